@@ -1,0 +1,1 @@
+"""Runs JavaScript workflows of AI agents."""

@@ -1,0 +1,1 @@
+"""One agent: the tool loop, structured output, evidence and agent files."""

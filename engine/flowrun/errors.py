@@ -1,0 +1,47 @@
+"""The failures that flowrun expects. Each message says what happened, where, and what to do next."""
+
+
+class FlowrunError(Exception):
+    """Shown to the user as one message, with no traceback."""
+
+
+class UsageError(FlowrunError):
+    """Wrong usage, or a file that does not load. Nothing was spent."""
+
+
+class ScriptError(FlowrunError):
+    """The script cannot go on: it threw, spun, or ran out of memory."""
+
+
+class RecordError(FlowrunError):
+    """The run's record cannot be read or written."""
+
+
+class Suspend(FlowrunError):
+    """The run cannot go on until a person acts. No script ever sees this."""
+
+    def __init__(self, reason: str, *, flags: tuple[str, ...] = ()) -> None:
+        super().__init__(reason)
+        self.flags = flags
+        """What to add to `flowrun resume RUN`."""
+
+
+class CallFailed(FlowrunError):
+    """One call is lost, and agent() resolves to null."""
+
+
+class CallRejected(CallFailed):
+    """One call is lost, and its promise rejects."""
+
+
+class ToolError(FlowrunError):
+    """A tool could not do what it was asked. An agent is told; a flow step rejects."""
+
+
+class Refused(ToolError):
+    """The policy forbids it."""
+
+    def __init__(self, cause: str, *, grant: str | None = None) -> None:
+        super().__init__(cause)
+        self.grant = grant
+        """Set when the user's giving this grant would lift the refusal."""

@@ -1,0 +1,1 @@
+"""The Model protocol, its providers, throttling and prices."""

@@ -1,0 +1,1 @@
+"""Grants and rules: pure decisions, no I/O."""

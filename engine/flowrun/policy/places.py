@@ -1,0 +1,28 @@
+"""The folders that one call's policy speaks of. All are absolute, with symlinks resolved."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class Places:
+    workspace: Path
+    root: Path
+    """The working folder: the workspace, or this call's worktree."""
+    home: Path
+    """The user's home folder."""
+    state: Path
+    """FLOWRUN_HOME. Hidden, but for the four folders below."""
+    worktrees: Path
+    """Holds the run's worktrees. Every agent may read them."""
+    shared_temp: Path
+    """Lasts as long as the record. Agents that may write change it for real; the others read it."""
+    artifacts: Path
+    """Files that the engine saves for later agents to read, such as screenshots."""
+    private: Path
+    """This call's own: its throwaway layer and long outputs. Made when first needed; removed at its end."""
+    readable: tuple[Path, ...] = ()
+    """The workflow's own folder, its plugin's, and those of skills."""
+    scripts: tuple[Path, ...] = ()
+    """The running workflow and its imports, which no agent may change."""
+    plugin_root: Path | None = None

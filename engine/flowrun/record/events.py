@@ -1,0 +1,275 @@
+"""Everything that can happen in a run. A record is a list of these, and their fields are its format."""
+
+from typing import Any, ClassVar, Literal
+
+from flowrun.data import Data
+from flowrun.models.base import Block, ToolSpec, Usage
+from flowrun.script.messages import Outcome
+from flowrun.tools.result import Refusal, ToolResult
+
+Status = Literal[
+    "running", "completed", "partial", "rejected", "unverified", "failed", "suspended", "interrupted"
+]
+
+
+class Event(Data):
+    type: ClassVar[str]
+    bulk: ClassVar[frozenset[str]] = frozenset()
+    """Fields that may be large. They are stored apart, and read only when asked for."""
+
+    seq: int = 0
+    """Its place in the record, from 1."""
+    at: float = 0.0
+    """Seconds since the epoch."""
+
+
+class RunCreated(Event):
+    type = "run_created"
+    bulk = frozenset({"args"})
+    id: str
+    workflow: str
+    """The script's path."""
+    name: str
+    workspace: str
+    has_args: bool = False
+    args: Any = None
+    seed: int
+    simulated: bool
+    version: str
+
+
+class AttemptStarted(Event):
+    """The first run or a resume."""
+
+    type = "attempt_started"
+    bulk = frozenset({"source"})
+    settings: dict[str, Any]
+    description: str = ""
+    phases: list[str] = []
+    source: str = ""
+
+
+class AttemptEnded(Event):
+    type = "attempt_ended"
+    bulk = frozenset({"result"})
+    status: Status
+    exit_code: int
+    result: Any = None
+    error: str | None = None
+    """Why it failed or stopped."""
+    resume: str | None = None
+    """The command that goes on from here."""
+
+
+class Ticked(Event):
+    type = "ticked"
+    bulk = frozenset({"keys"})
+    now: int
+    spent: int
+    keys: list[str] = []
+
+
+class ReplayEnded(Event):
+    """The script has gone as far as the record takes it. This attempt's ticks now supersede earlier ones."""
+
+    type = "replay_ended"
+
+
+class Logged(Event):
+    type = "logged"
+    text: str
+    level: Literal["info", "warning"] = "info"
+
+
+class PhaseStarted(Event):
+    type = "phase_started"
+    title: str
+
+
+class VerdictGiven(Event):
+    type = "verdict_given"
+    outcome: Outcome
+    reason: str
+
+
+class GrantDecided(Event):
+    """The user's answer on the terminal."""
+
+    type = "grant_decided"
+    grant: str
+    allowed: bool
+
+
+class WorkspaceSeen(Event):
+    """The files as an attempt found them: each path with a token that changes with its content."""
+
+    type = "workspace_seen"
+    bulk = frozenset({"files"})
+    files: dict[str, str] = {}
+    rerun: bool = False
+    """The user chose `--stale rerun`, so that what only read before this is not reused."""
+
+
+class WorktreeChanged(Event):
+    type = "worktree_changed"
+    id: str
+    path: str
+    branch: str | None
+    kept: bool
+
+
+class PrefixRecorded(Event):
+    """A system prompt and its tools, stored once for all the agents that share them."""
+
+    type = "prefix_recorded"
+    bulk = frozenset({"system", "tools"})
+    digest: str
+    system: str = ""
+    tools: list[ToolSpec] = []
+
+
+class CallEvent(Event):
+    call: int
+
+
+class CallIssued(CallEvent):
+    type = "call_issued"
+    bulk = frozenset({"prompt", "options"})
+    key: str
+    """A digest of what the call is, then `#` and its occurrence number."""
+    kind: str
+    """`agent`, `workflow` for a child that did not load, or the name of a flow step."""
+    label: str
+    phase: str | None
+    where: str
+    model: str | None = None
+    model_name: str | None = None
+    """The name that `model` was resolved from."""
+    why_live: str | None = None
+    """On a resume, why the record could not serve this call."""
+    prompt: str = ""
+    """For a flow step, its command, path, URL or question."""
+    options: dict[str, Any] = {}
+
+
+class CallReissued(CallEvent):
+    """A resume took up a recorded call: replayed it if it had finished, else goes on with it."""
+
+    type = "call_reissued"
+    label: str
+    phase: str | None
+    replayed: bool
+
+
+class CallStarted(CallEvent):
+    type = "call_started"
+    bulk = frozenset({"policy"})
+    prefix: str | None = None
+    grants: list[str] = []
+    """Those that the call holds or could ask for."""
+    policy: dict[str, Any] = {}
+
+
+class Spending(CallEvent):
+    usage: Usage
+    cost: float | None
+    """In US dollars; None if the model's price is unknown."""
+
+
+class Replied(Spending):
+    """One finished turn."""
+
+    type = "replied"
+    bulk = frozenset({"content"})
+    stop_reason: str
+    content: list[Block] = []
+
+
+class Retried(Spending):
+    type = "retried"
+    reason: str
+    delay: float
+
+
+class Consulted(Spending):
+    """A request that a tool made, such as a web search."""
+
+    type = "consulted"
+
+
+class Prompted(CallEvent):
+    """The engine's own words to the agent."""
+
+    type = "prompted"
+    bulk = frozenset({"text"})
+    reason: Literal["no_result", "json_only", "cut_off", "summarize", "fresh", "resumed"]
+    """After `fresh` the conversation starts again, from the prompt and this text."""
+    text: str = ""
+
+
+class ToolStarted(CallEvent):
+    type = "tool_started"
+    use: str
+    activity: str
+
+
+class EffectStarted(CallEvent):
+    type = "effect_started"
+    paths: list[str] | None
+    """The workspace files that may change; None if any may."""
+
+
+class EffectEnded(CallEvent):
+    type = "effect_ended"
+    bulk = frozenset({"files"})
+    changed: bool
+    """Whether any file did, in the workspace or outside it."""
+    files: dict[str, str | None] = {}
+    """The workspace files that changed, with their new tokens; None for a removed one."""
+
+
+class ToolFinished(CallEvent):
+    type = "tool_finished"
+    bulk = frozenset({"result"})
+    use: str
+    name: str
+    refusal: Refusal | None = None
+    discarded: int = 0
+    sandbox: str | None = None
+    result: ToolResult | None = None
+
+
+class ResultRefused(CallEvent):
+    """An attempt at the structured result that did not pass."""
+
+    type = "result_refused"
+    bulk = frozenset({"value"})
+    cause: Literal["schema", "evidence"]
+    problems: list[str]
+    value: Any = None
+
+
+class CallFinished(CallEvent):
+    type = "call_finished"
+    bulk = frozenset({"result"})
+    error: str | None = None
+    rejects: bool = False
+    """Whether the error reaches the script as a rejection, and not as null."""
+    repairs: list[str] = []
+    result: Any = None
+
+
+class CallAbandoned(CallEvent):
+    """The workflow that made the call ended without waiting for it."""
+
+    type = "call_abandoned"
+
+
+def _types(base: type[Event]) -> dict[str, type[Event]]:
+    found = {base.type: base} if "type" in vars(base) else {}
+    for subclass in base.__subclasses__():
+        found |= _types(subclass)
+    return found
+
+
+EVENT_TYPES = _types(Event)

@@ -1,0 +1,1 @@
+"""One run: scheduling calls, replay, limits and the outcome."""

@@ -1,0 +1,1 @@
+"""The Sandbox protocol and its back ends."""

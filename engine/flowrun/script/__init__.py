@@ -1,0 +1,1 @@
+"""Loading a workflow, and the interpreter process that runs it."""

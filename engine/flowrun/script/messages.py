@@ -1,0 +1,92 @@
+"""All that the host and a running script say to each other."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from flowrun.script.loader import Workflow
+
+Outcome = Literal["confirmed", "rejected", "unverified"]
+
+
+@dataclass(slots=True)
+class Settlement:
+    """How one request ended: with an error, else with a child workflow to run, else with a value."""
+
+    id: int
+    value: Any = None
+    error: str | None = None
+    child: "Workflow | None" = None
+
+
+@dataclass(slots=True)
+class Tick:
+    """All that the script learns at once. A script is a function of its ticks."""
+
+    now: int
+    """Milliseconds since the epoch."""
+    spent: int
+    """Output tokens so far."""
+    settled: list[Settlement] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Requested:
+    """The script waits for the host. Ids are unique in the process, child workflows included.
+
+    The payload by kind; absent, null and undefined options are left out, and a worktree is its id:
+
+        agent             prompt, options
+        workflow          name or scriptPath; args, if given
+        timer             ms
+        exec              command, options
+        read, glob        path; pattern
+        fetch, screenshot url; target
+        worktree          nothing. Settles with {id, path}, which the script sees with its methods
+        diff, apply, discard   worktree
+        need              grants
+        ask               question, options
+    """
+
+    id: int
+    kind: str
+    payload: dict[str, Any]
+    phase: str | None
+    source: str
+    """The path of the workflow, the main one or a child, that asks."""
+    where: str
+    """`file:line:column` of the call."""
+
+
+@dataclass(slots=True)
+class Cancelled:
+    """A timer was cleared, or the child workflow that made this request has ended."""
+
+    id: int
+
+
+@dataclass(slots=True)
+class Printed:
+    text: str
+    level: Literal["info", "warning"] = "info"
+
+
+@dataclass(slots=True)
+class PhaseSet:
+    title: str
+
+
+@dataclass(slots=True)
+class VerdictSet:
+    """Only the main workflow sends this."""
+
+    outcome: Outcome
+    reason: str
+
+
+@dataclass(slots=True)
+class Returned:
+    value: Any
+
+
+ScriptMessage = Requested | Cancelled | Printed | PhaseSet | VerdictSet | Returned

@@ -1,0 +1,1 @@
+"""What agents and flow steps can do: one file per tool."""

@@ -1,0 +1,1 @@
+"""Terminal, HTML and exports. They read the record and nothing else."""

@@ -1,0 +1,1 @@
+"""The user's files as git sees them: listings, snapshots and worktrees."""
