@@ -202,8 +202,8 @@ class Prompted(CallEvent):
 
     type = "prompted"
     bulk = frozenset({"text"})
-    reason: Literal["no_result", "json_only", "cut_off", "summarize", "fresh", "resumed"]
-    """After `fresh` the conversation starts again, from the prompt and this text."""
+    reason: Literal["no_result", "mend", "cut_off", "paused", "last_turn", "resumed", "summarize", "fresh"]
+    """`summarize` is a conversation of its own. After `fresh` it starts again, from the prompt and this."""
     text: str = ""
 
 
@@ -232,6 +232,7 @@ class ToolFinished(CallEvent):
     type = "tool_finished"
     bulk = frozenset({"result"})
     use: str
+    """The id of the tool_use block; empty for a flow step."""
     name: str
     refusal: Refusal | None = None
     discarded: int = 0

@@ -1,0 +1,128 @@
+"""The runs under FLOWRUN_HOME: finding, owning, reading and removing them."""
+
+import fcntl
+import os
+import secrets
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from flowrun.errors import RecordError, UsageError
+from flowrun.record.events import AttemptStarted, RunCreated
+from flowrun.record.state import RunState
+from flowrun.record.store import Record
+
+
+@dataclass(frozen=True)
+class RunFiles:
+    """Where one run's things are."""
+
+    home: Path
+    id: str
+
+    @property
+    def record(self) -> Path:
+        return self.home / "runs" / f"{self.id}.sqlite"
+
+    @property
+    def lock(self) -> Path:
+        return self.record.with_suffix(".lock")
+
+    @property
+    def reserve(self) -> Path:
+        return self.record.with_suffix(".reserve")
+
+    @property
+    def work(self) -> Path:
+        return self.home / "work" / self.id
+
+    def own(self) -> int:
+        """Locks the run until the descriptor is closed or the process dies."""
+        try:
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.lock.parent.mkdir(mode=0o700, exist_ok=True)
+            descriptor = os.open(self.lock, os.O_RDWR | os.O_CREAT, 0o600)
+        except OSError as error:
+            raise RecordError(
+                f"cannot keep run records in {self.home}: {error.strerror}. Set FLOWRUN_HOME to another folder"
+            ) from None
+        # A reader holds the lock for an instant, to see whether anybody else does.
+        for _ in range(20):
+            if _try_lock(descriptor, fcntl.LOCK_EX):
+                return descriptor
+            time.sleep(0.01)
+        os.close(descriptor)
+        raise UsageError(f"run {self.id} is in use by another process. Follow it with: flowrun show {self.id}")
+
+    def is_live(self) -> bool:
+        try:
+            with self.lock.open() as file:
+                return not _try_lock(file.fileno(), fcntl.LOCK_SH)
+        except OSError:
+            return False
+
+    def read(self, record: Record) -> RunState:
+        # Asked first: a run that ends in between then reads as ended, and not as killed.
+        live = self.is_live()
+        state = fold(record)
+        if state.status == "running" and not live:
+            state.stop("interrupted")
+        return state
+
+    def remove_record(self) -> None:
+        for path in self.record.parent.glob(f"{self.id}.*"):
+            path.unlink(missing_ok=True)
+
+
+def _try_lock(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def fold(record: Record) -> RunState:
+    created = record.get(RunCreated, 1, full=False)
+    state = RunState(created, updated_at=created.at)
+    for event in record.events(after=1):
+        state.apply(event)
+    return state
+
+
+def new_run(home: Path) -> RunFiles:
+    while (files := RunFiles(home, secrets.token_hex(4))).record.exists():
+        pass
+    return files
+
+
+def all_runs(home: Path) -> list[RunFiles]:
+    """The most recently started or resumed first."""
+    return sorted(_stored(home), key=_last_start, reverse=True)
+
+
+def find_run(home: Path, name: str) -> RunFiles:
+    """`name` is an id, a unique prefix of one, or `last`."""
+    wanted = name.strip().lower()
+    if wanted == "last":
+        found = all_runs(home)[:1]
+    else:
+        found = [files for files in _stored(home) if wanted and files.id.startswith(wanted)]
+    if len(found) > 1:
+        raise UsageError(f'"{name}" begins several runs: {", ".join(sorted(run.id for run in found))}')
+    if not found:
+        raise UsageError("there are no runs yet" if wanted == "last" else f'no run "{name}". See: flowrun runs')
+    return found[0]
+
+
+def _stored(home: Path) -> list[RunFiles]:
+    return [RunFiles(home, path.stem) for path in (home / "runs").glob("*.sqlite")]
+
+
+def _last_start(files: RunFiles) -> float:
+    try:
+        with Record(files.record) as record:
+            return (record.last(AttemptStarted, full=False) or record.get(RunCreated, 1, full=False)).at
+    except RecordError:
+        # `last` must not pass over a damaged run in silence and pick an older one.
+        return files.record.stat().st_mtime if files.record.exists() else 0.0

@@ -1,0 +1,188 @@
+"""A run as its events add up. It holds no prompts or results, so it stays small."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from flowrun.models.base import Usage
+from flowrun.record import events as e
+from flowrun.tools.result import Refusal
+
+CallStatus = Literal["queued", "running", "completed", "failed", "interrupted", "abandoned"]
+ENDED = ("completed", "partial", "rejected", "unverified", "failed")
+_NO_USAGE = Usage.model_construct()
+
+
+@dataclass(slots=True)
+class CallState:
+    id: int
+    key: str
+    kind: str
+    label: str
+    phase: str | None
+    where: str
+    model: str | None
+    model_name: str | None
+    why_live: str | None
+    issued_at: float
+    issued_seq: int
+    """Of its CallIssued event, which has the prompt and the options."""
+    status: CallStatus = "queued"
+    replayed: bool = False
+    started_at: float | None = None
+    started_seq: int = 0
+    ended_at: float | None = None
+    finished_seq: int = 0
+    """Of its CallFinished event, which has the result."""
+    changed_seq: int = 0
+    """Of the last event that says that it changed files."""
+    effect_seq: int = 0
+    """Of its last EffectStarted event."""
+    error: str | None = None
+    rejects: bool = False
+    turns: int = 0
+    usage: Usage = field(default_factory=lambda: _NO_USAGE)
+    cost: float | None = 0.0
+    activity: str = ""
+    throttled: bool = False
+    """Its last request failed, and it waits to try again."""
+    grants: tuple[str, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
+    discarded: int = 0
+    sandbox: str | None = None
+
+
+@dataclass
+class RunState:
+    created: e.RunCreated
+    seq: int = 1
+    updated_at: float = 0.0
+    status: e.Status = "running"
+    attempts: list[e.AttemptStarted] = field(default_factory=list)
+    ended: e.AttemptEnded | None = None
+    """How the latest attempt ended, if it has. Its result is in the record."""
+    calls: dict[int, CallState] = field(default_factory=dict)
+    """Of every attempt."""
+    current: list[CallState] = field(default_factory=list)
+    """Those that the latest attempt made or replayed, in order."""
+    phases: list[str] = field(default_factory=list)
+    """Those of `meta`, then others as they appear."""
+    log: list[e.Logged] = field(default_factory=list)
+    verdict: e.VerdictGiven | None = None
+    worktrees: dict[str, e.WorktreeChanged] = field(default_factory=dict)
+    """Those that still exist."""
+    usage: Usage = field(default_factory=lambda: _NO_USAGE)
+    """Of every attempt, like the costs."""
+    known_cost: float = 0.0
+    unpriced: set[str] = field(default_factory=set)
+    """Models that were used and have no known price."""
+    agents_started: int = 0
+
+    @property
+    def cost(self) -> float | None:
+        return None if self.unpriced else self.known_cost
+
+    @property
+    def failures(self) -> list[CallState]:
+        return [call for call in self.current if call.status == "failed"]
+
+    def apply(self, event: e.Event) -> None:
+        self.seq, self.updated_at = event.seq, event.at
+        if isinstance(event, e.CallEvent):
+            self._apply_to_call(event)
+            return
+        match event:
+            case e.AttemptStarted():
+                self.stop("running")
+                self.attempts.append(event)
+                self.ended = self.verdict = None
+                self.current, self.log, self.phases = [], [], list(dict.fromkeys(event.phases))
+            case e.AttemptEnded():
+                self.ended = event
+                self.stop(event.status)
+            case e.Logged():
+                self.log.append(event)
+            case e.PhaseStarted():
+                self._meet_phase(event.title)
+            case e.VerdictGiven():
+                self.verdict = event
+            case e.WorktreeChanged(kept=True):
+                self.worktrees[event.id] = event
+            case e.WorktreeChanged():
+                self.worktrees.pop(event.id, None)
+
+    def stop(self, status: e.Status) -> None:
+        """Nothing of the latest attempt is going on any more."""
+        self.status = status
+        for call in self.current:
+            if call.status in ("queued", "running"):
+                call.status = "abandoned" if status in ENDED else "interrupted"
+                call.throttled = False
+
+    def _meet_phase(self, title: str | None) -> None:
+        if title is not None and title not in self.phases:
+            self.phases.append(title)
+
+    def _apply_to_call(self, event: e.CallEvent) -> None:
+        if isinstance(event, e.CallIssued):
+            self.calls[event.call] = CallState(
+                id=event.call,
+                key=event.key,
+                kind=event.kind,
+                label=event.label,
+                phase=event.phase,
+                where=event.where,
+                model=event.model,
+                model_name=event.model_name,
+                why_live=event.why_live,
+                issued_at=event.at,
+                issued_seq=event.seq,
+            )
+        call = self.calls[event.call]
+        match event:
+            case e.CallIssued():
+                self.current.append(call)
+                self._meet_phase(call.phase)
+            case e.CallReissued():
+                call.label, call.phase, call.replayed = event.label, event.phase, event.replayed
+                call.why_live = None if event.replayed else "it was unfinished"
+                if not event.replayed:
+                    call.status = "queued"
+                self.current.append(call)
+                self._meet_phase(call.phase)
+            case e.CallStarted():
+                if not call.started_seq:
+                    call.started_at, call.started_seq = event.at, event.seq
+                    self.agents_started += call.kind == "agent"
+                call.status, call.grants = "running", tuple(event.grants)
+            case e.Spending():
+                self._spend(call, event)
+            case e.ToolStarted():
+                call.activity = event.activity
+            case e.ToolFinished():
+                call.refusals += (event.refusal,) if event.refusal else ()
+                call.discarded = max(call.discarded, event.discarded)
+                call.sandbox = event.sandbox or call.sandbox
+            case e.EffectStarted():
+                call.effect_seq = event.seq
+            case e.EffectEnded(changed=True):
+                call.changed_seq = event.seq
+            case e.CallFinished():
+                call.status = "completed" if event.error is None else "failed"
+                call.error, call.rejects, call.throttled = event.error, event.rejects, False
+                call.ended_at, call.finished_seq, call.activity = event.at, event.seq, ""
+            case e.CallAbandoned():
+                call.status, call.throttled = "abandoned", False
+
+    def _spend(self, call: CallState, event: e.Spending) -> None:
+        call.usage = event.usage if call.usage is _NO_USAGE else call.usage + event.usage
+        self.usage += event.usage
+        call.turns += isinstance(event, e.Replied)
+        call.throttled = isinstance(event, e.Retried)
+        if isinstance(event, e.Retried):
+            call.activity = event.reason
+        if event.cost is None:
+            call.cost = None
+            self.unpriced.add(call.model or "")
+        else:
+            call.cost = None if call.cost is None else call.cost + event.cost
+            self.known_cost += event.cost

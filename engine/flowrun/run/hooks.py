@@ -1,0 +1,30 @@
+"""What the program around a run lends it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from flowrun.folders import state_home
+from flowrun.models.base import Model
+from flowrun.record.recorder import Listener
+
+if TYPE_CHECKING:
+    from flowrun.tools.base import Tool
+
+
+class Person(Protocol):
+    async def ask(self, question: str, choices: Sequence[str]) -> str | None:
+        """One of `choices` if there are any. None if no answer can be had, which suspends the run."""
+        ...
+
+
+@dataclass
+class Hooks:
+    listener: Listener | None = None
+    person: Person | None = None
+    models: Mapping[str, Model] = field(default_factory=dict)
+    tools: Sequence["Tool"] = ()
+    home: Path = field(default_factory=state_home)
+    skip_waits: bool = False
+    """A timer fires as soon as nothing else is pending, as in a dry run."""
