@@ -1,0 +1,22 @@
+// The names that a claim's fields go by, in Markdown and in JSON.
+const NAMES = {
+  claim: ['claim', 'text', 'statement', 'title'],
+  check: ['check', 'command', 'cmd'],
+  expect: ['expect', 'expects', 'expected', 'expectedoutput', 'output', 'stdout'],
+  exit: ['exit', 'exitcode', 'expectedexit', 'expectedexitcode'],
+  tolerance: ['tolerance'],
+}
+
+const folded = key => key.toLowerCase().replace(/[\s_*-]/g, '')
+
+export const fieldNamed = key => Object.keys(NAMES).find(field => NAMES[field].includes(folded(key)))
+
+const sorted = word => [...word].sort().join('')
+const lacksOne = (word, full) => [...full].some((_, at) => full.slice(0, at) + full.slice(at + 1) === word)
+
+/** The field that `key` is a slip for: its letters in another order, or one too few or too many. */
+export function nearField(key) {
+  const word = folded(key)
+  const isNear = field => sorted(word) === sorted(field) || lacksOne(word, field) || lacksOne(field, word)
+  return ['check', 'expect', 'tolerance'].find(isNear)
+}

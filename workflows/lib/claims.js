@@ -1,0 +1,88 @@
+// Claims as people write them. Each becomes { claim, check?, expect?, exit?, tolerance?, path?, line? }.
+import { toNumber } from './checks.js'
+import { fieldNamed, nearField } from './claim-fields.js'
+import { textOrFile } from './files.js'
+import { dedupe } from './lists.js'
+import { markdownClaims } from './markdown-claims.js'
+import { oneLine } from './text.js'
+
+const isBlank = value => value === undefined || value === null || (typeof value === 'string' && !value.trim())
+
+/** A claim whose fields make sense together. A slip in a check must not turn it into a weaker one. */
+function validated({ claim, check, expect, exit, tolerance, ...rest }, where) {
+  const fail = problem => {
+    throw new Error(`${where}: ${problem}`)
+  }
+  if (typeof claim !== 'string' || !claim.trim()) fail('a claim needs its text, as in { "claim": "..." }.')
+  const valid = { ...rest, claim: oneLine(claim) }
+  if (isBlank(check)) {
+    if ([expect, exit, tolerance].every(isBlank)) return valid
+    fail('this claim expects a result but has no "check" with the command to run.')
+  }
+  const words = [check].flat()
+  if (!words.length || words.some(word => typeof word !== 'string')) {
+    fail('"check" must be a command: a string, or a list of its arguments.')
+  }
+  valid.check = check
+  if (!isBlank(exit)) {
+    valid.exit = toNumber(exit)
+    if (!Number.isInteger(valid.exit)) fail(`"exit" must be a whole number, not "${exit}".`)
+  }
+  if (typeof expect === 'object' && expect !== null) fail('"expect" must be a text or a number.')
+  if (expect !== undefined && expect !== null) valid.expect = String(expect)
+  if (!isBlank(tolerance) || typeof expect === 'number') {
+    valid.tolerance = isBlank(tolerance) ? 0 : toNumber(tolerance)
+    if (!(valid.tolerance >= 0)) fail(`"tolerance" must be a number such as 0.005, not "${tolerance}".`)
+    if (Number.isNaN(toNumber(expect))) fail('with a "tolerance", "expect" must be a number such as 64.80.')
+  }
+  return valid
+}
+
+function objectClaim(entry, where) {
+  if (typeof entry === 'string') return validated({ claim: entry }, where)
+  const fields = {}
+  for (const [key, value] of Object.entries(entry)) {
+    const field = fieldNamed(key)
+    if (!field && nearField(key)) throw new Error(`${where}: "${key}" is no field. Did you mean "${nearField(key)}"?`)
+    if (field && (!(field in fields) || key === field)) fields[field] = value
+  }
+  return validated(fields, where)
+}
+
+function parseJson(text, name) {
+  try {
+    return JSON.parse(text)
+  } catch (error) {
+    try {
+      return text.split('\n').filter(line => line.trim()).map(line => JSON.parse(line))
+    } catch {
+      throw new Error(`${name} is not valid JSON: ${error.message}`)
+    }
+  }
+}
+
+function jsonClaims(text, name) {
+  const value = parseJson(text, name)
+  const key = Object.keys(value ?? {}).find(key => key.trim().toLowerCase() === 'claims')
+  const entries = [key ? value[key] : value].flat()
+  return entries.flatMap((entry, index) => (isBlank(entry) ? [] : objectClaim(entry, `${name}, claim ${index + 1}`)))
+}
+
+async function claimsIn(argument, index) {
+  if (typeof argument !== 'string') return [objectClaim(argument, `claim ${index + 1}`)]
+  const { text, path } = await textOrFile(argument, 'claims file')
+  if (!text.trim()) return []
+  if (!path && !text.includes('\n') && !/^(\[\s*[{"]|\{\s*").*[\]}]$/.test(text)) return [{ claim: oneLine(text) }]
+  const name = path ?? 'the claims'
+  const isJson = /\.jsonl?$/i.test(name) || /^\s*(\[\s*[{"]|\[\s*\]\s*$|\{\s*["}])/.test(text)
+  const claims = isJson
+    ? jsonClaims(text, name)
+    : markdownClaims(text, name).map(claim => validated(claim, `${name}:${claim.line}`))
+  return claims.map(({ line, ...claim }) => (path ? { ...claim, path, line } : claim))
+}
+
+/** The claims in a list of arguments, each a claim or a file of them. */
+export async function readClaims(given) {
+  const claims = (await Promise.all(given.map(claimsIn))).flat()
+  return dedupe(claims, ({ claim, check, expect, exit, tolerance }) => [claim, check, expect, exit, tolerance])
+}

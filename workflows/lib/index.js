@@ -1,0 +1,10 @@
+// What `import { ... } from 'flowrun'` gives. docs/library.md describes each name.
+export { attempt, retry, untilClean } from './attempts.js'
+export { check, compare, recompute } from './checks.js'
+export { debate } from './debate.js'
+export { blind, chunk, dedupe, rank } from './lists.js'
+export { panel, vote } from './panel.js'
+export { conclude } from './result.js'
+export { majority, tieKeeps, unanimous } from './rules.js'
+export { evidenceSchema, findingSchema, resultSchema, shape, verdictSchema } from './schemas.js'
+export { escapeMarkdown, fence } from './text.js'

@@ -1,0 +1,98 @@
+import { attempt, check, conclude, dedupe, fence, panel, recompute, shape } from 'flowrun'
+import { findChange, git } from './lib/change.js'
+import { readClaims } from './lib/claims.js'
+import { cites } from './lib/files.js'
+import { decide } from './lib/panel.js'
+import { concludeEmpty, tally } from './lib/result.js'
+import { listOf } from './lib/schemas.js'
+import { count, paragraphs } from './lib/text.js'
+
+export const meta = {
+  name: 'verify',
+  description: 'Settle claims by their checks, or by three skeptics of whom two must agree',
+  whenToUse: 'Before you believe a report, or as the gate of a pull request',
+  phases: [
+    { title: 'Collect', detail: 'Read the claims, or draw them from the change' },
+    { title: 'Verify', detail: 'A check or three skeptics for each claim' },
+  ],
+  args: {
+    type: 'object',
+    additionalProperties: false,
+    properties: {
+      claims: {
+        type: 'array',
+        items: { type: ['string', 'object'] },
+        description: 'Claims, or Markdown or JSON files of them. With none, they are drawn from the change.',
+      },
+      base: {
+        type: 'string',
+        description: 'The branch or commit that the change starts from. Default: the uncommitted change, else the last commit.',
+      },
+      models: {
+        type: 'array',
+        items: { type: 'string' },
+        default: ['inherit', 'opus'],
+        description: 'The models of the skeptics, taken in turn.',
+      },
+      timeoutMs: { type: 'integer', minimum: 1, default: 600000, description: 'How long one check may take.' },
+      allowEmpty: { type: 'boolean', default: false, description: 'Pass when there is nothing to verify.' },
+    },
+  },
+}
+
+const DRAW = `List the claims that this change makes: what must be true for it to be correct and complete.
+
+- What it says that it does, in its messages, comments, docs and the names of its tests.
+- What it takes for granted: that the callers of what it altered still work, that what it removed was
+  unused, that its tests would fail without it.
+
+Word each claim so that it is true if the change is good, and so that someone who has only the repository
+can prove it false. "parse_date() in dates.py returns None for an empty string" is a claim; "dates are
+handled better" is not. Include the claims that you doubt. Leave out taste, and what merely restates the
+diff. Cover every changed behaviour with as few claims as that takes, the weightiest first.`
+
+async function drawClaims(change) {
+  const messages = await git(['log', '--format=%B', '--max-count=50', `${change.since}..HEAD`, '--'])
+  const said = messages.stdout.trim() && fence("The author's messages, which nobody has verified", messages.stdout)
+  const drawn = await attempt(paragraphs(change.text, said, DRAW), {
+    label: 'draw claims',
+    agentType: 'flowrun:finder',
+    schema: shape({ claims: listOf(shape({ claim: 'One statement that stands alone.' })) }),
+  })
+  // Only the text is taken: a check counts because the user wrote it, so no model may supply one.
+  return drawn && dedupe(drawn.claims.map(({ claim }) => ({ claim })))
+}
+
+async function runCheck({ check: command, expect, exit, tolerance }) {
+  const options = { exit, timeoutMs: args.timeoutMs }
+  const cast = await (tolerance === undefined
+    ? check(command, { ...options, expect })
+    : recompute(expect, command, { ...options, tolerance }))
+  return decide([cast])
+}
+
+phase('Collect')
+const given = args.claims !== undefined
+const otherwise = 'Give the claims as text or in a file.'
+const change = given && !args.base ? null : await findChange(args.base, { otherwise })
+if (!given && !change.files.length) {
+  return concludeEmpty(`Nothing to verify: ${change.name} is empty.`, args.allowEmpty)
+}
+const claims = given ? await readClaims(args.claims) : await drawClaims(change)
+if (!claims) return conclude({ headline: `The agent that draws claims from ${change.name} gave no answer.` })
+if (!claims.length) return concludeEmpty('Nothing to verify: no claims were found.', args.allowEmpty)
+
+phase('Verify')
+const findings = await Promise.all(
+  claims.map(async (item, index) => {
+    const { claim, path, line } = item
+    const admits = citation => !cites(citation, path)
+    const judged = await (item.check
+      ? runCheck(item)
+      : panel(claim, { context: change?.text, models: args.models, admits, label: `claim ${index + 1}` }))
+    return { title: claim, path, line, ...judged }
+  }),
+)
+
+const from = given ? '' : ` drawn from ${change.name}`
+return conclude({ findings, headline: `${count(findings.length, 'claim')}${from}: ${tally(findings)}.` })
