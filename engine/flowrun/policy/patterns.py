@@ -1,0 +1,92 @@
+"""Gitignore patterns as regular expressions, and the path rules made of them."""
+
+import re
+from dataclasses import dataclass
+
+
+def gitignore_regex(pattern: str) -> tuple[str, bool] | None:
+    """What to match against a relative path, which ends in a slash if it is a folder's, and whether the
+    pattern is a plain one rather than a `!` one. None for a blank, a comment or what git discards."""
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+    try:
+        source, plain = GitIgnoreSpecPattern.pattern_to_regex(pattern)
+        if source is None:
+            return None
+        # Named groups would clash once several patterns are joined.
+        source = source.replace("(?P<ps_d>/)", "/")
+        re.compile(source)
+    except (ValueError, re.error):
+        return None
+    return f"(?s:{source if source.startswith('^') else '.*' + source})", bool(plain)
+
+
+@dataclass(frozen=True, slots=True)
+class Spot:
+    """One path, in each form that a pattern may be about. A folder's ends in a slash."""
+
+    absolute: str
+    relative: str | None
+    """To the nearest folder that the policy opens."""
+    in_project: bool
+    """That folder is the workspace or a worktree."""
+
+
+@dataclass(frozen=True, slots=True)
+class PathRule:
+    text: str
+    absolute: re.Pattern[str] | None
+    relative: re.Pattern[str] | None
+    floats: bool
+    """It matches at any depth, and so outside the project too."""
+
+    @classmethod
+    def parse(cls, text: str, pattern: str, home: str, *, denies: bool) -> "PathRule":
+        """Raises ValueError. In doubt a rule that denies matches more, and one that allows less."""
+        if pattern.startswith("!") or ".." in pattern.split("/"):
+            raise ValueError('a path pattern cannot start with "!" or hold ".."')
+        absolute = relative = None
+        if pattern == "~" or pattern.startswith("~/"):
+            absolute = re.sub(r"[][*?\\]", r"\\\g<0>", home.rstrip("/")) + pattern[1:]
+        elif pattern.startswith("//"):
+            absolute = pattern[1:]
+        else:
+            relative = re.sub(r"^\.(/+|$)", "/", pattern)
+            # One slash means the project's top, but people write it for the file system's too.
+            absolute = pattern if denies and pattern.startswith("/") else None
+        floats = relative is not None and (relative.startswith("**/") or "/" not in relative.rstrip("/"))
+        return cls(text, _compile(absolute, denies), _compile(relative, denies), floats)
+
+    def matches(self, spot: Spot) -> bool:
+        if self.absolute and self.absolute.match(spot.absolute[1:]):
+            return True
+        if not (self.relative and spot.relative and (spot.in_project or self.floats)):
+            return False
+        return self.relative.match(spot.relative) is not None
+
+
+def _compile(pattern: str | None, any_case: bool) -> re.Pattern[str] | None:
+    if pattern is None:
+        return None
+    found = [
+        gitignore_regex("**" if one == "/" else re.sub("^#", r"\#", one)) for one in expand_braces(pattern)
+    ]
+    if None in found:
+        raise ValueError("it is not a gitignore pattern")
+    return re.compile("|".join(one[0] for one in found if one), re.IGNORECASE if any_case else 0)
+
+
+def expand_braces(pattern: str, limit: int = 1024) -> list[str]:
+    """`*.{js,ts}` gives `*.js` and `*.ts`. Raises ValueError past `limit` patterns."""
+    done: list[str] = []
+    waiting = [pattern]
+    for _ in range(4 * limit):
+        if not waiting:
+            return list(dict.fromkeys(done))
+        one = waiting.pop()
+        if found := re.search(r"(?<!\\)\{([^{},]*,[^{}]*)\}", one):
+            choices = reversed(found[1].split(","))
+            waiting += [one[: found.start()] + choice + one[found.end() :] for choice in choices]
+        else:
+            done.append(one)
+    raise ValueError("its braces give too many patterns")

@@ -1,0 +1,287 @@
+"""What one call may do: the run's ceiling, less what its script and its agent file took away."""
+
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from flowrun import folders
+from flowrun.errors import CallRejected, Refused, UsageError
+from flowrun.models.base import RESULT_TOOL
+from flowrun.policy.command_rules import CommandRules
+from flowrun.policy.grants import CHANGING, COMMIT, USER_ONLY, WRITE, Ceiling, Decision, Grant, host_matches
+from flowrun.policy.narrowing import Narrowing
+from flowrun.policy.patterns import PathRule
+from flowrun.policy.places import Places
+from flowrun.policy.protection import CONFIGURES, CONFIGURING, configures_git, protected_paths
+from flowrun.policy.rules import Rule, limits, listed, malformed, parse_rules
+from flowrun.policy.visibility import CREDENTIALS, Visibility, within
+
+_READERS = ("Read", "Grep", "Glob")
+_WRITERS = ("Write", "Edit")
+_ASKABLE = ("write", "commit", "web", "network", "mcp")
+_NEEDS = {"write": "write", "edit": "write", "webfetch": "web", "screenshot": "web"}
+
+
+class Policy:
+    def __init__(self, ceiling: Ceiling, narrowing: Narrowing, places: Places) -> None:
+        self.places = places
+        self.read_only = ceiling.read_only or narrowing.read_only
+        self.dry_run = ceiling.assume
+        self._ceiling = ceiling
+        self._narrowing = narrowing
+        try:
+            kept = [Grant.parse(text).located(places.workspace) for text in narrowing.grants or ()]
+        except UsageError as error:
+            raise CallRejected(str(error)) from None
+        self._kept = None if narrowing.grants is None else kept
+        self._lists = [parse_rules(entries) for entries in narrowing.tool_lists]
+        self._disallowed = parse_rules(narrowing.disallowed)
+        self._commands = CommandRules(self._lists, self._disallowed, narrowing.bash_clamp)
+        self._paths = {
+            (rule, denies): self._path_rule(rule, denies)
+            for rules, denies in ((self._disallowed, True), *((rules, False) for rules in self._lists))
+            for rule in rules
+            if rule.detail and any(rule.names(tool) for tool in (*_READERS, *_WRITERS))
+        }
+        for rule in (*self._disallowed, *(rule for rules in self._lists for rule in rules)):
+            if rule.detail and rule.tool in ("webfetch", "screenshot"):
+                _domain(rule)
+
+    # Grants
+
+    def decide(self, grant: Grant) -> Decision:
+        grant = grant.located(self.places.workspace)
+        return "deny" if self.gave_up(grant) else self._ceiling.decide(grant)
+
+    def gave_up(self, grant: Grant) -> bool:
+        if self._narrowing.read_only and grant.kind in CHANGING:
+            return True
+        if self._kept is None or grant.kind in USER_ONLY:
+            return False
+        grant = grant.located(self.places.workspace)
+        return not any(one.includes(grant) or (one == COMMIT and grant.kind == "write") for one in self._kept)
+
+    def grants(self) -> list[str]:
+        """Those that are held or could be asked for."""
+        return [str(grant) for grant in self._candidates() if self.decide(grant) != "deny"]
+
+    def held(self, kind: str) -> list[Grant]:
+        """The grants of this kind, with a target, that are allowed now."""
+        # Only the user's own word may name a host, since a name opens the way to private addresses.
+        named = [one for one in self._ceiling.allowed if one.kind == kind and one.target]
+        held = [
+            grant
+            for grant in self._candidates()
+            if grant.kind == kind and grant.target and self.decide(grant) == "allow"
+            if kind == "write" or any(one.includes(grant) for one in named)
+        ]
+        return [self._in_root(grant) for grant in held] if kind == "write" else held
+
+    def _candidates(self) -> list[Grant]:
+        return list(dict.fromkeys([*map(Grant, _ASKABLE), *self._ceiling.allowed, *(self._kept or ())]))
+
+    def _in_root(self, grant: Grant) -> Grant:
+        """In a worktree, a folder of the workspace stands for the worktree's copy of it."""
+        folder, places = Path(grant.target or ""), self.places
+        if not folder.is_relative_to(places.workspace):
+            return grant
+        return Grant(grant.kind, str(places.root / folder.relative_to(places.workspace)))
+
+    # Tools
+
+    def offers(self, tool_name: str, *, read_only: bool = False) -> bool:
+        return self.why_withheld(tool_name, read_only=read_only) is None
+
+    def why_withheld(self, tool_name: str, *, read_only: bool = False) -> Refused | None:
+        """The refusal for a tool that is not offered. `read_only` is an MCP tool's mark."""
+        if tool_name == RESULT_TOOL:
+            return None
+        name = tool_name.lower()
+        withheld = f"{tool_name} is not available to this agent"
+        for rule in self._disallowed:
+            if rule.names(name) and not rule.detail:
+                return Refused(f"{withheld}: the workflow disallows {rule.text}")
+        for rules in self._lists:
+            if not any(rule.names(name) for rule in rules):
+                return Refused(f"{withheld}: its tools are limited to {listed(rules) or 'none'}")
+        kind = "mcp" if name.startswith("mcp__") else "web" if name == "websearch" else _NEEDS.get(name)
+        if kind == "mcp" and self.read_only and not read_only:
+            return Refused(f"{withheld}: the agent is read-only, and the tool is not marked read-only")
+        usable = [Grant("web")] if name == "websearch" else self._candidates()
+        if kind is None or any(grant.kind == kind and self.decide(grant) != "deny" for grant in usable):
+            return None
+        if self.gave_up(Grant(kind)):
+            how = (
+                "made it read-only, without" if self.read_only and kind == "write" else "does not let it use"
+            )
+            return Refused(f"{withheld}: the workflow {how} {kind}")
+        how = " with --read-only" if self.read_only and kind == "write" else ""
+        return Refused(f"{withheld}: the user denied {kind}{how}", grant=kind)
+
+    def could_offer(self, prefix: str) -> bool:
+        """Whether the tool lists leave room for any tool whose name starts with `prefix`."""
+        if any(rule.names(prefix) and not rule.detail for rule in self._disallowed):
+            return False
+        return all(any(rule.reaches(prefix) for rule in rules) for rules in self._lists)
+
+    def check_command(self, command: str | list[str]) -> None:
+        self._commands.check(command)
+
+    def check_url(self, url: str) -> None:
+        """WebFetch's rules hold for Screenshot too, and the other way round."""
+        try:
+            host = urlsplit(url).hostname or ""
+        except ValueError:
+            raise Refused(f"cannot open {url}: it is not a valid URL") from None
+        for rule in self._denying("WebFetch", "Screenshot"):
+            if host_matches(_domain(rule), host):
+                raise Refused(f"cannot open {url}: the rule {rule.text} forbids it")
+        for rules in self._lists:
+            only = limits(rules, "WebFetch") or limits(rules, "Screenshot")
+            if only and not any(host_matches(_domain(rule), host) for rule in only):
+                raise Refused(f"cannot open {url}: this agent is limited to {listed(only)}")
+
+    def _denying(self, *tools: str) -> list[Rule]:
+        return [rule for rule in self._disallowed if rule.detail and any(map(rule.names, tools))]
+
+    # Reading
+
+    def readable_roots(self) -> list[Path]:
+        """Some may lie inside a hidden folder, or inside each other; the deepest decides."""
+        places = self.places
+        given = [
+            Path(grant.target)
+            for grant in self._ceiling.allowed
+            if grant.kind in ("read", "write") and grant.target
+            if not any(one.includes(Grant("read", grant.target)) for one in self._ceiling.denied)
+        ]
+        others = [
+            folder
+            for folder in (*places.readable, *given)
+            if not any(map(folder.is_relative_to, self._state_folders()))
+        ]
+        own = [places.root, places.workspace, places.worktrees, places.shared_temp, places.artifacts]
+        return list(dict.fromkeys([*own, *others]))
+
+    def hides(self, path: Path, *, is_folder: bool = False) -> bool:
+        """Ignored `.env*` files are hidden too, but it takes the index to know them."""
+        return self.visibility.why_hidden(str(path), is_folder=is_folder) is not None
+
+    @cached_property
+    def visibility(self) -> Visibility:
+        places = self.places
+        closed = {
+            **{f"{places.home}/{name}": "it holds credentials" for name in CREDENTIALS},
+            str(folders.config_home()): "it holds the user's settings",
+            **{str(folder): "it holds the records of runs" for folder in self._state_folders()},
+            **{
+                grant.target: f"the user denied {grant}"
+                for grant in self._ceiling.denied
+                if grant.kind == "read" and grant.target
+            },
+        }
+        only = [self._read_limits(rules) for rules in self._lists]
+        return Visibility(
+            projects=(str(places.root), str(places.workspace)),
+            worktrees=str(places.worktrees),
+            scratch=(str(places.shared_temp), str(places.artifacts), str(places.private)),
+            roots=tuple(map(str, (*self.readable_roots(), places.private))),
+            closed={path.replace("//", "/").lower(): cause for path, cause in closed.items()},
+            denied=tuple(self._paths[rule, True] for rule in self._denying(*_READERS)),
+            allowed=tuple(tuple(self._paths[rule, False] for rule in rules) for rules in only if rules),
+        )
+
+    def _state_folders(self) -> list[Path]:
+        state = self.places.state
+        return [state / "runs", state / "work"] if self.places.workspace.is_relative_to(state) else [state]
+
+    @staticmethod
+    def _read_limits(rules: list[Rule]) -> list[Rule] | None:
+        """All tools share one view, so where a list has Read, Read decides."""
+        return (
+            limits(rules, "Read") if any(rule.names("Read") for rule in rules) else limits(rules, *_READERS)
+        )
+
+    def _path_rule(self, rule: Rule, denies: bool) -> PathRule:
+        try:
+            return PathRule.parse(rule.text, rule.detail or "", str(self.places.home), denies=denies)
+        except ValueError as error:
+            raise malformed(rule.text, str(error)) from None
+
+    # Writing
+
+    @property
+    def limits_writes(self) -> bool:
+        """Whether only some paths of a writable folder may change."""
+        denied = any(grant.kind == "write" and grant.target for grant in self._ceiling.denied)
+        return denied or bool(self._denying(*_WRITERS)) or any(limits(one, *_WRITERS) for one in self._lists)
+
+    def protected(self) -> list[Path]:
+        """Git's folders are not among them, since `commit` opens a part of those."""
+        return list(self._protected)
+
+    @cached_property
+    def _protected(self) -> dict[Path, str]:
+        return protected_paths(self.places)
+
+    def check_write(self, path: Path, tool: str | None = None) -> Grant:
+        """The grant that it takes to change `path`, which has no symlinks. With no `tool`, for the shell."""
+        places = self.places
+        in_root = path.is_relative_to(places.root)
+        relative = path.relative_to(places.root) if in_root else path
+        refusal = f"cannot change {relative}"
+        if cause := self.visibility.why_hidden(str(path)):
+            raise Refused(f"{refusal}: {cause}")
+        if path.is_relative_to(places.shared_temp):
+            return WRITE
+        names = [name.lower() for name in relative.parts]
+        if cause := self._why_protected(path, names, tool):
+            raise Refused(f"{refusal}: it is protected, since {cause}")
+        if in_root and ".git" in names:
+            return COMMIT
+        self._check_write_rules(path, tool, refusal)
+        # The workspace may hold the run's own folders, and a granted folder may hold the workspace.
+        others = (places.workspace, places.worktrees, places.artifacts, places.private)
+        if any(
+            path.is_relative_to(one) and not (in_root and places.root.is_relative_to(one)) for one in others
+        ):
+            raise Refused(f"{refusal}: it is outside this agent's working folder, {places.root}")
+        wanted = Grant("write", str(places.workspace / relative))
+        for grant in self._ceiling.denied:
+            if grant.target and grant.includes(wanted):
+                raise Refused(f"{refusal}: the user denied {grant}", grant=str(grant))
+        fitting = [grant for grant in self._candidates() if grant.target and grant.includes(wanted)]
+        choices = [WRITE, *fitting] if in_root else fitting
+        if not choices:
+            needed = f"write={path.parent}"
+            raise Refused(
+                f"{refusal}: it is outside the workspace; that takes --allow {needed}", grant=needed
+            )
+        return min(choices, key=lambda grant: ("allow", "ask", "deny").index(self.decide(grant)))
+
+    def _why_protected(self, path: Path, names: list[str], tool: str | None) -> str | None:
+        if ".git" in names:
+            if tool or not path.is_relative_to(self.places.root):
+                return "it is git's state"
+            return "it configures git" if configures_git(names) else None
+        if any(name in CONFIGURING for name in names):
+            return CONFIGURES
+        lowered = str(path).lower()
+        return next((why for one, why in self._protected.items() if within(lowered, str(one).lower())), None)
+
+    def _check_write_rules(self, path: Path, tool: str | None, refusal: str) -> None:
+        spot = self.visibility.spot(str(path))
+        for rule in self._denying(*_WRITERS):
+            if self._paths[rule, True].matches(spot):
+                raise Refused(f"{refusal}: the rule {rule.text} forbids it")
+        for rules in self._lists:
+            only = limits(rules, *([tool] if tool else _WRITERS))
+            if only and not any(self._paths[rule, False].matches(spot) for rule in only):
+                raise Refused(f"{refusal}: this agent is limited to {listed(only)}")
+
+
+def _domain(rule: Rule) -> str:
+    host = (rule.detail or "").lower().removeprefix("domain:").strip()
+    if not host or any(character in host for character in "/ ") or host.count(":") == 1:
+        raise malformed(rule.text, "name a host, as in WebFetch(domain:example.com)")
+    return host

@@ -1,0 +1,40 @@
+"""What no grant makes writable: whatever decides what runs, or with which rights, in this run or the next."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from flowrun import folders
+from flowrun.policy.places import Places
+
+CONFIGURING = (".claude", ".claude-plugin", ".flowrun", "flowrun.toml", ".mcp.json")
+"""Protected at any depth, in any letter case."""
+CONFIGURES = "it configures workflows, agents or MCP"
+
+_GIT_SETTINGS = ("config", "config.worktree", "hooks", "commondir", "gitdir")
+
+
+def protected_paths(places: Places) -> dict[Path, str]:
+    """Each with why."""
+    plugin = places.plugin_root
+    configuring = [
+        *(folder / name for folder in (places.root, places.workspace) for name in CONFIGURING),
+        *(plugin / name for name in ("agents", "skills", "workflows") if plugin),
+        places.home / ".claude",
+        places.home / ".claude.json",
+        folders.config_home(),
+        folders.collections_home(),
+    ]
+    causes = {
+        **dict.fromkeys(configuring, CONFIGURES),
+        **dict.fromkeys((places.home / ".gitconfig", places.home / ".config/git"), "it configures git"),
+        **dict.fromkeys(places.scripts, "it is part of the running workflow"),
+    }
+    # Someone who works inside such a folder, as in .claude/worktrees/x, means to change it.
+    return {path: cause for path, cause in causes.items() if not places.root.is_relative_to(path)}
+
+
+def configures_git(parts: Sequence[str]) -> bool:
+    """Whether a path through a .git, as names in lower case, says what git runs or where it looks."""
+    inside = parts[parts.index(".git") + 1 :]
+    # A branch may be called "config" or "hooks/x".
+    return not inside or ("refs" not in inside[:-1] and any(name in _GIT_SETTINGS for name in inside))

@@ -1,0 +1,82 @@
+"""Which paths one agent may see. Plain strings throughout, since a search applies it to every file."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from flowrun.policy.patterns import PathRule, Spot
+
+SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+
+CREDENTIALS = (
+    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".oci", ".password-store", ".pki"),
+    *(".netrc", ".git-credentials", ".npmrc", ".yarnrc.yml", ".pypirc", ".pgpass", ".my.cnf", ".vault-token"),
+    *(".anthropic", ".claude", ".claude/.credentials.json", ".claude.json", ".codex", ".gemini"),
+    *(".config/anthropic", ".config/gh", ".config/glab-cli", ".config/hub", ".config/gcloud", ".config/op"),
+    *(".config/git/credentials", ".config/github-copilot", ".config/containers/auth.json", ".config/rclone"),
+    *(".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".m2/settings.xml"),
+    *(".gradle/gradle.properties", ".terraform.d/credentials.tfrc.json", ".terraformrc", ".s3cfg", ".boto"),
+    *(".cache/huggingface/token", ".cache/huggingface/stored_tokens", ".huggingface"),
+    *(".local/share/keyrings", ".local/share/uv/credentials", "Library/Keychains", "Library/Cookies"),
+    *(".mozilla", ".config/google-chrome", ".config/chromium"),
+    *(".bash_history", ".zsh_history", ".python_history", ".psql_history"),
+)
+"""Files and folders in the home folder."""
+
+
+def within(path: str, folder: str) -> bool:
+    return path.startswith(folder) and (len(path) == len(folder) or folder == "/" or path[len(folder)] == "/")
+
+
+def nearest(path: str, folders: Iterable[str]) -> str | None:
+    return max((folder for folder in folders if within(path, folder)), key=len, default=None)
+
+
+@dataclass(frozen=True)
+class Visibility:
+    projects: tuple[str, ...]
+    """The working folder and the workspace."""
+    worktrees: str
+    scratch: tuple[str, ...]
+    """The engine's folders for this agent, which no list of allowed paths needs to name."""
+    roots: tuple[str, ...]
+    """Every folder that is open, those above among them."""
+    closed: dict[str, str]
+    """Folders and files, in lower case, with why. A root at or below one is open all the same."""
+    denied: tuple[PathRule, ...]
+    allowed: tuple[tuple[PathRule, ...], ...]
+    """A file must match one rule of each."""
+
+    @property
+    def has_rules(self) -> bool:
+        return bool(self.denied or self.allowed)
+
+    def reaches(self, path: str) -> bool:
+        return nearest(path, (*self.roots, *SYSTEM)) is not None
+
+    def why_hidden(self, path: str, *, is_folder: bool = False) -> str | None:
+        root = nearest(path, self.roots)
+        above = path.lower()
+        while len(above) > len(root or ""):
+            if cause := self.closed.get(above):
+                return cause
+            above = above.rpartition("/")[0]
+        if not self.has_rules:
+            return None
+        spot = self.spot(path, is_folder=is_folder)
+        for rule in self.denied:
+            if rule.matches(spot):
+                return f"the rule {rule.text} hides it"
+        if is_folder or root is None or root in self.scratch:
+            return None
+        for rules in self.allowed:
+            if not any(rule.matches(spot) for rule in rules):
+                return f"this agent may read only {', '.join(rule.text for rule in rules)}"
+        return None
+
+    def spot(self, path: str, *, is_folder: bool = False) -> Spot:
+        slash = "/" if is_folder else ""
+        base = nearest(path, (*self.projects, self.worktrees, *self.scratch)) or nearest(path, self.roots)
+        inside = path[len(base) :].lstrip("/") if base else ""
+        if base == self.worktrees:
+            inside = inside.partition("/")[2]
+        return Spot(path + slash, inside and inside + slash, base in (*self.projects, self.worktrees))
