@@ -115,12 +115,12 @@ async def git(
 
 
 async def _drivers_off(folder: Path, env: Mapping[str, str] | None) -> dict[str, str]:
-    pattern = rf"^({'|'.join(_DRIVERS)})\..*\."
-    keys = await git(folder, "config", "-z", "--name-only", "--get-regexp", pattern, env=env, check=False)
+    keys = split_paths(await git(folder, "config", "--list", "-z", "--name-only", env=env))
     return {
         f"{key.rpartition('.')[0]}.{name}": value
-        for key in split_paths(keys)
-        for name, value in _DRIVERS[key.partition(".")[0]].items()
+        for key in keys
+        if key.count(".") > 1
+        for name, value in _DRIVERS.get(key.partition(".")[0], {}).items()
     }
 
 
@@ -164,3 +164,11 @@ async def commit_of(folder: Path, name: str = "HEAD", *, env: Mapping[str, str] 
     """The commit that `name` stands for, if there is one."""
     arguments = ("--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
     return (await git(folder, "rev-parse", *arguments, env=env, check=False)).decode().strip() or None
+
+
+async def ignored(root: Path, paths: Iterable[str]) -> set[str]:
+    """Those of `paths`, relative to `root`, that git ignores. One inside a submodule counts as unignored."""
+    # The dot keeps a name that begins with a colon from being read as an option of the pathspec.
+    asked = join_paths(f"./{path}" for path in paths)
+    output = await git(root, "check-ignore", "-z", "--stdin", stdin=asked, check=False)
+    return {path.removeprefix("./") for path in split_paths(output)}

@@ -1,0 +1,80 @@
+"""Makes the workspace's ignored files (packages, a venv, build output) visible in a worktree.
+
+What is small is copied, so that a build can overwrite it. What is large is linked, and the policy never
+lets an agent in a worktree write to the workspace that the links lead to.
+"""
+
+import asyncio
+import contextlib
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from flowrun.workspace.git import git, split_paths
+from flowrun.workspace.listing import look_up, parents
+
+_MOST_FILES_COPIED = 1000
+_MOST_BYTES_COPIED = 32 << 20
+# These hold absolute paths of the workspace, and their tools make them again.
+_CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
+
+
+async def lend(top: Path, workspace: Path, target: Path, exclude: Sequence[Path]) -> list[str]:
+    """Fills `target`, the copy of `workspace`. Gives the paths that were lent, relative to both."""
+    flags = ("--porcelain", "-z", "--no-renames", "--ignored=matching", "--untracked-files=normal")
+    status = split_paths(await git(workspace, "status", *flags, "--", "."))
+    found = [top / entry[3:] for entry in status if entry.startswith("!! ")]
+    paths = [str(path.relative_to(workspace)) for path in found if workspace in path.parents]
+    lender = _Lender(exclude)
+    return await asyncio.to_thread(lambda: [path for path in paths if lender.lend(workspace, target, path)])
+
+
+class _Lender:
+    def __init__(self, exclude: Sequence[Path]) -> None:
+        self._exclude = exclude
+        self._home = Path.home().resolve()
+
+    def lend(self, workspace: Path, target: Path, path: str) -> bool:
+        source = workspace / path
+        if not self._wanted(source) or look_up(target, parents(path))[0] or os.path.lexists(target / path):
+            return False
+        (target / path).parent.mkdir(parents=True, exist_ok=True)
+        # The policy hides credentials in the home folder by their place, which a copy would not have.
+        private = source.is_relative_to(self._home) and self._home.is_relative_to(workspace)
+        self._mirror(source, target / path, copy=not private and _is_small(source), depth=0)
+        return True
+
+    def _wanted(self, source: Path) -> bool:
+        name = source.name
+        secret = name.lower().startswith(".env") and not (source / "pyvenv.cfg").exists()
+        excluded = any(source.is_relative_to(folder) for folder in self._exclude)
+        return not (secret or excluded or name in _CACHES or name == ".git")
+
+    def _mirror(self, source: Path, target: Path, *, copy: bool, depth: int) -> None:
+        # Ignored files come and go while builds run, and some are not the user's to read.
+        with contextlib.suppress(FileNotFoundError, PermissionError):
+            if source.is_symlink():
+                # As it is written, so that a monorepo's link to its own package leads into the worktree.
+                target.symlink_to(os.readlink(source))
+            elif source.is_dir() and (copy or depth == 0 or source.name.startswith(("@", ".bin"))):
+                # A real folder, since a rule such as `node_modules/` does not match a link.
+                target.mkdir()
+                for child in filter(self._wanted, source.iterdir()):
+                    self._mirror(child, target / child.name, copy=copy, depth=depth + 1)
+            elif copy and source.is_file():
+                shutil.copy2(source, target)
+            elif source.is_dir() or source.is_file():
+                target.symlink_to(source)
+
+
+def _is_small(source: Path) -> bool:
+    files = size = 0
+    waiting = [source]
+    while waiting and files <= _MOST_FILES_COPIED and size <= _MOST_BYTES_COPIED:
+        path = waiting.pop()
+        with contextlib.suppress(OSError):
+            files, size = files + 1, size + path.lstat().st_size
+            if path.is_dir() and not path.is_symlink():
+                waiting += path.iterdir()
+    return files <= _MOST_FILES_COPIED and size <= _MOST_BYTES_COPIED
