@@ -1,0 +1,28 @@
+"""`flowrun show`: one run, or one of its calls."""
+
+import click
+
+from flowrun.folders import state_home
+from flowrun.record.runs import find_run
+from flowrun.views.listing import call_lines, run_lines
+from flowrun.views.reading import find_call, open_run
+from flowrun.views.terminal import json_text, stdout
+
+
+@click.command("show")
+@click.argument("run", default="last")
+@click.argument("call", required=False)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with every prompt and result in full.")
+def command(run: str, call: str | None, as_json: bool) -> None:
+    """Show a run, or one of its calls.
+
+    RUN is an id, a unique prefix of one, or last (the default). CALL is a call's number or label; it is
+    shown with its prompt, transcript and result.
+    """
+    out = stdout()
+    with open_run(find_run(state_home(), run)) as document:
+        found = None if call is None else find_call(document.state, call)
+        if as_json:
+            out.json([json_text(document.call_in_full(found), indent=2)] if found else document.pieces())
+        else:
+            out.lines(call_lines(document, found) if found else run_lines(document, out.width))

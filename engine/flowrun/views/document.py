@@ -1,0 +1,143 @@
+"""A run as JSON, in the form of schemas/run.json."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from flowrun.record import events as e
+from flowrun.record.state import CallState, RunState
+from flowrun.record.store import Record
+from flowrun.views.figures import call_seconds, run_seconds, timestamp
+from flowrun.views.summary import resume_command
+from flowrun.views.terminal import json_text
+
+
+def run_facts(state: RunState) -> dict[str, Any]:
+    created, ended, verdict = state.created, state.ended, state.verdict
+    return {
+        "id": created.id,
+        "name": created.name,
+        "workflow": created.workflow,
+        "workspace": created.workspace,
+        "status": state.status,
+        "simulated": created.simulated,
+        "exit_code": ended.exit_code if ended else None,
+        "verdict": {"outcome": verdict.outcome, "reason": verdict.reason} if verdict else None,
+        "error": ended.error if ended else None,
+        "resume": resume_command(state),
+        "attempts": len(state.attempts),
+        "started_at": timestamp(created.at),
+        "ended_at": timestamp(ended.at) if ended else None,
+        "seconds": round(run_seconds(state), 3),
+        "usage": dict(vars(state.usage)),
+        "cost": state.cost,
+        "worktrees": [
+            {"id": tree.id, "path": tree.path, "branch": tree.branch} for tree in state.worktrees.values()
+        ],
+    }
+
+
+def call_facts(call: CallState) -> dict[str, Any]:
+    return {
+        "id": call.id,
+        "kind": call.kind,
+        "label": call.label,
+        "phase": call.phase,
+        "where": call.where,
+        "status": call.status,
+        "model": call.model,
+        "error": call.error,
+        "replayed": call.replayed,
+        "why_live": call.why_live,
+        "turns": call.turns,
+        "usage": dict(vars(call.usage)),
+        "cost": call.cost,
+        "issued_at": timestamp(call.issued_at),
+        "started_at": timestamp(call.started_at),
+        "ended_at": timestamp(call.ended_at),
+        "seconds": call_seconds(call),
+        "grants": list(call.grants),
+        "refusals": [{"cause": refusal.cause, "grant": refusal.grant} for refusal in call.refusals],
+        "discarded_writes": call.discarded,
+        "sandbox": call.sandbox,
+    }
+
+
+class Document:
+    """Reads one call's prompt and result at a time, so a run of any size fits in memory."""
+
+    def __init__(self, record: Record, state: RunState) -> None:
+        self._record = record
+        self.state = state
+
+    @cached_property
+    def result(self) -> Any:
+        return self._record.get(e.AttemptEnded, self.state.ended.seq).result if self.state.ended else None
+
+    @property
+    def earlier_calls(self) -> list[CallState]:
+        current = {call.id for call in self.state.current}
+        return [call for call in self.state.calls.values() if call.id not in current]
+
+    def run(self) -> dict[str, Any]:
+        """All but the calls."""
+        state = self.state
+        return {
+            **run_facts(state),
+            "args": self._record.get(e.RunCreated, 1).args,
+            "result": self.result,
+            "phases": state.phases,
+            "log": [{"at": timestamp(one.at), "level": one.level, "text": one.text} for one in state.log],
+        }
+
+    def call(self, call: CallState) -> dict[str, Any]:
+        issued = self._record.get(e.CallIssued, call.issued_seq)
+        finished = self._record.get(e.CallFinished, call.finished_seq) if call.finished_seq else None
+        refused = [self._record.get(e.ResultRefused, seq) for seq in self._refused.get(call.id, ())]
+        return {
+            **call_facts(call),
+            "prompt": issued.prompt,
+            "options": issued.options,
+            "result": finished.result if finished else None,
+            "repairs": finished.repairs if finished else [],
+            "rejected_attempts": [
+                {"cause": one.cause, "problems": one.problems, "value": one.value} for one in refused
+            ],
+        }
+
+    def call_in_full(self, call: CallState) -> dict[str, Any]:
+        from flowrun.views.transcript import transcript
+
+        events = self._record.call_events(call.id)
+        started = next((event for event in reversed(events) if isinstance(event, e.CallStarted)), None)
+        prefix = self._prefixes.get(started.prefix or "") if started else None
+        return {
+            **self.call(call),
+            "simulated": self.state.created.simulated,
+            "system": prefix.system if prefix else None,
+            "tools": [dict(vars(tool)) for tool in prefix.tools] if prefix else [],
+            "policy": started.policy if started else {},
+            "transcript": list(transcript(events)),
+        }
+
+    def pieces(self) -> Iterator[str]:
+        """The whole run as JSON text, with a line for each call."""
+        yield json_text(self.run(), indent=2).removesuffix("\n}")
+        for key, calls in (("calls", self.state.current), ("earlier_calls", self.earlier_calls)):
+            yield f',\n  "{key}": ['
+            for index, call in enumerate(calls):
+                yield f"{',' if index else ''}\n    {json_text(self.call(call))}"
+            yield "\n  ]" if calls else "]"
+        yield "\n}"
+
+    @cached_property
+    def _refused(self) -> dict[int, list[int]]:
+        found = defaultdict(list)
+        for event in self._record.all(e.ResultRefused, full=False):
+            found[event.call].append(event.seq)
+        return found
+
+    @cached_property
+    def _prefixes(self) -> dict[str, e.PrefixRecorded]:
+        return {prefix.digest: prefix for prefix in self._record.all(e.PrefixRecorded)}

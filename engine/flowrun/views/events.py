@@ -1,0 +1,46 @@
+"""The events that `--events jsonl` and the Python API give. Unlike the record's own, these are a promise."""
+
+from typing import Any
+
+from flowrun.record import events as e
+from flowrun.record.state import CallState, RunState
+from flowrun.views.document import call_facts, run_facts
+from flowrun.views.figures import timestamp
+
+_CALL = ("kind", "label", "phase", "model")
+_FINISHED = (*_CALL, "status", "error", "replayed", "usage", "cost", "seconds")
+_ENDED = ("status", "exit_code", "verdict", "error", "resume", "usage", "cost", "seconds", "worktrees")
+
+
+def public_event(event: e.Event, state: RunState) -> dict[str, Any] | None:
+    """`state` is the run just after the event. Most events are internal, and give None."""
+    match event:
+        case e.AttemptStarted():
+            kind = "run_started"
+            fields = {
+                "name": state.created.name,
+                "workflow": state.created.workflow,
+                "attempt": len(state.attempts),
+                "phases": list(event.phases),
+            }
+        case e.PhaseStarted():
+            kind, fields = "phase", {"title": event.title}
+        case e.Logged():
+            kind, fields = "log", {"level": event.level, "text": event.text}
+        case e.CallStarted():
+            kind, fields = "call_started", _call(state.calls[event.call], _CALL)
+        case e.CallFinished() | e.CallAbandoned() | e.CallReissued(replayed=True):
+            kind, fields = "call_finished", _call(state.calls[event.call], _FINISHED)
+        case e.AttemptEnded():
+            facts = run_facts(state)
+            kind, fields = "run_finished", {key: facts[key] for key in _ENDED}
+            fields["failed_calls"] = [_call(call, ("label", "error")) for call in state.failures]
+        case _:
+            return None
+    run = state.created
+    return {"type": kind, "run": run.id, "at": timestamp(event.at), "simulated": run.simulated, **fields}
+
+
+def _call(call: CallState, keys: tuple[str, ...]) -> dict[str, Any]:
+    facts = call_facts(call)
+    return {"call": call.id, **{key: facts[key] for key in keys}}

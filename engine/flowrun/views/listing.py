@@ -1,0 +1,106 @@
+"""What `flowrun show` prints for a person."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from flowrun.record.state import CallState
+from flowrun.text import count, shorten
+from flowrun.views import figures, tally
+from flowrun.views.document import Document
+from flowrun.views.progress import log_line
+from flowrun.views.result import SIMULATED, readable, result_lines
+from flowrun.views.summary import detail_lines, resume_lines, status_line
+from flowrun.views.terminal import Line, cells, fit, json_text, line, mark
+
+# Up to this many calls, each is shown with the start of its result.
+_CALLS_WITH_RESULTS = 200
+_SPEAKERS = {"text": "agent", "thinking": "thinking", "engine": "engine", "retry": "retry"}
+
+
+def run_lines(document: Document, width: int) -> Iterator[Line]:
+    state = document.state
+    yield line((state.created.name, "bold"), "  ", (state.created.workflow, "dim"))
+    if state.log:
+        yield line()
+        yield from map(log_line, state.log)
+    longest = max((cells(call.label[:width]) for call in state.current), default=0)
+    for title, calls in tally.by_phase(state, state.current).items():
+        if calls:
+            yield from (line(), line((title, "bold"), "  ", (tally.call_counts(calls), "dim")))
+        for call in calls:
+            yield from _call_row(document, call, max(10, min(longest, width - 46)), width)
+    if document.result is not None:
+        yield line()
+        yield from result_lines(document.result, simulated=state.created.simulated)
+    yield from (line(), status_line(state))
+    yield from detail_lines(state)
+    if state.created.simulated:
+        from flowrun.views.plan import plan_lines
+
+        yield from plan_lines(state)
+    yield from resume_lines(state)
+
+
+def _call_row(document: Document, call: CallState, label_width: int, width: int) -> Iterator[Line]:
+    state = document.state
+    seconds = figures.call_seconds(call)
+    cost = "simulated" if state.created.simulated else figures.money(call.cost) if call.model else ""
+    took = "replayed" if call.replayed else call.status if seconds is None else figures.duration(seconds)
+    number = f"{call.id:>{len(str(len(state.calls)))}} "
+    facts = f"  {fit(call.model or call.kind, 18)} {took:>8} {cost:>9}"
+    yield line((number, "dim"), mark(call.status), " ", fit(call.label, label_width), (facts, "dim"))
+    indent = " " * (len(number) + 2)
+    if call.error is not None:
+        yield line(indent, (f"failed: {call.error}", "red"), wrap=True)
+    elif call.status == "running" and call.activity:
+        yield line(indent, (call.activity, "dim"))
+    elif call.status == "completed" and len(state.current) <= _CALLS_WITH_RESULTS:
+        result = document.call(call)["result"]
+        text = result if isinstance(result, str) else json_text(result)
+        yield line(indent, (shorten(text, max(20, width - len(indent))), "dim"))
+
+
+def call_lines(document: Document, call: CallState) -> Iterator[Line]:
+    full = document.call_in_full(call)
+    yield line(mark(call.status), " ", (f"#{call.id} {call.label}", "bold"))
+    if full["simulated"]:
+        yield line((SIMULATED, "yellow"), wrap=True)
+    used = f"{figures.money(call.cost)}, {figures.tokens(call.usage)}, {count(call.turns, 'turn')}"
+    facts = {
+        "Status": call.status + (", replayed" if call.replayed else ""),
+        "Phase": call.phase,
+        "Where": call.where,
+        "Model" if call.model else "Step": call.model or call.kind,
+        "Spent": used if call.model and not full["simulated"] else None,
+        "Time": None if full["seconds"] is None else figures.duration(full["seconds"]),
+        "Tools": ", ".join(tool["name"] for tool in full["tools"]),
+        "Grants": ", ".join(call.grants) or "none",
+        "Sandbox": call.sandbox,
+        "Options": json_text(full["options"]) if full["options"] else None,
+        "Repairs": "; ".join(full["repairs"]),
+        "Refused": "\n".join(refusal.cause for refusal in call.refusals),
+    }
+    yield from (line((f"  {name:9}", "dim"), text, wrap=True) for name, text in facts.items() if text)
+    yield from (*_heading("Prompt"), line("  ", full["prompt"]))
+    if full["transcript"]:
+        yield from _heading("Transcript")
+        yield from map(_transcript_line, full["transcript"])
+    if call.error is not None:
+        yield from (*_heading("Error"), line("  ", (call.error, "red"), wrap=True))
+    elif call.status == "completed":
+        yield from (*_heading("Result"), line("  ", readable(full["result"])))
+
+
+def _heading(title: str) -> tuple[Line, Line]:
+    return line(), line((title, "bold"))
+
+
+def _transcript_line(entry: dict[str, Any]) -> Line:
+    if entry["type"] == "tool_use":
+        return line((f"  {'tool':9}", "dim"), (f"{entry['name']} {json_text(entry['input'])}", "cyan"))
+    if entry["type"] == "tool_result":
+        speaker = "error" if entry["is_error"] else "gave"
+        return line(
+            (f"  {speaker:9}", "dim"), (entry["text"].rstrip(), "red" if entry["is_error"] else "dim")
+        )
+    return line((f"  {_SPEAKERS[entry['type']]:9}", "dim"), entry["text"], wrap=True)

@@ -1,0 +1,102 @@
+"""What a dry run says that the real run would do and cost."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from flowrun.models.base import Usage
+from flowrun.record.state import CallState, RunState
+from flowrun.text import count
+from flowrun.views import figures, tally
+from flowrun.views.terminal import Line, cells, fit, line
+
+Pricer = Callable[[str, Usage], float | None]
+
+# The high end of the range: an agent that works with its tools for a while.
+_TURNS = 12
+_READ_PER_TURN = 2_500
+_WRITTEN_PER_TURN = 600
+ASSUMPTIONS = (
+    f"Low: every agent answers in one turn. High: every agent takes {_TURNS} turns, each of which reads "
+    f"{_READ_PER_TURN:,} new tokens and writes {_WRITTEN_PER_TURN}, with the conversation cached. "
+    "The number of agents follows the invented answers, so a real run may start more or fewer."
+)
+
+
+@dataclass
+class Group:
+    """The agents of one phase that share a model and grants."""
+
+    phase: str
+    model: str
+    grants: str
+    agents: int
+    cost: tuple[float, float] | None
+
+
+def plan(state: RunState) -> list[Group]:
+    price = _pricer(state)
+    return [
+        Group(phase, model, ", ".join(grants) or "none", len(calls), _cost_range(model, calls, price))
+        for phase, members in tally.by_phase(state, tally.agents(state.current)).items()
+        for (model, grants), calls in tally.grouped(
+            members, lambda call: (call.model or "", call.grants)
+        ).items()
+        if model
+    ]
+
+
+def total_range(groups: list[Group]) -> str:
+    priced = [group.cost for group in groups if group.cost]
+    unpriced = ", ".join(sorted({group.model for group in groups if not group.cost}))
+    known = cost_range((sum(low for low, _ in priced), sum(high for _, high in priced)))
+    if not unpriced:
+        return known
+    return f"unknown, with no price for {unpriced}" + (f"; {known} for the rest" if priced else "")
+
+
+def cost_range(cost: tuple[float, float] | None) -> str:
+    return " to ".join(map(figures.money, cost)) if cost else "unknown"
+
+
+def plan_lines(state: RunState) -> Iterator[Line]:
+    groups = plan(state)
+    yield line()
+    yield line(("Plan (simulated): ", "bold"), count(sum(group.agents for group in groups), "agent"))
+    if groups:
+        phase_width = min(24, max(5, *(cells(group.phase) for group in groups)))
+        model_width = max(5, *(cells(group.model) for group in groups))
+        yield line((f"  {'PHASE':{phase_width}}  {'MODEL':{model_width}}  AGENTS  GRANTS", "dim"))
+        for group in groups:
+            columns = (
+                f"  {fit(group.phase, phase_width)}  {fit(group.model, model_width)}  {group.agents:>6,}  "
+            )
+            yield line(columns, group.grants, wrap=True)
+        yield line("  ", f"Rough cost of a real run: {total_range(groups)}", wrap=True)
+        yield line("  ", (f"Assumptions. {ASSUMPTIONS}", "dim"), wrap=True)
+    yield line()
+
+
+def _pricer(state: RunState) -> Pricer:
+    return lambda model, usage: None
+
+
+def _cost_range(model: str, calls: list[CallState], price: Pricer) -> tuple[float, float] | None:
+    # Priced for the average agent, since a long prompt can have a price of its own.
+    turns = max(len(calls), sum(call.turns for call in calls))
+    prompt = sum(call.usage.prompt_tokens for call in calls) // turns
+    answer = sum(call.usage.output_tokens for call in calls) // turns
+    step = _READ_PER_TURN + _WRITTEN_PER_TURN
+    requests = [
+        Usage(input_tokens=prompt, output_tokens=answer),
+        Usage(cache_write_tokens=prompt, output_tokens=answer + _WRITTEN_PER_TURN),
+        *(
+            Usage(
+                cache_read_tokens=prompt + step * turn,
+                cache_write_tokens=step,
+                output_tokens=_WRITTEN_PER_TURN,
+            )
+            for turn in range(_TURNS - 1)
+        ),
+    ]
+    costs = [cost for usage in requests if (cost := price(model, usage)) is not None]
+    return (costs[0] * len(calls), sum(costs[1:]) * len(calls)) if costs else None

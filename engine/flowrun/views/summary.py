@@ -1,0 +1,105 @@
+"""What a person needs to know when a run stops."""
+
+from collections.abc import Iterator
+
+from flowrun.record.state import RunState
+from flowrun.text import count, shorten
+from flowrun.views import figures, tally
+from flowrun.views.terminal import Line, line, mark
+
+_CAUSES_SHOWN = 10
+
+
+def opening_lines(state: RunState) -> Iterator[Line]:
+    created = state.created
+    verb = "Resuming run" if len(state.attempts) > 1 else "Run"
+    label = " (simulated)" if created.simulated else ""
+    yield line((f"{verb} {created.id}", "bold"), (label, "yellow"), ": ", created.workflow)
+
+
+def summary_lines(state: RunState) -> Iterator[Line]:
+    yield status_line(state)
+    yield from detail_lines(state)
+    if state.created.simulated:
+        from flowrun.views.plan import plan_lines
+
+        yield from plan_lines(state)
+    run = state.created.id
+    yield from resume_lines(state)
+    if not resume_command(state):
+        yield _fact("Next", f"flowrun show {run}\nflowrun report {run} --open", wrap=False)
+
+
+def trouble_lines(state: RunState) -> Iterator[Line]:
+    """Only what went wrong, for `--quiet`."""
+    if state.status != "completed" or state.created.simulated or state.failures:
+        yield status_line(state)
+    yield from _error(state)
+    yield from _causes(state, "failed call", tally.failures(state))
+    yield from resume_lines(state)
+
+
+def status_line(state: RunState) -> Line:
+    sign, style = mark(state.status)
+    label = " (simulated: a dry run, with invented answers)" if state.created.simulated else ""
+    return line((f"{sign} Run {state.created.id} {state.status}", style), (label, "yellow"))
+
+
+def detail_lines(state: RunState) -> Iterator[Line]:
+    if verdict := state.verdict:
+        yield _fact("Verdict", verdict.outcome + (f": {verdict.reason}" if verdict.reason else ""))
+    yield _fact("Calls", tally.call_counts(state.current))
+    if note := tally.replay_note(state):
+        yield _fact("Resume", note)
+    yield _fact("Spent", spending(state))
+    if state.unpriced and not state.created.simulated:
+        yield _fact(
+            "", f"no price for {', '.join(sorted(state.unpriced))}: set one under [prices] in config.toml"
+        )
+    if note := tally.discard_note(state):
+        yield _fact("Sandbox", note)
+    for tree in state.worktrees.values():
+        yield _fact("Worktree", f"kept{f' on branch {tree.branch}' if tree.branch else ''}\n{tree.path}")
+    yield from _causes(state, "refusal", tally.refusals(state))
+    yield from _causes(state, "failed call", tally.failures(state))
+    yield from _error(state)
+
+
+def spending(state: RunState) -> str:
+    time = figures.duration(figures.run_seconds(state))
+    used = f"{figures.run_cost(state)}, {figures.tokens(state.usage)}"
+    if len(state.attempts) > 1:
+        return f"{used} over {len(state.attempts)} attempts; {time} in this one"
+    return f"{used}, {time}"
+
+
+def resume_command(state: RunState) -> str | None:
+    if state.ended:
+        return state.ended.resume
+    return f"flowrun resume {state.created.id}" if state.status == "interrupted" else None
+
+
+def resume_lines(state: RunState) -> Iterator[Line]:
+    if command := resume_command(state):
+        yield _fact("Next", command, wrap=False)
+
+
+def _fact(name: str, text: str, *, wrap: bool = True) -> Line:
+    return line((f"  {name:9}", "dim"), text, wrap=wrap)
+
+
+def _error(state: RunState) -> Iterator[Line]:
+    if state.ended and state.ended.error:
+        # Not wrapped: an excerpt has a caret under its column.
+        yield line("  ", (state.ended.error, mark(state.status)[1]))
+
+
+def _causes(state: RunState, noun: str, causes: list[tally.Cause]) -> Iterator[Line]:
+    if not causes:
+        return
+    heading = count(sum(len(cause.calls) for cause in causes), noun)
+    yield line("  ", (f"{heading}:", "yellow" if noun == "refusal" else "red"))
+    for cause in causes[:_CAUSES_SHOWN]:
+        yield line("    ", f"{cause.who}: {shorten(cause.text, 500)}", wrap=True)
+    if rest := sum(len(cause.calls) for cause in causes[_CAUSES_SHOWN:]):
+        yield line("    ", f"and {rest:,} more: flowrun show {state.created.id}")

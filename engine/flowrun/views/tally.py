@@ -1,0 +1,91 @@
+"""Calls counted and grouped, for the views that sum a run up."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from flowrun.record.state import CallState, RunState
+from flowrun.text import count, shorten
+
+K = TypeVar("K", bound=Hashable)
+NO_PHASE = "(no phase)"
+
+
+@dataclass
+class Cause:
+    """One error or refusal, and the calls that met it."""
+
+    text: str
+    calls: list[CallState]
+
+    @property
+    def who(self) -> str:
+        named = ", ".join(f"#{call.id} {shorten(call.label, 40)}" for call in self.calls[:3])
+        return named + (f" and {len(self.calls) - 3:,} more" if len(self.calls) > 3 else "")
+
+
+def grouped(calls: Iterable[CallState], key: Callable[[CallState], K]) -> dict[K, list[CallState]]:
+    groups: dict[K, list[CallState]] = defaultdict(list)
+    for call in calls:
+        groups[key(call)].append(call)
+    return dict(groups)
+
+
+def by_phase(state: RunState, calls: Iterable[CallState]) -> dict[str, list[CallState]]:
+    """Every phase in order, those not reached too."""
+    groups = grouped(calls, lambda call: NO_PHASE if call.phase is None else call.phase)
+    loose = {NO_PHASE: groups[NO_PHASE]} if NO_PHASE in groups else {}
+    return loose | {title: [] for title in list(state.phases)} | groups
+
+
+def agents(calls: Iterable[CallState]) -> list[CallState]:
+    return [call for call in calls if call.kind == "agent"]
+
+
+def total_cost(calls: Sequence[CallState]) -> float | None:
+    return None if any(call.cost is None for call in calls) else sum(call.cost or 0.0 for call in calls)
+
+
+def failures(state: RunState) -> list[Cause]:
+    groups = grouped(state.failures, lambda call: call.error or "")
+    return _commonest_first(groups)
+
+
+def refusals(state: RunState) -> list[Cause]:
+    groups: dict[str, list[CallState]] = defaultdict(list)
+    for call in state.current:
+        for cause in dict.fromkeys(refusal.cause for refusal in call.refusals):
+            groups[cause].append(call)
+    return _commonest_first(groups)
+
+
+def _commonest_first(groups: dict[str, list[CallState]]) -> list[Cause]:
+    return sorted((Cause(*group) for group in groups.items()), key=lambda cause: -len(cause.calls))
+
+
+def call_counts(calls: Sequence[CallState]) -> str:
+    """Such as `12 agents, 1 step (2 failed)`."""
+    agent_count = len(agents(calls))
+    steps = f", {count(len(calls) - agent_count, 'step')}" if len(calls) > agent_count else ""
+    others = Counter(call.status for call in calls if call.status != "completed")
+    detail = ", ".join(f"{number:,} {status}" for status, number in others.items())
+    return count(agent_count, "agent") + steps + (f" ({detail})" if detail else "")
+
+
+def replay_note(state: RunState) -> str | None:
+    """How much of a resume the record served, and why not the rest."""
+    if len(state.attempts) < 2:
+        return None
+    reasons = Counter(call.why_live or "it is new" for call in state.current if not call.replayed)
+    note = f"{count(len(state.current) - reasons.total(), 'call')} replayed, {reasons.total():,} live"
+    why = "; ".join(f"{number:,} because {reason}" for reason, number in reasons.most_common())
+    return f"{note}: {why}" if why else note
+
+
+def discard_note(state: RunState) -> str | None:
+    writers = [call for call in state.current if call.discarded]
+    if not writers:
+        return None
+    files = count(sum(call.discarded for call in writers), "file")
+    return f"writes to {files} in the throwaway layer of {count(len(writers), 'call')} were discarded"

@@ -1,0 +1,173 @@
+"""Lines for a terminal or a log. Whatever text goes in, none of it acts on the terminal or the CI runner."""
+
+import contextlib
+import json
+import os
+import re
+import sys
+import textwrap
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, TextIO
+
+from flowrun.errors import FlowrunError
+from flowrun.text import printable, shorten
+
+Style = Literal["", "bold", "dim", "red", "green", "yellow", "cyan"]
+Span = tuple[str, Style]
+
+_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+_MARKS: dict[str, Span] = {
+    "completed": ("✓", "green"),
+    "confirmed": ("✓", "green"),
+    "failed": ("✗", "red"),
+    "rejected": ("✗", "red"),
+    "unverified": ("?", "yellow"),
+    "running": ("▸", "cyan"),
+    "queued": ("·", "dim"),
+    "abandoned": ("-", "dim"),
+}
+# CI runners obey `::name::` at the start of a line, and `##[name]` or `##vso[name]` anywhere in it.
+_RUNNER_COMMAND = re.compile(r"^([^\S\n]*)(?=::)|(##(?:vso)?)(?=\[)", re.MULTILINE)
+_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_WIDEST = 120
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    spans: tuple[Span, ...]
+    """The last may have several lines, which hang under its start."""
+    wrap: bool
+
+
+def line(*parts: str | Span, wrap: bool = False) -> Line:
+    return Line(tuple((part, "") if isinstance(part, str) else part for part in parts) or (("", ""),), wrap)
+
+
+def mark(status: str) -> Span:
+    """The sign and colour of a status or an outcome."""
+    return _MARKS.get(status, ("!", "yellow"))
+
+
+def cells(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def fit(text: str, width: int) -> str:
+    """One printable line, cut or padded to exactly `width` columns."""
+    text = shorten(printable(shorten(text, width)), width)
+    while cells(text) > width:
+        text = text[:-2] + "…"
+    return text + " " * (width - cells(text))
+
+
+def inert(text: str) -> str:
+    """Puts a backslash into whatever a CI runner would take for a command."""
+    return _RUNNER_COMMAND.sub(r"\1\2\\", text) if "::" in text or "##" in text else text
+
+
+def json_text(value: Any, *, indent: int | None = None) -> str:
+    """Exactly the value, with what could act on a terminal or a CI runner written as escapes."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    text = _UNSAFE_IN_JSON.sub(_json_escape, text) if not text.isascii() or "\x7f" in text else text
+    return text.replace("##[", "##\\u005b").replace("##vso[", "##vso\\u005b")
+
+
+def _json_escape(found: re.Match[str]) -> str:
+    return json.dumps(found[0])[1:-1].replace("\x7f", "\\u007f")
+
+
+class Output:
+    """One of the standard streams. A reader that goes away is no error."""
+
+    def __init__(self, stream: TextIO | None, *, essential: bool) -> None:
+        self._stream = stream
+        self._essential = essential
+        self.closed = stream is None or stream.closed
+        self.is_terminal = stream is not None and not self.closed and stream.isatty()
+        self.is_smart = self.is_terminal and os.environ.get("TERM") not in ("dumb", "unknown")
+        self.has_colour = self.is_smart and not os.environ.get("NO_COLOR")
+        self._encoding = (getattr(stream, "encoding", None) or "utf-8").lower()
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Columns and rows."""
+        if self._stream and self.is_terminal:
+            with contextlib.suppress(OSError, ValueError):
+                columns, rows = os.get_terminal_size(self._stream.fileno())
+                return columns or 80, rows or 24
+        return _WIDEST, 24
+
+    @property
+    def width(self) -> int:
+        return min(self.size[0], _WIDEST)
+
+    def lines(self, lines: Iterable[Line]) -> None:
+        self.write(self.render(lines))
+
+    def render(self, lines: Iterable[Line]) -> str:
+        width = self.width
+        text = "".join(row + "\n" for one in lines for row in self._rows(one, width))
+        return (
+            text
+            if self._encoding == "utf-8"
+            else text.encode(self._encoding, "replace").decode(self._encoding)
+        )
+
+    def json(self, pieces: Iterable[str]) -> None:
+        """Writes pieces that `json_text` made, as they come, and then a newline."""
+        for piece in pieces:
+            self.write(piece if self._encoding == "utf-8" else re.sub(r"[^\0-~]", _json_escape, piece))
+            if self.closed:
+                return
+        self.write("\n")
+
+    def write(self, text: str) -> None:
+        if self._stream is None or self.closed:
+            return
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError as error:
+            self.closed = True
+            # Python flushes the stream again at exit, and would then complain and change the exit code.
+            with contextlib.suppress(OSError), open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+            if self._essential and not isinstance(error, BrokenPipeError):
+                raise FlowrunError(f"cannot write to standard output: {error.strerror}") from None
+
+    def _rows(self, one: Line, width: int) -> Iterator[str]:
+        *lead, (body, style) = one.spans
+        lead = [(printable(text).replace("\n", " "), kind) for text, kind in lead]
+        hang = min(sum(cells(text) for text, _ in lead), width // 2)
+        rows = printable(body).split("\n")
+        if one.wrap and self.is_terminal:
+            rows = [part for row in rows for part in _wrapped(row, max(width - hang, 20))]
+        for row in rows:
+            painted = "".join(self._paint(text, kind) for text, kind in (*lead, (row, style)))
+            yield inert(painted.rstrip())
+            lead = [(" " * hang, "")]
+
+    def _paint(self, text: str, style: Style) -> str:
+        return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and text and self.has_colour else text
+
+
+def _wrapped(row: str, width: int) -> list[str]:
+    """Breaks only at spaces, so that a path or a URL can still be copied."""
+    if len(row) <= width:
+        return [row]
+    indent = " " * min(len(row) - len(row.lstrip(" -")), width // 2)
+    rows = textwrap.wrap(row, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+    return rows or [""]
+
+
+def stdout() -> Output:
+    return Output(sys.stdout, essential=True)
+
+
+def stderr() -> Output:
+    return Output(sys.stderr, essential=False)
