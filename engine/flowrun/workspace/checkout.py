@@ -2,41 +2,22 @@
 
 import asyncio
 import contextlib
-import fcntl
 import os
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from flowrun.workspace.git import Repository, commit_of, find_repository, git, split_paths
 from flowrun.workspace.listing import GITLINK, prefixes, unignored
+from flowrun.workspace.locks import locked
 
 _NOBODY = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
     for part, value in (("NAME", "flowrun"), ("EMAIL", "flowrun@localhost"))
 }
-
-
-@contextlib.asynccontextmanager
-async def locked(folder: Path) -> AsyncIterator[None]:
-    """One holder at a time, in all processes. Locking a folder leaves no file behind."""
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        while True:
-            try:
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                await asyncio.sleep(0.02)
-                continue
-            except OSError:
-                pass  # Some network file systems have no locks.
-            break
-        yield
-    finally:
-        os.close(handle)
 
 
 def remove_tree(folder: Path) -> None:

@@ -1,0 +1,86 @@
+"""What a page shows, judged by what the browser really draws.
+
+Reading a canvas from a script would not do: WebGL's buffer is cleared after each frame, a canvas may belong
+to a worker, and one that has drawn a foreign image cannot be read at all.
+"""
+
+import asyncio
+import contextlib
+import io
+from dataclasses import dataclass
+from importlib import resources
+
+from PIL import Image, ImageStat
+from playwright.async_api import ElementHandle, FloatRect, Frame, Page, ViewportSize
+from playwright.async_api import Error as BrowserError
+
+VIEWPORT: ViewportSize = {"width": 1280, "height": 800}
+MOST_CANVASES = 40
+# Models take no larger side once a conversation has many images, and no image over 5 MB in base 64.
+_TALLEST = 2000
+_LARGEST_PREVIEW = 3 << 20
+# Levels of 255 by which rounding and dithering may differ within one flat colour.
+_TOLERANCE = 3
+# Pixels at a canvas's edge that are blended with what is around it.
+_EDGE = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    png: bytes
+    blank: bool
+    blank_canvases: list[str]
+    unchecked_canvases: int
+
+
+async def look(page: Page) -> Look:
+    clip: FloatRect = {"x": 0, "y": 0, "width": VIEWPORT["width"], "height": _TALLEST}
+    png = await page.screenshot(full_page=True, clip=clip, animations="disabled")
+    found = [canvas for frame in page.frames for canvas in await _shown(frame)]
+    blank = [name for canvas in found[:MOST_CANVASES] if (name := await _name_if_blank(page, canvas))]
+    return Look(png, await asyncio.to_thread(is_flat, png), blank, len(found[MOST_CANVASES:]))
+
+
+async def _shown(frame: Frame) -> list[ElementHandle]:
+    """A canvas with no area counts, since that is a common way to be blank. One that is hidden does not."""
+    # A frame may go away at any moment.
+    with contextlib.suppress(BrowserError):
+        if frame.parent_frame is None or await (await frame.frame_element()).is_visible():
+            visible = "canvas => canvas.checkVisibility({ visibilityProperty: true, opacityProperty: true })"
+            return [one for one in await frame.query_selector_all("canvas") if await one.evaluate(visible)]
+    return []
+
+
+async def _name_if_blank(page: Page, canvas: ElementHandle) -> str | None:
+    files = resources.files(__package__)
+    name: str = await canvas.evaluate(files.joinpath("browser_canvas.js").read_text())
+    box = await canvas.bounding_box()
+    if box is None:
+        return None
+    left, top = max(box["x"], 0) + _EDGE, max(box["y"], 0) + _EDGE
+    width = min(box["x"] + box["width"], VIEWPORT["width"]) - _EDGE - left
+    height = min(box["y"] + box["height"], VIEWPORT["height"]) - _EDGE - top
+    flat = not box["width"] or not box["height"]
+    if width >= 1 and height >= 1:
+        clip: FloatRect = {"x": left, "y": top, "width": width, "height": height}
+        png = await page.screenshot(clip=clip, style=files.joinpath("browser_canvas.css").read_text())
+        flat = await asyncio.to_thread(is_flat, png)
+    await canvas.evaluate("canvas => canvas.removeAttribute('data-flowrun-alone')")
+    return name if flat else None
+
+
+def is_flat(png: bytes) -> bool:
+    """Whether the image is all one colour."""
+    with Image.open(io.BytesIO(png)) as image:
+        ranges = ImageStat.Stat(image.convert("RGB")).extrema
+    return all(highest - lowest <= _TOLERANCE for lowest, highest in ranges)
+
+
+def preview(png: bytes) -> tuple[str, bytes]:
+    """The media type and bytes of the image that a model is shown."""
+    if len(png) <= _LARGEST_PREVIEW:
+        return "image/png", png
+    smaller = io.BytesIO()
+    with Image.open(io.BytesIO(png)) as image:
+        image.convert("RGB").save(smaller, "JPEG", quality=80)
+    return "image/jpeg", smaller.getvalue()
