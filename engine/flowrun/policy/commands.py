@@ -154,7 +154,8 @@ def _flattened(nodes: list["Node"]) -> Iterator["Node"]:
 
 
 def _command(node: "Node") -> Part:
-    assignments, words = [], []
+    assignments: list[Node] = []
+    words: list[Node] = []
     for child in node.children:
         if child.type == "variable_assignment" and not words:
             assignments.append(child)

@@ -3,22 +3,32 @@
 import re
 from dataclasses import dataclass
 
+ANY_FOLDERS = "^(?:.+/)?"
+"""How the expression for a pattern that matches at any depth begins."""
+
+_FOLDER_MARK = "(?P<ps_d>/)"
+_SHORTHANDS = {".": f"{ANY_FOLDERS}[^/]+/?", _FOLDER_MARK: f"{ANY_FOLDERS}[^/]+/", "/": "^.+/.+"}
+
 
 def gitignore_regex(pattern: str) -> tuple[str, bool] | None:
-    """What to match against a relative path, which ends in a slash if it is a folder's, and whether the
-    pattern is a plain one rather than a `!` one. None for a blank, a comment or what git discards."""
+    """The pattern's expression, and False if it is a `!` pattern. None for a blank, a comment or nonsense.
+
+    It is for relative paths, in which a folder's ends in a slash, and wants re.DOTALL. It matches all of a
+    path that the pattern names, and the start of any path below that.
+    """
     from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
     try:
         source, plain = GitIgnoreSpecPattern.pattern_to_regex(pattern)
         if source is None:
             return None
+        source = _SHORTHANDS.get(source) or (f"{source}.+" if source.endswith("/") else source)
         # Named groups would clash once several patterns are joined.
-        source = source.replace("(?P<ps_d>/)", "/")
+        source = source.replace(_FOLDER_MARK, "/")
         re.compile(source)
     except (ValueError, re.error):
         return None
-    return f"(?s:{source if source.startswith('^') else '.*' + source})", bool(plain)
+    return source, bool(plain)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +83,9 @@ def _compile(pattern: str | None, any_case: bool) -> re.Pattern[str] | None:
     ]
     if None in found:
         raise ValueError("it is not a gitignore pattern")
-    return re.compile("|".join(one[0] for one in found if one), re.IGNORECASE if any_case else 0)
+    return re.compile(
+        "|".join(one[0] for one in found if one), re.DOTALL | (re.IGNORECASE if any_case else 0)
+    )
 
 
 def expand_braces(pattern: str, limit: int = 1024) -> list[str]:

@@ -1,0 +1,99 @@
+"""Grep: the files, or the lines, that match a regular expression."""
+
+import itertools
+from typing import Any
+
+from flowrun.errors import ToolError
+from flowrun.models.base import ToolSpec
+from flowrun.text import count
+from flowrun.tools.base import ToolContext
+from flowrun.tools.files.matching import Line, Query, search
+from flowrun.tools.read import absent
+from flowrun.tools.result import Sighting, ToolResult
+from flowrun.tools.view import Missing, explained
+
+_DEFAULT_LIMIT = 250
+
+
+class Grep:
+    spec = ToolSpec(
+        name="Grep",
+        description="Searches unignored files by ripgrep regex. By default lists only the files.",
+        input_schema={
+            "type": "object",
+            "properties": {
+                **{name: {"type": "string"} for name in ("pattern", "path", "glob", "type")},
+                "output_mode": {"enum": ["content", "files_with_matches", "count"]},
+                **{name: {"type": "integer"} for name in ("-A", "-B", "-C", "head_limit")},
+                **{name: {"type": "boolean"} for name in ("-i", "-n", "multiline")},
+            },
+            "required": ["pattern"],
+        },
+    )
+
+    async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        view, query, path = context.view, _query(arguments), arguments.get("path") or "."
+        try:
+            entry = await view.existing(path, "search")
+        except Missing as error:
+            return absent(error, path)
+        tree, start = await view.tree(), str(entry.real)
+        with explained("search", path):
+            found = await view.index.call(search, tree, start, entry.is_folder, query)
+        shown: list[str] = []
+        seen: list[Sighting] = []
+        for file, total in found.counts.items():
+            source = str(entry.asked / file[len(start) :].lstrip("/"))
+            name = view.name_of(source)
+            if query.mode != "content":
+                shown.append(f"{name}:{total}" if query.mode == "count" else name)
+            for run in _runs(found.lines.get(file, [])):
+                shown += ["--"] * bool(shown and (query.before or query.after))
+                shown += [_formatted(name, line, numbered=arguments.get("-n") is not False) for line in run]
+                text, tainted = "\n".join(line.text for line in run), file in tree.changes
+                seen.append(
+                    Sighting(kind="file", source=source, text=text, line=run[0].number, tainted=tainted)
+                )
+        if not shown:
+            shown.append(f"No matches found in {count(found.searched, 'file')}.")
+            seen += [Sighting(kind="absent", source=query.pattern)] * bool(
+                found.searched and not found.skipped
+            )
+        if found.more:
+            shown.append("(Truncated: there are more matches. Narrow the pattern, path or glob.)")
+        if found.skipped:
+            first = view.name_of(found.skipped[0])
+            shown.append(f"(Could not search {count(len(found.skipped), 'file')}, such as {first}.)")
+        return ToolResult(text="\n".join(shown), seen=seen)
+
+
+def _query(arguments: dict[str, Any]) -> Query:
+    numbers = {
+        name: int(arguments[name])
+        for name in ("-A", "-B", "-C", "head_limit")
+        if arguments.get(name) is not None
+    }
+    if any(number < 0 for number in numbers.values()):
+        raise ToolError("-A, -B, -C and head_limit cannot be negative")
+    return Query(
+        pattern=arguments["pattern"],
+        mode=arguments.get("output_mode") or "files_with_matches",
+        globs=arguments.get("glob") or "",
+        file_type=arguments.get("type") or "",
+        any_case=bool(arguments.get("-i")),
+        multiline=bool(arguments.get("multiline")),
+        before=numbers.get("-B", numbers.get("-C", 0)),
+        after=numbers.get("-A", numbers.get("-C", 0)),
+        limit=numbers.get("head_limit", _DEFAULT_LIMIT) or None,
+    )
+
+
+def _runs(lines: list[Line]) -> list[list[Line]]:
+    """Groups of consecutive lines."""
+    groups = itertools.groupby(enumerate(lines), key=lambda pair: pair[1].number - pair[0])
+    return [[line for _, line in group] for _, group in groups]
+
+
+def _formatted(name: str, line: Line, *, numbered: bool) -> str:
+    mark = ":" if line.matches else "-"
+    return f"{name}{mark}{f'{line.number}{mark}' * numbered}{line.text}{'' if line.whole else ' [line cut]'}"

@@ -1,0 +1,180 @@
+"""One agent's view of the files: what its policy opens, as its shell left it."""
+
+import asyncio
+import contextlib
+import os
+import stat
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, TypeVar
+
+from flowrun.errors import Refused, ToolError
+from flowrun.policy.policy import Policy
+from flowrun.text import decode
+from flowrun.tools.files.disk import open_checked
+from flowrun.tools.files.encoding import Format, NotText
+from flowrun.tools.files.globbing import choices, find_files, split_pattern
+from flowrun.tools.files.tree import SECRET_CAUSE, Tree, named_like_secret
+from flowrun.tools.index import FileIndex
+
+if TYPE_CHECKING:
+    from flowrun.sandbox.layer import Layer
+
+_LARGEST_TEXT = 8 << 20
+
+Answer = TypeVar("Answer")
+
+
+class Missing(ToolError):
+    """The policy would let the agent see the path, and nothing is there."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A path that the agent may see."""
+
+    asked: Path
+    """As the agent named it, but absolute."""
+    real: Path
+    """Where it leads outside the layer."""
+    held: Path | None
+    """Where its content is; None if nothing is there."""
+    is_folder: bool
+
+    @property
+    def from_layer(self) -> bool:
+        return self.held != self.real
+
+
+class FileView:
+    def __init__(self, policy: Policy, index: FileIndex, layer: "Layer") -> None:
+        self.policy = policy
+        self.index = index
+        self.layer = layer
+
+    def absolute(self, path: str) -> Path:
+        places = self.policy.places
+        if "\0" in path or len(path) > 4096:
+            raise ToolError("that is not a path: it is too long, or holds a NUL")
+        return places.home / path[2:] if path == "~" or path.startswith("~/") else places.root / path
+
+    def name_of(self, path: Path | str) -> str:
+        """Relative to the working folder, if it is inside."""
+        return str(path).removeprefix(f"{self.policy.places.root}/")
+
+    async def look_up(self, path: str, verb: str = "read") -> Entry:
+        """Raises Refused, whether or not anything is there."""
+        with explained(verb, path):
+            entry = self._entry(self.absolute(path))
+            for one in {entry.asked, entry.real}:
+                if named_like_secret(one.name):
+                    tree = await self.index.tree(self.policy, {})
+                    if await self.index.call(Tree.is_secret, tree, str(one)):
+                        raise Refused(SECRET_CAUSE)
+        return entry
+
+    async def existing(self, path: str, verb: str = "read") -> Entry:
+        entry = await self.look_up(path, verb)
+        if entry.held is None:
+            raise Missing(
+                f"cannot {verb} {path}: it does not exist. The working folder is {self.policy.places.root}"
+            )
+        return entry
+
+    async def read(self, entry: Entry, reader: Callable[[BinaryIO], Answer]) -> Answer:
+        """Runs `reader` on the open file, off the loop."""
+
+        def work() -> Answer:
+            if entry.is_folder:
+                raise ToolError("it is a folder. List it with Glob")
+            with open_checked(entry.held or entry.real) as file:
+                return reader(file)
+
+        with explained("read", self.name_of(entry.asked)):
+            return await asyncio.to_thread(work)
+
+    async def read_bytes(self, path: str, limit: int) -> bytes:
+        return await self.read(await self.existing(path), lambda file: whole(file, limit))
+
+    async def read_text(self, path: str) -> str:
+        def text(file: BinaryIO) -> str:
+            Format.of(data := whole(file, _LARGEST_TEXT))
+            return decode(data)
+
+        return await self.read(await self.existing(path), text)
+
+    async def tree(self) -> Tree:
+        changes = dict(self.layer.changes())
+
+        def spelled() -> dict[str, str | None]:
+            return {str(self.layer.real(path)): held and str(held) for path, held in changes.items()}
+
+        return await self.index.tree(self.policy, await asyncio.to_thread(spelled) if changes else {})
+
+    async def glob(self, pattern: str, folder: str = "") -> list[str]:
+        """Sorted, and relative to the working folder where they are inside it."""
+        by_folder: dict[str, list[str]] = {}
+        for start, rest in map(split_pattern, choices(pattern)):
+            by_folder.setdefault(os.path.join(folder, start), []).append(rest)
+        tree = await self.tree()
+        found: set[str] = set()
+        for start, patterns in by_folder.items():
+            entry = await self.look_up(start or ".", "list")
+            if not entry.is_folder:
+                continue
+            with explained("list", pattern):
+                files, links = await self.index.call(find_files, tree, str(entry.real), patterns)
+            files += [link for link in links if await self._leads_to_a_file(entry.asked / link)]
+            prefix = self.name_of(os.path.join(entry.asked, ""))
+            found.update(prefix + name for name in files)
+        return await asyncio.to_thread(sorted, found)
+
+    async def _leads_to_a_file(self, link: Path) -> bool:
+        await asyncio.sleep(0)
+        try:
+            return not (await self.existing(str(link))).is_folder
+        except ToolError:
+            return False
+
+    def _entry(self, given: Path) -> Entry:
+        seen = self.layer.resolve(given)
+        # After a symlink, ".." leads somewhere else than the text suggests.
+        asked = seen if ".." in given.parts else given
+        real, held = self.layer.real(seen), self.layer.locate(seen)
+        try:
+            is_folder = held is not None and stat.S_ISDIR(held.lstat().st_mode)
+        except (FileNotFoundError, NotADirectoryError):
+            held, is_folder = None, False
+        except PermissionError:
+            is_folder = False
+        visibility = self.policy.visibility
+        owned = self.layer.owns(seen)
+        if not owned and not visibility.reaches(str(real)):
+            needed = f"read={real if is_folder else real.parent}"
+            leads = "is" if seen == asked else "leads"
+            raise Refused(f"it {leads} outside the workspace; that takes --allow {needed}", grant=needed)
+        for path in () if owned else (real, asked):
+            # A name that only leads here is held to the rules that deny, not to the lists that allow.
+            if cause := visibility.why_hidden(str(path), is_folder=is_folder or path != real):
+                raise Refused(cause)
+        return Entry(asked, real, held, is_folder)
+
+
+def whole(file: BinaryIO, limit: int) -> bytes:
+    if os.fstat(file.fileno()).st_size > limit:
+        raise ToolError(f"it is larger than the limit of {limit / (1 << 20):g} MiB")
+    return file.read()
+
+
+@contextlib.contextmanager
+def explained(verb: str, path: str) -> Iterator[None]:
+    """Turns a bare cause into a message that also says what was tried."""
+    try:
+        yield
+    except Refused as error:
+        raise Refused(f"cannot {verb} {path}: {error}", grant=error.grant) from None
+    except NotText:
+        raise ToolError(f"cannot {verb} {path}: it is a binary file") from None
+    except (ToolError, OSError, UnicodeError) as error:
+        raise ToolError(f"cannot {verb} {path}: {getattr(error, 'strerror', None) or error}") from None

@@ -1,0 +1,93 @@
+"""Write: creates or replaces a file."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from flowrun.errors import Refused, ToolError
+from flowrun.models.base import ToolSpec
+from flowrun.text import count, well_formed
+from flowrun.tools.base import ToolContext
+from flowrun.tools.files.disk import open_checked, replace_file
+from flowrun.tools.files.encoding import Format, NotText
+from flowrun.tools.result import ToolResult
+from flowrun.tools.view import Entry, explained
+
+
+class Write:
+    spec = ToolSpec(
+        name="Write",
+        description="Creates or replaces a file, and any folders that it needs.",
+        input_schema={
+            "type": "object",
+            "properties": {"file_path": {"type": "string"}, "content": {"type": "string"}},
+            "required": ["file_path", "content"],
+        },
+    )
+
+    async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        path, content = arguments["file_path"], well_formed(arguments["content"])
+        before = await change_file(context, "Write", path, lambda old: _stored_like(old, content))
+        lines = content.count("\n") + (content[-1:] not in "\n")
+        return ToolResult(text=f"{'Replaced' if before.held else 'Created'} {path} ({count(lines, 'line')}).")
+
+
+async def change_file(
+    context: ToolContext, tool: str, path: str, make: Callable[[BinaryIO | None], bytes]
+) -> Entry:
+    """Replaces a file with what `make` makes of the old one, if there is one. Gives the file as it was."""
+    view, verb = context.view, tool.lower()
+    with explained(verb, path):
+        if not path or path.endswith("/"):
+            raise ToolError("that is not the name of a file")
+        target = view.layer.real(view.layer.resolve(view.absolute(path)))
+    grant = context.policy.check_write(target, tool)
+    await view.look_up(path, verb)
+    await _refuse_if_linked(context, target)
+    await context.require(grant, f"{verb} {view.name_of(target)}")
+    if target.name.lower() == ".gitignore":
+        # The index remembers which .env files were ignored, once it has looked.
+        await view.index.hidden(context.policy)
+    async with view.index.lock(target):
+        entry = await view.look_up(path, verb)
+        with explained(verb, path):
+            if entry.real != target or entry.is_folder:
+                raise ToolError("it is a folder" if entry.is_folder else "it moved meanwhile. Try again")
+            data = await asyncio.to_thread(_made, entry, make)
+        async with context.host.effect([target]):
+            with explained(verb, path):
+                await asyncio.to_thread(replace_file, target, data)
+        view.layer.forget(target)
+    return entry
+
+
+async def _refuse_if_linked(context: ToolContext, target: Path) -> None:
+    """A protected path may be a symlink, and git may keep its state under any name."""
+    policy = context.policy
+    for path in (*policy.protected(), *await context.view.index.git_folders(policy)):
+        real = Path(os.path.realpath(path))
+        if target.is_relative_to(real) and not policy.places.root.is_relative_to(real):
+            name = context.view.name_of
+            raise Refused(f"cannot change {name(target)}: it is protected as a part of {name(path)}")
+
+
+def _made(entry: Entry, make: Callable[[BinaryIO | None], bytes]) -> bytes:
+    if entry.held is None:
+        return make(None)
+    with open_checked(entry.held) as old:
+        return make(old)
+
+
+def _stored_like(old: BinaryIO | None, content: str) -> bytes:
+    """The agent was shown plain text, so it cannot know the encoding and line endings to keep."""
+    try:
+        kept = Format.of(old.read(1 << 20)) if old else Format()
+    except NotText:
+        kept = Format()
+    text = content if "\r" in content else content.replace("\n", kept.newline)
+    try:
+        return kept.encode(text)
+    except UnicodeEncodeError:
+        return text.encode()
