@@ -1,6 +1,8 @@
 """Where flowrun keeps and looks for things outside the workspace."""
 
+import contextlib
 import os
+import shutil
 from pathlib import Path
 
 import platformdirs
@@ -16,7 +18,9 @@ def bundled(name: str) -> Path:
 
 def state_home() -> Path:
     """Holds `runs`, the records, and `work`, each run's temp folder and worktrees."""
-    return Path(os.environ.get("FLOWRUN_HOME") or platformdirs.user_state_dir("flowrun")).expanduser().resolve()
+    return (
+        Path(os.environ.get("FLOWRUN_HOME") or platformdirs.user_state_dir("flowrun")).expanduser().resolve()
+    )
 
 
 def config_home() -> Path:
@@ -36,3 +40,17 @@ def project_folders(workspace: Path, name: str) -> list[Path]:
 def user_folders(name: str) -> list[Path]:
     """The user's folders of `workflows`, `agents` or `skills`, the strongest first."""
     return [config_home() / name, Path.home() / ".claude" / name]
+
+
+def remove_tree(folder: Path) -> None:
+    """Removes a folder of flowrun's own, whatever modes were left in it. Follows no link."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if not os.path.lexists(folder):
+        return
+    for parent, names, _ in os.walk(folder.parent):
+        names[:] = [name for name in names if Path(parent, name).is_relative_to(folder)]
+        for path in (Path(parent, name) for name in names):
+            if not path.is_symlink():
+                with contextlib.suppress(OSError):
+                    path.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,6 +1,6 @@
 """Everything that can happen in a run. A record is a list of these, and their fields are its format."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from flowrun.data import Data
 from flowrun.models.base import Block, ToolSpec, Usage
@@ -10,6 +10,7 @@ from flowrun.tools.result import Refusal, ToolResult
 Status = Literal[
     "running", "completed", "partial", "rejected", "unverified", "failed", "suspended", "interrupted"
 ]
+PromptReason = Literal["no_result", "mend", "cut_off", "paused", "last_turn", "resumed", "summarize", "fresh"]
 
 
 class Event(Data):
@@ -165,6 +166,8 @@ class CallStarted(CallEvent):
     type = "call_started"
     bulk = frozenset({"policy"})
     prefix: str | None = None
+    shared_head: int = 0
+    """Where the prompt was split for the cache."""
     grants: list[str] = []
     """Those that the call holds or could ask for."""
     policy: dict[str, Any] = {}
@@ -202,7 +205,7 @@ class Prompted(CallEvent):
 
     type = "prompted"
     bulk = frozenset({"text"})
-    reason: Literal["no_result", "mend", "cut_off", "paused", "last_turn", "resumed", "summarize", "fresh"]
+    reason: PromptReason
     """`summarize` is a conversation of its own. After `fresh` it starts again, from the prompt and this."""
     text: str = ""
 
@@ -228,6 +231,13 @@ class EffectEnded(CallEvent):
     """The workspace files that changed, with their new tokens; None for a removed one."""
 
 
+class GrantAsked(CallEvent):
+    """The tool call came to a clean stop for want of a grant, so it may run again."""
+
+    type = "grant_asked"
+    grant: str
+
+
 class ToolFinished(CallEvent):
     type = "tool_finished"
     bulk = frozenset({"result"})
@@ -238,6 +248,11 @@ class ToolFinished(CallEvent):
     discarded: int = 0
     sandbox: str | None = None
     result: ToolResult | None = None
+
+    @classmethod
+    def of(cls, call: int, use: str, name: str, result: ToolResult) -> Self:
+        facts = {"refusal": result.refusal, "discarded": result.discarded, "sandbox": result.sandbox}
+        return cls.model_validate({"call": call, "use": use, "name": name, "result": result, **facts})
 
 
 class ResultRefused(CallEvent):

@@ -52,7 +52,9 @@ class Recorder:
             self.record.write(self._rows)
         except sqlite3.Error as error:
             if self.failure is None:
-                self.failure = f"cannot write the record in {self.record.path.parent}: {error}. Free some space"
+                self.failure = (
+                    f"cannot write the record in {self.record.path.parent}: {error}. Free some space"
+                )
                 self._reserve.unlink(missing_ok=True)
                 self.on_failure(self.failure)
                 self.flush()

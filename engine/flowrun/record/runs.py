@@ -36,6 +36,10 @@ class RunFiles:
     def work(self) -> Path:
         return self.home / "work" / self.id
 
+    @property
+    def worktrees(self) -> Path:
+        return self.work / "worktrees"
+
     def own(self) -> int:
         """Locks the run until the descriptor is closed or the process dies."""
         try:
@@ -44,7 +48,7 @@ class RunFiles:
             descriptor = os.open(self.lock, os.O_RDWR | os.O_CREAT, 0o600)
         except OSError as error:
             raise RecordError(
-                f"cannot keep run records in {self.home}: {error.strerror}. Set FLOWRUN_HOME to another folder"
+                f"cannot keep run records in {self.home}: {error.strerror}. Set FLOWRUN_HOME to a new place"
             ) from None
         # A reader holds the lock for an instant, to see whether anybody else does.
         for _ in range(20):
@@ -52,7 +56,9 @@ class RunFiles:
                 return descriptor
             time.sleep(0.01)
         os.close(descriptor)
-        raise UsageError(f"run {self.id} is in use by another process. Follow it with: flowrun show {self.id}")
+        raise UsageError(
+            f"run {self.id} is in use by another process. Follow it with: flowrun show {self.id}"
+        )
 
     def is_live(self) -> bool:
         try:
@@ -111,7 +117,9 @@ def find_run(home: Path, name: str) -> RunFiles:
     if len(found) > 1:
         raise UsageError(f'"{name}" begins several runs: {", ".join(sorted(run.id for run in found))}')
     if not found:
-        raise UsageError("there are no runs yet" if wanted == "last" else f'no run "{name}". See: flowrun runs')
+        raise UsageError(
+            "there are no runs yet" if wanted == "last" else f'no run "{name}". See: flowrun runs'
+        )
     return found[0]
 
 

@@ -35,8 +35,8 @@ class CallState:
     """Of its CallFinished event, which has the result."""
     changed_seq: int = 0
     """Of the last event that says that it changed files."""
-    effect_seq: int = 0
-    """Of its last EffectStarted event."""
+    effect_begun: bool = False
+    """Its last tool call or step got as far as an effect."""
     error: str | None = None
     rejects: bool = False
     turns: int = 0
@@ -163,7 +163,9 @@ class RunState:
                 call.discarded = max(call.discarded, event.discarded)
                 call.sandbox = event.sandbox or call.sandbox
             case e.EffectStarted():
-                call.effect_seq = event.seq
+                call.effect_begun = True
+            case e.GrantAsked():
+                call.effect_begun = False
             case e.EffectEnded(changed=True):
                 call.changed_seq = event.seq
             case e.CallFinished():

@@ -28,3 +28,9 @@ class Hooks:
     home: Path = field(default_factory=state_home)
     skip_waits: bool = False
     """A timer fires as soon as nothing else is pending, as in a dry run."""
+    seed: int | None = None
+    """Of the script's Math.random."""
+    asks_grants: bool = True
+    """Whether `person` may give grants, and not only answer flow.ask."""
+    pages: Mapping[str, str] | None = None
+    """If set, the whole web as far as the tools can tell, by URL."""

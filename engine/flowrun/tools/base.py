@@ -1,6 +1,6 @@
 """The seam between a tool and the run that it serves."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,10 @@ class Host(Protocol):
     @property
     def model(self) -> str:
         """The call's model id."""
+
+    @property
+    def pages(self) -> Mapping[str, str] | None:
+        """In a workflow's test, the whole web, by URL."""
 
     async def ask(self, grant: Grant, reason: str) -> bool:
         """Asks the user for a grant that is neither allowed nor denied, or raises Suspend."""

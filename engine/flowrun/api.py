@@ -1,0 +1,210 @@
+"""Running and resuming workflows from Python."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import logging
+import os
+import threading
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypedDict, Unpack
+
+from flowrun.errors import Suspend, UsageError
+from flowrun.models.base import RESULT_TOOL, Model, Usage
+from flowrun.record.events import Event, Status
+from flowrun.record.state import RunState
+from flowrun.run import launch
+from flowrun.run.attempt import EXIT_CODES, Attempt
+from flowrun.run.hooks import Hooks
+from flowrun.run.lookup import find_workflow
+from flowrun.script.args import ABSENT, check_args
+from flowrun.script.loader import load
+from flowrun.settings import load_settings
+from flowrun.text import plain_data
+from flowrun.tools.function import FunctionTool, tool
+from flowrun.tools.workbench import BUILT_IN_NAMES
+from flowrun.views.events import public_event
+
+
+class Options(TypedDict, total=False):
+    on_event: Callable[[dict[str, Any]], object]
+    models: Mapping[str, Model]
+    tools: Sequence[Callable[..., Any] | FunctionTool]
+    model: str
+    aliases: Mapping[str, str]
+    concurrency: int
+    max_cost: float
+    max_agents: int
+    token_budget: int
+    allow: Sequence[str]
+    deny: Sequence[str]
+    read_only: bool
+    no_project: bool
+    no_sandbox: bool
+    dry_run: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailedCall:
+    label: str
+    error: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    id: str
+    status: Status
+    exit_code: int
+    result: Any
+    error: str | None
+    """Why the run failed or is suspended."""
+    failures: tuple[FailedCall, ...]
+    usage: Usage
+    cost: float | None
+    """In US dollars, over all attempts; None if a model's price is unknown."""
+    simulated: bool
+
+
+async def run_workflow_async(
+    workflow: str | os.PathLike[str],
+    args: Any = ABSENT,
+    *,
+    workspace: str | os.PathLike[str] = ".",
+    **options: Unpack[Options],
+) -> Outcome:
+    """Runs a workflow, given by path or name. Raises UsageError if it cannot start."""
+    folder = Path(workspace).resolve()
+    if not folder.is_dir():
+        raise UsageError(f"the workspace {folder} is not a folder")
+    hooks, flags = _split(options)
+    settings = load_settings(folder, flags)
+    loaded = load(find_workflow(os.fspath(workflow), folder, no_project=settings.no_project))
+    try:
+        args = args if args is ABSENT else plain_data(args)
+    except ValueError as error:
+        raise UsageError(f"args: {error}") from None
+    return await _outcome(launch.start(loaded, check_args(loaded, args), folder, settings, hooks))
+
+
+async def resume_workflow_async(
+    run: str,
+    *,
+    redo: Sequence[str] = (),
+    stale: Literal["keep", "rerun"] | None = None,
+    answers: Sequence[str] = (),
+    **options: Unpack[Options],
+) -> Outcome:
+    """Goes on with a run. Pass its `models` and `tools` again: a record cannot hold them."""
+    if stale not in (None, "keep", "rerun"):
+        raise UsageError(f'stale must be "keep" or "rerun", not {stale!r}')
+    hooks, flags = _split(options)
+    return await _outcome(
+        launch.resume(run, flags, hooks, redo=_listed(redo), stale=stale, answers=_listed(answers))
+    )
+
+
+def run_workflow(
+    workflow: str | os.PathLike[str],
+    args: Any = ABSENT,
+    *,
+    workspace: str | os.PathLike[str] = ".",
+    **options: Unpack[Options],
+) -> Outcome:
+    """As run_workflow_async, from any thread, whether or not it has a running event loop."""
+    return _wait_for(run_workflow_async(workflow, args, workspace=workspace, **options))
+
+
+def resume_workflow(
+    run: str,
+    *,
+    redo: Sequence[str] = (),
+    stale: Literal["keep", "rerun"] | None = None,
+    answers: Sequence[str] = (),
+    **options: Unpack[Options],
+) -> Outcome:
+    """As resume_workflow_async, from any thread, whether or not it has a running event loop."""
+    return _wait_for(resume_workflow_async(run, redo=redo, stale=stale, answers=answers, **options))
+
+
+def _listed(items: Sequence[str]) -> Sequence[str]:
+    return [items] if isinstance(items, str) else items
+
+
+def _split(options: Options) -> tuple[Hooks, dict[str, Any]]:
+    own = ("on_event", "models", "tools")
+    flags = {name: value for name, value in options.items() if name not in own and value is not None}
+    tools = [one if isinstance(one, FunctionTool) else tool(one) for one in options.get("tools") or ()]
+    taken = {name.lower() for name in (*BUILT_IN_NAMES, RESULT_TOOL)}
+    for name in (one.spec.name for one in tools):
+        if name.lower() in taken or name.lower().startswith("mcp__"):
+            raise UsageError(
+                f'the tool name "{name}" is taken. Give another with flowrun.tool(function, name=...)'
+            )
+        taken.add(name.lower())
+    on_event = options.get("on_event")
+
+    def listener(event: Event, state: RunState) -> None:
+        if on_event and (public := public_event(event, state)):
+            try:
+                on_event(public)
+            except Exception:
+                # A fault in a progress display must not cost the run its work.
+                logging.getLogger("flowrun").exception("on_event raised")
+
+    return Hooks(listener=listener, models=options.get("models") or {}, tools=tools), flags
+
+
+async def _outcome(attempt: Attempt) -> Outcome:
+    state = attempt.state
+    status: Status
+    error: str | None
+    try:
+        await attempt.execute()
+    except Suspend as reason:
+        status, error = "suspended", str(reason)
+    else:
+        status, error = state.status, state.ended.error if state.ended else None
+    return Outcome(
+        id=state.created.id,
+        status=status,
+        exit_code=EXIT_CODES[status],
+        result=attempt.result,
+        error=error,
+        failures=tuple(FailedCall(label=call.label, error=call.error or "") for call in state.failures),
+        usage=state.usage,
+        cost=state.cost,
+        simulated=state.created.simulated,
+    )
+
+
+def _wait_for(work: Coroutine[Any, Any, Outcome]) -> Outcome:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _in_another_thread(work)
+    return asyncio.run(work)
+
+
+def _in_another_thread(work: Coroutine[Any, Any, Outcome]) -> Outcome:
+    """A notebook's own loop is busy with this very call."""
+    started = threading.Event()
+    running: list[asyncio.Task[Outcome]] = []
+
+    async def main() -> Outcome:
+        running.append(asyncio.create_task(work))
+        started.set()
+        return await running[0]
+
+    with concurrent.futures.ThreadPoolExecutor(1) as thread:
+        outcome = thread.submit(asyncio.run, main())
+        try:
+            return outcome.result()
+        except KeyboardInterrupt:
+            started.wait()
+            with contextlib.suppress(RuntimeError):
+                running[0].get_loop().call_soon_threadsafe(running[0].cancel)
+            raise

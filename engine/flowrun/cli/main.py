@@ -1,0 +1,89 @@
+"""The `flowrun` command. Each subcommand is imported only when it is used."""
+
+import importlib
+import os
+import sys
+from typing import Any
+
+import click
+
+from flowrun import __version__
+from flowrun.errors import FlowrunError, Suspend, UsageError
+from flowrun.text import did_you_mean, printable
+
+COMMANDS = {
+    "run": "Run a workflow.",
+    "resume": "Go on with a run, paying only for what is not done.",
+    "runs": "List the recorded runs.",
+    "show": "Show a run, or one of its calls.",
+    "report": "Write a run's report as HTML, Markdown or SARIF.",
+    "rm": "Remove runs.",
+    "list": "List the workflows or agent types at hand.",
+    "check": "Find a script's faults without running it.",
+    "test": "Run a workflow's test cases, with no model.",
+    "new": "Start a new workflow.",
+    "add": "Install the workflows of a repository or folder.",
+    "doctor": "Check the sandbox, git and the credentials.",
+}
+
+
+def _names_a_workflow(word: str) -> bool:
+    return not word.startswith("-") and (word.lower().endswith((".js", ".mjs")) or "/" in word or ":" in word)
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"flowrun.cli.{cmd_name}").command
+        command.name = cmd_name
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0] not in COMMANDS:
+            options_first = args[0].startswith("-") and not any(word in COMMANDS for word in args)
+            if any(map(_names_a_workflow, args if options_first else args[:1])):
+                args = ["run", *args]
+            elif not args[0].startswith("-") and not ctx.resilient_parsing:
+                hint = did_you_mean(args[0], COMMANDS) or f" To run a workflow by name: flowrun run {args[0]}"
+                ctx.fail(printable(f'no command "{args[0]}".{hint}'))
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except FlowrunError as error:
+            click.echo(f"flowrun: {printable(str(error))}", err=True)
+            ctx.exit(2 if isinstance(error, UsageError) else 4 if isinstance(error, Suspend) else 1)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="flowrun")
+def cli() -> None:
+    """Runs JavaScript workflows of AI agents.
+
+    \b
+    `run` may be left out when WORKFLOW ends in .js or .mjs, or has a / or a colon:
+      flowrun verify.js "the parser rejects empty input"
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        cli(prog_name="flowrun")
+    except OSError as error:
+        click.echo(f"flowrun: {printable(str(error))}", err=True)
+        # Python would fail once more, with a traceback, in flushing a full standard output.
+        os._exit(1)

@@ -1,0 +1,80 @@
+"""The options that `run` and `resume` share."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SETTINGS = (
+    click.option(
+        "--model",
+        multiple=True,
+        metavar="NAME",
+        help="For agents that name none (default: sonnet). opus=haiku remaps one name, all=NAME every one.",
+    ),
+    click.option("--concurrency", type=int, metavar="N", help="Agents at once (default: 16)."),
+    click.option("--max-cost", type=float, metavar="USD", help="Suspend at this cost (default: 50)."),
+    click.option("--max-agents", type=int, metavar="N", help="Suspend at this many agents (default: 1000)."),
+    click.option(
+        "--token-budget", type=int, metavar="N", help="The script's budget.total, in output tokens."
+    ),
+    click.option(
+        "--allow",
+        multiple=True,
+        metavar="GRANT",
+        help="write[=PATH], commit, web[=HOST], network, mcp[=SERVER], read=PATH, env=NAME, "
+        "service=HOST:PORT.",
+    ),
+    click.option(
+        "--deny", multiple=True, metavar="GRANT", help="Refuse a grant, so that it is never asked for."
+    ),
+    click.option(
+        "--read-only", is_flag=True, help="Deny write, commit, network and MCP tools that may write."
+    ),
+    click.option(
+        "--no-project",
+        is_flag=True,
+        help="Ignore the workspace's settings, instructions, agent files and workflows.",
+    ),
+    click.option(
+        "--no-sandbox", is_flag=True, help="Run commands unconfined. Only for throwaway containers."
+    ),
+    click.option("--dry-run", is_flag=True, help="Use a simulated model: no key, no cost, no change."),
+)
+_OUTPUT = (
+    click.option("--json", "as_json", is_flag=True, help="Print the result as JSON even on a terminal."),
+    click.option("-q", "--quiet", is_flag=True, help="Print no progress, only what went wrong."),
+    click.option("--events", type=click.Choice(["jsonl"]), help="Print progress as one JSON object a line."),
+)
+
+
+def shared_options(function: F) -> F:
+    for option in reversed((*_SETTINGS, *_OUTPUT)):
+        function = option(function)
+    return function
+
+
+def given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Only the settings that were typed, so that the rest come from the weaker sources."""
+    return {
+        name: value
+        for name, value in flags.items()
+        if value is not None and value is not False and value != ()
+    }
+
+
+def as_typed(flags: Mapping[str, Any]) -> list[str]:
+    words = []
+    for name, value in given(flags).items():
+        for one in value if isinstance(value, tuple) else (value,):
+            words += ["--" + name.replace("_", "-"), *([] if one is True else [str(one)])]
+    return words
+
+
+def complete_run(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    from flowrun.folders import state_home
+    from flowrun.record.runs import all_runs
+
+    return [name for name in ("last", *(run.id for run in all_runs(state_home()))) if name.startswith(start)]

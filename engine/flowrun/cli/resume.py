@@ -1,0 +1,49 @@
+"""flowrun resume"""
+
+from typing import Any, Literal
+
+import click
+
+from flowrun.cli.options import as_typed, complete_run, given, shared_options
+
+
+@click.command()
+@click.argument("run", shell_complete=complete_run)
+@click.option(
+    "--redo", multiple=True, metavar="LABEL", help="Repeat the calls with this label; * matches any text."
+)
+@click.option(
+    "--stale",
+    type=click.Choice(["keep", "rerun"]),
+    help="If the workspace changed: keep the recorded results, or repeat the calls that only read.",
+)
+@click.option("--answer", multiple=True, metavar="TEXT", help="Answer the question that the run waits on.")
+@shared_options
+@click.pass_context
+def command(
+    ctx: click.Context,
+    /,
+    run: str,
+    redo: tuple[str, ...],
+    stale: Literal["keep", "rerun"] | None,
+    answer: tuple[str, ...],
+    as_json: bool,
+    quiet: bool,
+    events: str | None,
+    **flags: Any,
+) -> None:
+    """Go on with a run, paying only for what is not done.
+
+    RUN is an id, a unique prefix of one, or `last`. The run keeps its args, workspace and settings; the
+    options change the settings.
+    """
+    from flowrun.cli.foreground import run_in_foreground
+    from flowrun.run.attempt import Attempt
+    from flowrun.run.hooks import Hooks
+    from flowrun.run.launch import resume
+
+    def reopen(hooks: Hooks) -> Attempt:
+        typed = as_typed({**flags, "redo": redo, "answer": answer})
+        return resume(run, given(flags), hooks, redo=redo, stale=stale, answers=answer, typed=typed)
+
+    ctx.exit(run_in_foreground(reopen, as_json, quiet, events))

@@ -1,0 +1,21 @@
+"""flowrun rm"""
+
+import click
+
+from flowrun.cli.options import complete_run
+
+
+@click.command()
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True, shell_complete=complete_run)
+@click.option("--force", is_flag=True, help="Also discard worktrees that hold changes.")
+def command(runs: tuple[str, ...], force: bool) -> None:
+    """Remove runs, with their temp folders and worktrees."""
+    import asyncio
+
+    from flowrun.folders import state_home
+    from flowrun.record.runs import find_run
+    from flowrun.run.removal import remove_run
+
+    for files in dict.fromkeys([find_run(state_home(), name) for name in runs]):
+        asyncio.run(remove_run(files, force=force))
+        click.echo(f"removed run {files.id}", err=True)

@@ -1,0 +1,80 @@
+"""flowrun run"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from flowrun.cli.options import given, shared_options
+
+
+def _complete_workflow(ctx: click.Context, param: click.Parameter, start: str) -> list[Any]:
+    from click.shell_completion import CompletionItem
+
+    from flowrun.script.catalog import Catalog
+
+    names = [entry.name for entry in Catalog(Path.cwd()).entries() if entry.name.startswith(start)]
+    return names or [CompletionItem(start, type="file")]
+
+
+@click.command(add_help_option=False)
+@click.argument("name", metavar="WORKFLOW", required=False, shell_complete=_complete_workflow)
+@click.argument("text", nargs=-1)
+@click.option("--args", "json_args", metavar="JSON|@FILE", help="The script's args, as JSON.")
+@click.option("-a", "pairs", multiple=True, metavar="KEY=VALUE", help="One property of args.")
+@click.option(
+    "-C",
+    "workspace",
+    default=".",
+    metavar="DIR",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="The workspace (default: the current folder).",
+)
+@shared_options
+@click.option("-h", "--help", "wants_help", is_flag=True, help="Show this, or the arguments of WORKFLOW.")
+@click.pass_context
+def command(
+    ctx: click.Context,
+    /,
+    name: str | None,
+    text: tuple[str, ...],
+    json_args: str | None,
+    pairs: tuple[str, ...],
+    workspace: Path,
+    as_json: bool,
+    quiet: bool,
+    events: str | None,
+    wants_help: bool,
+    **flags: Any,
+) -> None:
+    """Run a workflow.
+
+    WORKFLOW is a path, or a name from `flowrun list`. TEXT becomes its args, or their first property.
+    """
+    if name is None:
+        if not wants_help:
+            ctx.fail("name a WORKFLOW. See: flowrun list")
+        click.echo(ctx.get_help())
+        return
+
+    from flowrun.run.lookup import find_workflow
+    from flowrun.script.args import build_args, describe_args
+    from flowrun.script.loader import load
+    from flowrun.settings import load_settings
+    from flowrun.text import printable
+
+    settings = load_settings(workspace, given(flags))
+    workflow = load(find_workflow(name, workspace, no_project=settings.no_project))
+    if wants_help:
+        click.echo(printable(describe_args(workflow)))
+        return
+    args = build_args(workflow, text=text, json_args=json_args, pairs=pairs)
+
+    from flowrun.cli.foreground import run_in_foreground
+    from flowrun.run.launch import start
+
+    ctx.exit(
+        run_in_foreground(
+            lambda hooks: start(workflow, args, workspace, settings, hooks), as_json, quiet, events
+        )
+    )

@@ -1,0 +1,177 @@
+"""Decides, for each request of the script, whether the record answers it or it must run."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from flowrun.agent.files import AgentTypes
+from flowrun.errors import CallRejected, UsageError
+from flowrun.policy.grants import Grant
+from flowrun.record import events as e
+from flowrun.record.state import CallState
+from flowrun.run.heads import Heads
+from flowrun.run.history import History, Past
+from flowrun.run.plans import AgentPlan, Plan, Planner, StepPlan, describe, digest_of
+from flowrun.run.scheduler import Job
+from flowrun.run.services import Services
+from flowrun.run.slips import slips
+from flowrun.run.steps import need_is_met
+from flowrun.script.args import ABSENT, check_args
+from flowrun.script.catalog import Catalog
+from flowrun.script.loader import Workflow, load
+from flowrun.script.messages import Requested, Settlement
+
+
+@dataclass(slots=True)
+class Waiting:
+    """A request that the script has not had its answer to."""
+
+    id: int
+    key: str
+    call: CallState | None = None
+    job: Job | None = None
+    settlement: Settlement | None = None
+    """Its answer, unless that is still to come or waits in the record."""
+    due: int | None = None
+    """For a timer, on the script's clock."""
+    diverged: bool = False
+    """It runs afresh, so the recorded timeline does not hold for it."""
+
+    @property
+    def ready(self) -> bool:
+        return self.settlement is not None or (self.call is not None and self.call.finished_seq > 0)
+
+
+class Calls:
+    def __init__(self, services: Services, workflow: Workflow, history: History, pinned: Mapping[str, str]):
+        self._services = services
+        self._recorder = services.recorder
+        self._history = history
+        no_project = services.settings.no_project
+        self._planner = Planner(
+            AgentTypes(services.workspace, no_project=no_project), services.models, pinned, services.warn
+        )
+        self._catalog = Catalog(services.workspace, no_project=no_project)
+        self._workflows = {str(workflow.path): workflow}
+        self._occurrences: Counter[str] = Counter()
+        self._heads = Heads(self._prompt_at)
+        self._next_call = max(services.state.calls, default=0) + 1
+
+    def take(self, request: Requested, now: int) -> Waiting:
+        if request.kind == "timer":
+            delay = request.payload["ms"]
+            return Waiting(request.id, self._key(f"timer-{delay}"), due=now + round(delay))
+        try:
+            if request.kind == "workflow":
+                return self._child(request)
+            return self._call(request, self._planner.plan(request, self._workflows[request.source]))
+        except (CallRejected, UsageError) as misuse:
+            # Judged anew by every attempt, since it costs nothing and the cause may have been mended.
+            key = self._key(digest_of("misuse", request.kind, request.payload))
+            call = self._issue(request, key, None, None)
+            self._recorder.add(e.CallFinished(call=call.id, error=str(misuse), rejects=True), hold=True)
+            return Waiting(request.id, key, call, settlement=Settlement(request.id, error=str(misuse)))
+
+    def settlement(self, waiting: Waiting) -> Settlement:
+        """What the script is to be told, now that it is being told."""
+        call = waiting.call
+        if call is None:
+            return waiting.settlement or Settlement(waiting.id)
+        self._history.files_changed(call.changed_seq)
+        if waiting.settlement:
+            return waiting.settlement
+        finished = self._recorder.record.get(e.CallFinished, call.finished_seq)
+        if call.kind == "worktree" and finished.error is None:
+            self._services.trees.replayed(finished.result["id"], intact=True)
+        return settlement_of(waiting.id, finished)
+
+    def _key(self, digest: str) -> str:
+        self._occurrences[digest] += 1
+        return f"{digest}#{self._occurrences[digest]}"
+
+    def _child(self, request: Requested) -> Waiting:
+        services, payload = self._services, request.payload
+        if "scriptPath" in payload:
+            path = (services.workspace / payload["scriptPath"]).resolve()
+        else:
+            path = self._catalog.find(payload["name"], base=services.workspace, near=Path(request.source))
+        if str(path) not in self._workflows:
+            self._workflows[str(path)] = load(path)
+            services.scripts = (*services.scripts, *self._workflows[str(path)].files)
+        child = self._workflows[str(path)]
+        args = check_args(child, payload.get("args", ABSENT))
+        key = self._key(digest_of("workflow", payload))
+        return Waiting(request.id, key, settlement=Settlement(request.id, value=args, child=child))
+
+    def _call(self, request: Requested, plan: Plan) -> Waiting:
+        text, label, phase, _ = describe(request)
+        digest = plan.digest
+        if isinstance(plan, AgentPlan):
+            digest = hashlib.sha256(f"{digest}{text}".encode()).hexdigest()[:32]
+            for word in slips(text, plan.workflow.source):
+                self._services.warn(
+                    f'{request.where}: the prompt contains "{word}"; a value is missing or not text'
+                )
+        key = self._key(digest)
+        past = self._past(key, label, plan)
+        if past.warning:
+            self._services.warn(past.warning)
+        if call := past.call:
+            replayed = call.finished_seq > 0
+            self._recorder.add(
+                e.CallReissued(call=call.id, label=label, phase=phase, replayed=replayed), hold=True
+            )
+            self._note_worktree(call, plan)
+            if replayed:
+                return Waiting(request.id, key, call)
+        else:
+            call = self._issue(request, key, plan, past.why_live)
+        head = self._heads.join(plan.digest, text, call.issued_seq) if isinstance(plan, AgentPlan) else None
+        return Waiting(request.id, key, call, Job(request.id, call, plan, head), diverged=past.call is None)
+
+    def _past(self, key: str, label: str, plan: Plan) -> Past:
+        services = self._services
+        past = self._history.look_up(
+            key, label, lambda grant: services.ceiling.decide(Grant.parse(grant)) == "allow"
+        )
+        if isinstance(plan, StepPlan) and past.call and past.call.status == "completed":
+            if plan.kind == "need" and need_is_met(services, plan.subject) is not (not past.call.refusals):
+                return Past(why_live="the grants changed")
+            if plan.kind == "discard" and services.trees.exists(plan.subject):
+                return Past(why_live="its worktree was made again")
+        return past
+
+    def _note_worktree(self, call: CallState, plan: Plan) -> None:
+        tree = plan.options.worktree if isinstance(plan, AgentPlan) else plan.exec.worktree
+        if tree and call.changed_seq:
+            self._services.trees.replayed(tree, intact=False)
+
+    def _issue(self, request: Requested, key: str, plan: Plan | None, why_live: str | None) -> CallState:
+        text, label, phase, options = describe(request)
+        agent = plan if isinstance(plan, AgentPlan) else None
+        issued = e.CallIssued(
+            call=self._next_call,
+            key=key,
+            kind=request.kind,
+            label=label,
+            phase=phase,
+            where=request.where,
+            model=agent.model if agent else None,
+            model_name=agent.model_name if agent else None,
+            why_live=why_live,
+            prompt=text,
+            options=options,
+        )
+        self._next_call += 1
+        self._recorder.add(issued, hold=True)
+        return self._services.state.calls[issued.call]
+
+    def _prompt_at(self, seq: int) -> str:
+        self._recorder.flush()
+        return "" if self._recorder.failure else self._recorder.record.get(e.CallIssued, seq).prompt
+
+
+def settlement_of(request: int, finished: e.CallFinished) -> Settlement:
+    return Settlement(request, finished.result, finished.error if finished.rejects else None)

@@ -1,0 +1,127 @@
+"""Tells the changes that a run made to the workspace from those that somebody else made."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from flowrun.record import events as e
+from flowrun.record.recorder import Recorder
+from flowrun.record.runs import RunFiles
+from flowrun.workspace.snapshot import Snapshots
+
+Files = dict[str, str]
+
+_ANY = "*"
+"""The token of a file whose changes do not count."""
+_HEARTBEAT_SECONDS = 0.5
+
+
+class Changes:
+    def __init__(
+        self, workspace: Path, files: RunFiles, recorder: Recorder, scripts: Collection[Path]
+    ) -> None:
+        self._workspace = workspace
+        self._files = files
+        self._recorder = recorder
+        self._snapshots = {workspace: Snapshots(workspace, [files.home])}
+        outputs = [Path(os.path.realpath(f"/dev/fd/{stream}")) for stream in (1, 2)]
+        self._exempt = self._relative([*scripts, *outputs])
+        self._found: Files = {}
+
+    async def foreign(self) -> list[str]:
+        """The paths that changed since the run last saw them, in ways that it did not cause."""
+        self._found = await self._snapshots[self._workspace].take()
+        record = self._recorder.record
+        seen = record.last(e.WorkspaceSeen)
+        if seen is None:
+            return []
+        expected: dict[str, str | None] = dict(seen.files)
+        unended = {start.call: start for start in record.all(e.EffectStarted, after=seen.seq)}
+        for ended in record.all(e.EffectEnded, after=seen.seq):
+            expected |= ended.files
+            if ended.call in unended and unended[ended.call].seq < ended.seq:
+                del unended[ended.call]
+        exempt = {*self._exempt, *(path for path, token in seen.files.items() if token == _ANY)}
+        differing = [path for path in _differing(expected, self._found) if path not in exempt]
+        for start in unended.values():
+            own = {path: self._found.get(path) for path in differing if self._could_have_made(start, path)}
+            differing = [path for path in differing if path not in own]
+            self._recorder.add(e.EffectEnded(call=start.call, changed=start.paths != [], files=own))
+        return sorted(differing)
+
+    def accept(self, *, rerun: bool) -> None:
+        """Makes what `foreign` found the state that later changes count from."""
+        self._recorder.add(
+            e.WorkspaceSeen(files=self._found | dict.fromkeys(self._exempt, _ANY), rerun=rerun)
+        )
+
+    def _could_have_made(self, start: e.EffectStarted, path: str) -> bool:
+        """For an effect that was killed: a change is its own if it came before the run's last heartbeat."""
+        if start.paths is not None and path not in start.paths:
+            return False
+        target = self._workspace / (".git/logs/HEAD" if path == ".git/HEAD" else path)
+        changed_at = next(one.lstat().st_ctime for one in (target, *target.parents) if os.path.lexists(one))
+        return changed_at <= max(start.at, self._files.lock.stat().st_mtime) + 2 * _HEARTBEAT_SECONDS
+
+    @asynccontextmanager
+    async def effect(
+        self, call: int, paths: Sequence[Path] | None, roots: Sequence[Path], started: Callable[[], None]
+    ) -> AsyncIterator[None]:
+        """Records an effect on `paths`, or on anything under `roots`. `started` may raise to stop it."""
+        own = None if paths is None and self._workspace in roots else self._relative(paths or ())
+        others = [root for root in roots if root != self._workspace] if paths is None else []
+        outside = [path for path in paths or () if not path.is_relative_to(self._workspace)]
+
+        async def look() -> tuple[Files, object]:
+            inside = await self._snapshots[self._workspace].take(own) if own != [] else {}
+            return inside, (
+                [await self._take(root) for root in others],
+                [_stamp(path) for path in paths or ()],
+            )
+
+        before = await look()
+        # A name that no workspace file has says that files elsewhere may change.
+        named = own if own is None or not (others or outside) else [*own, ".."]
+        self._recorder.add(e.EffectStarted(call=call, paths=named))
+        heartbeat = asyncio.create_task(self._beat())
+        try:
+            started()
+            yield
+        finally:
+            heartbeat.cancel()
+            after = await look()
+            files = {path: after[0].get(path) for path in _differing(before[0], after[0])}
+            self._recorder.add(e.EffectEnded(call=call, changed=before != after, files=files))
+
+    async def _take(self, root: Path) -> Files:
+        if not root.is_dir():
+            return {}
+        if root not in self._snapshots:
+            self._snapshots[root] = Snapshots(root, [])
+        return await self._snapshots[root].take()
+
+    async def _beat(self) -> None:
+        while True:
+            with suppress(OSError):
+                os.utime(self._files.lock)
+            await asyncio.sleep(_HEARTBEAT_SECONDS)
+
+    def _relative(self, paths: Collection[Path]) -> list[str]:
+        inside = (path for path in paths if not path.is_relative_to(self._files.home))
+        return [
+            str(path.relative_to(self._workspace)) for path in inside if path.is_relative_to(self._workspace)
+        ]
+
+
+def _differing(before: "Files | dict[str, str | None]", after: Files) -> list[str]:
+    return [path for path in before.keys() | after.keys() if before.get(path) != after.get(path)]
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.lstat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns

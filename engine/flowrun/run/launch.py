@@ -1,0 +1,146 @@
+"""Opens a new run, or a recorded one, for an attempt."""
+
+import os
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Literal
+
+from flowrun import __version__
+from flowrun.errors import CallRejected, UsageError
+from flowrun.folders import bundled
+from flowrun.record import events as e
+from flowrun.record.recorder import Recorder
+from flowrun.record.runs import find_run, fold, new_run
+from flowrun.record.state import RunState
+from flowrun.record.store import Record
+from flowrun.run.attempt import Attempt, Resumption
+from flowrun.run.history import matches, pinned_models
+from flowrun.run.hooks import Hooks
+from flowrun.run.questions import choose
+from flowrun.run.services import model_pool
+from flowrun.script.args import ABSENT
+from flowrun.script.loader import Workflow, load
+from flowrun.settings import Settings, resumed_settings
+from flowrun.text import count, did_you_mean
+
+
+def start(workflow: Workflow, args: Any, workspace: Path, settings: Settings, hooks: Hooks) -> Attempt:
+    _check_models(settings, hooks)
+    files = new_run(hooks.home)
+    created = e.RunCreated(
+        seq=1,
+        at=time.time(),
+        id=files.id,
+        workflow=str(workflow.path),
+        name=workflow.name,
+        workspace=str(workspace.resolve()),
+        has_args=args is not ABSENT,
+        args=None if args is ABSENT else args,
+        # A dry run gives the same answers every time.
+        seed=hooks.seed or (1 if settings.dry_run else secrets.randbits(32)),
+        simulated=settings.dry_run,
+        version=__version__,
+    )
+    with ExitStack() as undo:
+        lock = files.own()
+        undo.callback(os.close, lock)
+        undo.callback(files.remove_record)
+        record = undo.enter_context(Record.create(files.record, created))
+        recorder = Recorder(record, RunState(created), files.reserve, hooks.listener)
+        attempt = Attempt(files, lock, recorder, workflow, args, settings, hooks, Resumption())
+        undo.pop_all()
+    return attempt
+
+
+def resume(
+    run: str,
+    flags: Mapping[str, Any],
+    hooks: Hooks,
+    *,
+    redo: Sequence[str] = (),
+    stale: Literal["keep", "rerun"] | None = None,
+    answers: Sequence[str] = (),
+    typed: Sequence[str] = (),
+) -> Attempt:
+    files = find_run(hooks.home, run)
+    with ExitStack() as undo:
+        lock = files.own()
+        undo.callback(os.close, lock)
+        record = undo.enter_context(Record(files.record))
+        state, created = fold(record), record.get(e.RunCreated, 1)
+        workspace = Path(created.workspace)
+        if not workspace.is_dir():
+            raise UsageError(f"the workspace of run {files.id} is gone: {workspace}")
+        if not state.attempts:
+            raise UsageError(
+                f"run {files.id} stopped before it began, and spent nothing. Run the workflow again"
+            )
+        if flags.get("dry_run", created.simulated) != created.simulated:
+            raise UsageError("a real run cannot go on as a dry run, nor the reverse. Start a new run")
+        settings = resumed_settings(_saved_settings(record, state), workspace, flags)
+        _check_models(settings, hooks)
+        _check_redo(redo, state)
+        remapped = "model" in flags or "aliases" in flags
+        pinned = {} if remapped else pinned_models(state)
+        resumption = Resumption(redo, stale, _match_answers(answers, record, state), pinned, typed)
+        workflow = load(_script_path(created))
+        recorder = Recorder(record, state, files.reserve, hooks.listener)
+        args = created.args if created.has_args else ABSENT
+        attempt = Attempt(files, lock, recorder, workflow, args, settings, hooks, resumption)
+        undo.pop_all()
+    return attempt
+
+
+def _check_models(settings: Settings, hooks: Hooks) -> None:
+    pool = model_pool(settings, hooks)
+    try:
+        for name in (None, *(alias for alias in settings.aliases if alias != "all")):
+            pool.resolve(name)
+    except CallRejected as error:
+        raise UsageError(str(error)) from None
+
+
+def _saved_settings(record: Record, state: RunState) -> dict[str, Any]:
+    """With the answers that the user gave on the terminal."""
+    last = state.attempts[-1]
+    saved = dict(last.settings)
+    for decided in record.all(e.GrantDecided, after=last.seq):
+        side = "allow" if decided.allowed else "deny"
+        saved[side] = [*saved[side], decided.grant]
+    return saved
+
+
+def _script_path(created: e.RunCreated) -> Path:
+    path = Path(created.workflow)
+    # A bundled workflow moves when flowrun is installed again.
+    if not path.exists() and path.parent.parts[-2:] == ("flowrun", "workflows"):
+        return bundled("workflows") / path.name
+    return path
+
+
+def _check_redo(patterns: Sequence[str], state: RunState) -> None:
+    labels = {call.label for call in state.calls.values()}
+    for pattern in patterns:
+        if not any(matches(pattern, label) for label in labels):
+            raise UsageError(
+                f'--redo "{pattern}" matches no label of this run.{did_you_mean(pattern, labels)}'
+            )
+
+
+def _match_answers(answers: Sequence[str], record: Record, state: RunState) -> dict[str, str]:
+    """Only a question that was put can be answered, so that no answer lands on one that nobody has read."""
+    asked = [
+        call for call in state.current if call.kind == "ask" and call.started_seq and not call.finished_seq
+    ]
+    if len(answers) > len(asked):
+        raise UsageError(f"--answer: this run waits for {count(len(asked), 'answer')}")
+    matched = {}
+    for call, answer in zip(asked, answers, strict=False):
+        choices = record.get(e.CallIssued, call.issued_seq).options.get("choices", [])
+        if (choice := choose(answer, choices)) is None:
+            raise UsageError(f'--answer "{answer}" is not one of: {", ".join(choices)}')
+        matched[call.key] = choice
+    return matched

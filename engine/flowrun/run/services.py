@@ -1,0 +1,87 @@
+"""What all the calls of one attempt share."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from flowrun.errors import Suspend
+from flowrun.models.pool import ModelPool
+from flowrun.policy.grants import Ceiling
+from flowrun.record import events as e
+from flowrun.record.recorder import Recorder
+from flowrun.record.runs import RunFiles
+from flowrun.run.changes import Changes
+from flowrun.run.halt import Halt
+from flowrun.run.hooks import Hooks
+from flowrun.run.limits import Limits
+from flowrun.run.questions import Questions
+from flowrun.run.trees import Trees
+from flowrun.script.loader import Workflow
+from flowrun.settings import Settings
+from flowrun.tools.workbench import Workbench
+
+
+class Services:
+    def __init__(
+        self,
+        workflow: Workflow,
+        files: RunFiles,
+        recorder: Recorder,
+        settings: Settings,
+        hooks: Hooks,
+        answers: Mapping[str, str],
+    ) -> None:
+        self.files = files
+        self.recorder = recorder
+        self.state = recorder.state
+        self.settings = settings
+        self.hooks = hooks
+        self.workspace = Path(self.state.created.workspace)
+        self.scripts = workflow.files
+        """With those of the child workflows loaded so far."""
+        self.models = model_pool(settings, hooks)
+        self.halt = Halt(self.models.stop)
+        recorder.on_failure = lambda message: self.halt.stop(Suspend(message))
+        self.ceiling = Ceiling(
+            settings.allow,
+            settings.deny,
+            read_only=settings.read_only,
+            assume=settings.dry_run,
+            workspace=self.workspace,
+        )
+        self.questions = Questions(hooks, self.ceiling, recorder, answers)
+        self.limits = Limits(settings, self.state, self.models, self.warn)
+        self.changes = Changes(self.workspace, files, recorder, workflow.files)
+        self.trees = Trees(self.workspace, files, recorder)
+        self.workbench = Workbench(self.workspace, settings)
+        self._warned: set[str] = set()
+
+    @cached_property
+    def user_home(self) -> Path:
+        return Path.home().resolve()
+
+    def warn(self, text: str) -> None:
+        """Tells the user, once."""
+        if text not in self._warned:
+            self._warned.add(text)
+            self.recorder.add(e.Logged(text=text, level="warning"))
+
+    async def close(self) -> None:
+        try:
+            await self.workbench.close()
+        finally:
+            await self.models.close()
+
+
+def model_pool(settings: Settings, hooks: Hooks) -> ModelPool:
+    return ModelPool(
+        default=settings.model,
+        aliases=settings.aliases,
+        prices=settings.prices,
+        providers=settings.providers,
+        concurrency=settings.concurrency,
+        outage_seconds=settings.outage_seconds,
+        stall_seconds=settings.stall_seconds,
+        simulated=settings.dry_run,
+        custom=hooks.models,
+    )

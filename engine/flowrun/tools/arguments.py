@@ -1,0 +1,49 @@
+"""Checks a tool call's arguments against the tool's own schema."""
+
+import contextlib
+from typing import TYPE_CHECKING, Any
+
+from flowrun.errors import CallRejected, ToolError
+from flowrun.models.base import ToolSpec
+from flowrun.text import parse_json
+
+if TYPE_CHECKING:
+    from flowrun.agent.schema import ResultSchema
+
+
+class ArgumentChecker:
+    def __init__(self) -> None:
+        self._schemas: dict[str, ResultSchema | None] = {}
+
+    def check(self, spec: ToolSpec, given: Any) -> dict[str, Any]:
+        if not isinstance(given, dict):
+            raise ToolError(f"the input of {spec.name} must be an object")
+        schema = self._schema(spec)
+        if schema is None or not (problems := schema.problems(given)):
+            return given
+        # Models send null for "none" and "10" for 10.
+        properties = spec.input_schema.get("properties", {})
+        mended = {
+            name: _typed(value, properties.get(name)) for name, value in given.items() if value is not None
+        }
+        if schema.problems(mended):
+            raise ToolError(f"wrong input for {spec.name}: {'; '.join(problems)}")
+        return mended
+
+    def _schema(self, spec: ToolSpec) -> "ResultSchema | None":
+        from flowrun.agent.schema import ResultSchema
+
+        if spec.name not in self._schemas:
+            try:
+                self._schemas[spec.name] = ResultSchema(spec.input_schema)
+            except CallRejected:
+                # An MCP server with a schema that cannot be used here checks its own input.
+                self._schemas[spec.name] = None
+        return self._schemas[spec.name]
+
+
+def _typed(value: Any, schema: Any) -> Any:
+    if isinstance(value, str) and isinstance(schema, dict) and "string" not in schema.get("type", "string"):
+        with contextlib.suppress(ValueError):
+            return parse_json(value)
+    return value

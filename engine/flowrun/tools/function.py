@@ -1,0 +1,59 @@
+"""A caller's own Python function as a tool."""
+
+import asyncio
+import inspect
+import re
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+from pydantic import PydanticUserError, TypeAdapter
+from pydantic_core import to_json
+
+from flowrun.errors import Suspend, ToolError, UsageError
+from flowrun.models.base import ToolSpec
+from flowrun.text import well_formed
+from flowrun.tools.base import ToolContext
+from flowrun.tools.result import ToolResult
+
+_MAX_OUTPUT = 100_000
+
+
+class FunctionTool:
+    def __init__(self, function: Callable[..., Any], *, name: str | None, read_only: bool) -> None:
+        name = name or getattr(function, "__name__", "")
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+            raise UsageError(f'"{name}" cannot name a tool. Give one with flowrun.tool(function, name=...)')
+        try:
+            # Validating against a function calls it, with its arguments in their declared types.
+            self._call: TypeAdapter[Any] = TypeAdapter(function)
+            schema = self._call.json_schema()
+        except PydanticUserError as error:
+            raise UsageError(
+                f"the parameters of the tool {name} have no JSON form: {error.message}"
+            ) from None
+        if schema.get("type") != "object":
+            raise UsageError(f"the tool {name} must take its parameters by name")
+        self.spec = ToolSpec(name=name, description=inspect.getdoc(function) or name, input_schema=schema)
+        self.read_only = read_only
+
+    async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        async with nullcontext() if self.read_only else context.host.effect(None):
+            try:
+                value = await asyncio.to_thread(self._call.validate_python, arguments)
+                if inspect.isawaitable(value):
+                    value = await value
+            except Suspend:
+                raise
+            except Exception as error:
+                raise ToolError(well_formed(f"{type(error).__name__}: {error}")) from None
+        text = well_formed(value) if isinstance(value, str) else to_json(value, fallback=str).decode()
+        return ToolResult(text=text if len(text) <= _MAX_OUTPUT else f"{text[:_MAX_OUTPUT]}\n[cut short]")
+
+
+def tool(function: Callable[..., Any], *, name: str | None = None, read_only: bool = False) -> FunctionTool:
+    """Describes a function to agents by its name, docstring and annotations.
+
+    It runs in this process, outside the sandbox, so read-only agents get it only if `read_only` is set.
+    """
+    return FunctionTool(function, name=name, read_only=read_only)

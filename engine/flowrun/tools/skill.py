@@ -1,0 +1,32 @@
+"""Skill: loads a skill's instructions."""
+
+from typing import Any
+
+from flowrun.agent.skills import Skill, skill_named
+from flowrun.errors import ToolError
+from flowrun.models.base import ToolSpec
+from flowrun.text import did_you_mean, shorten
+from flowrun.tools.base import ToolContext
+from flowrun.tools.result import ToolResult
+
+
+class SkillTool:
+    def __init__(self, skills: dict[str, Skill]) -> None:
+        self._skills = skills
+        listing = "\n".join(f"- {one.name}: {shorten(one.description, 250)}" for one in skills.values())
+        self.spec = ToolSpec(
+            name="Skill",
+            description=f"Loads the instructions of a skill that fits the task:\n{listing}",
+            input_schema={
+                "type": "object",
+                "properties": {"skill": {"type": "string"}, "args": {"type": "string"}},
+                "required": ["skill"],
+            },
+        )
+
+    async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        name = arguments["skill"]
+        skill = skill_named(self._skills, name)
+        if skill is None:
+            raise ToolError(f'no skill "{name}".{did_you_mean(name, self._skills)}')
+        return ToolResult(text=skill.text.replace("$ARGUMENTS", arguments.get("args", "")))

@@ -1,0 +1,147 @@
+"""Puts together each call's tools, and runs them under its policy."""
+
+import os
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from flowrun.agent.evidence import check_evidence
+from flowrun.errors import Refused, ToolError
+from flowrun.models.base import ToolSpec
+from flowrun.policy.policy import Policy
+from flowrun.settings import Settings
+from flowrun.text import did_you_mean
+from flowrun.tools import screenshot
+from flowrun.tools.arguments import ArgumentChecker
+from flowrun.tools.base import Host, Tool, ToolContext
+from flowrun.tools.bash import Bash
+from flowrun.tools.edit import Edit
+from flowrun.tools.glob import Glob
+from flowrun.tools.grep import Grep
+from flowrun.tools.index import FileIndex
+from flowrun.tools.read import Read
+from flowrun.tools.result import Refusal, Sighting, ToolResult
+from flowrun.tools.shell import Shells
+from flowrun.tools.view import FileView
+from flowrun.tools.web_fetch import WebFetch
+from flowrun.tools.web_search import WebSearch
+from flowrun.tools.write import Write
+
+if TYPE_CHECKING:
+    from flowrun.tools.mcp import McpServers
+
+BUILT_IN_NAMES = (
+    "Read",
+    "Glob",
+    "Grep",
+    "Bash",
+    "Write",
+    "Edit",
+    "WebFetch",
+    "WebSearch",
+    "Screenshot",
+    "Skill",
+)
+
+
+class Workbench:
+    """What the tools of one run share."""
+
+    def __init__(self, workspace: Path, settings: Settings) -> None:
+        self._workspace = workspace
+        self._settings = settings
+        self._index = FileIndex()
+        secrets = [provider.api_key_env for provider in settings.providers.values() if provider.api_key_env]
+        self._shells = Shells(self._index, no_sandbox=settings.no_sandbox, secrets=secrets)
+        self._checker = ArgumentChecker()
+        self._tools: list[Tool] = [Read(), Glob(), Grep(), Bash(), Write(), Edit(), WebFetch(), WebSearch()]
+        if screenshot.available():
+            self._tools.append(screenshot.Screenshot())
+        self._closing = AsyncExitStack()
+        self._closing.push_async_callback(self._index.close)
+        self._closing.push_async_callback(self._shells.close)
+
+    @cached_property
+    def _mcp(self) -> "McpServers":
+        from flowrun.tools.mcp import McpServers
+
+        servers = McpServers(self._workspace, no_project=self._settings.no_project)
+        self._closing.push_async_callback(servers.close)
+        return servers
+
+    @asynccontextmanager
+    async def context(self, policy: Policy, host: Host) -> AsyncIterator[ToolContext]:
+        shell = self._shells.open(policy, host)
+        try:
+            yield ToolContext(policy, FileView(policy, self._index, shell.layer), shell, host)
+        finally:
+            await shell.close()
+
+    async def toolbox(self, context: ToolContext, extra: Sequence[Tool]) -> "Toolbox":
+        tools = [*self._tools, *extra]
+        if not self._settings.dry_run:
+            tools += await self._mcp.tools(context.policy, context.host)
+            if context.policy.offers("Bash") and (problem := await self._shells.problem()):
+                context.host.warn(problem)
+                return Toolbox(tools, context, self._checker, unlisted="Bash")
+        return Toolbox(tools, context, self._checker)
+
+    async def close(self) -> None:
+        await self._closing.aclose()
+
+
+class Toolbox:
+    """One agent's tools."""
+
+    def __init__(
+        self, tools: Sequence[Tool], context: ToolContext, checker: ArgumentChecker, unlisted: str = ""
+    ):
+        self._tools = {tool.spec.name: tool for tool in tools}
+        self._context = context
+        self._checker = checker
+        self._unlisted = unlisted
+
+    @property
+    def specs(self) -> list[ToolSpec]:
+        return [
+            tool.spec
+            for name, tool in self._tools.items()
+            if name != self._unlisted and not self._withheld(name)
+        ]
+
+    def _withheld(self, name: str) -> Refused | None:
+        return self._context.policy.why_withheld(
+            name, read_only=getattr(self._tools.get(name), "read_only", False)
+        )
+
+    async def run(self, name: str, arguments: Any) -> ToolResult:
+        """A failure comes back as a result for the agent. Only Suspend is raised."""
+        try:
+            tool = self._tools.get(name)
+            # A model can call a tool that it was never offered.
+            if refusal := self._withheld(name):
+                raise refusal
+            if tool is None:
+                raise ToolError(f'there is no tool "{name}".{did_you_mean(name, self._tools)}')
+            return await tool.run(self._checker.check(tool.spec, arguments), self._context)
+        except (ToolError, OSError) as error:
+            return failure(error)
+
+    async def check_evidence(self, value: Any, seen: Sequence[Sighting]) -> tuple[Any, list[str]]:
+        return await check_evidence(value, seen, str(self._context.policy.places.root), self._real_text)
+
+    async def _real_text(self, path: str) -> str | None:
+        """A file's text, unless the agent cannot read it or its own shell wrote it."""
+        layer = self._context.shell.layer
+        try:
+            absolute = Path(os.path.normpath(self._context.policy.places.root / path))
+            return await self._context.view.read_text(path) if layer.locate(absolute) == absolute else None
+        except (ToolError, OSError, ValueError):
+            return None
+
+
+def failure(error: ToolError | OSError) -> ToolResult:
+    refusal = Refusal(cause=str(error), grant=error.grant) if isinstance(error, Refused) else None
+    return ToolResult(text=f"Refused: {error}" if refusal else str(error), is_error=True, refusal=refusal)

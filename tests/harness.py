@@ -1,0 +1,125 @@
+"""Drives flowrun as a user does. Only the model is faked, by a server that the real SDK talks to."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from flowrun.cli.main import cli
+from tests.doubles.messages_api import text, tool
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def require(condition, why):
+    """A machine may lack a program; CI may not."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+
+
+@dataclass
+class Output:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def result(self):
+        assert self.stdout, f"exit {self.code} with no result:\n{self.stderr}"
+        return json.loads(self.stdout)
+
+
+class Flow:
+    def __init__(self, folder, api):
+        self.api = api
+        self.workspace = folder / "workspace"
+        self.home = folder / "home"
+        self.state = folder / "state"
+        self.workspace.mkdir()
+        self.home.mkdir()
+
+    def write(self, relative, content):
+        path = self.workspace / relative
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def git(self, *args):
+        done = subprocess.run(["git", *args], cwd=self.workspace, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def repo(self, files):
+        self.git("init", "-q", "-b", "main")
+        self.git("config", "user.name", "Test")
+        self.git("config", "user.email", "test@example.com")
+        for relative, content in files.items():
+            self.write(relative, content)
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", "Start")
+
+    def config(self, toml):
+        from flowrun.folders import config_home
+
+        config_home().mkdir(parents=True, exist_ok=True)
+        (config_home() / "config.toml").write_text(toml)
+
+    def cli(self, *args):
+        done = CliRunner().invoke(
+            cli, [str(arg) for arg in args], prog_name="flowrun", catch_exceptions=False
+        )
+        return Output(done.exit_code, done.stdout, done.stderr)
+
+    def script(self, source, name="flow.js"):
+        """Saves a script outside the workspace, so that it is no part of what agents see or change."""
+        path = self.workspace.parent / "scripts" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(source if isinstance(source, bytes) else source.encode())
+        return path
+
+    def run(self, source, *args):
+        return self.cli("run", self.script(source), *args)
+
+    def spawn(self, *args, **options):
+        streams = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "text": True,
+        }
+        command = [sys.executable, "-m", "flowrun", *map(str, args)]
+        return subprocess.Popen(command, **{"cwd": self.workspace, **streams, **options})
+
+    def show(self, run="last", *call):
+        return self.cli("show", run, *call, "--json").result
+
+    def use_tools(self, uses, *flags, options=None):
+        """One agent makes these tool calls, one a turn. Gives what it was told for each."""
+        told = []
+
+        def reply(request):
+            if request.turn > len(told):
+                told.extend(request.tool_results)
+            if request.turn < len(uses):
+                name, arguments = uses[request.turn]
+                return tool(name, **arguments)
+            return text("done")
+
+        self.api.reply = reply
+        options = {"maxTurns": len(uses) + 5, **(options or {})}
+        self.last = self.run(f"return await agent('use the tools', {json.dumps(options)})", *flags)
+        assert self.last.code == 0, self.last.stderr
+        return told
