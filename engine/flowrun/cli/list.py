@@ -1,0 +1,86 @@
+"""`flowrun list`: the workflows, or the agent types, that can be named from here."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import click
+
+from flowrun.script.catalog import Catalog, Entry
+from flowrun.text import printable, shorten, well_formed
+
+_MAX_NAME_WIDTH = 36
+
+
+@click.command("list")
+@click.option("--agents", is_flag=True, help="List the agent types instead.")
+@click.option(
+    "-C",
+    "workspace",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    default=".",
+    metavar="DIR",
+    help="The workspace. Default: the current folder.",
+)
+@click.option("--no-project", is_flag=True, help="Leave out the workspace's own.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def command(agents: bool, workspace: Path, no_project: bool, as_json: bool) -> None:
+    """List the workflows that can be run by name."""
+    if agents:
+        rows = _agent_rows(workspace, no_project)
+    else:
+        rows = [_workflow_row(entry) for entry in Catalog(workspace, no_project).entries()]
+    if as_json:
+        click.echo(well_formed(json.dumps(rows, indent=2, ensure_ascii=False)))
+    else:
+        _print(rows)
+
+
+def _workflow_row(entry: Entry) -> dict[str, Any]:
+    return {
+        "name": entry.name,
+        "description": entry.meta.description,
+        "origin": entry.origin,
+        "path": str(entry.path),
+        "shadowed": entry.shadowed,
+        "error": entry.problem,
+    }
+
+
+def _agent_rows(workspace: Path, no_project: bool) -> list[dict[str, Any]]:
+    from flowrun.agent.files import AgentTypes
+
+    return [
+        {
+            "name": name,
+            "description": one.description,
+            "path": one.path,
+            "model": one.model,
+            "tools": one.tools,
+            "readOnly": one.read_only,
+        }
+        for name, one in AgentTypes(workspace, no_project=no_project).all(None).items()
+    ]
+
+
+def _print(rows: list[dict[str, Any]]) -> None:
+    folders: dict[str, list[dict[str, Any]]] = {}
+    for row in rows:
+        folder = str(Path(row["path"]).parent) if row["path"] else "built in"
+        folders.setdefault(f"{row['origin']}: {folder}" if "origin" in row else folder, []).append(row)
+    width = min(max((len(row["name"]) for row in rows), default=0), _MAX_NAME_WIDTH)
+    room = max(shutil.get_terminal_size((120, 24)).columns - width - 5, 30)
+    blocks = [
+        "\n".join(
+            [heading, *(f"  {row['name']:<{width}}  {shorten(_about(row), room)}".rstrip() for row in listed)]
+        )
+        for heading, listed in folders.items()
+    ]
+    click.echo(printable("\n\n".join(blocks)))
+
+
+def _about(row: dict[str, Any]) -> str:
+    if row.get("error"):
+        return f"does not load: {row['error']}"
+    return f"{'(shadowed) ' if row.get('shadowed') else ''}{row['description']}"

@@ -1,0 +1,196 @@
+"""The host's end of the interpreter process."""
+
+import asyncio
+import contextlib
+import hashlib
+import json
+import marshal
+import re
+import signal
+import struct
+import sys
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any, Self
+
+from flowrun.data import MAX_DEPTH
+from flowrun.errors import ScriptError
+from flowrun.script.args import ABSENT
+from flowrun.script.faults import Faults
+from flowrun.script.loader import Workflow, dukpy_folder, for_runtime, module_name
+from flowrun.script.messages import (
+    Cancelled,
+    PhaseSet,
+    Printed,
+    Requested,
+    Returned,
+    ScriptMessage,
+    Settlement,
+    Tick,
+    VerdictSet,
+)
+
+_BOOT = "import sys; sys.path += sys.argv[3:]; from flowrun.script.worker import main; main(*sys.argv[1:3])"
+# JSON.stringify escapes a surrogate only when it stands alone.
+_LONE_SURROGATE = re.compile(rb"(\\\\)|\\ud[89a-f][0-9a-f]{2}")
+_MESSAGES_BETWEEN_PAUSES = 32
+
+
+class Interpreter:
+    def __init__(self, process: asyncio.subprocess.Process, spin_seconds: float) -> None:
+        assert process.stdin and process.stdout
+        self._process, self._input, self._output = process, process.stdin, process.stdout
+        self._faults = Faults(spin_seconds)
+        self._seed = 0
+        self._budget: int | None = None
+        self._realms: dict[int, tuple[str, int]] = {}
+        """The path and the depth of each workflow, by the id of the request that started it."""
+        self._starting: dict[int, tuple[int, str | None]] = {}
+        """The depth and the first phase of each child that has been asked for."""
+
+    @classmethod
+    async def start(cls, *, spin_seconds: float = 30) -> Self:
+        folder = dukpy_folder()
+        search_path = [str(Path(__file__).parents[2]), str(Path(folder).parent), *filter(None, sys.path)]
+        try:
+            # In a session of its own, a terminal's Ctrl-C reaches only the host.
+            process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-I", "-S", "-c", _BOOT, folder, str(spin_seconds), *search_path),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.PIPE,
+                env={},
+                cwd="/",
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise ScriptError(f"cannot start the script's interpreter: {error}") from None
+        return cls(process, spin_seconds)
+
+    def begin(
+        self, workflow: Workflow, args: Any, *, seed: int, budget: int | None, tick: Tick
+    ) -> AsyncIterator[ScriptMessage]:
+        self._seed, self._budget = seed, budget
+        self._starting[0] = (0, None)
+        return self.advance(Tick(tick.now, tick.spent, [Settlement(0, args, child=workflow), *tick.settled]))
+
+    async def advance(self, tick: Tick) -> AsyncIterator[ScriptMessage]:
+        """Ends when the script is idle or has returned. Raises ScriptError."""
+        feeding = asyncio.create_task(self._feed(tick))
+        try:
+            while True:
+                for _ in range(_MESSAGES_BETWEEN_PAUSES):
+                    kind, realm, request, values = await self._read(feeding)
+                    if kind == "idle":
+                        return
+                    yield self._message(kind, realm, request, values)
+                    if kind == "end":
+                        return
+                # Reading what is already buffered never lets another task run.
+                await asyncio.sleep(0)
+        finally:
+            feeding.cancel()
+
+    async def close(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            self._process.kill()
+        # The process does not count as ended until its pipes are empty.
+        while await self._output.read(1 << 16):
+            pass
+        self._input.close()
+        await self._process.wait()
+
+    async def _feed(self, tick: Tick) -> None:
+        """Runs beside the reading, so that neither pipe fills and no batch is ever held whole."""
+        batch = marshal.dumps(("clock", _json({"now": tick.now, "spent": tick.spent})))
+        try:
+            for settlement in tick.settled:
+                batch += marshal.dumps(self._command(settlement))
+                if len(batch) > 1 << 16:
+                    self._input.write(batch)
+                    batch = b""
+                    await self._input.drain()
+            self._input.write(batch + marshal.dumps(("yield",)))
+        except ConnectionError:
+            return
+        except Exception:
+            self._process.kill()
+            raise
+
+    def _command(self, settlement: Settlement) -> tuple[Any, ...]:
+        starting = self._starting.pop(settlement.id, None)
+        if settlement.error is not None:
+            return "settle", settlement.id, _json({"error": {"message": settlement.error}})
+        child = settlement.child
+        if child is None or starting is None:
+            return (
+                "settle",
+                settlement.id,
+                _json({} if settlement.value is ABSENT else {"value": settlement.value}),
+            )
+        depth, phase = starting
+        random = struct.unpack(
+            "4i", hashlib.sha256(f"{self._seed} {len(self._realms)}".encode()).digest()[:16]
+        )
+        start = {
+            "random": random,
+            "budget": self._budget,
+            "depth": depth,
+            "maxDepth": MAX_DEPTH,
+            "phase": phase,
+        }
+        if settlement.value is not ABSENT:
+            start["args"] = settlement.value
+        self._realms[settlement.id] = (str(child.path), depth)
+        self._faults.learn(child)
+        return "start", settlement.id, (module_name(child.path), for_runtime(child.modules)), _json(start)
+
+    async def _read(self, feeding: asyncio.Task[None]) -> Any:
+        try:
+            data = await self._output.readexactly(int.from_bytes(await self._output.readexactly(4)))
+        except asyncio.IncompleteReadError:
+            if feeding.done():
+                feeding.result()
+            raise await self._death() from None
+        if b"\\ud" in data:
+            data = _LONE_SURROGATE.sub(lambda found: found[1] or rb"\ufffd", data)
+        return json.loads(data)
+
+    async def _death(self) -> ScriptError:
+        assert self._process.stderr
+        said = (await self._process.stderr.read()).decode(errors="replace").strip().rpartition("\n")[2]
+        code = await self._process.wait()
+        if code == -signal.SIGPROF:
+            return self._faults.halted("spin", "")
+        how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+        return ScriptError(f"the script's interpreter {how}{said and ': '}{said}")
+
+    def _message(self, kind: str, realm: int, request: int, values: list[Any]) -> ScriptMessage:
+        match kind, values:
+            case "request", [step, payload, phase, stack]:
+                source, depth = self._realms[realm]
+                if step == "workflow":
+                    self._starting[request] = (depth + 1, phase)
+                return Requested(request, step, payload, phase, source, self._faults.where(stack, source))
+            case "cancel", _:
+                return Cancelled(request)
+            case "print", [text, level]:
+                return Printed(text, level)
+            case "lost", [what, error, stack]:
+                where = self._faults.where(stack, self._realms[realm][0])
+                return Printed(f"{where}  {what} gave null: {error}", "warning")
+            case "phase", [title]:
+                return PhaseSet(title)
+            case "verdict", [outcome, reason]:
+                return VerdictSet(outcome, reason)
+            case "end", [{"error": error}]:
+                raise self._faults.thrown(error)
+            case "end", [outcome]:
+                return Returned(outcome.get("value"))
+            case "halted", [cause, stack]:
+                raise self._faults.halted(cause, stack)
+        raise ScriptError("the script changed JavaScript's built-in objects so that the engine cannot work")
+
+
+def _json(value: Any) -> bytes:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False).encode(errors="backslashreplace")

@@ -1,0 +1,207 @@
+"""Loads a workflow and all that it imports. Nothing of it runs."""
+
+import importlib.util
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from flowrun import folders
+from flowrun.errors import UsageError
+from flowrun.script.meta import Meta, read_meta
+from flowrun.script.quickjs import Engine, Modules, Runtime, Thrown
+from flowrun.script.statements import OPENING, Import, exported_names, imports_of, module_code, workflow_code
+from flowrun.script.syntax import LoadError, Place, Source, text_of, walk
+from flowrun.text import did_you_mean, parse_json, read_text, well_formed
+
+_FRAME = re.compile(r"^ +at (?:[^\n]*? \()??(/[^\n]*):(\d+):(\d+)\)?$", re.MULTILINE)
+_IMPORTABLE = (".js", ".mjs", ".json")
+
+
+@dataclass
+class Module:
+    source: Source
+    code: bytes
+    imports: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Workflow:
+    path: Path
+    name: str
+    meta: Meta
+    modules: dict[str, Module]
+    """By the name that stack frames give them. The workflow itself is first."""
+
+    @property
+    def main(self) -> Source:
+        return next(iter(self.modules.values())).source
+
+    @property
+    def source(self) -> str:
+        return self.main.text
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return tuple(module.source.path for module in self.modules.values())
+
+
+def load(path: Path) -> Workflow:
+    """Raises UsageError, which is a LoadError if the fault has a place in a file."""
+    path = Path(os.path.realpath(path))
+    source = Source(path, read_text(path))
+    modules = {module_name(path): Module(source, workflow_code(source))}
+    unread = [*modules.values()]
+    while unread:
+        module = unread.pop()
+        for found in _imports(module):
+            target = _resolve(found, module.source, path)
+            name = module.imports[found.specifier] = module_name(target)
+            if name not in modules:
+                modules[name] = _read_module(target)
+                unread.append(modules[name])
+    _check_syntax(modules)
+    _check_imported_names(modules)
+    meta = read_meta(source)
+    return Workflow(path, meta.name or well_formed(path.stem), meta, modules)
+
+
+def module_name(path: Path) -> str:
+    return well_formed(str(path))
+
+
+def dukpy_folder() -> str:
+    spec = importlib.util.find_spec("dukpy")
+    assert spec and spec.origin
+    return os.path.dirname(spec.origin)
+
+
+def for_runtime(modules: dict[str, Module]) -> Modules:
+    return {name: (module.code, module.imports) for name, module in modules.items()}
+
+
+def places_in(stack: str, modules: dict[str, Module]) -> Iterator[Place]:
+    """The frames of a QuickJS stack that lie in these modules, innermost first."""
+    for name, line, column in _FRAME.findall(stack):
+        if module := modules.get(name):
+            shift = len(OPENING) if line == "1" and module.code.startswith(OPENING) else 0
+            yield module.source.place_at(int(line), int(column) - shift)
+
+
+def is_bundled(path: Path) -> bool:
+    return any(path.is_relative_to(folders.bundled(name)) for name in ("workflows", "schemas"))
+
+
+def _is_json(path: Path) -> bool:
+    return path.suffix.lower() == ".json"
+
+
+def _imports(module: Module) -> list[Import]:
+    return [] if _is_json(module.source.path) else list(imports_of(module.source))
+
+
+def _resolve(found: Import, importer: Source, workflow: Path) -> Path:
+    specifier, place = found.specifier, importer.place(found.specifier_node)
+    if specifier == "flowrun":
+        return folders.bundled("workflows") / "lib" / "index.js"
+    if not specifier.startswith(("./", "../")) or "\0" in specifier:
+        raise LoadError(
+            place,
+            f"cannot import '{specifier}': a workflow can import only 'flowrun' and files in its own folder, "
+            "such as './lib.js'. For files and commands there are flow.read and flow.exec",
+        )
+    target = Path(os.path.realpath(importer.path.parent / specifier))
+    if not (is_bundled(target) if is_bundled(importer.path) else target.is_relative_to(workflow.parent)):
+        raise LoadError(place, f"cannot import '{specifier}': it lies outside the workflow's own folder")
+    if target == workflow:
+        raise LoadError(
+            place, "cannot import the workflow itself. Move what is shared into a file of its own"
+        )
+    if not os.path.isfile(target):
+        names = (
+            os.listdir(target.parent)
+            if os.access(target.parent / "", os.R_OK) and target.parent.is_dir()
+            else []
+        )
+        raise LoadError(
+            place, f"cannot import '{specifier}': no such file.{did_you_mean(target.name, names)}"
+        )
+    if target.suffix.lower() not in _IMPORTABLE:
+        raise LoadError(place, f"cannot import '{specifier}': only .js, .mjs and .json files can be imported")
+    return target
+
+
+def _read_module(path: Path) -> Module:
+    source = Source(path, read_text(path))
+    if not _is_json(path):
+        return Module(source, module_code(source))
+    try:
+        parse_json(source.text)
+    except json.JSONDecodeError as error:
+        raise LoadError(
+            Place(source, len(source.text[: error.pos].encode())), f"invalid JSON: {error.msg}"
+        ) from None
+    except ValueError as error:
+        raise LoadError(Place(source, 0), f"invalid JSON: {error}") from None
+    return Module(source, f"export default JSON.parse({json.dumps(source.text)})".encode())
+
+
+def _check_syntax(modules: dict[str, Module]) -> None:
+    """QuickJS decides what is valid: tree-sitter misses some faults and imagines a few."""
+    main = next(iter(modules))
+    runtime = Runtime(Engine(dukpy_folder()), for_runtime(modules))
+    try:
+        runtime.compile(main)
+    except Thrown as error:
+        place = next(places_in(error.stack, modules), None)
+        if place is None:
+            raise UsageError(f"{modules[main].source.path}: {error}") from None
+        raise _syntax_error(place, str(error)) from None
+    finally:
+        runtime.close()
+
+
+def _syntax_error(place: Place, message: str) -> LoadError:
+    source = place.source
+    if "stack" in message and "SyntaxError" not in message:
+        return LoadError(place, "the code is nested too deeply to parse. Flatten it")
+    # Past a stray brace or the file's end, QuickJS complains of the code that wraps the script.
+    at_end = place.offset >= len(source.data.rstrip())
+    at_statement = source.data.startswith((b"export", b"import"), place.offset)
+    for node in walk(source.root) if source.root.has_error else ():
+        if node.is_error and text_of(node) == "}" and node.start_byte <= place.offset:
+            return LoadError(source.place(node), "SyntaxError: this '}' closes nothing")
+        if node.is_missing and (at_end or at_statement):
+            return LoadError(source.place(node), f"SyntaxError: missing '{node.type}'")
+        if node.is_error and (at_end or at_statement) and not any(part.has_error for part in node.children):
+            return LoadError(source.place(node), "SyntaxError: what begins here is malformed or never closed")
+    return LoadError(place, "SyntaxError: unexpected end of the file" if at_end else message)
+
+
+def _check_imported_names(modules: dict[str, Module]) -> None:
+    for module in modules.values():
+        for found in _imports(module):
+            known = _exports(module.imports[found.specifier], modules, set())
+            for name, node in found.names:
+                if known is not None and name not in known:
+                    problem = f"'{found.specifier}' does not export \"{name}\".{did_you_mean(name, known)}"
+                    raise LoadError(module.source.place(node), problem)
+
+
+def _exports(name: str, modules: dict[str, Module], seen: set[str]) -> set[str] | None:
+    """None if that cannot be told."""
+    module = modules[name]
+    if _is_json(module.source.path):
+        return {"default"}
+    if module.source.root.has_error:
+        return None
+    seen.add(name)
+    names = set(exported_names(module.source))
+    for found in _imports(module):
+        if found.passes_all_on and module.imports[found.specifier] not in seen:
+            if (passed := _exports(module.imports[found.specifier], modules, seen)) is None:
+                return None
+            names |= passed - {"default"}
+    return names

@@ -1,0 +1,114 @@
+// The globals that every workflow script knows.
+
+import { cancel, haltIfOutOfMemory, here, host, rejecting, request, send, state } from './host.js'
+import { kindOf, requireText, show, toData, toOptions } from './values.js'
+
+const MAX_CHILD_DEPTH = 8
+const MAX_DELAY = 2 ** 31 - 1
+
+export const agent = rejecting((prompt, options) =>
+  request('agent', { prompt: requireText(prompt, 'the prompt of agent()'), options: toOptions(options, 'agent()') }),
+)
+
+export const workflow = rejecting((target, args) => {
+  if (state.depth >= MAX_CHILD_DEPTH) throw new RangeError(`workflows nest at most ${MAX_CHILD_DEPTH} levels deep`)
+  const named = target?.scriptPath
+    ? { scriptPath: requireText(target.scriptPath, 'the scriptPath of workflow()') }
+    : { name: requireText(target?.name ?? target, 'the name given to workflow()') }
+  return request('workflow', { ...named, args: toData(args, 'the args of workflow()') })
+})
+
+/** Reports a failure that the script will see only as null. */
+function lost(what, error, stack) {
+  haltIfOutOfMemory(error)
+  host('lost', what, show(error), (error instanceof Error ? String(error.stack) : '') + stack)
+  return null
+}
+
+export const parallel = rejecting((thunks) => {
+  if (!Array.isArray(thunks)) throw new TypeError(`parallel() takes an array of functions, not ${kindOf(thunks)}`)
+  const stack = here()
+  const start = (thunk) => (typeof thunk === 'function' ? thunk() : thunk)
+  return Promise.all(
+    Array.from(thunks, (thunk, index) =>
+      Promise.resolve(thunk)
+        .then(start)
+        .catch((error) => lost(`parallel() item ${index}`, error, stack)),
+    ),
+  )
+})
+
+export const pipeline = rejecting((items, ...stages) => {
+  if (!Array.isArray(items)) throw new TypeError(`pipeline() takes an array of items, not ${kindOf(items)}`)
+  for (const [index, stage] of stages.entries()) {
+    if (typeof stage !== 'function') {
+      throw new TypeError(`stage ${index + 1} of pipeline() must be a function, not ${kindOf(stage)}`)
+    }
+  }
+  const stack = here()
+  async function advance(given, index) {
+    try {
+      const item = await given
+      let value = item
+      for (let stage = 0; stage < stages.length && value !== null; stage++) {
+        value = await (0, stages[stage])(value, item, index)
+      }
+      return value
+    } catch (error) {
+      return lost(`pipeline() item ${index}`, error, stack)
+    }
+  }
+  return Promise.all(Array.from(items, advance))
+})
+
+export function phase(title) {
+  state.phase = show(title)
+  host('phase', state.phase)
+}
+
+function printer(level) {
+  return (...values) => void host('print', values.map(show).join(' '), level)
+}
+
+export const log = printer('info')
+const warn = printer('warning')
+const ignore = () => {}
+
+export const console = {
+  ...Object.fromEntries(['log', 'info', 'debug', 'dir', 'table', 'trace', 'group'].map((name) => [name, log])),
+  ...Object.fromEntries(['groupEnd', 'time', 'timeLog', 'timeEnd', 'count'].map((name) => [name, ignore])),
+  warn,
+  error: warn,
+  assert: (holds, ...values) => void (holds || warn('Assertion failed', ...values)),
+}
+
+export function makeBudget(total) {
+  const remaining = () => (total === null ? Infinity : Math.max(0, total - state.spent))
+  return { total, spent: () => state.spent, remaining }
+}
+
+export function makeTimers(fail) {
+  // A script may pass any number to clearTimeout, which must not cancel an agent that has that id.
+  const timers = new Map()
+  let last = 0
+  function setTimeout(callback, delay, ...values) {
+    if (typeof callback !== 'function') throw new TypeError(`setTimeout() takes a function, not ${kindOf(callback)}`)
+    const timer = ++last
+    const fire = () => {
+      timers.delete(timer)
+      try {
+        callback(...values)
+      } catch (error) {
+        fail(error)
+      }
+    }
+    const ms = Math.min(Math.max(Math.trunc(Number(delay)) || 0, 0), MAX_DELAY)
+    timers.set(timer, send('timer', { ms }, fire, fail))
+    return timer
+  }
+  function clearTimeout(timer) {
+    cancel(timers.get(timer))
+    timers.delete(timer)
+  }
+  return { setTimeout, clearTimeout }
+}

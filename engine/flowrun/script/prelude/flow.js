@@ -1,0 +1,53 @@
+// The `flow` global: steps that need no model.
+
+import { host, rejecting, request, state } from './host.js'
+import { kindOf, requireText, show, toOptions } from './values.js'
+
+const OUTCOMES = ['confirmed', 'rejected', 'unverified']
+
+function toCommand(command) {
+  if (!Array.isArray(command)) return requireText(command, 'the command of flow.exec()')
+  requireText(command[0], 'the program of flow.exec()')
+  return Array.from(command, (word, index) => {
+    if (typeof word === 'string' || Number.isFinite(word)) return String(word)
+    throw new TypeError(`argument ${index} of flow.exec()'s command must be a string, not ${kindOf(word)}`)
+  })
+}
+
+function textStep(kind, name) {
+  return rejecting((text) => request(kind, { [name]: requireText(text, `the ${name} of flow.${kind}()`) }))
+}
+
+function withMethods({ id, path }) {
+  const step = (kind) => () => request(kind, { worktree: id })
+  return { id, path, diff: step('diff'), apply: step('apply'), discard: step('discard') }
+}
+
+const fetch = textStep('fetch', 'url')
+
+export const flow = {
+  exec: rejecting((command, options) =>
+    request('exec', { command: toCommand(command), options: toOptions(options, 'flow.exec()') }),
+  ),
+  read: textStep('read', 'path'),
+  glob: textStep('glob', 'pattern'),
+  fetch: (url) => fetch(url?.href ?? url),
+  screenshot: textStep('screenshot', 'target'),
+  worktree: () => request('worktree', {}).then(withMethods),
+  need: rejecting((...grants) =>
+    request('need', { grants: grants.flat().map((grant) => requireText(grant, 'a grant of flow.need()')) }),
+  ),
+  ask: rejecting((question, options) =>
+    request('ask', {
+      question: requireText(question, 'the question of flow.ask()'),
+      options: toOptions(options, 'flow.ask()'),
+    }),
+  ),
+  // This one throws: nobody awaits it, so a rejection would let a misspelt verdict exit with 0.
+  verdict(outcome, reason) {
+    if (!OUTCOMES.includes(outcome)) {
+      throw new TypeError(`flow.verdict() takes 'confirmed', 'rejected' or 'unverified', not '${show(outcome)}'`)
+    }
+    if (state.depth === 0) host('verdict', outcome, show(reason ?? ''))
+  },
+}

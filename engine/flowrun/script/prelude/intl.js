@@ -1,0 +1,24 @@
+// The three formatters of Intl that stand behind localeCompare and toLocaleString.
+
+import './collation.js'
+import './dates.js'
+import './numbers.js'
+import { provided } from './lazy.js'
+
+/** Like the real ones, these work with or without `new`, and their methods are bound. */
+function formatter(methods) {
+  return function (_locale, given) {
+    const options = given ?? {}
+    return { ...methods(options), resolvedOptions: () => ({ timeZone: 'UTC', ...options, locale: 'en-US' }) }
+  }
+}
+
+provided.Intl = {
+  Collator: formatter((options) => ({ compare: (a, b) => provided.compare(String(a), String(b), options) })),
+  NumberFormat: formatter((options) => ({
+    format: (value) => provided.formatNumber(typeof value === 'bigint' ? value : Number(value), options),
+  })),
+  DateTimeFormat: formatter((options) => ({
+    format: (date = Date.now()) => provided.formatDate(new Date(date), 'any', options),
+  })),
+}
