@@ -1,0 +1,29 @@
+"""A Model that runs in this process, such as a caller's own."""
+
+from flowrun.errors import CallFailed, FlowrunError
+from flowrun.models.attempt import Attempt
+from flowrun.models.base import Model, Reply, Request
+from flowrun.models.blocks import fit_to_keep
+from flowrun.text import shorten, well_formed
+
+
+class CustomBackend:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    async def send(self, request: Request, attempt: Attempt) -> Reply:
+        try:
+            reply = await self._model.complete(request, attempt.progress)
+            if not isinstance(reply, Reply):
+                raise TypeError(f"complete() returned {type(reply).__name__}, not a Reply")
+            content = [fit_to_keep(block) for block in reply.content]
+        except FlowrunError:
+            raise
+        except Exception as error:
+            cause = well_formed(shorten(str(error), 500))
+            raise CallFailed(f"model {request.model} raised {type(error).__name__}: {cause}") from error
+        attempt.progress()
+        return reply.model_copy(update={"content": content})
+
+    async def close(self) -> None:
+        """The model belongs to whoever made it."""

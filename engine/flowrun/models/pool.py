@@ -1,0 +1,142 @@
+"""A run's models: one place that resolves, prices, throttles and retries."""
+
+import asyncio
+import contextlib
+import math
+import random
+import time
+from collections.abc import Mapping
+
+from flowrun.errors import Suspend
+from flowrun.models.attempt import Attempt, Backend, Stalled, Transient
+from flowrun.models.backends import Backends
+from flowrun.models.base import Model, Reply, Request, Usage, Watcher
+from flowrun.models.config import Price, Provider
+from flowrun.models.names import Names
+from flowrun.models.prices import cost_of
+from flowrun.models.throttle import Throttle
+
+_FIRST_DELAY = 0.25
+_LONGEST_DELAY = 30.0
+# While other requests succeed, fewer failures in a row than this may be bad luck.
+_LONE_FAILURES = 12
+_MOST_PATIENCE = 4
+
+
+class ModelPool:
+    def __init__(
+        self,
+        *,
+        default: str,
+        aliases: Mapping[str, str],
+        prices: Mapping[str, Price],
+        providers: Mapping[str, Provider],
+        concurrency: int,
+        outage_seconds: float,
+        stall_seconds: float,
+        simulated: bool,
+        custom: Mapping[str, Model],
+    ) -> None:
+        self._names = Names(default, aliases, providers, custom)
+        self._backends = Backends(providers, custom, simulated=simulated)
+        self._prices = prices
+        self._concurrency = concurrency
+        self._outage_seconds = outage_seconds
+        self._stall_seconds = stall_seconds
+        self._simulated = simulated
+        self._throttles: dict[str, Throttle] = {}
+        self._suspended: dict[str, str] = {}
+        self._stopping = asyncio.Event()
+
+    def resolve(self, name: str | None) -> str:
+        """The id that `name` stands for in this run. Raises CallRejected."""
+        return self._names.resolve(name)
+
+    def cost(self, model: str, usage: Usage) -> float | None:
+        """One request's dollars; None if the price is unknown."""
+        if self._simulated:
+            return 0.0
+        return cost_of(model, usage, self._prices, listed=self._backends.is_claude(model))
+
+    async def complete(
+        self, request: Request, watcher: Watcher, *, stall_seconds: float | None = None
+    ) -> Reply:
+        """Raises Suspend, ContextFull, CallFailed or CallRejected."""
+        backend = await self._backends.get(request.model)
+        if request.model not in self._throttles:
+            self._throttles[request.model] = Throttle(self._concurrency)
+        throttle = self._throttles[request.model]
+        stall_seconds = stall_seconds or self._stall_seconds
+        failures, first_failure, patience = 0, math.inf, 1
+        while True:
+            ticket = await throttle.enter(first=failures > 0)
+            attempt = Attempt(watcher.started, throttle.answered)
+            try:
+                watcher.sending()
+                reply = await self._send(backend, request, attempt, stall_seconds * patience)
+                throttle.succeeded()
+                return reply
+            except Transient as fault:
+                failures, first_failure = failures + 1, min(first_failure, time.monotonic())
+                if isinstance(fault, Stalled):
+                    # A server that is merely slow to begin would otherwise never be heard.
+                    patience = min(patience * 2, _MOST_PATIENCE)
+                if fault.throttled:
+                    throttle.throttled(ticket)
+                hopeless = self._hopeless(fault, throttle, failures, first_failure)
+                delay = 0.0 if hopeless else self._delay(fault, failures)
+                watcher.retrying(str(fault), delay, attempt.usage)
+                if hopeless:
+                    self._suspended[request.model] = f"{request.model} {hopeless}"
+                    raise Suspend(self._suspended[request.model]) from None
+                if fault.wait:
+                    throttle.pause(fault.wait)
+            finally:
+                throttle.leave()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), delay)
+
+    def stop(self) -> None:
+        """Ends every wait, so that each waiting request asks its watcher at once."""
+        self._stopping.set()
+        for throttle in self._throttles.values():
+            throttle.stop()
+
+    async def close(self) -> None:
+        self.stop()
+        await self._backends.close()
+
+    async def _send(
+        self, backend: Backend, request: Request, attempt: Attempt, stall_seconds: float
+    ) -> Reply:
+        # Once a quota is gone, no request that was already waiting may go out.
+        if reason := self._suspended.get(request.model):
+            raise Suspend(reason)
+        try:
+            return await attempt.run(backend, request, stall_seconds)
+        except Suspend as suspend:
+            self._suspended[request.model] = str(suspend)
+            raise
+
+    def _hopeless(self, fault: Transient, throttle: Throttle, failures: int, since: float) -> str | None:
+        now, limit = time.monotonic(), self._outage_seconds
+        if fault.wait and fault.wait > limit:
+            return f"asks for a wait of {_duration(fault.wait)} ({fault}). Resume after that"
+        if now - max(since, throttle.last_success) >= limit:
+            return f"has been failing for {_duration(now - since)} ({fault}). Resume when it is back"
+        if now - since >= limit and failures >= _LONE_FAILURES:
+            return f"failed one request {failures} times while serving others ({fault}). Resume to try again"
+        return None
+
+    def _delay(self, fault: Transient, failures: int) -> float:
+        longest = min(_LONGEST_DELAY, self._outage_seconds / 8)
+        backoff = min(_FIRST_DELAY * 2 ** min(failures - 1, 10), longest)
+        if fault.wait is None:
+            return random.uniform(backoff / 2, backoff)
+        return fault.wait + random.uniform(0, backoff / 4)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.0f} h"

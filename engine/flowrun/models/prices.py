@@ -1,0 +1,50 @@
+"""What a request costs."""
+
+import re
+from collections.abc import Mapping
+
+from flowrun.models.base import Usage
+from flowrun.models.config import Price
+from flowrun.models.names import ALIASES
+
+# Dollars per million tokens: input, output, cache read.
+_LIST = {
+    "claude-haiku-5-5": (0.10, 0.50, 0.01),
+    "claude-sonnet-5-6": (2.0, 10.0, 0.10),
+    "claude-opus-5-6": (4.0, 20.0, 0.20),
+    "claude-fable-5-2": (8.0, 40.0, 0.20),
+}
+_LONG_PROMPT = 100_000
+_LONG_PROMPT_FACTOR = {"claude-haiku-5-5": 5}
+_CACHE_WRITE_FACTOR = 1.25
+_SEARCH = 0.01
+
+# The same model under a dated id, or a cloud's: `bedrock/us.anthropic.claude-opus-5-6-v1:0`.
+_LISTED = re.compile(rf"(?:.*[./])?({'|'.join(_LIST)})(?:[-@]\d{{8}})?(?:-v\d+(?::\d+)?)?")
+
+
+def cost_of(model: str, usage: Usage, prices: Mapping[str, Price], *, listed: bool = True) -> float | None:
+    """One request's dollars by the user's `prices`, else by Anthropic's list; None if neither has it."""
+    if price := _users_price(model, prices):
+        read = price.input if price.cache_read is None else price.cache_read
+        return _total(usage, price.input, price.output, read, price.cache_write)
+    if not listed or not (found := _LISTED.fullmatch(model)):
+        return None
+    factor = _LONG_PROMPT_FACTOR.get(found[1], 1) if usage.prompt_tokens > _LONG_PROMPT else 1
+    given, made, read = (rate * factor for rate in _LIST[found[1]])
+    return _total(usage, given, made, read, None)
+
+
+def _users_price(model: str, prices: Mapping[str, Price]) -> Price | None:
+    names = (model, model.partition("/")[2], *(alias for alias, id in ALIASES.items() if id == model))
+    return next((prices[name] for name in names if name in prices), None)
+
+
+def _total(usage: Usage, given: float, made: float, read: float, written: float | None) -> float:
+    tokens = (
+        usage.input_tokens * given
+        + usage.output_tokens * made
+        + usage.cache_read_tokens * read
+        + usage.cache_write_tokens * (given * _CACHE_WRITE_FACTOR if written is None else written)
+    )
+    return tokens / 1e6 + usage.web_searches * _SEARCH
