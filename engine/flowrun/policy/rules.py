@@ -1,6 +1,7 @@
 """Tool lists: names such as `Read`, and rules such as `Bash(git diff:*)`."""
 
 import re
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -33,7 +34,7 @@ class Rule:
             detail = None
         if detail and (tool in _TAKE_NO_RULE or tool.startswith("mcp__")):
             raise malformed(text, f"{found[1]} takes no rule in parentheses")
-        return cls(text, tool, detail)
+        return cls(text, mcp_name(tool) if tool.startswith("mcp__") and "*" not in tool else tool, detail)
 
     def names(self, tool: str) -> bool:
         tool = tool.lower()
@@ -46,6 +47,12 @@ class Rule:
         """Whether it could name a tool whose name starts with `prefix`."""
         prefix, head = prefix.lower(), self.tool.partition("*")[0]
         return self.names(prefix) or head.startswith(prefix) or ("*" in self.tool and prefix.startswith(head))
+
+
+def mcp_name(name: str) -> str:
+    """An MCP tool's name in a form that every provider takes."""
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    return name if len(name) <= 64 else f"{name[:55]}_{zlib.crc32(name.lower().encode()):08x}"
 
 
 def malformed(rule: str, advice: str) -> CallRejected:

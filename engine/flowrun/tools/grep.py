@@ -40,6 +40,7 @@ class Grep:
         tree, start = await view.tree(), str(entry.real)
         with explained("search", path):
             found = await view.index.call(search, tree, start, entry.is_folder, query)
+        private = entry.real.is_relative_to(context.policy.places.private)
         shown: list[str] = []
         seen: list[Sighting] = []
         for file, total in found.counts.items():
@@ -50,7 +51,7 @@ class Grep:
             for run in _runs(found.lines.get(file, [])):
                 shown += ["--"] * bool(shown and (query.before or query.after))
                 shown += [_formatted(name, line, numbered=arguments.get("-n") is not False) for line in run]
-                text, tainted = "\n".join(line.text for line in run), file in tree.changes
+                text, tainted = "\n".join(line.text for line in run), file in tree.changes or private
                 seen.append(
                     Sighting(kind="file", source=source, text=text, line=run[0].number, tainted=tainted)
                 )

@@ -72,7 +72,7 @@ class Read:
                 f"(Truncated: the file has more lines. Go on with offset {first + len(page.lines)}.)"
             )
         text = "\n".join(page.lines)
-        seen = Sighting(kind="file", source=str(entry.asked), text=text, line=first, tainted=entry.from_layer)
+        seen = Sighting(kind="file", source=str(entry.asked), text=text, line=first, tainted=entry.is_own)
         return ToolResult(text="\n".join(shown), seen=[seen])
 
 

@@ -41,10 +41,8 @@ class Entry:
     held: Path | None
     """Where its content is; None if nothing is there."""
     is_folder: bool
-
-    @property
-    def from_layer(self) -> bool:
-        return self.held != self.real
+    is_own: bool
+    """The agent's own shell wrote it."""
 
 
 class FileView:
@@ -66,7 +64,7 @@ class FileView:
     async def look_up(self, path: str, verb: str = "read") -> Entry:
         """Raises Refused, whether or not anything is there."""
         with explained(verb, path):
-            entry = self._entry(self.absolute(path))
+            entry = self._entry(self.absolute(path), writing=verb in ("write", "edit"))
             for one in {entry.asked, entry.real}:
                 if named_like_secret(one.name):
                     tree = await self.index.tree(self.policy, {})
@@ -108,7 +106,7 @@ class FileView:
         changes = dict(self.layer.changes())
 
         def spelled() -> dict[str, str | None]:
-            return {str(self.layer.real(path)): held and str(held) for path, held in changes.items()}
+            return {str(self.layer.real(path)): str(held) if held else None for path, held in changes.items()}
 
         return await self.index.tree(self.policy, await asyncio.to_thread(spelled) if changes else {})
 
@@ -137,28 +135,48 @@ class FileView:
         except ToolError:
             return False
 
-    def _entry(self, given: Path) -> Entry:
+    def destination(self, path: str) -> Path:
+        """The real file that writing to `path` would replace."""
+        given = self.absolute(path)
+        seen = self.layer.resolve(given)
+        return seen if self._strays(given, seen) else self.layer.real(seen)
+
+    def _strays(self, given: Path, seen: Path) -> bool:
+        """Whether a path in /tmp means the machine's /tmp, not the run's, as beside a workspace that is there."""
+        places = self.policy.places
+        if self.layer.real(seen) == seen:
+            return False
+        beside = (places.workspace, places.home, places.state)
+        return given.is_relative_to(places.root) or any(seen.parts[:3] == one.parts[:3] for one in beside)
+
+    def _entry(self, given: Path, *, writing: bool) -> Entry:
         seen = self.layer.resolve(given)
         # After a symlink, ".." leads somewhere else than the text suggests.
         asked = seen if ".." in given.parts else given
         real, held = self.layer.real(seen), self.layer.locate(seen)
-        try:
-            is_folder = held is not None and stat.S_ISDIR(held.lstat().st_mode)
-        except (FileNotFoundError, NotADirectoryError):
-            held, is_folder = None, False
-        except PermissionError:
-            is_folder = False
+        if held is not None and not os.path.lexists(held):
+            held = None
+        if (
+            held is None
+            and not writing
+            and real != seen
+            and (self._strays(given, seen) or os.path.lexists(seen))
+        ):
+            real = seen
+        is_folder = held is not None and stat.S_ISDIR(held.lstat().st_mode)
         visibility = self.policy.visibility
-        owned = self.layer.owns(seen)
-        if not owned and not visibility.reaches(str(real)):
-            needed = f"read={real if is_folder else real.parent}"
+        private = real.is_relative_to(self.policy.places.private)
+        # A name that only leads here is held to the rules that deny, not to the lists that allow.
+        cause = visibility.why_hidden(str(real), is_folder=is_folder)
+        if not cause and asked != seen:
+            cause = visibility.why_hidden(str(self.layer.real(asked)), is_folder=True)
+        if cause or (private and not self.layer.owns(seen)):
+            raise Refused(cause or "it holds the records of runs")
+        if not visibility.reaches(str(real)):
+            needed = f"read={real if os.path.isdir(real) else real.parent}"
             leads = "is" if seen == asked else "leads"
             raise Refused(f"it {leads} outside the workspace; that takes --allow {needed}", grant=needed)
-        for path in () if owned else (real, asked):
-            # A name that only leads here is held to the rules that deny, not to the lists that allow.
-            if cause := visibility.why_hidden(str(path), is_folder=is_folder or path != real):
-                raise Refused(cause)
-        return Entry(asked, real, held, is_folder)
+        return Entry(asked, real, held, is_folder, is_own=private or held != real)
 
 
 def whole(file: BinaryIO, limit: int) -> bytes:

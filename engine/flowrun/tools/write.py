@@ -42,7 +42,7 @@ async def change_file(
     with explained(verb, path):
         if not path or path.endswith("/"):
             raise ToolError("that is not the name of a file")
-        target = view.layer.real(view.layer.resolve(view.absolute(path)))
+        target = view.destination(path)
     grant = context.policy.check_write(target, tool)
     await view.look_up(path, verb)
     await _refuse_if_linked(context, target)

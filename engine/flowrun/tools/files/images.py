@@ -19,11 +19,11 @@ def is_image(head: bytes) -> bool:
     return _SIGNATURE.match(head) is not None
 
 
-def load_image(path: Path) -> tuple[str, str, str]:
+def load_image(source: Path | bytes) -> tuple[str, str, str]:
     """The media type, the data in base64, and a description."""
     from PIL import Image
 
-    with open_checked(path) as file:
+    with open_checked(source) if isinstance(source, Path) else io.BytesIO(source) as file:
         data = file.read(_LARGEST + 1)
         try:
             image: Image.Image = Image.open(file, formats=list(_MEDIA_TYPES))
