@@ -1,0 +1,1 @@
+"""Tests of workflows: case files, and running them with no model."""

@@ -1,0 +1,88 @@
+"""flowrun test"""
+
+import asyncio
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from flowrun.cases.file import Case, find_case_files, load_cases
+from flowrun.cases.runner import run_case, unused
+from flowrun.errors import UsageError
+from flowrun.policy.grants import Grant
+from flowrun.script.loader import load
+from flowrun.script.syntax import shown_path
+from flowrun.settings import Settings
+from flowrun.text import printable
+
+
+@click.command("test")
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path())
+@click.option("-k", "only", metavar="TEXT", help="Run only the cases whose name has this text.")
+@click.option(
+    "--from", "source", metavar="RUN", help="Write a case from this run; PATH may name the new file."
+)
+@click.option(
+    "--allow", metavar="GRANT", multiple=True, help="Give every case a grant that it cannot give itself."
+)
+@click.option(
+    "--no-sandbox", is_flag=True, help="Run shell commands unconfined. For throwaway containers only."
+)
+def command(
+    paths: Sequence[str], only: str | None, source: str | None, allow: Sequence[str], no_sandbox: bool
+) -> None:
+    """Run workflows' case files, with no model and no key.
+
+    PATH is a case file (NAME.test.yaml), a workflow or a folder; default: the current folder.
+    """
+    grants = [Grant.parse(text).located(Path.cwd()) for given in allow for text in given.split(",")]
+    settings = Settings.model_validate({"allow": list(map(str, grants)), "no_sandbox": no_sandbox})
+    if source is not None:
+        from flowrun.cases.capture import capture
+
+        if len(paths) > 1 or only is not None:
+            raise UsageError("--from takes no -k, and at most one PATH: the case file to write")
+        path, remarks = asyncio.run(capture(source, Path(paths[0]) if paths else None, settings))
+        click.echo(printable("\n".join([f"Wrote {shown_path(path)}", *remarks, ""])))
+        paths = [str(path)]
+    files = {path: load_cases(path) for path in find_case_files(paths)}
+    for cases in files.values():
+        load(cases[0].workflow)
+    if only is not None and not any(_chosen(cases, only) for cases in files.values()):
+        raise UsageError(f'no case has "{only}" in its name')
+
+    tally: Counter[str] = Counter()
+    for path, cases in files.items():
+        tally += _run_file(path, cases, only or "", settings)
+    click.echo(f"\n{tally['ok']:,} passed" + (f", {tally['FAIL']:,} failed" if tally["FAIL"] else ""))
+    if tally["FAIL"]:
+        raise SystemExit(1)
+
+
+def _chosen(cases: Sequence[Case], only: str) -> list[Case]:
+    return [case for case in cases if only.casefold() in case.name.casefold()]
+
+
+def _run_file(path: Path, cases: Sequence[Case], only: str, settings: Settings) -> Counter[str]:
+    tally: Counter[str] = Counter()
+    used = set()
+    if chosen := _chosen(cases, only):
+        click.secho(printable(shown_path(path)), bold=True)
+    for case in chosen:
+        outcome = asyncio.run(run_case(case, settings))
+        used |= outcome.used
+        tally[_report(case.name, case.where, outcome.problems, outcome.notes)] += 1
+    if tally["ok"] == len(cases) and (idle := unused(cases[0].default_replies, used)):
+        tally[_report("the default replies", shown_path(path), idle, [])] += 1
+    return tally
+
+
+def _report(name: str, where: str, problems: Sequence[str], notes: Sequence[str]) -> str:
+    mark, colour = ("FAIL", "red") if problems else ("ok", "green")
+    click.echo(f"  {click.style(mark.ljust(4), fg=colour)}  {printable(name)}")
+    if problems:
+        details = "\n".join([f"at {where}", *problems, *(f"note: {note}" for note in notes[:10]), ""])
+        click.echo(textwrap.indent(printable(details), " " * 8))
+    return mark
