@@ -80,6 +80,13 @@ class Document:
         current = {call.id for call in self.state.current}
         return [call for call in self.state.calls.values() if call.id not in current]
 
+    def attempt_spans(self) -> list[tuple[float, float]]:
+        """When each attempt began and when it was last heard from."""
+        attempts = self.state.attempts
+        ends = [next(self._record.events(after=attempt.seq - 2)).at for attempt in attempts[1:]]
+        last = [attempt.at + run_seconds(self.state) for attempt in attempts[-1:]]
+        return [(attempt.at, end) for attempt, end in zip(attempts, ends + last, strict=True)]
+
     def run(self) -> dict[str, Any]:
         """All but the calls."""
         state = self.state

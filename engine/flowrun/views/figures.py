@@ -37,9 +37,13 @@ def timestamp(at: float | None) -> str | None:
     return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def cache_share(usage: Usage) -> str:
+    return f"{usage.cache_read_tokens / max(1, usage.prompt_tokens):.0%}"
+
+
 def tokens(usage: Usage) -> str:
-    share = usage.cache_read_tokens / usage.prompt_tokens if usage.prompt_tokens else 0
-    return f"{amount(usage.prompt_tokens)} tokens in ({share:.0%} cached), {amount(usage.output_tokens)} out"
+    given, made = amount(usage.prompt_tokens), amount(usage.output_tokens)
+    return f"{given} tokens in ({cache_share(usage)} cached), {made} out"
 
 
 def run_cost(state: RunState) -> str:

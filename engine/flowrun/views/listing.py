@@ -34,10 +34,6 @@ def run_lines(document: Document, width: int) -> Iterator[Line]:
         yield from result_lines(document.result, simulated=state.created.simulated)
     yield from (line(), status_line(state))
     yield from detail_lines(state)
-    if state.created.simulated:
-        from flowrun.views.plan import plan_lines
-
-        yield from plan_lines(state)
     yield from resume_lines(state)
 
 

@@ -1,16 +1,17 @@
 """What a dry run says that the real run would do and cost."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from flowrun.models.base import Usage
+from flowrun.models.config import Price
+from flowrun.models.prices import cost_of
 from flowrun.record.state import CallState, RunState
 from flowrun.text import count
 from flowrun.views import figures, tally
 from flowrun.views.terminal import Line, cells, fit, line
 
-Pricer = Callable[[str, Usage], float | None]
-
+COLUMNS = ("Phase", "Model", "Agents", "Grants", "Rough cost")
 # The high end of the range: an agent that works with its tools for a while.
 _TURNS = 12
 _READ_PER_TURN = 2_500
@@ -32,11 +33,16 @@ class Group:
     agents: int
     cost: tuple[float, float] | None
 
+    @property
+    def cells(self) -> list[str]:
+        return [self.phase, self.model, f"{self.agents:,}", self.grants, cost_range(self.cost)]
+
 
 def plan(state: RunState) -> list[Group]:
-    price = _pricer(state)
+    saved = state.attempts[-1].settings.get("prices", {}) if state.attempts else {}
+    prices = {name: Price.model_validate(price) for name, price in saved.items()}
     return [
-        Group(phase, model, ", ".join(grants) or "none", len(calls), _cost_range(model, calls, price))
+        Group(phase, model, ", ".join(grants) or "none", len(calls), _cost_range(model, calls, prices))
         for phase, members in tally.by_phase(state, tally.agents(state.current)).items()
         for (model, grants), calls in tally.grouped(
             members, lambda call: (call.model or "", call.grants)
@@ -76,11 +82,7 @@ def plan_lines(state: RunState) -> Iterator[Line]:
     yield line()
 
 
-def _pricer(state: RunState) -> Pricer:
-    return lambda model, usage: None
-
-
-def _cost_range(model: str, calls: list[CallState], price: Pricer) -> tuple[float, float] | None:
+def _cost_range(model: str, calls: list[CallState], prices: dict[str, Price]) -> tuple[float, float] | None:
     # Priced for the average agent, since a long prompt can have a price of its own.
     turns = max(len(calls), sum(call.turns for call in calls))
     prompt = sum(call.usage.prompt_tokens for call in calls) // turns
@@ -98,5 +100,5 @@ def _cost_range(model: str, calls: list[CallState], price: Pricer) -> tuple[floa
             for turn in range(_TURNS - 1)
         ),
     ]
-    costs = [cost for usage in requests if (cost := price(model, usage)) is not None]
+    costs = [cost for usage in requests if (cost := cost_of(model, usage, prices)) is not None]
     return (costs[0] * len(calls), sum(costs[1:]) * len(calls)) if costs else None

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from flowrun.record.state import RunState
+from flowrun.record.state import ENDED, RunState
 from flowrun.text import count, shorten
 from flowrun.views import figures, tally
+from flowrun.views.plan import plan_lines
 from flowrun.views.terminal import Line, line, mark
 
 _CAUSES_SHOWN = 10
@@ -20,14 +21,9 @@ def opening_lines(state: RunState) -> Iterator[Line]:
 def summary_lines(state: RunState) -> Iterator[Line]:
     yield status_line(state)
     yield from detail_lines(state)
-    if state.created.simulated:
-        from flowrun.views.plan import plan_lines
-
-        yield from plan_lines(state)
     run = state.created.id
-    yield from resume_lines(state)
-    if not resume_command(state):
-        yield _fact("Next", f"flowrun show {run}\nflowrun report {run} --open", wrap=False)
+    looks = [f"flowrun show {run}", f"flowrun report {run} --open"] if state.status in ENDED else []
+    yield _fact("Next", "\n".join(filter(None, [*looks, resume_command(state)])), wrap=False)
 
 
 def trouble_lines(state: RunState) -> Iterator[Line]:
@@ -49,20 +45,28 @@ def detail_lines(state: RunState) -> Iterator[Line]:
     if verdict := state.verdict:
         yield _fact("Verdict", verdict.outcome + (f": {verdict.reason}" if verdict.reason else ""))
     yield _fact("Calls", tally.call_counts(state.current))
-    if note := tally.replay_note(state):
-        yield _fact("Resume", note)
     yield _fact("Spent", spending(state))
-    if state.unpriced and not state.created.simulated:
-        yield _fact(
-            "", f"no price for {', '.join(sorted(state.unpriced))}: set one under [prices] in config.toml"
-        )
-    if note := tally.discard_note(state):
-        yield _fact("Sandbox", note)
-    for tree in state.worktrees.values():
-        yield _fact("Worktree", f"kept{f' on branch {tree.branch}' if tree.branch else ''}\n{tree.path}")
+    yield from (_fact(*note) for note in notes(state))
     yield from _causes(state, "refusal", tally.refusals(state))
     yield from _causes(state, "failed call", tally.failures(state))
     yield from _error(state)
+    if state.created.simulated:
+        yield from plan_lines(state)
+
+
+def notes(state: RunState) -> Iterator[tuple[str, str]]:
+    """What only some runs have to tell, each under a short name."""
+    if state.unpriced and not state.created.simulated:
+        yield (
+            "Prices",
+            f"none for {', '.join(sorted(state.unpriced))}; add them to config.toml under [prices]",
+        )
+    if note := tally.replay_note(state):
+        yield "Resume", note
+    if note := tally.discard_note(state):
+        yield "Sandbox", note
+    for tree in state.worktrees.values():
+        yield "Worktree", f"kept{f' on branch {tree.branch}' if tree.branch else ''} at {tree.path}"
 
 
 def spending(state: RunState) -> str:

@@ -32,9 +32,13 @@ def grouped(calls: Iterable[CallState], key: Callable[[CallState], K]) -> dict[K
     return dict(groups)
 
 
+def phase_of(call: CallState) -> str:
+    return NO_PHASE if call.phase is None else call.phase
+
+
 def by_phase(state: RunState, calls: Iterable[CallState]) -> dict[str, list[CallState]]:
     """Every phase in order, those not reached too."""
-    groups = grouped(calls, lambda call: NO_PHASE if call.phase is None else call.phase)
+    groups = grouped(calls, phase_of)
     loose = {NO_PHASE: groups[NO_PHASE]} if NO_PHASE in groups else {}
     return loose | {title: [] for title in list(state.phases)} | groups
 

@@ -111,12 +111,7 @@ class Output:
 
     def render(self, lines: Iterable[Line]) -> str:
         width = self.width
-        text = "".join(row + "\n" for one in lines for row in self._rows(one, width))
-        return (
-            text
-            if self._encoding == "utf-8"
-            else text.encode(self._encoding, "replace").decode(self._encoding)
-        )
+        return "".join(row + "\n" for one in lines for row in self._rows(one, width))
 
     def json(self, pieces: Iterable[str]) -> None:
         """Writes pieces that `json_text` made, as they come, and then a newline."""
@@ -129,6 +124,8 @@ class Output:
     def write(self, text: str) -> None:
         if self._stream is None or self.closed:
             return
+        if self._encoding != "utf-8":
+            text = text.encode(self._encoding, "replace").decode(self._encoding)
         try:
             self._stream.write(text)
             self._stream.flush()

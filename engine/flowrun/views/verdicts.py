@@ -1,13 +1,14 @@
 """Reads a result as verdicts, if it has that form or one near it. What does not fit is kept as `rest`."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 OUTCOMES = ("confirmed", "rejected", "unverified")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Citation:
     source: str
     quote: str
@@ -40,6 +41,15 @@ class Finding:
     @property
     def place(self) -> str:
         return f"{self.path}:{self.line}" if self.path and self.line else self.path
+
+    @property
+    def tally(self) -> str:
+        votes = Counter(vote.outcome for vote in self.votes)
+        return ", ".join(f"{number} {outcome}" for outcome, number in votes.most_common())
+
+    @property
+    def all_evidence(self) -> list[Citation]:
+        return list(dict.fromkeys([*self.evidence, *(one for vote in self.votes for one in vote.evidence)]))
 
 
 @dataclass

@@ -1,0 +1,74 @@
+"""`flowrun report`: a run as HTML, Markdown or SARIF."""
+
+from pathlib import Path
+
+import click
+
+from flowrun.errors import UsageError
+from flowrun.folders import state_home
+from flowrun.record.runs import find_run
+from flowrun.views import html, markdown, sarif
+from flowrun.views.document import Document
+from flowrun.views.reading import open_run
+from flowrun.views.terminal import json_text, line, stderr, stdout
+
+_FORMATS = {".md": "md", ".markdown": "md", ".sarif": "sarif"}
+
+
+@click.command("report")
+@click.argument("run", default="last")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["html", "md", "sarif"], case_sensitive=False),
+    help="Default: by the ending of --output, else html.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    help="The file to write; - for standard output.",
+)
+@click.option("--open", "opens", is_flag=True, help="Open the report in the browser.")
+def command(run: str, form: str | None, output: Path | None, opens: bool) -> None:
+    """Write a report of a run, finished or not.
+
+    RUN is an id, a unique prefix of one, or last (the default). The HTML report is one file that works
+    offline; it is kept with the run, and its path is printed. md and sarif go to standard output.
+    """
+    form = form or _FORMATS.get(output.suffix.lower() if output else "", "html")
+    if opens and output == Path("-"):
+        raise UsageError("--open needs a file. Leave out `-o -`, or name one")
+    files = find_run(state_home(), run)
+    with open_run(files) as document:
+        text = _render(document, form)
+    if output == Path("-") or not (output or opens or form == "html"):
+        stdout().write(text)
+        return
+    # Not in the workspace, where a new file would make a resume stale.
+    path = output.expanduser().absolute() if output else files.work / f"report.{form}"
+    _write(path, text)
+    stdout().lines([line(str(path))])
+    if opens:
+        _open(path)
+
+
+def _render(document: Document, form: str) -> str:
+    if form == "sarif":
+        return json_text(sarif.sarif_report(document), indent=2) + "\n"
+    return html.html_report(document) if form == "html" else markdown.markdown_report(document)
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}. Name another file with --output") from None
+
+
+def _open(path: Path) -> None:
+    import webbrowser
+
+    if not webbrowser.open(path.as_uri()):
+        stderr().lines([line("No browser could be started. Open the file yourself, or set BROWSER.")])

@@ -1,0 +1,105 @@
+'use strict'
+// These files are joined into one script. A run's text only ever becomes text nodes and attribute values.
+
+const run = JSON.parse(document.getElementById('data').textContent)
+const callsById = new Map(run.calls.map(call => [call.id, call]))
+const currentCalls = run.calls.filter(call => !call.earlier)
+
+const TONES = {
+  completed: 'good',
+  confirmed: 'good',
+  failed: 'bad',
+  rejected: 'bad',
+  running: 'busy',
+  queued: 'idle',
+  abandoned: 'idle',
+}
+const SIGNS = { good: '✓', bad: '✕', busy: '▸', idle: '·', unsure: '?' }
+const PHASE_COLOURS = 6
+
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === 'function') element.addEventListener(name.slice(2), value)
+    else if (value !== false && value != null) element.setAttribute(name, value === true ? '' : value)
+  }
+  for (const child of children.flat(3)) if (child) element.append(child)
+  return element
+}
+
+const h = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children)
+const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children)
+
+const toneOf = status => (Object.hasOwn(TONES, status) ? TONES[status] : 'unsure')
+const number = value => value.toLocaleString('en')
+const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? '' : 's'}`
+const capital = word => word[0].toUpperCase() + word.slice(1)
+const asText = value => (typeof value === 'string' ? value : JSON.stringify(value, null, 2))
+const phaseColour = phase => `phase-${run.phases.indexOf(phase) % PHASE_COLOURS}`
+const describe = call => [`#${call.id} ${call.label}`, call.status, call.time, call.price].filter(Boolean).join(' · ')
+
+function clip(text, most) {
+  const letters = [...text.slice(0, most * 2)]
+  return letters.length > most ? `${letters.slice(0, most - 1).join('')}…` : text
+}
+
+const sign = status =>
+  h('span', { class: `sign ${toneOf(status)}`, role: 'img', 'aria-label': status }, SIGNS[toneOf(status)])
+const pill = status => h('span', { class: `pill ${toneOf(status)}` }, status)
+const block = text => h('pre', { tabindex: 0 }, text)
+const facts = pairs =>
+  pairs.length > 0 &&
+  h('dl', { class: 'facts' }, pairs.map(([name, value]) => [h('dt', {}, name), h('dd', {}, asText(value))]))
+
+function section(id, title, hint, ...children) {
+  const heading = h('div', { class: 'heading' }, h('h2', {}, title), hint && h('p', {}, hint))
+  return h('section', { id, 'aria-label': title }, heading, children)
+}
+
+/** Its content is built when it is first opened. */
+function disclosure(attributes, summary, content) {
+  const element = h('details', attributes, h('summary', {}, summary))
+  const build = () => element.children.length === 1 && fill(element, {}, [content()])
+  element.addEventListener('toggle', build)
+  if (attributes.open) build()
+  return element
+}
+
+/** Fills `list` a page at a time, and gives the button that adds the next page. */
+function paged(list, items, render, size) {
+  let shown = 0
+  const button = h('button', { type: 'button', class: 'more', onclick: () => focusWithin(add()) })
+  function add() {
+    const rows = items.slice(shown, (shown += shown ? size * 4 : size)).map(render)
+    fill(list, {}, rows)
+    button.hidden = shown >= items.length
+    button.textContent = `Show more (${number(items.length - shown)} left)`
+    return rows[0]
+  }
+  add()
+  return button
+}
+
+const focusWithin = row => row.querySelector('button, summary')?.focus()
+
+/** The attributes that make a drawn shape act as a button. */
+const pressable = (label, act) => ({
+  tabindex: 0,
+  role: 'button',
+  'aria-label': label,
+  onclick: act,
+  onkeydown: event => {
+    if (event.key !== 'Enter' && event.key !== ' ') return
+    event.preventDefault()
+    act(event)
+  },
+})
+
+/** One of many small shapes that stand for a call. The list of calls is the keyboard's way to them. */
+function speck(call, attributes) {
+  const onclick = event => {
+    event.stopPropagation()
+    openCall(call)
+  }
+  return svg('rect', { ...attributes, onclick }, svg('title', {}, describe(call)))
+}

@@ -1,0 +1,65 @@
+const moment = time => new Date(time).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' })
+const notice = (tone, ...children) => h('div', { class: `notice ${tone}`, role: 'note' }, children)
+
+function overview() {
+  const stats = run.stats.map(([name, value, detail]) =>
+    h('div', {}, h('dt', {}, name), h('dd', {}, value), h('dd', { class: 'detail' }, detail)),
+  )
+  const verdict = run.verdict && [
+    run.verdict.outcome !== run.status && h('strong', {}, `Verdict: ${run.verdict.outcome}. `),
+    run.verdict.reason,
+  ]
+  return h(
+    'div',
+    { class: 'overview' },
+    h(
+      'div',
+      { class: 'title' },
+      h('p', { class: 'detail' }, `Run ${run.id} · ${moment(run.started_at)}`),
+      h('h1', {}, h('bdi', {}, run.name), ' ', pill(run.status), ' ', run.simulated && pill('simulated')),
+      h('p', { class: 'lede' }, verdict || run.description),
+    ),
+    h('dl', { class: 'stats' }, stats),
+  )
+}
+
+function notices() {
+  const going = `The run was still going when this report was made (${moment(run.made_at)}). Make it again to see more.`
+  const lost = run.failures.reduce((sum, cause) => sum + cause.calls.length, 0)
+  return [
+    run.simulated && notice('unsure', run.simulated),
+    run.status === 'running' && notice('busy', going),
+    run.error && notice(toneOf(run.status), h('strong', {}, 'Why it stopped'), block(run.error)),
+    lost > 0 && notice('bad', `${count(lost, 'call')} failed. `, h('a', { href: '#problems' }, 'See why')),
+    run.resume && notice('idle', 'To go on: ', h('code', {}, run.resume)),
+  ]
+}
+
+function causes(title, list, tone) {
+  const link = call => h('button', { type: 'button', class: 'link', onclick: () => openCall(call) }, clip(call.label, 40))
+  const row = ({ text, calls }) =>
+    h(
+      'li',
+      { class: tone },
+      h('p', {}, text),
+      h(
+        'p',
+        { class: 'who' },
+        calls.slice(0, 6).map(id => link(callsById.get(id))),
+        calls.length > 6 && `and ${number(calls.length - 6)} more`,
+      ),
+    )
+  const rows = h('ul', { class: 'causes' })
+  return list.length > 0 && h('div', { class: 'card' }, h('h3', {}, title), rows, paged(rows, list, row, 8))
+}
+
+function problemsSection() {
+  const cards = [causes('Failed calls', run.failures, 'bad'), causes('Refusals', run.refusals, 'unsure')]
+  return cards.some(Boolean) && section('problems', 'Problems', '', h('div', { class: 'stack' }, cards))
+}
+
+function aboutSection() {
+  const lines = () => block(run.log.map(one => (one.level === 'warning' ? 'warning: ' : '') + one.text).join('\n'))
+  const log = disclosure({ open: run.log.length <= 20 }, `Log (${count(run.log.length, 'line')})`, lines)
+  return section('about', 'About', '', h('div', { class: 'card' }, facts(run.about), run.log.length > 0 && log))
+}

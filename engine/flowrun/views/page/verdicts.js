@@ -1,0 +1,99 @@
+const OUTCOMES = ['confirmed', 'rejected', 'unverified']
+const FINDINGS_OPEN = 8
+const PROSE_TAGS = new Set('p ul ol li em strong code pre br blockquote table thead tbody tr th td'.split(' '))
+
+function prose({ tag, text, children }) {
+  if (tag === 'text') return text
+  return h(tag === 'h' ? 'h4' : PROSE_TAGS.has(tag) ? tag : 'span', {}, text, children.map(prose))
+}
+
+function citation({ source, quote, checked }) {
+  const meaning = checked ? 'Found in what the tools really returned' : 'Not found in what the tools returned'
+  const state = h('span', { class: checked ? 'good' : 'unsure', title: meaning }, checked ? '✓ checked' : '? not checked')
+  return h('figure', { class: 'citation' }, h('figcaption', {}, h('code', {}, source), state), quote && block(quote))
+}
+
+const vote = ({ voter, outcome, reason, evidence, rest }) =>
+  h(
+    'div',
+    { class: 'vote' },
+    h('div', { class: 'voter' }, h('strong', {}, voter), pill(outcome)),
+    reason && h('p', {}, reason),
+    facts(Object.entries(rest)),
+    evidence.map(citation),
+  )
+
+function finding({ title, outcome, severity, path, line, reason, votes, evidence, rest }, open) {
+  const ballot = cast =>
+    h('i', { class: toneOf(cast.outcome), title: `${cast.voter}: ${cast.outcome}` }, SIGNS[toneOf(cast.outcome)])
+  const summary = [
+    sign(outcome),
+    h(
+      'span',
+      { class: 'what' },
+      severity && h('span', { class: 'severity' }, severity),
+      h('bdi', {}, title),
+      path && h('code', {}, line ? `${path}:${line}` : path),
+    ),
+    h('span', { class: 'ballots' }, votes.map(ballot)),
+  ]
+  const body = () =>
+    h(
+      'div',
+      { class: 'body' },
+      reason && h('p', {}, reason),
+      facts(Object.entries(rest)),
+      evidence.map(citation),
+      votes.length ? h('div', { class: 'votes' }, votes.map(vote)) : h('p', { class: 'detail' }, 'No votes.'),
+    )
+  return disclosure({ class: 'finding', open }, summary, body)
+}
+
+function outcomeGroup(outcome, findings, open) {
+  const list = h('div')
+  return h(
+    'div',
+    { class: 'outcome', id: outcome },
+    h('h3', { class: toneOf(outcome) }, capital(outcome), ' ', h('span', {}, number(findings.length))),
+    h('div', { class: 'card flush' }, list, paged(list, findings, one => finding(one, open), 10)),
+  )
+}
+
+function scoreboard(groups) {
+  const segment = ([outcome, findings]) => {
+    const element = h('i', { class: toneOf(outcome) })
+    element.style.flexGrow = findings.length
+    return findings.length > 0 && element
+  }
+  const score = ([outcome, findings]) =>
+    h(
+      'a',
+      { class: findings.length ? toneOf(outcome) : 'idle', href: findings.length > 0 && `#${outcome}` },
+      h('strong', {}, number(findings.length)),
+      ` ${outcome}`,
+    )
+  return h('div', {}, h('div', { class: 'scores' }, groups.map(score)), h('div', { class: 'split' }, groups.map(segment)))
+}
+
+function verdictsSection() {
+  if (!run.verdicts) {
+    const none = run.status === 'running' ? 'There is no result yet.' : 'The workflow returned no result.'
+    const content = run.result === null ? h('p', { class: 'detail' }, none) : block(run.result)
+    return section('result', 'Result', '', h('div', { class: 'card' }, content))
+  }
+  const { summary, findings, rest } = run.verdicts
+  const groups = OUTCOMES.map(outcome => [outcome, findings.filter(one => one.outcome === outcome)])
+  const open = findings.length <= FINDINGS_OPEN
+  return section(
+    'verdicts',
+    'Verdicts',
+    'Checked evidence was really seen by the voter. That does not prove its conclusion.',
+    h(
+      'div',
+      { class: 'card summary' },
+      scoreboard(groups),
+      h('div', { class: 'prose' }, summary.map(prose), facts(Object.entries(rest))),
+    ),
+    groups.map(([outcome, members]) => members.length > 0 && outcomeGroup(outcome, members, open)),
+  )
+}
