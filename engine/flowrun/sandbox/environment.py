@@ -1,0 +1,103 @@
+"""The variables and the private home folder that commands get."""
+
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from flowrun.sandbox.copies import remove
+from flowrun.sandbox.toolchain import LOCATIONS
+from flowrun.workspace.git import GitError, git, split_paths
+
+_PASSED = (
+    *LOCATIONS,
+    *("PATH", "USER", "LOGNAME", "LANG", "LANGUAGE", "TZ", "CI", "LD_LIBRARY_PATH", "PKG_CONFIG_PATH"),
+    *("CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS", "SDKROOT", "DEVELOPER_DIR", "PYTHONPATH", "NODE_PATH"),
+    *("PYENV_VERSION", "CONDA_DEFAULT_ENV", "NVM_BIN", "RUSTUP_TOOLCHAIN", "RBENV_VERSION", "GEM_PATH"),
+    *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL"),
+    *("LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_NUMERIC", "LC_TIME"),
+)
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+_FIXED = {
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "GIT_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",
+}
+# These outrank a repository's own settings. Housekeeping would copy every object into the layer.
+_GIT_OVERRIDES = {
+    "commit.gpgSign": "false",
+    "tag.gpgSign": "false",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "core.fsmonitor": "",
+}
+_GIT_KEPT = re.compile(
+    r"(user|author|committer)\.(name|email)|core\.(autocrlf|eol|ignorecase|precomposeunicode)"
+    r"|init\.defaultbranch|pull\.(rebase|ff)|push\.(default|autosetupremote)|filter\.lfs\.\w+"
+)
+
+
+def environment_for(
+    *, granted: Collection[str], secrets: Collection[str], network: bool, extra: Mapping[str, str]
+) -> dict[str, str]:
+    """`granted` are the names that the user gave with env=; `secrets` those that hold model keys."""
+    passed = {name: os.environ[name] for name in _PASSED if name in os.environ and name not in secrets}
+    if network:
+        # A proxy's address may hold a password.
+        names = (*_PROXIES, *map(str.upper, _PROXIES))
+        passed |= {name: os.environ[name] for name in names if "@" not in os.environ.get(name, "@")}
+    settings = {"GIT_CONFIG_COUNT": str(len(_GIT_OVERRIDES))}
+    for number, (key, value) in enumerate(_GIT_OVERRIDES.items()):
+        settings |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    given = {name: os.environ[name] for name in granted if name in os.environ}
+    return {"PATH": os.defpath, "LANG": "C.UTF-8", **passed, **_FIXED, **settings, **extra, **given}
+
+
+async def git_settings(root: Path) -> dict[str, str]:
+    """The user's identity, and the other settings of theirs that change what git writes."""
+    inherited = {name: os.environ[name] for name in ("GIT_CONFIG_GLOBAL",) if name in os.environ}
+    try:
+        fields = split_paths(await git(root, "config", "--list", "-z", "--show-scope", env=inherited))
+    except GitError:
+        return {}
+    pairs = (
+        one.partition("\n")
+        for scope, one in zip(fields[::2], fields[1::2], strict=False)
+        if scope == "global"
+    )
+    return {key: value for key, _, value in pairs if _GIT_KEPT.fullmatch(key) or key == "core.excludesfile"}
+
+
+def furnish(private: Path, real_home: Path, links: Mapping[str, Path], settings: Mapping[str, str]) -> None:
+    """Makes a private home that has the toolchains and git's settings, and no credentials. Slow."""
+    home = private / "home"
+    # A run that was killed leaves its layers behind.
+    remove(private)
+    for folder in (home / ".config/git", private / "output"):
+        folder.mkdir(parents=True)
+    for name, target in links.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).symlink_to(target)
+    kept = dict(settings)
+    ignores = kept.pop("core.excludesfile", real_home / ".config/git/ignore")
+    with contextlib.suppress(OSError):
+        shutil.copyfile(os.path.expanduser(ignores), home / ".config/git/ignore")
+    kept["safe.directory"] = "*"
+    if shutil.which("gh"):
+        kept["credential.https://github.com.helper"] = "!gh auth git-credential"
+    (home / ".gitconfig").write_bytes(os.fsencode("".join(_git_entry(*pair) for pair in kept.items())))
+
+
+def _git_entry(key: str, value: str) -> str:
+    section, _, rest = key.partition(".")
+    subsection, _, name = rest.rpartition(".")
+    header = f'{section} "{subsection}"' if subsection else section
+    escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'[{header}]\n\t{name} = "{escaped}"\n'

@@ -1,0 +1,239 @@
+"""One agent's throwaway layer: the files as its shell sees them."""
+
+import contextlib
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from flowrun.policy.places import Places
+from flowrun.sandbox.copies import Copy, Entry, Mark, is_folder, mark_of, open_entry, status_of, walk
+
+TEMP = Path("/tmp")
+_TEMP_NAMES = (TEMP, Path("/private/tmp"))
+_MAX_LINKS = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    path: Path
+    """The real path."""
+    entry: Entry
+    existed: bool
+    since: int
+    """When the command that made it began, in nanoseconds."""
+
+    def deleting(self, path: Path) -> "Change":
+        return Change(path, Entry(None), True, self.since)
+
+
+class Layer:
+    """`roots` gives the folders that are seen at their own paths, even under /tmp."""
+
+    def __init__(
+        self, places: Places, roots: Callable[[], Iterable[Path]], *, maps_temp: bool = True
+    ) -> None:
+        self._private = places.private
+        self._find_roots = roots
+        self._maps_temp = maps_temp
+        self.shared_temp = places.shared_temp
+        self._copies: dict[Path, Copy] = {}
+        self._aliases: dict[Path, Path] = {}
+        self._shown: set[Path] = set()
+        self._ways_in: set[Path] = set()
+        self.pending: dict[Path, Change] = {}
+        """What differs from the real files, by real path."""
+        self._settled: dict[Path, tuple[Mark, Mark]] = {}
+        """What a copy holds that is no change, with its own mark and the real file's at the time."""
+        self._files: dict[Path, Path | None] = {}
+
+    # What the file tools use
+
+    def resolve(self, path: Path) -> Path:
+        """`path` with no symlinks in it, as the shell would follow them."""
+        done, left, links = Path("/"), list(reversed(path.parts[1:])), 0
+        while left:
+            name = left.pop()
+            done = done.parent if name == ".." else self._aliases.get(done / name, done / name)
+            source = self.locate(done)
+            if source is not None and source.is_symlink() and links < _MAX_LINKS:
+                links += 1
+                target = source.readlink()
+                done = Path("/") if target.is_absolute() else done.parent
+                left.extend(reversed(target.parts[target.is_absolute() :]))
+        return done
+
+    def real(self, path: Path) -> Path:
+        """Where a real write to `path` goes: /tmp stands for the run's shared temp folder."""
+        for temp in _TEMP_NAMES:
+            if self._maps_temp and path.is_relative_to(temp) and not self._is_shown(path):
+                return self.shared_temp / path.relative_to(temp)
+        return path
+
+    def locate(self, path: Path) -> Path | None:
+        """The host file that holds what the shell sees at `path`; None if the shell deleted it."""
+        real = self.real(path)
+        copy = self._copy_of(real)
+        return real if copy is None else copy.locate(real.relative_to(copy.real))
+
+    def changes(self) -> Mapping[Path, Path | None]:
+        """The files that differ after the last command, by real path."""
+        return self._files
+
+    def owns(self, path: Path) -> bool:
+        """Whether `path` is in this agent's own temp folder, home or saved output."""
+        own = (self._private / "home", self._private / "output")
+        return self.real(path) != path or any(map(path.is_relative_to, own))
+
+    def forget(self, path: Path) -> None:
+        """A real write has replaced `path`."""
+        real = self.real(path)
+        self._show_real(real)
+        self.pending.pop(real, None)
+        self._files.pop(real, None)
+
+    # What the shell uses. All but the first two are slow.
+
+    def attach(self, real: Path, make: Callable[[], Copy], *, seen_at: Path | None = None) -> Copy:
+        """The copy of `real`, which outlasts any one sandbox."""
+        if real not in self._copies:
+            self._copies[real] = make()
+        if seen_at is not None:
+            self._aliases[seen_at] = real
+        return self._copies[real]
+
+    def show(self, folders: Iterable[Path]) -> None:
+        """Further folders that the shell sees at their own paths."""
+        self._shown.update(folders)
+        self._ways_in = {way for one in self._roots | self._shown for way in (one, *one.parents)}
+
+    def scan(self, since: int) -> tuple[list[Change], list[Path]]:
+        """What was changed since the last scan, and the real files that were rewritten just as they are."""
+        fresh, rewritten, pending, settled = [], [], {}, {}
+        for copy in self._copies.values():
+            new_folders: set[Path] = set()
+            for relative, entry in copy.scan().items():
+                path, mark = copy.real / relative, mark_of(entry.status)
+                if self._copy_of(path) is not copy or self._is_mount_point(copy, relative):
+                    continue
+                # Under a folder that took the place of a symlink, the real path would lead elsewhere.
+                real = None if relative.parent in new_folders else status_of(path)
+                if entry.is_folder and (real is None or not stat.S_ISDIR(real.st_mode)):
+                    new_folders.add(relative)
+                known = self.pending.get(path)
+                if path in self._settled and self._settled[path][0] == mark:
+                    settled[path] = self._settled[path]
+                elif known is not None and mark_of(known.entry.status) == mark:
+                    pending[path] = known
+                elif _same(entry, path, real):
+                    settled[path] = (mark, mark_of(real))
+                    rewritten += [path] if real is not None and not entry.is_folder else []
+                else:
+                    pending[path] = Change(path, entry, real is not None, since)
+                    fresh.append(pending[path])
+        self.pending, self._settled = pending, settled
+        self._list_files()
+        return fresh, rewritten
+
+    def settle(self, changes: Iterable[Change]) -> None:
+        """These are no changes any more: the real files now match."""
+        for change in changes:
+            self.pending.pop(change.path, None)
+            self._settled[change.path] = (mark_of(change.entry.status), mark_of(status_of(change.path)))
+        self._list_files()
+
+    def drop(self, changes: Iterable[Change]) -> None:
+        """Undoes these."""
+        for path in sorted((change.path for change in changes), reverse=True):
+            self._drop(path)
+            self.pending.pop(path, None)
+        self._list_files()
+
+    def catch_up(self, *, busy: bool) -> None:
+        """Lets the shell see the real files as they are now. `busy`: a process may hold files open."""
+        in_use = {parent for path in self.pending for parent in path.parents}
+        for path, (mark, real_mark) in sorted(self._settled.items(), reverse=True):
+            outdated = mark_of(status_of(path)) != real_mark
+            folder = mark is not None and stat.S_ISDIR(mark[0])
+            if path in in_use or (not outdated and (folder or (busy and mark is not None))):
+                continue
+            if busy:
+                self._show_real(path)
+            else:
+                self._drop(path)
+        for copy in self._copies.values():
+            copy.catch_up()
+
+    def _drop(self, real: Path) -> None:
+        if copy := self._copy_of(real):
+            copy.drop(real.relative_to(copy.real))
+        self._settled.pop(real, None)
+
+    def _show_real(self, real: Path) -> None:
+        """While a process stands in a folder that the shell made, real files do not show through it."""
+        self._drop(real)
+        copy = self._copy_of(real)
+        if copy is None or real == copy.real or real.is_symlink() or not real.is_file():
+            return
+        if (folder := copy.own_folder(real.parent.relative_to(copy.real))) is not None:
+            with contextlib.suppress(OSError), real.open("rb") as source:
+                with (folder / real.name).open("xb") as mirror:
+                    shutil.copyfileobj(source, mirror)
+                    os.fchmod(mirror.fileno(), stat.S_IMODE(real.stat().st_mode))
+                self._settled[real] = (mark_of(status_of(folder / real.name)), mark_of(status_of(real)))
+
+    def _list_files(self) -> None:
+        files: dict[Path, Path | None] = {}
+        for path, change in self.pending.items():
+            if change.existed and not change.entry.is_folder:
+                files.update(dict.fromkeys(_files_under(path)))
+            if not change.entry.is_folder and (change.entry.source is not None or not is_folder(path)):
+                files[path] = change.entry.source
+        self._files = files
+
+    def _copy_of(self, real: Path) -> Copy | None:
+        if not self._copies:
+            return None
+        return next((self._copies[one] for one in (real, *real.parents) if one in self._copies), None)
+
+    @cached_property
+    def _roots(self) -> set[Path]:
+        return {*self._find_roots(), self._private}
+
+    def _is_shown(self, path: Path) -> bool:
+        return any(one in self._roots or one in self._shown for one in (path, *path.parents))
+
+    def _is_mount_point(self, copy: Copy, relative: Path) -> bool:
+        """A workspace under /tmp leaves the empty folders that it is mounted on in the temp folder's copy."""
+        path = TEMP / relative
+        return copy.real == self.shared_temp and (path in self._ways_in or self._is_shown(path))
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    if is_folder(folder):
+        yield from (folder / one for one, status in walk(folder) if not stat.S_ISDIR(status.st_mode))
+
+
+def _same(entry: Entry, path: Path, real: os.stat_result | None) -> bool:
+    if entry.source is None or entry.status is None or real is None:
+        return entry.source is None and real is None
+    mode = entry.status.st_mode
+    if stat.S_ISDIR(mode):
+        return mode | 0o700 == real.st_mode | 0o700
+    if mode != real.st_mode or entry.status.st_size != real.st_size:
+        return False
+    try:
+        if stat.S_ISLNK(mode):
+            return entry.source.readlink() == path.readlink()
+        if not stat.S_ISREG(mode):
+            return False
+        with open_entry(entry) as mine, path.open("rb") as theirs:
+            while block := mine.read(1 << 20):
+                if block != theirs.read(1 << 20):
+                    return False
+        return True
+    except OSError:
+        return False

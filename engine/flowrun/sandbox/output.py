@@ -1,0 +1,139 @@
+"""A command's streams: bounded in memory and on disk, however much it prints."""
+
+import asyncio
+import contextlib
+import os
+from pathlib import Path
+from typing import BinaryIO
+
+SAVED_BYTES = 32 << 20
+_LAST_BYTES = 4000
+_BLOCK = 1 << 16
+_IDLE_SECONDS = 0.01
+
+
+class Capture:
+    """Keeps the head and the tail of a stream. Past `limit` bytes it is saved to `overflow` as well."""
+
+    def __init__(self, limit: int, overflow: Path) -> None:
+        self.size = 0
+        self.saved: Path | None = None
+        self._limit = limit
+        self._overflow = overflow
+        self._head = bytearray()
+        self._tail = bytearray()
+        self._file: BinaryIO | None = None
+
+    @property
+    def truncated(self) -> bool:
+        return self.size > self._limit
+
+    def add(self, data: bytes) -> None:
+        before, self.size = self.size, self.size + len(data)
+        if self.truncated and before < SAVED_BYTES:
+            self._save(data[: SAVED_BYTES - before], first=before <= self._limit)
+        room = self._limit // 2 - len(self._head)
+        self._head += data[:room]
+        self._tail += data[room:]
+        del self._tail[: -(self._limit - self._limit // 2)]
+
+    def _save(self, data: bytes, *, first: bool) -> None:
+        try:
+            if first:
+                self._file = self._overflow.open("xb", buffering=0)
+                self.saved = self._overflow
+                data = bytes(self._head + self._tail) + data
+            if self._file is not None:
+                self._file.write(data)
+        except OSError:
+            self.close()
+            self.saved = None
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+            self._file = None
+
+    def parts(self) -> list[str]:
+        """The whole text, or its head and its tail."""
+        parts = [self._head, self._tail] if self.truncated else [self._head + self._tail]
+        return [part.decode(errors="replace") for part in parts]
+
+    def tail(self) -> str:
+        """The last lines, where a program says why it failed."""
+        return (self._head[-_LAST_BYTES:] + self._tail[-_LAST_BYTES:])[-_LAST_BYTES:].decode(errors="replace")
+
+    def text(self) -> str:
+        return f"\n[... {self.size - self._limit:,} bytes left out ...]\n".join(self.parts())
+
+
+class Pipe:
+    """Feeds a capture. Afterwards it drops what background processes print, so that they live on."""
+
+    def __init__(self, capture: Capture) -> None:
+        self._capture: Capture | None = capture
+        self._loop = asyncio.get_running_loop()
+        self._reading, self.writing = os.pipe()
+        self.closed = False
+        os.set_blocking(self._reading, False)
+        self._watch()
+
+    def _watch(self) -> None:
+        if not self.closed:
+            self._loop.add_reader(self._reading, self._read)
+
+    def _read(self) -> bool:
+        try:
+            data = os.read(self._reading, _BLOCK)
+        except BlockingIOError:
+            return False
+        if not data:
+            self.close()
+        elif self._capture is not None:
+            self._capture.add(data)
+        else:
+            self._loop.remove_reader(self._reading)
+            self._loop.call_later(_IDLE_SECONDS, self._watch)
+        return bool(data)
+
+    def finish(self) -> None:
+        """Takes what the pipe still holds, which is 1 MiB at most, and waits for nothing."""
+        for _ in range((1 << 20) // _BLOCK + 1):
+            if self.closed or not self._read():
+                break
+        if self._capture is not None:
+            self._capture.close()
+        self._capture = None
+
+    def close(self) -> None:
+        if not self.closed:
+            self.closed = True
+            self._loop.remove_reader(self._reading)
+            os.close(self._reading)
+
+
+class Feed:
+    """Writes a command's standard input, for as long as it is read."""
+
+    def __init__(self, data: bytes) -> None:
+        self._left = memoryview(data)
+        self._loop = asyncio.get_running_loop()
+        self.reading, writing = os.pipe()
+        self._writing: int | None = writing
+        os.set_blocking(writing, False)
+        self._loop.add_writer(writing, self._write, writing)
+
+    def _write(self, writing: int) -> None:
+        with contextlib.suppress(BlockingIOError):
+            try:
+                self._left = self._left[os.write(writing, self._left[:_BLOCK]) :]
+            except BrokenPipeError:
+                self._left = self._left[:0]
+        if not self._left:
+            self.close()
+
+    def close(self) -> None:
+        if self._writing is not None:
+            self._loop.remove_writer(self._writing)
+            os.close(self._writing)
+            self._writing = None

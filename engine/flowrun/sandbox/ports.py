@@ -1,0 +1,66 @@
+"""Who listens on which TCP port. The system's tables are read; nothing is connected to."""
+
+import contextlib
+import os
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+_LISTEN = "0A"
+
+
+def listening_ports() -> set[int]:
+    """Those of the host's own network."""
+    if sys.platform != "linux":
+        table = _output("/usr/sbin/netstat", "-an", "-p", "tcp")
+        return {int(port) for port in re.findall(r"\.(\d+)\s+\S+\s+LISTEN", table)}
+    return set(_listeners("self").values())
+
+
+def ports_under(ancestor: int) -> set[int]:
+    """Those that the descendants of a process listen on, in whichever network they are. Slow."""
+    family = _descendants(ancestor)
+    if sys.platform != "linux":
+        pids = ",".join(map(str, family))
+        table = (
+            _output("/usr/sbin/lsof", "-nP", "-a", "-iTCP", "-sTCP:LISTEN", "-Fn", "-p", pids) if pids else ""
+        )
+        return {int(port) for port in re.findall(r"(?m)^n.*:(\d+)$", table)}
+    ports = set()
+    for pid in family:
+        with contextlib.suppress(OSError):
+            held = {os.path.realpath(entry).rpartition("/")[2] for entry in Path(f"/proc/{pid}/fd").iterdir()}
+            ports |= {port for inode, port in _listeners(str(pid)).items() if f"socket:[{inode}]" in held}
+    return ports
+
+
+def _listeners(pid: str) -> dict[str, int]:
+    """Ports by the inode of their socket."""
+    found: dict[str, int] = {}
+    for table in ("tcp", "tcp6"):
+        with contextlib.suppress(OSError):
+            rows = map(str.split, Path("/proc", pid, "net", table).read_text().splitlines()[1:])
+            found |= {row[9]: int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTEN}
+    return found
+
+
+def _descendants(ancestor: int) -> list[int]:
+    children = defaultdict(list)
+    if sys.platform != "linux":
+        for pid, parent in map(str.split, _output("/bin/ps", "-axo", "pid=,ppid=").splitlines()):
+            children[int(parent)].append(int(pid))
+    else:
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            with contextlib.suppress(OSError, IndexError):
+                fields = Path("/proc", name, "stat").read_bytes().rpartition(b")")[2].split()
+                children[int(fields[1])].append(int(name))
+    family = list(children[ancestor])
+    for member in family:
+        family += children.pop(member, [])
+    return family
+
+
+def _output(*argv: str) -> str:
+    return subprocess.run(argv, capture_output=True, text=True, check=False).stdout

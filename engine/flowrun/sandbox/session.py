@@ -1,0 +1,187 @@
+"""A running sandbox, seen from outside. It lasts for an agent, so that background processes do too."""
+
+import asyncio
+import contextlib
+import json
+import os
+import socket
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from flowrun.sandbox.base import SandboxError, Spec
+from flowrun.sandbox.output import Capture, Feed, Pipe
+from flowrun.sandbox.ports import ports_under
+
+SUPERVISOR = Path(__file__).resolve().with_name("supervisor.py")
+_PATIENCE_SECONDS = 60
+_KILL_SECONDS = 10
+_GONE = "the sandbox ended unexpectedly, and with it any background processes. Run the command again"
+
+
+def python(script: Path) -> list[str]:
+    """The command for one of this package's scripts that need the standard library alone."""
+    return [os.path.realpath(sys.executable), "-I", "-S", "-B", "-X", "utf8", str(script)]
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    argv: Sequence[str]
+    cwd: Path
+    environment: Mapping[str, str]
+    stdin: bytes
+    timeout: float
+    stdout: Capture
+    stderr: Capture
+
+
+class Session:
+    """Runs commands through a supervisor. A back end subclasses it for what differs."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        self.temp = Path("/tmp")
+        """The temp folder, as commands know it."""
+        self.busy = False
+        """Whether a command has left processes running."""
+        self._process: asyncio.subprocess.Process | None = None
+        self._control: socket.socket | None = None
+        self._pipes: list[Pipe] = []
+
+    async def launch(self, argv: Sequence[str], *, pass_fds: Sequence[int] = ()) -> None:
+        """Starts `argv`, which ends in the supervisor, and waits until that is ready."""
+        self._control, theirs = socket.socketpair()
+        self._control.setblocking(False)
+        log = self.spec.private / "sandbox.log"
+        try:
+            with theirs, log.open("wb") as errors:
+                self._process = await asyncio.create_subprocess_exec(
+                    *argv,
+                    stdin=theirs.fileno(),
+                    stdout=errors,
+                    stderr=errors,
+                    env={},
+                    cwd="/",
+                    pass_fds=pass_fds,
+                    start_new_session=True,
+                )
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                ready = await asyncio.get_running_loop().sock_recv(self._control, 1)
+        except BaseException as error:
+            await self.close()
+            if isinstance(error, OSError):
+                raise SandboxError(f"the sandbox did not start: {error or 'it hung'}") from None
+            raise
+        if not ready:
+            await self.close()
+            said = log.read_text(errors="replace").strip().splitlines() or ["it gave no reason"]
+            raise SandboxError(f"the sandbox did not start: {said[-1]}")
+
+    @property
+    def alive(self) -> bool:
+        return self._control is not None and self._process is not None and self._process.returncode is None
+
+    async def refresh(self) -> bool:
+        """Lets commands see the real files as they are now. False if that takes a new sandbox."""
+        return True
+
+    async def run(self, command: Command) -> tuple[int, bool]:
+        """The exit code, and whether the time ran out."""
+        feed, pipes = Feed(command.stdin), [Pipe(command.stdout), Pipe(command.stderr)]
+        self._pipes = [*(pipe for pipe in self._pipes if not pipe.closed), *pipes]
+        request = {"argv": command.argv, "cwd": str(command.cwd), "environment": command.environment}
+        timed_out = False
+        try:
+            with await self._send(request, [feed.reading, *(pipe.writing for pipe in pipes)]) as channel:
+                try:
+                    async with asyncio.timeout(command.timeout):
+                        reply, _ = await self._receive(channel)
+                except TimeoutError:
+                    timed_out = True
+                    reply = await self._kill(channel)
+        finally:
+            feed.close()
+            for pipe in pipes:
+                pipe.finish()
+        if "error" in reply:
+            raise SandboxError(f"the command did not start: {reply['error']}")
+        self.busy = bool(reply["busy"])
+        return int(reply["code"]), timed_out
+
+    async def _kill(self, channel: socket.socket) -> dict[str, Any]:
+        try:
+            channel.shutdown(socket.SHUT_WR)
+            async with asyncio.timeout(_KILL_SECONDS):
+                return (await self._receive(channel))[0]
+        except OSError:
+            await self.close()
+            return {"code": 137, "busy": False}
+
+    async def serves(self, port: int) -> bool:
+        """Whether a process that a command left running listens on `port`."""
+        if not (self.alive and self.busy and self._process):
+            return False
+        return port in await asyncio.to_thread(ports_under, self._process.pid)
+
+    async def open_socket(self, **request: int) -> socket.socket:
+        """A socket from inside: a new one of `family`, or one connected to `port` on its loopback."""
+        with await self._send(request, []) as channel:
+            reply, descriptors = await self._receive(channel)
+        if not descriptors:
+            raise SandboxError(str(reply.get("error")))
+        made = socket.socket(fileno=descriptors[0])
+        made.setblocking(False)
+        return made
+
+    async def _send(self, request: Mapping[str, object], streams: list[int]) -> socket.socket:
+        """Gives `streams` away."""
+        channel, theirs = socket.socketpair()
+        channel.setblocking(False)
+        try:
+            try:
+                if self._control is None:
+                    raise ConnectionError
+                socket.send_fds(self._control, [b"!"], [theirs.fileno(), *streams])
+            finally:
+                theirs.close()
+                for stream in streams:
+                    os.close(stream)
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                await asyncio.get_running_loop().sock_sendall(channel, json.dumps(request).encode() + b"\n")
+        except OSError:
+            channel.close()
+            await self.close()
+            raise SandboxError(_GONE) from None
+        return channel
+
+    async def _receive(self, channel: socket.socket) -> tuple[dict[str, Any], list[int]]:
+        loop, readable = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(channel, readable.set)
+        try:
+            await readable.wait()
+        finally:
+            loop.remove_reader(channel)
+        try:
+            message, descriptors, _, _ = socket.recv_fds(channel, 4096, 1)
+            return json.loads(message), descriptors
+        except (OSError, ValueError):
+            await self.close()
+            raise SandboxError(_GONE) from None
+
+    async def close(self) -> None:
+        """Ends every process in the sandbox."""
+        control, self._control = self._control, None
+        self.busy = False
+        if control is not None:
+            control.close()
+        for pipe in self._pipes:
+            pipe.close()
+        if self._process is not None:
+            try:
+                await asyncio.wait_for(self._process.wait(), _KILL_SECONDS)
+            except TimeoutError:
+                with contextlib.suppress(ProcessLookupError):
+                    self._process.kill()
+                await self._process.wait()

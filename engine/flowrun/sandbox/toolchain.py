@@ -1,0 +1,129 @@
+"""Finds the programs that a shell needs, which often live in the home folder beside the secrets."""
+
+import contextlib
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from flowrun.policy.visibility import CREDENTIALS, SYSTEM
+from flowrun.sandbox.copies import outermost, walk
+from flowrun.sandbox.session import SUPERVISOR
+
+_SYSTEM = (
+    *SYSTEM,
+    *("/libx32", "/etc", "/opt", "/nix/store", "/gnu/store", "/snap", "/home/linuxbrew/.linuxbrew"),
+    *("/sys/devices/system", "/sys/fs/cgroup", "/sys/kernel/mm", "/var/cache/fontconfig"),
+    *("/var/lib/ca-certificates", "/run/current-system/sw"),
+    *("/System/Library", "/System/Cryptexes", "/Library/Developer", "/Library/Frameworks", "/Library/Java"),
+    *("/Applications/Xcode.app", "/private/var/db/timezone", "/private/var/db/dyld", "/private/var/select"),
+)
+_IN_HOME = (
+    *(".pyenv", ".nvm", ".rustup", ".rbenv", ".rvm", ".asdf", ".nodenv", ".goenv", ".volta", ".fnm"),
+    *(".sdkman/candidates", ".cargo/bin", ".bun/bin", ".deno/bin", ".ghcup", ".opam", ".tool-versions"),
+    *(".local/lib", ".local/pipx/venvs", ".local/share/pipx/venvs", ".local/share/virtualenvs"),
+    *(".local/share/uv/python", ".local/share/uv/tools", ".local/share/fnm", ".local/share/pnpm"),
+    *(".local/share/mise/installs", ".local/share/mise/shims", ".virtualenvs", ".conda/envs"),
+    *(".cache/pypoetry/virtualenvs", ".cache/ms-playwright", ".cache/node/corepack"),
+)
+_CACHES = (
+    *(".cargo/registry", ".cargo/git", ".cache/uv", ".cache/pre-commit", "go/pkg/mod", ".m2/repository"),
+    *(".gradle/caches", ".gradle/wrapper", ".nuget/packages"),
+)
+LOCATIONS = (
+    *("VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "NVM_DIR", "RUSTUP_HOME", "RBENV_ROOT", "ASDF_DIR"),
+    *("ASDF_DATA_DIR", "VOLTA_HOME", "JAVA_HOME", "GOROOT", "DOTNET_ROOT", "GEM_HOME", "ANDROID_HOME"),
+    *("UV_PYTHON_INSTALL_DIR", "PLAYWRIGHT_BROWSERS_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+    *("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
+)
+"""Variables that name something which the shell needs to read."""
+_BESIDE_BIN = ("lib", "lib64", "libexec", "include", "pyvenv.cfg", "conda-meta")
+
+
+@dataclass(frozen=True, slots=True)
+class Toolchain:
+    programs: tuple[Path, ...]
+    caches: tuple[Path, ...]
+    hidden: tuple[Path, ...]
+    links: Mapping[str, Path]
+    """What the private home should point to, by name."""
+
+
+def find_toolchain(home: Path, workspace: Path, environment: Mapping[str, str]) -> Toolchain:
+    """Slow."""
+    on_path = [Path(one) for one in environment.get("PATH", "").split(os.pathsep) if os.path.isabs(one)]
+    # The toolchain on PATH may be in another home than HOME, as under sudo.
+    homes = [home, *(one.parents[1] for one in on_path if one.match(".cargo/bin"))]
+    homes += [above.parent for one in on_path for above in one.parents if above.name in _IN_HOME]
+    links = {
+        name: one / name for one in reversed(homes) for name in (*_IN_HOME, *_CACHES) if _there(one / name)
+    }
+    if cargo := environment.get("CARGO_HOME"):
+        links |= {f".cargo/{name}": Path(cargo, name) for name in ("bin", "registry", "git")}
+    caches = [links[name].resolve() for name in _CACHES if name in links and _there(links[name])]
+
+    named = [Path(environment[name]) for name in LOCATIONS if os.path.isabs(environment.get(name, ""))]
+    wanted = [*map(Path, _SYSTEM), *(path for name, path in links.items() if name not in _CACHES), *named]
+    wanted += [Path("/etc/resolv.conf"), Path(sys.base_prefix, "lib"), Path(sys.executable).resolve()]
+    for folder in on_path:
+        wanted += _installation(folder, home)
+    for name in (".venv", "venv"):
+        # A stranger's file may name any folder, so this one must hold a Python.
+        wanted += _base_python(workspace / name, home)
+
+    closed = {home / name for name in CREDENTIALS}
+    found = [
+        path
+        for one in filter(_there, [*wanted, SUPERVISOR])
+        for path in (one.resolve(), *([one] if one.is_absolute() and ".." not in one.parts else []))
+        if not _too_wide(path, home) and closed.isdisjoint((path, *path.parents))
+    ]
+    programs = outermost(found)
+    hidden = [path.resolve() for path in closed if _there(path)]
+    return Toolchain(tuple(programs), tuple(caches), tuple(sorted([*hidden, *_system_secrets()])), links)
+
+
+def _there(path: Path) -> bool:
+    return os.path.exists(path)
+
+
+def _too_wide(path: Path, home: Path) -> bool:
+    return home.is_relative_to(path) or str(path) in ("/tmp", "/var", "/run", "/var/tmp", "/proc", "/dev")
+
+
+def _installation(folder: Path, home: Path) -> Iterator[Path]:
+    """A folder of programs, and what they need beside it."""
+    yield folder
+    prefix = folder.parent
+    if folder.name in ("bin", "shims", "condabin") and not _too_wide(prefix, home):
+        yield from (prefix / name for name in _BESIDE_BIN)
+        if prefix.name != ".local":
+            yield prefix / "share"
+        yield from _base_python(prefix, home)
+
+
+def _base_python(venv: Path, home: Path) -> Iterable[Path]:
+    with contextlib.suppress(OSError):
+        config = venv / "pyvenv.cfg"
+        found = config.is_file() and re.search(
+            r"(?m)^home\s*=\s*(/.*?)/bin\s*$", config.read_text(errors="replace")
+        )
+        if found and any(Path(found[1]).glob("lib/p*/os.py")) and not _too_wide(Path(found[1]), home):
+            return [Path(found[1], name) for name in ("bin", "lib", "include")]
+    return []
+
+
+def _system_secrets() -> list[Path]:
+    """What not everyone may read in /etc, such as shadow and host keys, matters when flowrun runs as root."""
+    top = Path("/etc").resolve()
+    return outermost(
+        [
+            top / relative
+            for relative, status in walk(top)
+            if not stat.S_ISLNK(status.st_mode)
+            if not status.st_mode & stat.S_IROTH and os.access(top / relative, os.R_OK)
+        ]
+    )

@@ -1,0 +1,96 @@
+"""A copy kept as the upper folder of an overlay: changed files, and a whiteout for each deleted one."""
+
+import contextlib
+import os
+import stat
+from pathlib import Path
+
+from flowrun.sandbox.copies import Entry, is_folder, remove, status_of, walk
+
+_OPAQUE = "user.overlay.opaque"
+
+
+def make_whiteout(path: Path) -> None:
+    os.mknod(path, stat.S_IFCHR, 0)
+
+
+def make_like(folder: Path, real: Path) -> None:
+    """An overlay shows the mode of the topmost folder, so each must have the real one's."""
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(stat.S_IMODE(real.stat().st_mode) | 0o700)
+
+
+class Upper:
+    def __init__(self, real: Path, folder: Path) -> None:
+        self.real = real
+        self.folder = folder
+        make_like(folder, real)
+
+    def locate(self, relative: Path) -> Path | None:
+        here, covered = self.folder, False
+        for depth, name in enumerate(relative.parts, 1):
+            here = here / name
+            status = status_of(here)
+            if status is None:
+                return None if covered else self.real / relative
+            if not stat.S_ISDIR(status.st_mode):
+                return here if depth == len(relative.parts) and not stat.S_ISCHR(status.st_mode) else None
+            covered = (
+                covered or _is_opaque(here) or not is_folder(self.real.joinpath(*relative.parts[:depth]))
+            )
+        return here if covered else self.real / relative
+
+    def own_folder(self, relative: Path) -> Path | None:
+        folder = self.folder / relative
+        return folder if relative.parts and is_folder(folder) and folder.resolve() == folder else None
+
+    def scan(self) -> dict[Path, Entry]:
+        found = {}
+        replaced: set[Path] = set()
+        for relative, status in walk(self.folder):
+            path = self.folder / relative
+            found[relative] = Entry(None) if stat.S_ISCHR(status.st_mode) else Entry(path, status)
+            if stat.S_ISDIR(status.st_mode) and (relative.parent in replaced or _is_opaque(path)):
+                replaced.add(relative)
+                self._spell_out(relative)
+        return found
+
+    def _spell_out(self, relative: Path) -> None:
+        """Turns a folder that hides the real one into one that hides each of its present files.
+
+        Otherwise a real file that is made there later would look like one that a command deleted.
+        """
+        real = self.real / relative
+        if is_folder(real) and real.resolve() == real:
+            for name in os.listdir(real):
+                with contextlib.suppress(FileExistsError):
+                    make_whiteout(self.folder / relative / name)
+        with contextlib.suppress(OSError):
+            os.removexattr(self.folder / relative, _OPAQUE, follow_symlinks=False)
+
+    def drop(self, relative: Path) -> None:
+        for parent in reversed(relative.parents[:-1]):
+            here = self.folder / parent
+            if is_folder(here):
+                continue
+            if status_of(here) is None or not is_folder(self.real / parent):
+                return
+            here.unlink()
+            make_like(here, self.real / parent)
+            self._spell_out(parent)
+        path = self.folder / relative
+        if is_folder(path) and is_folder(self.real / relative):
+            # It stays, since a process may stand in it.
+            make_like(path, self.real / relative)
+        else:
+            remove(path)
+
+    def catch_up(self) -> None:
+        """The real folder is the overlay's lower one, so there is nothing to copy."""
+
+
+def _is_opaque(folder: Path) -> bool:
+    try:
+        return os.getxattr(folder, _OPAQUE, follow_symlinks=False) == b"y"
+    except OSError:
+        return False

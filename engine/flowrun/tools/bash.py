@@ -1,0 +1,60 @@
+"""Bash: runs a command in the agent's sandbox."""
+
+from typing import Any
+
+from flowrun.models.base import ToolSpec
+from flowrun.sandbox.output import SAVED_BYTES
+from flowrun.tools.base import ToolContext
+from flowrun.tools.result import Refusal, Sighting, ToolResult
+from flowrun.tools.shell import DEFAULT_SECONDS
+
+_LONGEST_SECONDS = 600
+_STREAM_BYTES = 20_000
+
+
+class Bash:
+    spec = ToolSpec(
+        name="Bash",
+        description=(
+            "Runs a bash command. Each starts afresh in the working folder; files and processes started "
+            "with & remain. Long output is cut and saved to a file."
+        ),
+        input_schema={
+            "type": "object",
+            "properties": {
+                "command": {"type": "string"},
+                "timeout": {"type": "number", "description": "ms; default 120000, at most 600000"},
+                "description": {"type": "string"},
+            },
+            "required": ["command"],
+        },
+    )
+
+    async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        command, asked = arguments["command"], arguments.get("timeout") or 0
+        seconds = min(asked / 1000, _LONGEST_SECONDS) if asked > 0 else DEFAULT_SECONDS
+        ran = await context.shell.run(command, timeout=seconds, limit=_STREAM_BYTES)
+
+        remarks = [f"Exit code {ran.code}"] if ran.code and not ran.timed_out else []
+        if ran.timed_out:
+            remarks.append(f"The command timed out after {seconds:g} seconds and was killed.")
+        for name, stream in (("output", ran.output), ("error output", ran.errors)):
+            if stream.saved:
+                part = (
+                    "The whole" if stream.size <= SAVED_BYTES else f"The first {SAVED_BYTES >> 20} MiB of the"
+                )
+                remarks.append(f"{part} {name} is in {stream.saved}")
+        printed = [text.removesuffix("\n") for text in (ran.output.text(), ran.errors.text()) if text]
+        shown = "\n".join(part for stream in (ran.output, ran.errors) for part in stream.parts() if part)
+        refusal = Refusal(cause=str(ran.refusal), grant=ran.refusal.grant) if ran.refusal else None
+        code = None if ran.timed_out else ran.code
+        return ToolResult(
+            text="\n".join(
+                [*(printed or ["(no output)"]), *(f"[{line}]" for line in (*remarks, *ran.notes))]
+            ),
+            is_error=bool(ran.code),
+            refusal=refusal,
+            seen=[Sighting(kind="command", source=command, text=shown, code=code, tainted=ran.tainted)],
+            discarded=ran.discarded,
+            sandbox=ran.sandbox,
+        )

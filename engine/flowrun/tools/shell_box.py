@@ -1,0 +1,117 @@
+"""Keeps one agent's sandbox running, and true to its policy and to the real files."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+
+from flowrun import folders
+from flowrun.policy.policy import Policy
+from flowrun.sandbox.base import Sandbox, SandboxError, Spec
+from flowrun.sandbox.choice import choose
+from flowrun.sandbox.environment import environment_for, furnish, git_settings
+from flowrun.sandbox.layer import Layer
+from flowrun.sandbox.session import Session
+from flowrun.sandbox.toolchain import Toolchain, find_toolchain
+from flowrun.sandbox.unconfined import Unconfined
+from flowrun.tools.index import FileIndex
+from flowrun.tools.shell_review import Review
+from flowrun.tools.shell_slots import Slots
+from flowrun.tools.shell_spec import build_spec, usable
+from flowrun.workspace.git import Repository, find_repository
+
+
+class Machine:
+    """What the shells of one run share. Each part is found out once, when first needed."""
+
+    def __init__(self, index: FileIndex, *, no_sandbox: bool, secrets: Collection[str]) -> None:
+        self.index = index
+        self.no_sandbox = no_sandbox
+        self.secrets = secrets
+        self.slots = Slots()
+        self.landing = asyncio.Lock()
+        self._finding = asyncio.Lock()
+        self._sandbox: Sandbox | str | None = Unconfined() if no_sandbox else None
+        self._tools: tuple[Toolchain, dict[str, str]] | None = None
+
+    async def sandbox(self) -> Sandbox:
+        """Raises SandboxError if none works."""
+        async with self._finding:
+            if self._sandbox is None:
+                try:
+                    self._sandbox = await choose(folders.state_home())
+                except SandboxError as error:
+                    self._sandbox = str(error)
+        if isinstance(self._sandbox, str):
+            raise SandboxError(self._sandbox)
+        return self._sandbox
+
+    async def tools(self, home: Path, workspace: Path) -> tuple[Toolchain, dict[str, str]]:
+        """The toolchain, and the user's settings of git."""
+        async with self._finding:
+            self._tools = self._tools or await asyncio.gather(
+                asyncio.to_thread(find_toolchain, home, workspace, dict(os.environ)), git_settings(workspace)
+            )
+            return self._tools
+
+
+class Box:
+    def __init__(self, machine: Machine, policy: Policy, layer: Layer) -> None:
+        self._machine = machine
+        self._policy = policy
+        self._layer = layer
+        self._furnished = False
+        self._repository: Repository | None = None
+        self.session: Session | None = None
+
+    async def ready(self, notes: list[str]) -> Session:
+        """A sandbox for the next command. One that no longer fits the policy is replaced."""
+        sandbox, spec = await self._machine.sandbox(), await self._spec()
+        if (session := self.session) is not None:
+            if session.alive and session.spec == spec and await self.catch_up(session):
+                return session
+            if session.busy:
+                notes.append("The sandbox had to start anew, which ended the background processes.")
+            await self.close()
+            await asyncio.to_thread(self._layer.catch_up, busy=False)
+        self._layer.show((*spec.layered, *spec.programs, *spec.caches))
+        self.session = await sandbox.start(spec, self._layer)
+        return self.session
+
+    async def catch_up(self, session: Session) -> bool:
+        await asyncio.to_thread(self._layer.catch_up, busy=session.busy)
+        return await session.refresh()
+
+    async def _spec(self) -> Spec:
+        policy, places = self._policy, self._policy.places
+        toolchain, settings = await self._machine.tools(places.home, places.workspace)
+        if not self._furnished:
+            self._repository = usable(await find_repository(places.root), policy)
+            await asyncio.to_thread(furnish, places.private, places.home, toolchain.links, settings)
+            self._furnished = True
+        hidden = [] if self._machine.no_sandbox else await self._machine.index.hidden(policy)
+        return await build_spec(policy, toolchain, self._repository, hidden)
+
+    def review(self, session: Session) -> Review:
+        return Review(self._policy, self._repository, session.spec.hidden)
+
+    def environment(self, session: Session, cwd: Path) -> dict[str, str]:
+        extra = {"HOME": session.spec.home, "TMPDIR": session.temp, "PWD": cwd, "SHELL": self.shell}
+        if plugin_root := self._policy.places.plugin_root:
+            extra["CLAUDE_PLUGIN_ROOT"] = plugin_root
+        return environment_for(
+            granted=[grant.target for grant in self._policy.held("env") if grant.target],
+            secrets=self._machine.secrets,
+            network=session.spec.network,
+            extra={name: str(value) for name, value in extra.items()},
+        )
+
+    @property
+    def shell(self) -> str:
+        return shutil.which("bash", path=f"/usr/local/bin:{os.defpath}") or shutil.which("bash") or "/bin/sh"
+
+    async def close(self) -> None:
+        session, self.session = self.session, None
+        if session is not None:
+            await session.close()

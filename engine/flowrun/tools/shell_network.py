@@ -1,0 +1,44 @@
+"""Tells when a command plainly failed for want of the network."""
+
+import re
+
+from flowrun.sandbox.ports import listening_ports
+
+_CLIENT = re.compile(
+    r"\b(curl|wget|gh|glab|ssh|scp|rsync|nc|npx|uvx|git\b[^|;&\n]*\b(push|pull|fetch|clone|ls-remote|submodule)"
+    r"|(pip3?|npm|pnpm|yarn|uv|cargo|go|gem|bundle|poetry)\s+(install|ci|i|add|sync|get|fetch|view|pip|mod))\b"
+)
+_NO_NETWORK = re.compile(
+    r"could(n't| not) resolve (host|proxy)|unable to resolve host|temporary failure in name resolution"
+    r"|name or service not known|nodename nor servname|network is unreachable|EAI_AGAIN|ENOTFOUND|ENETUNREACH"
+    r"|error connecting to [\w.-]+|dial (tcp|udp):? lookup|dns error|gh auth login|set the GH_TOKEN",
+    re.IGNORECASE,
+)
+_REFUSED = re.compile(
+    r"connection refused|ECONNREFUSED|failed to connect|couldn't connect|unable to connect|connect to host",
+    re.IGNORECASE,
+)
+_HOST = r"(\[[0-9a-f:]+\]|[\w.-]+)"
+_ADDRESS = re.compile(
+    rf"://(?:[^/@\s]*@)?{_HOST}(?::(\d+))?|(?:connect to(?: host)?) {_HOST} port (\d+)", re.I
+)
+_LOOPBACK = re.compile(r"(.*\.)?localhost|127\.[\d.]+|\[?::1\]?|0\.0\.0\.0")
+_CURL_NO_HOST, _CURL_NO_CONNECTION = 6, 7
+
+
+def wanted_network(command: str, code: int, stdout: str, stderr: str) -> bool:
+    """A failing test that prints such words is not plain; nor is a server of the agent's own being down."""
+    is_client = bool(_CLIENT.search(command))
+    said = stderr + (stdout if is_client and (code or "2>&1" in command) else "")
+    if not (code or is_client):
+        return False
+    is_curl = bool(re.search(r"\bcurl\b", command))
+    if _NO_NETWORK.search(said) or (is_curl and code == _CURL_NO_HOST):
+        return True
+    if not (_REFUSED.search(said) or (is_curl and code == _CURL_NO_CONNECTION)):
+        return False
+    addresses = [(one[0] or one[2], one[1] or one[3]) for one in _ADDRESS.findall(f"{command}\n{said}")]
+    listening = listening_ports()
+    return any(
+        int(port or 80) in listening if _LOOPBACK.fullmatch(host) else is_client for host, port in addresses
+    )

@@ -1,0 +1,127 @@
+"""Turns an agent's policy into what its sandbox shows."""
+
+import asyncio
+import os
+from pathlib import Path
+
+from flowrun.policy.grants import COMMIT, WRITE, Grant, split_host
+from flowrun.policy.policy import Policy
+from flowrun.sandbox.base import Spec
+from flowrun.sandbox.copies import is_folder, outermost
+from flowrun.sandbox.toolchain import Toolchain
+from flowrun.workspace.git import Repository, git, split_paths
+
+NETWORK = Grant("network")
+_HOISTED = ("node_modules", ".venv", "venv")
+
+
+def writes_for_real(policy: Policy) -> bool:
+    return policy.decide(WRITE) == "allow" or bool(policy.held("write"))
+
+
+def usable(repository: Repository | None, policy: Policy) -> Repository | None:
+    """A repository of dotfiles around the workspace would bring the whole home folder in."""
+    places = policy.places
+    if repository and repository.top != places.root and places.home.is_relative_to(repository.top):
+        return None
+    return repository
+
+
+async def build_spec(
+    policy: Policy, toolchain: Toolchain, repository: Repository | None, hidden: list[Path]
+) -> Spec:
+    places = policy.places
+    top = repository.top if repository else places.root
+    if top != places.root and not top.is_relative_to(places.worktrees):
+        hidden = [*hidden, *await _untracked_around(places.root, top)]
+    tracked = await _tracked(top, hidden) if repository else set()
+    return await asyncio.to_thread(_assemble, policy, toolchain, repository, hidden, tracked)
+
+
+def _assemble(
+    policy: Policy,
+    toolchain: Toolchain,
+    repository: Repository | None,
+    hidden: list[Path],
+    tracked: set[Path],
+) -> Spec:
+    places = policy.places
+    git_dirs = outermost([repository.git_dir, repository.common_dir]) if repository else []
+    granted = [Path(grant.target) for grant in policy.held("write") if grant.target]
+    outside = [path for path in granted if not path.is_relative_to(places.root)]
+    for folder in (places.shared_temp, places.worktrees, places.artifacts, *outside):
+        if not os.path.lexists(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+
+    top = repository.top if repository else places.root
+    projects = outermost([places.workspace, *git_dirs, *outside])
+    # A worktree or the temp folder may lie in a hidden part of another folder.
+    layered = [top, *(one for one in projects if not one.is_relative_to(top)), places.shared_temp]
+    layered = [one for one in dict.fromkeys(layered) if one != top or _stands_alone(top, layered, hidden)]
+
+    def is_covered(path: Path, by: list[Path]) -> bool:
+        above = next((one for one in (path, *path.parents) if one in by or one in hidden), None)
+        return above in by
+
+    roots = [root for root in policy.readable_roots() if root.exists() and not is_covered(root, layered)]
+    readable = [root for root in roots if not is_covered(root.parent, roots) or root == root.parent]
+    shown = [*layered, *readable]
+    programs, caches = (
+        [path for path in paths if not is_covered(path, shown) and not policy.hides(path, is_folder=True)]
+        for paths in (toolchain.programs, toolchain.caches)
+    )
+    closed = [places.state, *toolchain.hidden]
+    closed = [path for path in closed if path not in shown and is_covered(path.parent, [*programs, *caches])]
+    no_commit = writes_for_real(policy) and policy.decide(COMMIT) == "deny"
+    services = [split_host(grant.target) for grant in policy.held("service") if grant.target]
+    return Spec(
+        root=places.root,
+        private=places.private,
+        layered=tuple(layered),
+        readable=tuple(readable),
+        programs=tuple(programs),
+        caches=tuple(caches),
+        hidden=tuple(sorted({*hidden, *closed})),
+        # Were a tracked file to seem absent, `git commit -a` would record its deletion.
+        absent=tuple(sorted(set(hidden) - tracked)),
+        frozen=tuple(filter(is_folder, git_dirs)) if no_commit else (),
+        network=policy.decide(NETWORK) == "allow",
+        services=tuple((host, port) for host, port in services if port),
+    )
+
+
+def _stands_alone(top: Path, layered: list[Path], hidden: list[Path]) -> bool:
+    """False if a granted folder holds the working folder: then that one's layer serves for both."""
+    return next((one in hidden for one in top.parents if one in layered or one in hidden), True)
+
+
+async def _tracked(top: Path, hidden: list[Path]) -> set[Path]:
+    """Those of `hidden` that are, or hold, a file in git's index."""
+    if not any(path.is_relative_to(top) for path in hidden):
+        return set()
+    listing = await git(top, "ls-files", "-z", check=False)
+
+    def find() -> set[Path]:
+        files = b"\0" + listing
+        inside = {path: os.fsencode(path.relative_to(top)) for path in hidden if path.is_relative_to(top)}
+        return {
+            path for path, name in inside.items() if any(b"\0" + name + end in files for end in (b"\0", b"/"))
+        }
+
+    return await asyncio.to_thread(find)
+
+
+async def _untracked_around(root: Path, top: Path) -> list[Path]:
+    """git needs the whole checkout, or it takes the rest for deleted. Outside the workspace the shell gets
+    only what git's history would show it anyway, and the packages that a monorepo keeps at its top."""
+    waiting = [
+        top / name for name in split_paths(await git(top, "ls-files", "-z", "--others", "--directory"))
+    ]
+    found = []
+    while waiting:
+        path = waiting.pop()
+        if path in root.parents:
+            waiting += path.iterdir()
+        elif not path.is_relative_to(root) and path.name not in (*_HOISTED, ".git") and not path.is_symlink():
+            found.append(path)
+    return found

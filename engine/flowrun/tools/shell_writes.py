@@ -1,0 +1,213 @@
+"""Decides what becomes of a command's changes: real, kept in the layer, or undone."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from flowrun.errors import Refused
+from flowrun.policy.grants import COMMIT, WRITE, Grant
+from flowrun.policy.policy import Policy
+from flowrun.sandbox.landing import is_outdated, land
+from flowrun.sandbox.layer import Layer
+from flowrun.text import count, shorten
+from flowrun.tools.base import Host, require
+from flowrun.tools.shell_review import Review, Step, is_cache, name_of
+from flowrun.tools.shell_spec import writes_for_real
+
+_NAMED = 5
+_MOST_PATHS = 500
+
+Turn = AbstractAsyncContextManager[None]
+
+
+@dataclass
+class Fate:
+    notes: list[str] = field(default_factory=list)
+    """For the agent."""
+    refusal: Refused | None = None
+    discarded: int = 0
+    tainted: bool = False
+    conflict: bool = False
+    """Nothing landed, since somebody else changed the same files while the command ran."""
+    failed: bool = False
+    """Changes that should have become real did not, so the command must not pass for a success."""
+
+
+class Writes:
+    def __init__(self, policy: Policy, host: Host, layer: Layer) -> None:
+        self._policy = policy
+        self._host = host
+        self._layer = layer
+        self._tainted = False
+
+    async def undo(self, since: int) -> None:
+        """Takes back the last command's changes, so that it can run again."""
+        fresh, _ = await asyncio.to_thread(self._layer.scan, since)
+        await asyncio.to_thread(self._layer.drop, fresh)
+
+    async def conclude(self, command: str, since: int, review: Review, turn: Turn) -> Fate:
+        """Asks for what the command needs, and lands what is allowed, holding `turn`. Raises Suspend."""
+        layer, fate = self._layer, Fate()
+        fresh, rewritten = await asyncio.to_thread(layer.scan, since)
+        if indexes := await review.refreshed_indexes(fresh):
+            await asyncio.to_thread(layer.settle, indexes)
+        fate.tainted = self._tainted or bool(rewritten and await review.project_files(rewritten))
+        if not layer.pending:
+            return fate
+        steps = await review.steps(list(layer.pending.values()))
+        new = [step for step in steps if step.change.since == since and not step.minor]
+        fate.refusal = await self._ask(command, new)
+
+        allowed, held = await asyncio.to_thread(self._sort, steps)
+        if allowed:
+            async with turn:
+                await self._land(allowed, held, fate)
+        if writes_for_real(self._policy):
+            # A writer's view stays true to the real files, but for ignored ones such as a build's.
+            git_too = fate.conflict or any(step.git and not step.minor for step in held)
+            undone = [step for step in held if not step.minor or (step.git and git_too)]
+            await asyncio.to_thread(layer.drop, {step.whole.path: step.whole for step in undone}.values())
+            self._report_undone([step for step in undone if not step.minor], fate)
+        await asyncio.to_thread(self._report_kept, held, since, fate)
+        return fate
+
+    async def _ask(self, command: str, steps: list[Step]) -> Refused | None:
+        """Gives the refusal, if the user withheld something that the command needed."""
+        needs = {step.need: step for step in reversed(steps) if isinstance(step.need, Grant)}
+        refusal = None
+        # `commit` brings `write` with it, so one question does for both.
+        for grant in sorted(needs, key=lambda grant: grant != COMMIT):
+            if self._policy.gave_up(grant):
+                continue
+            what = "git's state" if grant == COMMIT else name_of(needs[grant].path, self._policy)
+            try:
+                await require(
+                    self._policy, self._host, grant, f"change {what} with `{shorten(command, 120)}`"
+                )
+            except Refused as denied:
+                refusal = refusal or denied
+        return refusal
+
+    def _sort(self, steps: list[Step]) -> tuple[list[Step], list[Step]]:
+        """The steps that may land, and the others."""
+        grants = {step.need for step in steps if isinstance(step.need, Grant)}
+        decisions = {grant: self._policy.decide(grant) for grant in grants}
+        shares_temp = self._policy.decide(WRITE) != "deny" or writes_for_real(self._policy)
+
+        def may_land(step: Step) -> bool:
+            return isinstance(step.need, Grant) and (
+                shares_temp if step.is_temp else decisions[step.need] == "allow"
+            )
+
+        withheld = [step for step in steps if not step.minor and not may_land(step)]
+        # Half of `git stash` would undo the user's work and keep it nowhere; half of `mv` would lose a file.
+        no_git = any(step.git and step.git.holds_work for step in withheld)
+        changes_git = any(
+            step.git and step.git.holds_work and not step.git.is_scratch
+            for step in steps
+            if not step.change.entry.is_folder
+        )
+        blocked = {step.whole.path for step in withheld}
+        # Nor may a commit hold a change to a file that this agent may not make.
+        no_commit = any(not step.git for step in withheld)
+
+        def lands(step: Step) -> bool:
+            if not may_land(step) or (step.git and not changes_git):
+                return False
+            if step.is_temp or not withheld:
+                return True
+            if no_git or (no_commit and changes_git):
+                return False
+            if step.change.entry.is_folder and not step.change.existed:
+                return False
+            return step.change.entry.source is not None and step.whole.path not in blocked
+
+        verdicts = [lands(step) for step in steps]
+        allowed = [step for step, verdict in zip(steps, verdicts, strict=True) if verdict]
+        return allowed, [step for step, verdict in zip(steps, verdicts, strict=True) if not verdict]
+
+    async def _land(self, steps: list[Step], held: list[Step], fate: Fate) -> None:
+        layer, root = self._layer, self._policy.places.root
+        wholes = {step.whole.path: step.whole for step in steps}
+        paths = [step.path for step in steps if not is_cache(step.path, root)]
+        is_known = len(paths) <= _MOST_PATHS and not any(step.git for step in steps)
+        async with self._host.effect(paths if is_known else None):
+            # A landing that is cut short would leave half a change.
+            work = asyncio.ensure_future(asyncio.to_thread(self._land_unless_outdated, steps, fate))
+            try:
+                failed = await asyncio.shield(work)
+            except asyncio.CancelledError:
+                await work
+                raise
+        if fate.conflict:
+            await asyncio.to_thread(layer.drop, wholes.values())
+            return
+        fate.notes += [
+            f"Not saved: {name_of(path, self._policy)}: {failed[path]}." for path in [*failed][:_NAMED]
+        ]
+        fate.failed = bool(failed)
+        partial = {step.whole.path for step in held}
+        done = [whole for path, whole in wholes.items() if path not in failed and path not in partial]
+        await asyncio.to_thread(layer.settle, [whole for whole in done if whole.entry.source])
+        gone = [whole for whole in wholes.values() if whole.entry.source is None or failed.get(whole.path)]
+        await asyncio.to_thread(layer.drop, gone)
+
+    def _land_unless_outdated(self, steps: list[Step], fate: Fate) -> dict[Path, str]:
+        outdated = [
+            step for step in steps if not step.minor and (is_outdated(step.change) or _is_locked(step))
+        ]
+        if outdated:
+            fate.conflict = fate.failed = True
+            fate.notes.append(
+                f"None of this command's changes were saved: something else changed {self._names(outdated)} "
+                "while it ran. Look at the files as they are now, and run it again."
+            )
+            return {}
+        return land([step.change for step in steps])
+
+    def _report_undone(self, steps: list[Step], fate: Fate) -> None:
+        if not steps:
+            return
+        causes = [step.need for step in steps if isinstance(step.need, Refused)]
+        needs = [step.need for step in steps if isinstance(step.need, Grant)]
+        lacking = next((grant for grant in needs if self._policy.decide(grant) != "allow"), None)
+        fate.refusal = fate.refusal or next(iter(causes), None)
+        fate.refusal = fate.refusal or Refused(f"the workflow does not let this agent use {lacking}")
+        fate.notes.append(f"The changes to {self._names(steps)} were discarded: {fate.refusal}.")
+        fate.failed = True
+        fate.discarded += len({"" if step.git else step.path for step in steps})
+        fate.tainted |= any(step.change.existed and not step.git for step in steps)
+
+    def _report_kept(self, held: list[Step], since: int, fate: Fate) -> None:
+        root = self._policy.places.root
+        kept = [step for step in held if step.whole.path in self._layer.pending and not step.is_temp]
+        self._tainted |= any(step.change.existed and not step.minor and not step.git for step in kept)
+        fate.tainted |= self._tainted
+        files = [
+            step
+            for step in kept
+            if not (step.minor if step.git else step.change.entry.is_folder or is_cache(step.path, root))
+        ]
+        fate.discarded += len({"" if step.git else step.path for step in files})
+        if new := [step for step in files if step.change.since == since]:
+            fate.notes.append(
+                f"The changes to {self._names(new)} are only in this agent's throwaway layer, and will be "
+                "discarded when it ends. The real files are unchanged; do not report them as changed."
+            )
+
+    def _names(self, steps: Iterable[Step]) -> str:
+        names = [
+            *dict.fromkeys(
+                "git's state" if one.git and one.git.holds_work else name_of(one.path, self._policy)
+                for one in steps
+            )
+        ]
+        more = f" and {count(len(names) - _NAMED, 'more file')}" if len(names) > _NAMED else ""
+        return ", ".join(names[:_NAMED]) + more
+
+
+def _is_locked(step: Step) -> bool:
+    """The user's own git is at work on it."""
+    return step.git is not None and step.path.with_name(f"{step.path.name}.lock").exists()
