@@ -2,36 +2,21 @@
 
 import asyncio
 import contextlib
-import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from flowrun.workspace.git import Repository, commit_of, find_repository, git, split_paths
+from flowrun.workspace.git import Repository, commit_of, export, find_repository, git, split_paths
 from flowrun.workspace.listing import GITLINK, prefixes, unignored
 from flowrun.workspace.locks import locked
+from flowrun.workspace.removal import remove_tree
 
 _NOBODY = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
     for part, value in (("NAME", "flowrun"), ("EMAIL", "flowrun@localhost"))
 }
-
-
-def remove_tree(folder: Path) -> None:
-    """Removes a folder, also if an agent or a package manager left parts of it read-only."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.is_symlink():
-        folder.unlink()
-    elif folder.exists():
-        folder.chmod(0o700)
-        for parent, names, _ in os.walk(folder):
-            for inner in (Path(parent, name) for name in names):
-                if not inner.is_symlink():
-                    inner.chmod(0o700)
-        shutil.rmtree(folder)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +98,7 @@ def _copy_files(source: Path, target: Path, paths: Iterable[str]) -> None:
 
 
 def _submodules(index: bytes) -> list[tuple[str, str]]:
-    """The path and the commit of each, from the output of `ls-files --stage`."""
+    """The path and the commit of each, from the output of `ls-files -z --stage`."""
     entries = (entry.partition("\t") for entry in split_paths(index) if entry.startswith(GITLINK))
     return [(path, head.split()[1]) for head, _, path in entries]
 
@@ -123,9 +108,5 @@ async def _fill_submodules(source: Path, target: Path, index: bytes) -> None:
     for path, commit in _submodules(index):
         found = await find_repository(source / path)
         if found and found.top == source / path and await commit_of(found.top, commit):
-            with tempfile.TemporaryDirectory() as scratch:
-                env = {"GIT_INDEX_FILE": f"{scratch}/index"}
-                await git(found.top, "read-tree", commit, env=env)
-                await git(found.top, "checkout-index", "--all", f"--prefix={target / path}/", env=env)
-                inner = await git(found.top, "ls-files", "-z", "--stage", env=env)
+            inner = await export(found.top, commit, target / path)
             await _fill_submodules(found.top, target / path, inner)

@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import os
+import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -167,8 +169,24 @@ async def commit_of(folder: Path, name: str = "HEAD", *, env: Mapping[str, str] 
 
 
 async def ignored(root: Path, paths: Iterable[str]) -> set[str]:
-    """Those of `paths`, relative to `root`, that git ignores. One inside a submodule counts as unignored."""
-    # The dot keeps a name that begins with a colon from being read as an option of the pathspec.
-    asked = join_paths(f"./{path}" for path in paths)
-    output = await git(root, "check-ignore", "-z", "--stdin", stdin=asked, check=False)
-    return {path.removeprefix("./") for path in split_paths(output)}
+    """Those of `paths`, relative to `root`, that git ignores. In a submodule, its own rules decide."""
+    asked: defaultdict[str, list[str]] = defaultdict(list)
+    for path in paths:
+        nested = (f"{one}/" for one in Path(path).parents[:-1] if os.path.lexists(root / one / ".git"))
+        top = next(nested, "")
+        # The dot keeps a name that begins with a colon from being read as an option of the pathspec.
+        asked[top].append(f"./{path.removeprefix(top)}")
+    found = set()
+    for top, names in asked.items():
+        output = await git(root / top, "check-ignore", "-z", "--stdin", stdin=join_paths(names), check=False)
+        found |= {top + name.removeprefix("./") for name in split_paths(output)}
+    return found
+
+
+async def export(top: Path, tree: str, target: Path) -> bytes:
+    """Writes the files of a tree or a commit to `target`. Gives their `ls-files -z --stage`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        env = {"GIT_INDEX_FILE": f"{scratch}/index"}
+        await git(top, "read-tree", tree, env=env)
+        await git(top, "checkout-index", "--all", f"--prefix={target}/", env=env)
+        return await git(top, "ls-files", "-z", "--stage", env=env)

@@ -11,6 +11,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from flowrun.workspace import venvs
 from flowrun.workspace.git import git, split_paths
 from flowrun.workspace.listing import look_up, parents
 
@@ -26,46 +27,54 @@ async def lend(top: Path, workspace: Path, target: Path, exclude: Sequence[Path]
     status = split_paths(await git(workspace, "status", *flags, "--", "."))
     found = [top / entry[3:] for entry in status if entry.startswith("!! ")]
     paths = [str(path.relative_to(workspace)) for path in found if workspace in path.parents]
-    lender = _Lender(exclude)
-    return await asyncio.to_thread(lambda: [path for path in paths if lender.lend(workspace, target, path)])
+    lender = _Lender(workspace, target, exclude)
+    return await asyncio.to_thread(lambda: list(filter(lender.lend, paths)))
 
 
 class _Lender:
-    def __init__(self, exclude: Sequence[Path]) -> None:
+    def __init__(self, workspace: Path, target: Path, exclude: Sequence[Path]) -> None:
+        self._workspace = workspace
+        self._target = target
         self._exclude = exclude
         self._home = Path.home().resolve()
 
-    def lend(self, workspace: Path, target: Path, path: str) -> bool:
-        source = workspace / path
-        if not self._wanted(source) or look_up(target, parents(path))[0] or os.path.lexists(target / path):
+    def lend(self, path: str) -> bool:
+        source, target = self._workspace / path, self._target / path
+        if not self._wanted(source) or look_up(self._target, parents(path))[0] or os.path.lexists(target):
             return False
-        (target / path).parent.mkdir(parents=True, exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         # The policy hides credentials in the home folder by their place, which a copy would not have.
-        private = source.is_relative_to(self._home) and self._home.is_relative_to(workspace)
-        self._mirror(source, target / path, copy=not private and _is_small(source), depth=0)
+        private = source.is_relative_to(self._home) and self._home.is_relative_to(self._workspace)
+        self._mirror(source, target, copy=not private and _is_small(source), top=True)
         return True
 
     def _wanted(self, source: Path) -> bool:
-        name = source.name
-        secret = name.lower().startswith(".env") and not (source / "pyvenv.cfg").exists()
+        secret = source.name.lower().startswith(".env") and not venvs.is_venv(source)
         excluded = any(source.is_relative_to(folder) for folder in self._exclude)
-        return not (secret or excluded or name in _CACHES or name == ".git")
+        return not (secret or excluded or source.name in _CACHES or source.name == ".git")
 
-    def _mirror(self, source: Path, target: Path, *, copy: bool, depth: int) -> None:
+    def _mirror(self, source: Path, target: Path, *, copy: bool, top: bool = False) -> None:
         # Ignored files come and go while builds run, and some are not the user's to read.
         with contextlib.suppress(FileNotFoundError, PermissionError):
             if source.is_symlink():
                 # As it is written, so that a monorepo's link to its own package leads into the worktree.
                 target.symlink_to(os.readlink(source))
-            elif source.is_dir() and (copy or depth == 0 or source.name.startswith(("@", ".bin"))):
-                # A real folder, since a rule such as `node_modules/` does not match a link.
-                target.mkdir()
-                for child in filter(self._wanted, source.iterdir()):
-                    self._mirror(child, target / child.name, copy=copy, depth=depth + 1)
-            elif copy and source.is_file():
-                shutil.copy2(source, target)
-            elif source.is_dir() or source.is_file():
-                target.symlink_to(source)
+            elif source.is_dir():
+                # The top is a real folder, since a rule such as `node_modules/` does not match a link.
+                if copy or top or source.name.startswith(("@", ".bin")) or venvs.holds_paths(source):
+                    target.mkdir()
+                    for child in filter(self._wanted, source.iterdir()):
+                        self._mirror(child, target / child.name, copy=copy)
+                else:
+                    target.symlink_to(source)
+            elif source.is_file():
+                if text := venvs.relocated(source, self._workspace, self._target):
+                    target.write_bytes(text)
+                    shutil.copymode(source, target)
+                elif copy:
+                    shutil.copy2(source, target)
+                else:
+                    target.symlink_to(source)
 
 
 def _is_small(source: Path) -> bool:

@@ -62,7 +62,7 @@ class Snapshots:
     async def _select(self, paths: Sequence[str]) -> Statuses:
         files, _ = await asyncio.to_thread(look_up, self._root, paths)
         if self._in_git:
-            left_out = await ignored(self._root, files) if files else set()
+            left_out = await ignored(self._root, files)
             return {path: status for path, status in files.items() if path not in left_out}
         skips = await asyncio.to_thread(self._ignore_rules)
         return {

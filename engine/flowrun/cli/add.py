@@ -1,0 +1,35 @@
+"""flowrun add"""
+
+import asyncio
+
+import click
+
+from flowrun.collection import install
+from flowrun.collection.summary import summary
+from flowrun.errors import FlowrunError, UsageError
+from flowrun.text import printable
+
+
+@click.command()
+@click.argument("source")
+@click.option(
+    "--name", metavar="NAME", help="The prefix of its workflows. Default: the plugin's or source's name."
+)
+@click.option("--update", is_flag=True, help="Replace an installed collection. SOURCE may be its name.")
+@click.option("--remove", is_flag=True, help="Remove the collection that SOURCE names.")
+def command(source: str, name: str | None, update: bool, remove: bool) -> None:
+    """Install the workflows of a git repository or a folder, to be run as NAME:WORKFLOW.
+
+    SOURCE is a git URL or a folder, then optionally #REF, #REF:FOLDER or #:FOLDER. The copy is pinned to a
+    commit, and nothing in it is run.
+    """
+    if remove and (update or name is not None):
+        raise UsageError("--remove goes with neither --update nor --name. Use: flowrun add --remove NAME")
+    try:
+        if remove:
+            click.echo(printable(f"Removed {asyncio.run(install.remove(source))}"))
+        else:
+            added = asyncio.run(install.add(source, name=name, update=update))
+            click.echo("\n\n".join(map(summary, added)))
+    except OSError as error:
+        raise FlowrunError(f"cannot change the collections: {error.filename}: {error.strerror}") from None

@@ -1,0 +1,27 @@
+"""killed_apply.py WORKSPACE FOLDER STEP: applies a worktree, and dies of SIGKILL at that change to a file."""
+
+import asyncio
+import os
+import signal
+import sys
+from pathlib import Path
+
+from flowrun.workspace.worktrees import Worktrees
+
+workspace, folder, steps_left = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
+
+
+def watch(event, arguments):
+    global steps_left
+    if event not in ("os.rename", "os.remove", "os.rmdir"):
+        return
+    path = str(arguments[event == "os.rename"])
+    in_workspace = path.startswith(f"{workspace}/") and (event == "os.rename" or os.path.lexists(path))
+    if in_workspace or path.endswith(".json"):
+        steps_left -= 1
+        if not steps_left:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+sys.addaudithook(watch)
+asyncio.run(Worktrees(workspace, folder, "run").get("one").apply())
