@@ -40,6 +40,7 @@ class _Inventor:
         self._root = root
         self._chance = chance
         self._effort = _EFFORT
+        self._spread = 1
 
     def value(self, schema: Any, name: str, depth: int) -> Any:
         self._effort -= 1
@@ -105,7 +106,7 @@ class _Inventor:
             case "boolean":
                 return self._chance.random() < 0.5
             case "integer" | "number" as kind:
-                return invent_number(schema, name, self._chance, whole=kind == "integer")
+                return invent_number(schema, name, self._chance, whole=kind == "integer", spread=self._spread)
             case "null":
                 return None
         return invent_string(schema, name, self._chance)
@@ -162,6 +163,7 @@ class _Inventor:
         ]
         if not schema.get("uniqueItems"):
             return [self.value(shape, name, depth + 1) for shape in shapes]
+        self._spread = max(self._spread, 2 * size)
         items: list[Any] = []
         for shape in shapes:
             guesses = (self.value(shape, name, depth + 1) for _ in range(_TRIES))

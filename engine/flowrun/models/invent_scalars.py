@@ -66,30 +66,32 @@ def invent_string(schema: dict[str, Any], name: str, chance: random.Random) -> s
     return text
 
 
-def invent_number(schema: dict[str, Any], name: str, chance: random.Random, *, whole: bool) -> int | float:
-    low, high = _usual_range(schema, name)
-    lows = [schema[key] for key in ("minimum", "exclusiveMinimum") if key in schema]
-    highs = [schema[key] for key in ("maximum", "exclusiveMaximum") if key in schema]
-    span = high - low
-    if lows and highs and min(highs) - max(lows) <= 1000:
-        low, high = max(lows), min(highs)
-    elif lows and max(lows) >= high:
-        low, high = max(lows), min([max(lows) + span, *highs])
-    elif highs and min(highs) <= low:
-        low, high = max([min(highs) - span, *lows]), min(highs)
-    else:
-        low, high = max([low, *lows]), min([high, *highs])
+def invent_number(
+    schema: dict[str, Any], name: str, chance: random.Random, *, whole: bool, spread: int
+) -> float:
+    """`spread` is how many different values there should be to choose from, at the least."""
+    least = max((schema[key] for key in ("minimum", "exclusiveMinimum") if key in schema), default=-math.inf)
+    most = min((schema[key] for key in ("maximum", "exclusiveMaximum") if key in schema), default=math.inf)
+    low, high = (least, most) if most - least <= 1000 else _usual_range(schema, name)
+    if not whole and "multipleOf" not in schema and most - least < 0.05:
+        return float(least + (most - least) * chance.uniform(0.1, 0.9))
+    step = _exact(schema.get("multipleOf", 1 if whole or high - low > 2 else 0.01))
+    step = Fraction(step.numerator) if whole else step
 
-    step = Fraction(str(schema.get("multipleOf", 1 if whole or high - low > 2 else 0.01)))
-    if whole:
-        step = Fraction(step.numerator)
-    elif "multipleOf" not in schema and 0 < high - low < 0.05:
-        step = Fraction(high - low) / 10
-    first, last = math.ceil(Fraction(str(low)) / step), math.floor(Fraction(str(high)) / step)
-    first += float(first * step) == schema.get("exclusiveMinimum")
-    last -= float(last * step) == schema.get("exclusiveMaximum")
-    number = step * (chance.randint(first, last) if first <= last else last if highs else first)
+    # From here on, numbers count steps.
+    first, last = math.ceil(_exact(low) / step), math.floor(_exact(high) / step)
+    floor = math.ceil(_exact(least) / step) if math.isfinite(least) else -math.inf
+    ceiling = math.floor(_exact(most) / step) if math.isfinite(most) else math.inf
+    floor += float(floor * step) == schema.get("exclusiveMinimum")
+    ceiling -= float(ceiling * step) == schema.get("exclusiveMaximum")
+    width = max(last - first, spread)
+    first = int(max(min(first, ceiling - width), floor))
+    number = step * chance.randint(first, max(first, int(min(first + width, ceiling))))
     return int(number) if number.denominator == 1 else float(number)
+
+
+def _exact(number: float) -> Fraction:
+    return Fraction(str(number))
 
 
 def _usual_range(schema: dict[str, Any], name: str) -> tuple[float, float]:

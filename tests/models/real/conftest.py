@@ -1,0 +1,38 @@
+import os
+import socket
+import subprocess
+import urllib.request
+
+import pytest
+
+from tests.harness import wait_for
+
+
+@pytest.fixture(scope="session")
+def llama_server(tmp_path_factory):
+    """The base URL of llama.cpp's server, with the program and the model that bin/test-real-model names."""
+    if "LLAMA_SERVER" not in os.environ:
+        pytest.fail("run this test with bin/test-real-model")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    log = tmp_path_factory.mktemp("llama") / "server.log"
+    command = [os.environ["LLAMA_SERVER"], "--model", os.environ["LLAMA_MODEL"], "--jinja", "--seed", "1"]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--ctx-size", "8192", "--parallel", "1"]
+    # More threads than free cores is many times slower than one.
+    command += ["--threads", "1"]
+
+    def ready():
+        assert server.poll() is None, log.read_text()
+        try:
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            direct.open(f"http://127.0.0.1:{port}/health", timeout=5).close()
+        except OSError:
+            return False
+        return True
+
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
+        try:
+            wait_for(ready, 180)
+            yield f"http://127.0.0.1:{port}/v1"
+        finally:
+            server.kill()
