@@ -26,7 +26,8 @@ export const meta = {
       },
       base: {
         type: 'string',
-        description: 'The branch or commit that the change starts from. Default: the uncommitted change, else the last commit.',
+        description:
+          'Take the change since this branch or commit. Default: uncommitted work, else the last commit.',
       },
       models: {
         type: 'array',
@@ -34,7 +35,12 @@ export const meta = {
         default: ['inherit', 'opus'],
         description: 'The models of the skeptics, taken in turn.',
       },
-      timeoutMs: { type: 'integer', minimum: 1, default: 600000, description: 'How long one check may take.' },
+      timeoutMs: {
+        type: 'integer',
+        minimum: 1,
+        default: 600000,
+        description: 'How long one check may take.',
+      },
       allowEmpty: { type: 'boolean', default: false, description: 'Pass when there is nothing to verify.' },
     },
   },
@@ -53,7 +59,8 @@ diff. Cover every changed behaviour with as few claims as that takes, the weight
 
 async function drawClaims(change) {
   const messages = await git(['log', '--format=%B', '--max-count=50', `${change.since}..HEAD`, '--'])
-  const said = messages.stdout.trim() && fence("The author's messages, which nobody has verified", messages.stdout)
+  const said =
+    messages.stdout.trim() && fence("The author's messages, which nobody has verified", messages.stdout)
   const drawn = await attempt(paragraphs(change.text, said, DRAW), {
     label: 'draw claims',
     agentType: 'flowrun:finder',

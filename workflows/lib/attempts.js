@@ -1,5 +1,5 @@
 import { dedupe, requireCount } from './lists.js'
-import { withOutcome } from './rules.js'
+import { OUTCOMES, withOutcome } from './rules.js'
 
 /** agent(), with one way to fail: null. The run still lists the failed call and its cause. */
 export const attempt = (prompt, options) => agent(prompt, options).catch(() => null)
@@ -27,7 +27,7 @@ export async function retry(work, { attempts = 3, until = () => true } = {}) {
 
 /**
  * Calls `pass(number, findings)`, which gives `{ findings, complete }`, until a complete pass confirms nothing
- * new. Findings merge by `key`: the first decision stands, and replaces an unverified finding.
+ * new. Findings merge by `key`: a confirmed one outranks a rejected one, and both an unverified one.
  */
 export async function untilClean(pass, { maxPasses = 3, key = 'title' } = {}) {
   requireCount('untilClean: maxPasses', maxPasses)
@@ -36,8 +36,8 @@ export async function untilClean(pass, { maxPasses = 3, key = 'title' } = {}) {
     const done = await pass(number, findings)
     const before = withOutcome(findings, 'confirmed').length
     const all = [...findings, ...(done?.findings ?? [])]
-    const decided = all.filter(finding => finding.outcome !== 'unverified')
-    findings = dedupe([...decided, ...withOutcome(all, 'unverified')], key)
+    const strongestFirst = OUTCOMES.flatMap(outcome => withOutcome(all, outcome))
+    findings = dedupe(strongestFirst, key)
     if (done?.complete === true && withOutcome(findings, 'confirmed').length === before) {
       return { converged: true, passes: number, findings }
     }

@@ -4,17 +4,16 @@ import { fence, paragraphs } from './text.js'
 const SHOWN = 60_000
 const FETCH_ALL = '"git fetch --unshallow" (in GitHub Actions: fetch-depth: 0 on the checkout step)'
 
-export const git = (args, options) =>
-  flow.exec(['git', '--no-optional-locks', '--literal-pathspecs', ...args], options)
+export const git = (args, options) => flow.exec(['git', '--no-optional-locks', ...args], options)
 
-export async function gitOutput(args, options) {
+async function gitOutput(args, options) {
   const { code, stdout, stderr } = await git(args, options)
   if (code !== 0) throw new Error(`git ${args[0]} failed: ${stderr.trim() || `exit code ${code}`}`)
   return stdout
 }
 
 /** The names that a git command lists, whatever characters they hold. */
-export async function gitPaths([name, ...args]) {
+async function gitPaths([name, ...args]) {
   const { code, stdout, stderr, truncated } = await git([name, '-z', ...args])
   if (code !== 0) throw new Error(`git ${name} failed: ${stderr.trim()}`)
   if (truncated) throw new Error('The change has too many files to list. Give a nearer base, or commit some.')
@@ -22,18 +21,19 @@ export async function gitPaths([name, ...args]) {
 }
 
 /** The commit that `name` stands for, or null. */
-export async function commitOf(name) {
-  const { code, stdout } = await git(['rev-parse', '--verify', '--quiet', '--end-of-options', `${name}^{commit}`])
+async function commitOf(name) {
+  const { code, stdout } = await git([
+    'rev-parse',
+    '--verify',
+    '--quiet',
+    '--end-of-options',
+    `${name}^{commit}`,
+  ])
   return code === 0 ? stdout.trim() : null
 }
 
-export const untrackedFiles = (paths = []) =>
-  gitPaths(['ls-files', '--others', '--exclude-standard', '--', ...paths])
-
-export const changedFiles = (since, paths = []) =>
-  gitPaths(['diff', '--name-only', '--no-renames', '--relative', since, '--', ...paths])
-
-const emptyTree = async () => (await gitOutput(['hash-object', '-t', 'tree', '--stdin'], { stdin: '' })).trim()
+const emptyTree = async () =>
+  (await gitOutput(['hash-object', '-t', 'tree', '--stdin'], { stdin: '' })).trim()
 
 /** Where the work left `base`, so that what has landed there since is not taken for part of the change. */
 async function forkPoint(base) {
@@ -72,8 +72,8 @@ export async function findChange(base, { paths = ['.'], otherwise }) {
   if (code !== 0) throw new Error(`There is no change to look at (${stderr.trim()}). ${otherwise}`)
   const { since, name } = await startOf(base, paths)
   const [changed, untracked, diff] = await Promise.all([
-    changedFiles(since, paths),
-    untrackedFiles(paths),
+    gitPaths(['diff', '--name-only', '--no-renames', '--relative', since, '--', ...paths]),
+    gitPaths(['ls-files', '--others', '--exclude-standard', '--', ...paths]),
     gitOutput(['diff', '--no-color', '--no-ext-diff', '--no-textconv', '--relative', since, '--', ...paths]),
   ])
   const text = paragraphs(

@@ -14,13 +14,14 @@ export const toNumber = value => (!isObject(value) && NUMBER.test(String(value).
 
 function requireTolerance(tolerance) {
   if (!(Number.isFinite(tolerance) && tolerance >= 0)) {
-    throw new RangeError(`state a tolerance, a number of 0 or more, such as { tolerance: 0.005 }`)
+    throw new RangeError('state a tolerance, a number of 0 or more, such as { tolerance: 0.005 }')
   }
 }
 
 /** Text keeps its digits. A number gets the decimals that the tolerance implies: 60.8 shows as 60.80. */
 function show(value, tolerance) {
-  if (typeof value !== 'number') return shorten(typeof value === 'string' ? value : JSON.stringify(value), 200)
+  if (typeof value !== 'number')
+    return shorten(typeof value === 'string' ? value : JSON.stringify(value), 200)
   const decimals = tolerance > 0 && tolerance < 1 ? Math.min(Math.floor(-Math.log10(tolerance)), 20) : 0
   return Number(value.toFixed(decimals)) === value ? value.toFixed(decimals) : String(value)
 }
@@ -36,7 +37,7 @@ function compareEach(claimed, actual, tolerance, name) {
   const of = name.length ? `${name.join('.')}: ` : ''
   const [said, found] = [toNumber(claimed), toNumber(actual)]
   if (actual === undefined || (!name.length && !Number.isFinite(found))) {
-    return [{ outcome: 'unverified', text: `the recomputation gave no number` }]
+    return [{ outcome: 'unverified', text: 'the recomputation gave no number' }]
   }
   // The margin is for binary fractions: 1.01 - 1 is a little more than 0.01.
   const margin = tolerance > 0 ? Number.EPSILON * Math.max(Math.abs(said), Math.abs(found)) : 0
@@ -91,7 +92,10 @@ export async function check(command, { expect, exit = 0, ...options } = {}) {
     if (unusable) return unusable
     const printed = `"${shorten(result.stdout, 200)}"`
     if (expect !== undefined && oneLine(result.stdout) !== oneLine(expect)) {
-      return { outcome: 'rejected', reason: `Expected "${shorten(expect, 200)}", but the check printed ${printed}.` }
+      return {
+        outcome: 'rejected',
+        reason: `Expected "${shorten(expect, 200)}", but the check printed ${printed}.`,
+      }
     }
     if (result.code !== exit) {
       return { outcome: 'rejected', reason: `The check exited with code ${result.code}, not ${exit}.` }

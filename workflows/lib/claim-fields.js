@@ -14,9 +14,10 @@ export const fieldNamed = key => Object.keys(NAMES).find(field => NAMES[field].i
 const sorted = word => [...word].sort().join('')
 const lacksOne = (word, full) => [...full].some((_, at) => full.slice(0, at) + full.slice(at + 1) === word)
 
-/** The field that `key` is a slip for: its letters in another order, or one too few or too many. */
-export function nearField(key) {
+/** Throws if `key` is a field's name with its letters in another order, or one too few or too many. */
+export function refuseSlip(key, where) {
   const word = folded(key)
   const isNear = field => sorted(word) === sorted(field) || lacksOne(word, field) || lacksOne(field, word)
-  return ['check', 'expect', 'tolerance'].find(isNear)
+  const near = !fieldNamed(key) && ['check', 'expect', 'tolerance'].find(isNear)
+  if (near) throw new Error(`${where}: "${key}" is no field. Did you mean "${near}"?`)
 }

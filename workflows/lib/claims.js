@@ -1,6 +1,6 @@
 // Claims as people write them. Each becomes { claim, check?, expect?, exit?, tolerance?, path?, line? }.
 import { toNumber } from './checks.js'
-import { fieldNamed, nearField } from './claim-fields.js'
+import { fieldNamed, refuseSlip } from './claim-fields.js'
 import { textOrFile } from './files.js'
 import { dedupe } from './lists.js'
 import { markdownClaims } from './markdown-claims.js'
@@ -42,8 +42,8 @@ function objectClaim(entry, where) {
   if (typeof entry === 'string') return validated({ claim: entry }, where)
   const fields = {}
   for (const [key, value] of Object.entries(entry)) {
+    refuseSlip(key, where)
     const field = fieldNamed(key)
-    if (!field && nearField(key)) throw new Error(`${where}: "${key}" is no field. Did you mean "${nearField(key)}"?`)
     if (field && (!(field in fields) || key === field)) fields[field] = value
   }
   return validated(fields, where)
@@ -54,7 +54,10 @@ function parseJson(text, name) {
     return JSON.parse(text)
   } catch (error) {
     try {
-      return text.split('\n').filter(line => line.trim()).map(line => JSON.parse(line))
+      return text
+        .split('\n')
+        .filter(line => line.trim())
+        .map(line => JSON.parse(line))
     } catch {
       throw new Error(`${name} is not valid JSON: ${error.message}`)
     }
@@ -65,14 +68,17 @@ function jsonClaims(text, name) {
   const value = parseJson(text, name)
   const key = Object.keys(value ?? {}).find(key => key.trim().toLowerCase() === 'claims')
   const entries = [key ? value[key] : value].flat()
-  return entries.flatMap((entry, index) => (isBlank(entry) ? [] : objectClaim(entry, `${name}, claim ${index + 1}`)))
+  return entries.flatMap((entry, index) =>
+    isBlank(entry) ? [] : objectClaim(entry, `${name}, claim ${index + 1}`),
+  )
 }
 
 async function claimsIn(argument, index) {
   if (typeof argument !== 'string') return [objectClaim(argument, `claim ${index + 1}`)]
   const { text, path } = await textOrFile(argument, 'claims file')
   if (!text.trim()) return []
-  if (!path && !text.includes('\n') && !/^(\[\s*[{"]|\{\s*").*[\]}]$/.test(text)) return [{ claim: oneLine(text) }]
+  if (!path && !text.includes('\n') && !/^(\[\s*[{"]|\{\s*").*[\]}]$/.test(text))
+    return [{ claim: oneLine(text) }]
   const name = path ?? 'the claims'
   const isJson = /\.jsonl?$/i.test(name) || /^\s*(\[\s*[{"]|\[\s*\]\s*$|\{\s*["}])/.test(text)
   const claims = isJson
@@ -84,5 +90,11 @@ async function claimsIn(argument, index) {
 /** The claims in a list of arguments, each a claim or a file of them. */
 export async function readClaims(given) {
   const claims = (await Promise.all(given.map(claimsIn))).flat()
-  return dedupe(claims, ({ claim, check, expect, exit, tolerance }) => [claim, check, expect, exit, tolerance])
+  return dedupe(claims, ({ claim, check, expect, exit, tolerance }) => [
+    claim,
+    check,
+    expect,
+    exit,
+    tolerance,
+  ])
 }

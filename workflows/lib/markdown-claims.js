@@ -1,5 +1,5 @@
 // The claims in a Markdown or plain text file: its list items, or, if it has none, its lines.
-import { fieldNamed, nearField } from './claim-fields.js'
+import { fieldNamed, refuseSlip } from './claim-fields.js'
 
 const MARKER = /^(?:(?:[-*+–—]|\(?\d{1,4}[.)]|\(?[a-z]\))(?:\s+|$)|[•◦▪‣·●]\s*)/
 const CHECKBOX = /^(?:\[[ xX✓]?\](?:\s+|$)|[☐☑☒✓✔✅]\s*)/u
@@ -18,14 +18,20 @@ function linesOf(source, name) {
     .split('\n')
   const lines = []
   for (let at = 0; at < raw.length; at++) {
-    const [, space, text] = raw[at].replace(/^(\s*> ?)+|\u200b/g, '').trimEnd().match(/^(\s*)([^]*)$/)
+    const [, space, text] = raw[at]
+      .replace(/^(\s*> ?)+|\u200b/g, '')
+      .trimEnd()
+      .match(/^(\s*)([^]*)$/)
     const line = { number: at + 1, indent: space.replace(/\t/g, '    ').length, text }
     const bar = text.match(/^(`{3,}|~{3,})[^`]*$/)?.[1]
     if (bar) {
       const end = raw.findIndex((other, index) => index > at && other.trim().startsWith(bar))
       if (end < 0) throw new Error(`${name}:${line.number}: this code block is never closed.`)
       const margin = new RegExp(`^\\s{0,${space.length}}`)
-      line.code = raw.slice(at + 1, end).map(inner => inner.replace(margin, '')).join('\n')
+      line.code = raw
+        .slice(at + 1, end)
+        .map(inner => inner.replace(margin, ''))
+        .join('\n')
       at = end
     }
     lines.push(line)
@@ -48,7 +54,10 @@ function classify(line, index, lines) {
 /** The claims of a table that has a Claim column, and perhaps columns for the other fields. */
 function tableClaims(rows, name) {
   const cells = ({ text }) =>
-    text.replace(/^\||(?<!\\)\|$/g, '').split(/(?<!\\)\|/).map(cell => cell.trim().replace(/\\\|/g, '|'))
+    text
+      .replace(/^\||(?<!\\)\|$/g, '')
+      .split(/(?<!\\)\|/)
+      .map(cell => cell.trim().replace(/\\\|/g, '|'))
   const fields = cells(rows[0]).map(fieldNamed)
   if (!fields.includes('claim')) {
     log(`${name}:${rows[0].number} is left out: the table has no Claim column.`)
@@ -67,7 +76,7 @@ function takeField(claim, line, name) {
   if (!key || (line.kind === 'item' && line.indent <= (claim?.indent ?? Infinity))) return undefined
   const field = fieldNamed(key)
   const where = `${name}:${line.number}`
-  if (!field && nearField(key)) throw new Error(`${where}: "${key}" is no field. Did you mean "${nearField(key)}"?`)
+  if (claim && value) refuseSlip(key, where)
   if (!field || field === 'claim') return undefined
   if (!claim) throw new Error(`${where}: "${key}" must come under the claim that it belongs to.`)
   if (field in claim) throw new Error(`${where}: a claim has one "${field}". Write a claim for each.`)

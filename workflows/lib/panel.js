@@ -17,11 +17,12 @@ export const abstention = (voter, reason) => ({ voter, outcome: 'unverified', re
 /** A verifier's answer as a vote. It abstains unless one of its citations is checked and `admits` it. */
 export function asVote(voter, answer, admits = () => true) {
   if (!answer) return abstention(voter, 'The agent gave no answer.')
-  const cast = { ...answer, voter, evidence: answer.evidence ?? [] }
-  const checked = cast.evidence.filter(citation => citation.checked === true)
-  if (cast.outcome === 'unverified' || checked.some(admits)) return cast
+  const { voter: _, outcome, reason, evidence = [], ...more } = answer
+  const cast = { voter, outcome, reason, ...more, evidence }
+  const checked = evidence.filter(citation => citation.checked === true)
+  if (outcome === 'unverified' || checked.some(admits)) return cast
   const lack = checked.length ? 'no evidence of a kind that counts here' : 'no checked evidence'
-  return { ...cast, outcome: 'unverified', reason: `Said ${cast.outcome}, with ${lack}: ${cast.reason}` }
+  return { ...cast, outcome: 'unverified', reason: `Said ${outcome}, with ${lack}: ${reason}` }
 }
 
 /** What a finding needs beside its title. Its evidence is that of the votes which carried the outcome. */
@@ -45,7 +46,12 @@ export async function vote(prompt, { voter = 'skeptic', admits, ...options } = {
 export async function panel(claim, { context, angles = ANGLES, models = [], rule, label, ...options } = {}) {
   const seat = ([voter, angle], index) =>
     vote(
-      paragraphs(context, 'Try to refute the claim below.', `Your angle: ${angle}`, fence('The claim', claim)),
+      paragraphs(
+        context,
+        'Try to refute the claim below.',
+        `Your angle: ${angle}`,
+        fence('The claim', claim),
+      ),
       {
         ...(models.length ? { model: models[index % models.length] } : {}),
         ...options,

@@ -1,8 +1,7 @@
 import { rank } from './lists.js'
-import { unanimous, withOutcome } from './rules.js'
+import { OUTCOMES, unanimous, withOutcome } from './rules.js'
 import { escapeMarkdown, paragraphs, shorten } from './text.js'
 
-const OUTCOMES = ['confirmed', 'rejected', 'unverified']
 const LISTED = 5
 
 export const place = ({ path, line }) => (line ? `${path}:${line}` : path)
@@ -24,8 +23,19 @@ function entry(finding) {
 function section(title, findings) {
   if (!findings.length) return ''
   const more = findings.length > LISTED ? [`- and ${findings.length - LISTED} more`] : []
-  return paragraphs(`**${escapeMarkdown(title)}**`, [...findings.slice(0, LISTED).map(entry), ...more].join('\n'))
+  return paragraphs(
+    `**${escapeMarkdown(title)}**`,
+    [...findings.slice(0, LISTED).map(entry), ...more].join('\n'),
+  )
 }
+
+const inForm = ({ title, outcome, votes = [], evidence = [], ...rest }) => ({
+  title,
+  outcome,
+  ...rest,
+  votes,
+  evidence,
+})
 
 /**
  * Gives the run its verdict and returns the result form. `headline`, `notes` and the findings are plain
@@ -46,7 +56,7 @@ export function conclude({
     ...Object.entries(sections).map(([title, listed]) => section(title, rank(listed))),
     ...notes.filter(Boolean).map(escapeMarkdown),
   )
-  return { summary, findings: rank(findings).map(finding => ({ votes: [], evidence: [], ...finding })) }
+  return { summary, findings: rank(findings).map(inForm) }
 }
 
 /** The end of a run that found nothing to verify, which is no pass unless the user said that it is. */

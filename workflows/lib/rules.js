@@ -1,6 +1,8 @@
 // A rule turns votes into an outcome. An abstention keeps its seat, so a rule decides only what the
 // missing votes could not have changed. A null, as parallel() gives for a lost call, abstains.
 
+export const OUTCOMES = ['confirmed', 'rejected', 'unverified']
+
 export const withOutcome = (items, outcome) => items.filter(item => item?.outcome === outcome)
 
 const share = (votes, outcome) => withOutcome(votes, outcome).length / Math.max(votes.length, 1)

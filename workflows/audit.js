@@ -1,0 +1,178 @@
+import {
+  attempt,
+  conclude,
+  dedupe,
+  fence,
+  findingSchema,
+  shape,
+  untilClean,
+  verdictSchema,
+  vote,
+} from 'flowrun'
+import { sourceFiles } from './lib/files.js'
+import { decide } from './lib/panel.js'
+import { concludeEmpty } from './lib/result.js'
+import { OUTCOMES, withOutcome } from './lib/rules.js'
+import { listOf, oneOf } from './lib/schemas.js'
+import { count, paragraphs, shorten } from './lib/text.js'
+
+export const meta = {
+  name: 'audit',
+  description: 'Audit each file with a cheap model, refute with a strong one, and repeat until clean',
+  whenToUse: 'To sweep a whole code base for faults without drowning in false alarms',
+  phases: [
+    { title: 'Audit', detail: 'One auditor for each file' },
+    { title: 'Refute', detail: 'One refuter for each finding' },
+  ],
+  args: {
+    type: 'object',
+    additionalProperties: false,
+    properties: {
+      paths: {
+        type: 'array',
+        items: { type: 'string' },
+        default: ['.'],
+        description: 'Files, folders or globs. Ignored, binary and generated files are left out.',
+      },
+      focus: { type: 'string', description: 'What to look for. Default: faults of every kind.' },
+      auditor: { type: 'string', default: 'haiku', description: 'The model that reads each file.' },
+      refuter: { type: 'string', default: 'opus', description: 'The model that judges each finding.' },
+      maxPasses: { type: 'integer', minimum: 1, default: 3, description: 'The most passes over the files.' },
+      askAbove: {
+        type: 'integer',
+        minimum: 0,
+        default: 300,
+        description: 'With more files than this, ask before anything is spent.',
+      },
+      allowEmpty: { type: 'boolean', default: false, description: 'Pass when there is no file to audit.' },
+    },
+  },
+}
+
+const AUDIT = `Audit the one file named below. Read all of it, from the first line to the last, and ask of each
+part: which input, state or failure makes this do the wrong thing? Report faults in behaviour, not style.
+Look at other files only to understand this one, and report nothing that lies in them.`
+
+const REFUTE = `An auditor who read only one file reports a fault. Most such reports are wrong. Try to refute
+this one, in this order:
+
+1. The line: is that code there, and does it do what the report says?
+2. Reachability: can any real input or state get there?
+3. Guards: does a check, a type, a lock or a handler elsewhere prevent the harm?
+4. Callers: do they all avoid the case?
+5. Configuration: is it off, or safe, in every setting that is really used?
+
+"confirmed" means that the fault is real and passed all five. If it is real but on another line of the file,
+confirm it and give the right line. Set the severity yourself.`
+
+const { path: _, ...fields } = findingSchema.properties
+const category = oneOf('logic', 'security', 'errors', 'concurrency', 'resources', 'performance', 'other')
+const REPORT = shape(
+  { findings: listOf(shape({ ...fields, category })) },
+  {
+    properties: {
+      unread: { type: 'boolean', description: 'True only if you could not read the whole file.' },
+    },
+  },
+)
+const VERDICT = shape({ line: fields.line, severity: fields.severity }, verdictSchema)
+
+// Titles differ from one pass to the next, so a fault is known by its kind and its code.
+const identity = ({ path, line, category, code }) => `${path}:${line} ${category} ${code.replace(/\s/g, '')}`
+
+const brief = args.focus && `The owner wants this audit to look for: ${args.focus}`
+const settled = new Set()
+let missed = []
+
+async function audit(path, known, pass) {
+  const reported = known.map(({ line, title }) => `line ${line}: ${title}`).join('\n')
+  const prompt = paragraphs(
+    AUDIT,
+    brief,
+    fence('The file', path),
+    reported && fence('Already reported, so look for what these missed', reported),
+  )
+  return attempt(prompt, {
+    label: `audit ${path} (pass ${pass})`,
+    phase: 'Audit',
+    agentType: 'flowrun:finder',
+    model: args.auditor,
+    schema: REPORT,
+  })
+}
+
+async function refute(raised, pass) {
+  const { title, path, line, category, description, code } = raised
+  const cast = await vote(paragraphs(REFUTE, fence('The report', { title, path, line, description, code })), {
+    voter: 'refuter',
+    label: `refute ${path}:${line} (pass ${pass})`,
+    phase: 'Refute',
+    model: args.refuter,
+    schema: VERDICT,
+  })
+  const corrected = cast.outcome === 'confirmed' ? { line: cast.line, severity: cast.severity } : {}
+  const finding = { title, path, line, category, description, code, ...corrected, ...decide([cast]) }
+  if (finding.outcome !== 'unverified') settled.add(identity(raised)).add(identity(finding))
+  return finding
+}
+
+/** One file's part of a pass. What an earlier pass left unverified gets another refuter. */
+async function sweep(path, known, pass) {
+  const report = await audit(path, known, pass)
+  if (!report || report.unread) missed.push(path)
+  const raised = (report?.findings ?? []).map(finding => ({ ...finding, path }))
+  const open = dedupe([...withOutcome(known, 'unverified'), ...raised], identity)
+  return Promise.all(open.filter(one => !settled.has(identity(one))).map(one => refute(one, pass)))
+}
+
+phase('Audit')
+const files = await sourceFiles(args.paths)
+if (!files.length) return concludeEmpty(`No file to audit in ${args.paths.join(', ')}.`, args.allowEmpty)
+
+const plan =
+  `${count(files.length, 'file')} to audit: that is ${count(files.length, 'agent')} in each pass, and up to ` +
+  `${count(files.length * args.maxPasses, 'agent')} in ${count(args.maxPasses, 'pass', 'passes')}, ` +
+  'plus one for each finding.'
+log(plan)
+if (
+  files.length > args.askAbove &&
+  (await flow.ask(`${plan} Go on?`, { choices: ['yes', 'no'] })) !== 'yes'
+) {
+  return conclude({
+    headline: 'Nothing was audited.',
+    notes: [plan, 'Name a folder or a glob to audit fewer.'],
+  })
+}
+
+async function onePass(pass, known) {
+  missed = []
+  const byFile = Map.groupBy(known, finding => finding.path)
+  const findings = (await Promise.all(files.map(path => sweep(path, byFile.get(path) ?? [], pass)))).flat()
+  return { findings, complete: !missed.length && !withOutcome(findings, 'unverified').length }
+}
+
+const swept = await untilClean(onePass, { maxPasses: args.maxPasses, key: identity })
+const { converged, passes } = swept
+// An unverified finding that a later refuter moved to another line is there under both.
+const findings = swept.findings.filter(one => one.outcome !== 'unverified' || !settled.has(identity(one)))
+const [confirmed, refuted, unverified] = OUTCOMES.map(outcome => withOutcome(findings, outcome))
+const funnel = {
+  raised: findings.length,
+  confirmed: confirmed.length,
+  refuted: refuted.length,
+  unverified: unverified.length,
+}
+const counts = Object.entries(funnel).map(([stage, number]) => `${number} ${stage}`)
+const result = conclude({
+  findings,
+  outcome: confirmed.some(one => one.severity !== 'P3') ? 'rejected' : converged ? 'confirmed' : 'unverified',
+  headline: `${count(files.length, 'file')}: ${counts.join(', ')}.`,
+  sections: { Confirmed: confirmed, Unverified: unverified },
+  notes: [
+    converged
+      ? `Pass ${passes} was complete and confirmed nothing new.`
+      : `Ran out after ${count(passes, 'pass', 'passes')} with no clean one, so there may be more faults.`,
+    missed.length && `Not read in the last pass: ${shorten(missed.sort().join(', '), 300)}`,
+  ],
+})
+return { ...result, funnel, passes, converged }
