@@ -21,7 +21,7 @@ _ISOLATION = (
     *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
     *("--cap-drop", "ALL", "--new-session", "--die-with-parent", "--as-pid-1"),
 )
-_FSCONFIG, _RECONFIGURE = 431, 7
+_FSCONFIG, _SET_FLAG, _RECONFIGURE = 431, 0, 7
 
 
 class Bubblewrap:
@@ -58,7 +58,7 @@ class _Session(Session):
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
         self.pid = 0
-        self.overlays: list[Path] = []
+        self.overlays: dict[Path, bool] = {}
         self.relays: list[Relay] = []
         self._handles: list[int] = []
 
@@ -83,7 +83,12 @@ class _Session(Session):
 
     def _reconfigure(self) -> bool:
         call = ctypes.CDLL(None).syscall
-        return all(call(_FSCONFIG, handle, _RECONFIGURE, None, None, 0) == 0 for handle in self._handles)
+        for handle, read_only in zip(self._handles, self.overlays.values(), strict=True):
+            if read_only:
+                call(_FSCONFIG, handle, _SET_FLAG, b"ro", None, 0)
+            if call(_FSCONFIG, handle, _RECONFIGURE, None, None, 0):
+                return False
+        return True
 
     async def close(self) -> None:
         await super().close()

@@ -25,8 +25,8 @@ class Mounts:
         self._absent: set[Path] = set()
         self._host_mounts = _host_mounts()
         self._sources = [*spec.layered, *spec.readable, *spec.programs, *spec.caches]
-        self.overlays: list[Path] = []
-        """Where overlays of the user's folders are mounted."""
+        self.overlays: dict[Path, bool] = {}
+        """Where overlays of the user's folders are mounted, and whether each is read-only."""
 
         # An overlay shows a socket but does not connect to it, so the user's folders are never bound.
         for folder in spec.layered:
@@ -86,14 +86,14 @@ class Mounts:
         self._layer.attach(folder, partial(Upper, folder, store / "upper"))
         (store / "work").mkdir(exist_ok=True)
         self._add(at, *self._lower(folder), "--overlay", store / "upper", store / "work")
-        self.overlays.append(at)
+        self.overlays[at] = False
 
     def _readable(self, folder: Path) -> None:
         if not folder.is_dir() or self._holds_mount(folder) or self._spec.private.is_relative_to(folder):
             self._add(folder, "--ro-bind-try", folder)
         else:
             self._add(folder, *self._lower(folder), "--ro-overlay")
-            self.overlays.append(folder)
+            self.overlays[folder] = True
 
     def _cache(self, folder: Path) -> None:
         if self._holds_mount(folder):
