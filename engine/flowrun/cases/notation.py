@@ -55,8 +55,12 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow)
 
     def choose_scalar_style(self) -> str:
-        if isinstance(self.event, yaml.ScalarEvent) and "\n" in self.event.value:
-            self.event.style = "|"
+        if isinstance(self.event, yaml.ScalarEvent):
+            # YAML takes these for line breaks unless they are escaped.
+            if re.search("[\x85\u2028\u2029]", self.event.value):
+                self.event.style = '"'
+            elif "\n" in self.event.value:
+                self.event.style = "|"
         return super().choose_scalar_style()
 
 
@@ -73,8 +77,10 @@ class Document:
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark
             place = f"{shown}:{mark.line + 1}:{mark.column + 1}" if mark else shown
-            aliased = "alias" in f"{error.context} {error.problem}"
-            hint = ". Put text that starts with * in quotes" if aliased else ""
+            unquoted = re.search("alias|flow|mapping values", f"{error.context} {error.problem}")
+            hint = (
+                ". Text that starts with * or has one of ,:?[]{} may need to be in quotes" if unquoted else ""
+            )
             raise UsageError(f"{place}  not valid YAML: {error.problem}{hint}") from None
         except (yaml.YAMLError, ValueError, RecursionError) as error:
             raise UsageError(f"{shown}  not valid YAML: {error}") from None

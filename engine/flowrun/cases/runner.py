@@ -11,6 +11,7 @@ from flowrun.cases.matching import excerpt, text_problems, value_problems
 from flowrun.cases.players import ScriptedModel, ScriptedPerson
 from flowrun.cases.workspace import Throwaway
 from flowrun.errors import FlowrunError
+from flowrun.folders import remove_tree
 from flowrun.record.state import RunState
 from flowrun.run.hooks import Hooks
 from flowrun.run.launch import start
@@ -18,7 +19,6 @@ from flowrun.script.args import ABSENT, check_args
 from flowrun.script.loader import load
 from flowrun.settings import Settings
 from flowrun.text import read_text, shorten
-from flowrun.workspace.removal import remove_tree
 
 _RETURNED = ("completed", "partial", "rejected", "unverified")
 
