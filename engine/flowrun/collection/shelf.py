@@ -8,10 +8,9 @@ from pathlib import Path
 
 from flowrun.collection.source import Source
 from flowrun.errors import UsageError
-from flowrun.folders import collections_home
+from flowrun.folders import collections_home, remove_tree
 from flowrun.text import did_you_mean
 from flowrun.workspace.locks import locked
-from flowrun.workspace.removal import remove_tree
 
 ORIGIN_FILE = ".flowrun-origin.json"
 

@@ -7,6 +7,7 @@ import re
 import tempfile
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from typing import Any
 
 from playwright.async_api import Browser, ConsoleMessage, Page, Playwright, async_playwright
 from playwright.async_api import Error as BrowserError
@@ -18,7 +19,7 @@ from flowrun.policy.grants import Grant
 from flowrun.text import count, shorten, well_formed
 from flowrun.tools.base import ToolContext
 from flowrun.tools.browser_files import Files
-from flowrun.tools.browser_gate import Gate, Tunnels, Ungranted
+from flowrun.tools.browser_gate import ONLY_GET, Gate, Tunnels, Ungranted
 from flowrun.tools.browser_pixels import MOST_CANVASES, VIEWPORT, look, preview
 from flowrun.tools.result import Refusal
 from flowrun.tools.web_access import Url, admit
@@ -143,21 +144,31 @@ class _Visit:
         )
 
     async def run(self, url: Url) -> Capture:
+        """Ends at once if the page, or one that it moves on to, cannot be had."""
+        visit, failure = asyncio.create_task(self._visit(url)), self._gate.failure
+        try:
+            either: list[asyncio.Future[Any]] = [visit, failure]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            visit.cancel()
+            await asyncio.gather(visit, return_exceptions=True)
+        if failure.done():
+            raise failure.result()
+        return visit.result()
+
+    async def _visit(self, url: Url) -> Capture:
         page, gate = self._page, self._gate
         frames = await (await page.context.new_cdp_session(page)).send("Page.getFrameTree")
         gate.main_frame = frames["frameTree"]["frame"]["id"]
-        try:
-            await page.goto(url.href + url.fragment, wait_until="commit", timeout=0)
-        except BrowserError as error:
-            # The browser shows a page of its own in place of an error status that has no body.
-            if "ERR_HTTP_RESPONSE_CODE_FAILURE" not in str(error):
-                raise gate.failure or error from None
+        await page.goto(url.href + url.fragment, wait_until="commit", timeout=0)
         with contextlib.suppress(BrowserTimeout):
             await page.wait_for_load_state("load", timeout=_LOAD_SECONDS * 1000)
         await gate.quiet(_QUIET_SECONDS)
-        seen = await look(page)
-        if seen.blank or seen.blank_canvases:
-            # It may only be slow to draw.
+        seen = None
+        with contextlib.suppress(BrowserError):
+            seen = await look(page)
+        if seen is None or seen.blank or seen.blank_canvases:
+            # It may only be slow to draw, or on its way to another page.
             await asyncio.sleep(_SECOND_LOOK_SECONDS)
             seen = await look(page)
         if seen.unchecked_canvases:
@@ -183,7 +194,7 @@ class _Visit:
         if message.type not in ("error", "assert") or source.endswith("/favicon.ico"):
             return
         if socket := _SOCKET.match(message.text):
-            self._gate.block(f"WebSocket {socket[1]}", "only GET requests are made")
+            self._gate.block(f"WebSocket {socket[1]}", ONLY_GET)
         elif not _OUR_DOING.search(message.text):
             self._errors.append(f"{shorten(message.text, 300)} ({source})" if source else message.text)
 

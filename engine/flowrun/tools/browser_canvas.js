@@ -1,8 +1,16 @@
-// Marks one canvas for browser_canvas.css, brings it into view, and gives its name.
+// Brings a canvas into view, and describes it.
 (canvas) => {
-  canvas.setAttribute('data-flowrun-alone', '')
   canvas.scrollIntoView({ block: 'center', inline: 'center', behavior: 'instant' })
-  const siblings = [...canvas.getRootNode().querySelectorAll('canvas')]
-  const name = canvas.id ? `canvas#${canvas.id}` : `canvas ${siblings.indexOf(canvas) + 1}`
-  return `${name} (${canvas.clientWidth}x${canvas.clientHeight})`
+  const style = getComputedStyle(canvas)
+  const [top, right, bottom, left] = ['Top', 'Right', 'Bottom', 'Left'].map(
+    (side) => parseFloat(style[`border${side}Width`]) + parseFloat(style[`padding${side}`]),
+  )
+  const width = Math.round(canvas.offsetWidth - left - right)
+  const height = Math.round(canvas.offsetHeight - top - bottom)
+  const number = [...canvas.getRootNode().querySelectorAll('canvas')].indexOf(canvas) + 1
+  return {
+    name: `canvas${canvas.id ? `#${canvas.id}` : ` ${number}`} (${width}x${height})`,
+    hasArea: width > 0 && height > 0,
+    inset: Math.max(top, right, bottom, left),
+  }
 }

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
-from flowrun.errors import Refused, ToolError
+from flowrun.errors import ToolError
 from flowrun.tools.base import ToolContext
 from flowrun.tools.web_access import Url
 from flowrun.tools.web_client import Response
@@ -31,13 +31,13 @@ class Files:
     async def of(cls, target: str, context: ToolContext) -> "Files":
         name = re.split(r"[?#](?=[^/]*$)|#(?=/)", target, maxsplit=1)[0]
         rest = target[len(name) :]
-        name = unquote(urlsplit(name).path) if name.startswith("file://") else name
-        top = context.policy.places.root
-        path = Path(os.path.normpath(top / name))
-        if await _read(path / _INDEX, context) is not None:
+        name = unquote(name.removeprefix("file://")) if name.startswith("file://") else name
+        entry, top = await context.view.existing(name, "open"), context.policy.places.root
+        path = entry.asked
+        if entry.is_folder:
+            if await _read(path / _INDEX, context) is None:
+                raise ToolError(f"cannot open {name}: the folder has no {_INDEX}. Name a file in it")
             return cls(Url.parse(f"http://{FILES_HOST}/{rest}"), (path,), context)
-        if await _read(path, context) is None:
-            raise ToolError(f'cannot open "{target}": it is no http(s) URL, file, or folder with an {_INDEX}')
         # A page may link to ../style.css, or to /app.js that is beside it.
         top = top if path.is_relative_to(top) else path.parent
         url = Url.parse(f"http://{FILES_HOST}/{quote(os.fsencode(path.relative_to(top)))}{rest}")
@@ -58,12 +58,10 @@ class Files:
 
 
 async def _read(path: Path, context: ToolContext) -> bytes | None:
-    try:
-        return await context.view.read_bytes(str(path), MOST_BYTES)
-    except Refused:
-        raise
-    except ToolError:
+    entry = await context.view.look_up(str(path))
+    if entry.held is None or entry.is_folder:
         return None
+    return await context.view.read_bytes(str(path), MOST_BYTES)
 
 
 def _content_type(file: Path, body: bytes) -> str:

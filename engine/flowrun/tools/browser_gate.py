@@ -20,6 +20,7 @@ from flowrun.tools.result import Refusal
 from flowrun.tools.web_access import LOOPBACK_NAMES, Url, addresses_of, missing_grant
 from flowrun.tools.web_client import Client, Response
 
+ONLY_GET = "only GET requests are made"
 _MOST_REQUESTS = 2000
 _QUIET_SECONDS = 0.4
 # The engine's client has its own encodings and connections. The others turn a GET into another method.
@@ -63,7 +64,7 @@ class Gate:
         self.refusal: Refusal | None = None
         """The first that a grant would lift."""
         self.main_frame = ""
-        self.failure: ToolError | None = None
+        self.failure: asyncio.Future[ToolError] = asyncio.Future()
         """Why the page itself, or a page that it led to, was not given."""
         self._context = context
         self._client = client
@@ -106,17 +107,16 @@ class Gate:
         try:
             method, reply = "Fetch.fulfillRequest", _fulfilment(await self._get(request))
         except ToolError as error:
-            if event["resourceType"] == "Document" and event["frameId"] == self.main_frame:
-                self.failure = error
+            is_page = event["resourceType"] == "Document" and event["frameId"] == self.main_frame
+            if is_page and not self.failure.done():
+                self.failure.set_result(error)
             if isinstance(error, Refused):
                 reason = str(error).removeprefix(f"cannot open {request['url']}: ")
                 self.block(f"{request['method']} {request['url']}", reason)
                 if error.grant and not self.refusal:
                     self.refusal = Refusal(cause=self.blocked[-1], grant=error.grant)
             why = "BlockedByClient" if isinstance(error, Refused) else "Failed"
-            # A page whose move to another is aborted stays as it is, where other reasons show an error page.
-            is_page = event["resourceType"] == "Document"
-            method, reply = "Fetch.failRequest", {"errorReason": "Aborted" if is_page else why}
+            method, reply = "Fetch.failRequest", {"errorReason": why}
         with contextlib.suppress(BrowserError):
             await session.send(method, {"requestId": event["requestId"], **reply})
         self._last_active = time.monotonic()
@@ -124,9 +124,9 @@ class Gate:
     async def _get(self, request: dict[str, Any]) -> Response:
         self._count += 1
         if request["method"] != "GET":
-            raise Refused("only GET requests are made")
+            raise _refusal(request["url"], ONLY_GET)
         if self._count > _MOST_REQUESTS:
-            raise Refused(f"a page may make at most {_MOST_REQUESTS} requests")
+            raise _refusal(request["url"], f"a page may make at most {_MOST_REQUESTS} requests")
         url, policy = Url.parse(request["url"]), self._context.policy
         if self._files and url.host == FILES_HOST:
             return await self._files.get(url)
@@ -140,15 +140,21 @@ class Gate:
         elif needed := missing_grant(url, policy):
             raise Ungranted(url, needed)
         elif self._context.host.pages is not None:
-            raise Refused("a test of a workflow has no web")
+            raise _refusal(url.href, "a test of a workflow has no web")
         else:
             response = await self._client.get(url, await addresses_of(url, policy), headers, MOST_BYTES)
         if response.truncated:
-            raise Refused(f"it is larger than {MOST_BYTES >> 20} MiB")
+            raise _refusal(url.href, f"it is larger than {MOST_BYTES >> 20} MiB")
         return response
 
 
+def _refusal(url: str, cause: str) -> Refused:
+    return Refused(f"cannot open {url}: {cause}")
+
+
 def _fulfilment(response: Response) -> dict[str, Any]:
+    # For an error with no body, the browser would show a page of its own.
+    body = response.body or (b" " if response.status >= 400 else b"")
     return {
         "responseCode": response.status,
         "responsePhrase": _PHRASES.get(response.status, "Unknown"),
@@ -157,5 +163,5 @@ def _fulfilment(response: Response) -> dict[str, Any]:
             for name, value in response.headers
             if name.lower() not in _NOT_PASSED_BACK
         ],
-        "body": base64.b64encode(response.body).decode(),
+        "body": base64.b64encode(body).decode(),
     }

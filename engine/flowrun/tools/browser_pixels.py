@@ -7,8 +7,9 @@ to a worker, and one that has drawn a foreign image cannot be read at all.
 import asyncio
 import contextlib
 import io
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from importlib import resources
+from pathlib import Path
 
 from PIL import Image, ImageStat
 from playwright.async_api import ElementHandle, FloatRect, Frame, Page, ViewportSize
@@ -34,11 +35,12 @@ class Look:
 
 
 async def look(page: Page) -> Look:
+    """Raises BrowserError if the page moves on to another meanwhile."""
     clip: FloatRect = {"x": 0, "y": 0, "width": VIEWPORT["width"], "height": _TALLEST}
     png = await page.screenshot(full_page=True, clip=clip, animations="disabled")
     found = [canvas for frame in page.frames for canvas in await _shown(frame)]
     blank = [name for canvas in found[:MOST_CANVASES] if (name := await _name_if_blank(page, canvas))]
-    return Look(png, await asyncio.to_thread(is_flat, png), blank, len(found[MOST_CANVASES:]))
+    return Look(png, await asyncio.to_thread(_is_flat, png), blank, len(found[MOST_CANVASES:]))
 
 
 async def _shown(frame: Frame) -> list[ElementHandle]:
@@ -52,24 +54,37 @@ async def _shown(frame: Frame) -> list[ElementHandle]:
 
 
 async def _name_if_blank(page: Page, canvas: ElementHandle) -> str | None:
-    files = resources.files(__package__)
-    name: str = await canvas.evaluate(files.joinpath("browser_canvas.js").read_text())
-    box = await canvas.bounding_box()
-    if box is None:
-        return None
-    left, top = max(box["x"], 0) + _EDGE, max(box["y"], 0) + _EDGE
-    width = min(box["x"] + box["width"], VIEWPORT["width"]) - _EDGE - left
-    height = min(box["y"] + box["height"], VIEWPORT["height"]) - _EDGE - top
-    flat = not box["width"] or not box["height"]
-    if width >= 1 and height >= 1:
-        clip: FloatRect = {"x": left, "y": top, "width": width, "height": height}
-        png = await page.screenshot(clip=clip, style=files.joinpath("browser_canvas.css").read_text())
-        flat = await asyncio.to_thread(is_flat, png)
-    await canvas.evaluate("canvas => canvas.removeAttribute('data-flowrun-alone')")
-    return name if flat else None
+    facts = await canvas.evaluate(_asset("browser_canvas.js"))
+    flat = not facts["hasArea"]
+    if box := await canvas.bounding_box():
+        inset = facts["inset"] + _EDGE
+        left, top = max(box["x"] + inset, 0), max(box["y"] + inset, 0)
+        width = min(box["x"] + box["width"] - inset, VIEWPORT["width"]) - left
+        height = min(box["y"] + box["height"] - inset, VIEWPORT["height"]) - top
+        if width >= 1 and height >= 1:
+            clip: FloatRect = {"x": left, "y": top, "width": width, "height": height}
+            async with _alone(canvas):
+                png = await page.screenshot(clip=clip)
+            flat = await asyncio.to_thread(_is_flat, png)
+    return str(facts["name"]) if flat else None
 
 
-def is_flat(png: bytes) -> bool:
+@contextlib.asynccontextmanager
+async def _alone(element: ElementHandle) -> AsyncIterator[None]:
+    """Hides all but the element and the frames that it is in."""
+    undo = await element.evaluate_handle(_asset("browser_alone.js"), _asset("browser_alone.css"))
+    frame = await element.owner_frame()
+    in_frame = _alone(await frame.frame_element()) if frame and frame.parent_frame else None
+    async with in_frame or contextlib.nullcontext():
+        yield
+    await undo.evaluate("undo => undo()")
+
+
+def _asset(name: str) -> str:
+    return Path(__file__).with_name(name).read_text()
+
+
+def _is_flat(png: bytes) -> bool:
     """Whether the image is all one colour."""
     with Image.open(io.BytesIO(png)) as image:
         ranges = ImageStat.Stat(image.convert("RGB")).extrema

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from flowrun.folders import remove_tree
 from flowrun.workspace.git import Repository, commit_of, export, find_repository, git, split_paths
 from flowrun.workspace.listing import GITLINK, prefixes, unignored
 from flowrun.workspace.locks import locked
-from flowrun.workspace.removal import remove_tree
 
 _NOBODY = {
     f"GIT_{role}_{part}": value

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import TypedDict
 
 from flowrun.errors import ToolError
+from flowrun.folders import remove_tree
 from flowrun.workspace.checkout import Checkout
 from flowrun.workspace.git import commit_of, git, split_paths
 from flowrun.workspace.history import History
 from flowrun.workspace.listing import look_up, parents
 from flowrun.workspace.locks import locked
 from flowrun.workspace.merge import plan
-from flowrun.workspace.removal import remove_tree
 from flowrun.workspace.transaction import Content, Transaction, write_json
 
 STATE_FILE = "state.json"

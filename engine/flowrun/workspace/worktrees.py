@@ -7,10 +7,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from flowrun.errors import ToolError
-from flowrun.folders import state_home
+from flowrun.folders import remove_tree, state_home
 from flowrun.workspace.git import commit_of, find_repository, git, ignored
 from flowrun.workspace.lending import lend
-from flowrun.workspace.removal import remove_tree
 from flowrun.workspace.worktree import STATE_FILE, State, Worktree, reporting
 
 __all__ = ["Worktree", "Worktrees"]
