@@ -1,5 +1,6 @@
 """`flowrun report`: a run as HTML, Markdown or SARIF."""
 
+import os
 from pathlib import Path
 
 import click
@@ -46,7 +47,7 @@ def command(run: str, form: str | None, output: Path | None, opens: bool) -> Non
         stdout().write(text)
         return
     # Not in the workspace, where a new file would make a resume stale.
-    path = output.expanduser().absolute() if output else files.work / f"report.{form}"
+    path = Path(os.path.abspath(output.expanduser())) if output else files.work / f"report.{form}"
     _write(path, text)
     stdout().lines([line(str(path))])
     if opens:

@@ -62,6 +62,7 @@ def call_lines(document: Document, call: CallState) -> Iterator[Line]:
     if full["simulated"]:
         yield line((SIMULATED, "yellow"), wrap=True)
     used = f"{figures.money(call.cost)}, {figures.tokens(call.usage)}, {count(call.turns, 'turn')}"
+    options = {key: "…" if key == "schema" else value for key, value in full["options"].items()}
     facts = {
         "Status": call.status + (", replayed" if call.replayed else ""),
         "Phase": call.phase,
@@ -72,7 +73,7 @@ def call_lines(document: Document, call: CallState) -> Iterator[Line]:
         "Tools": ", ".join(tool["name"] for tool in full["tools"]),
         "Grants": ", ".join(call.grants) or "none",
         "Sandbox": call.sandbox,
-        "Options": json_text(full["options"]) if full["options"] else None,
+        "Options": json_text(options) if options else None,
         "Repairs": "; ".join(full["repairs"]),
         "Refused": "\n".join(refusal.cause for refusal in call.refusals),
     }

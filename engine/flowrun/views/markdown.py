@@ -15,11 +15,12 @@ from flowrun.views.verdicts import OUTCOMES, Citation, Finding, Verdicts, as_tex
 # GitHub refuses a comment of more than 65,536 characters.
 _ROOM = 64_000
 _CAUSES_SHOWN = 20
-# An underscore inside a word means nothing to Markdown.
-_PUNCTUATION = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=^\d)[.)]")
+# An underscore inside a word means nothing to Markdown. A list or a heading starts only a line.
+_PUNCTUATION = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+_BLOCK_START = re.compile(r"^( ?[0-9]+(?=[.)](?: |$))| ?(?=[#+=:-]))")
 # What a forge would turn into a link or a notification, even when it is escaped.
 _LINKED = re.compile(
-    r"((?:https?://|ftp://|www\.)[^\s`|<>\[\]()\\\"']+|[\w.+-]{0,64}@\w[\w./-]*)", re.IGNORECASE
+    r"((?:(?:https?://|ftp://|www\.)[^\s`|<>\[\]()\\\"']+|[\w.+-]{0,64}@\w[\w./-]*|#\d+)+)", re.IGNORECASE
 )
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
@@ -27,7 +28,11 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 def markdown_report(document: Document) -> str:
     state = document.state
     verdicts = read_verdicts(document.result)
-    head = [*_heading(state), *(_verdicts(verdicts) if verdicts else _result(document)), *_trouble(state)]
+    head = [
+        *_heading(state),
+        *(_verdicts(verdicts, state) if verdicts else _result(document)),
+        *_trouble(state),
+    ]
     foot = list(_spending(state))
     room = _ROOM - sum(len(block) + 2 for block in (*head, *foot))
     votes = _votes(verdicts, room, state.created.id) if verdicts else ()
@@ -37,10 +42,11 @@ def markdown_report(document: Document) -> str:
 def text(value: str) -> str:
     """One line that shows as it is, in a paragraph or a table."""
     parts = _LINKED.split(re.sub(r"\s+", " ", printable(value)))
-    return "".join(
+    escaped = "".join(
         f"`{part}`" if index % 2 else _PUNCTUATION.sub(r"\\\g<0>", part).translate(_ENTITIES)
         for index, part in enumerate(parts)
-    ).replace("``", "` `")
+    )
+    return _BLOCK_START.sub(r"\1\\", escaped)
 
 
 def code(value: str) -> str:
@@ -69,8 +75,9 @@ def _result(document: Document) -> Iterator[str]:
         yield from ("### Result", code_block(readable(document.result)))
 
 
-def _verdicts(verdicts: Verdicts) -> Iterator[str]:
-    yield prose.Writer(text, code, code_block, "*").write(prose.parse(verdicts.summary)) or verdicts.tally
+def _verdicts(verdicts: Verdicts, state: RunState) -> Iterator[str]:
+    if summary := prose.parse(verdicts.summary, after=state.verdict.reason if state.verdict else ""):
+        yield prose.Writer(text, code, code_block, "*").write(summary)
     for outcome in OUTCOMES:
         if findings := verdicts.of(outcome):
             columns = {

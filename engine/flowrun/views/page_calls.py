@@ -76,7 +76,7 @@ class PageCalls:
             "facts": [pair for pair in facts.items() if pair[1]],
             "policy": [pair for pair in policy.items() if pair[1]],
             "rules": self._share(full["policy"]),
-            "options": self._share(full["options"]),
+            "options": self._share({key: value for key, value in full["options"].items() if key != "label"}),
             "system": self._share(full["system"]),
             "prompt": prompt["text"],
             "result": result["text"],

@@ -13,7 +13,7 @@ from flowrun.views.document import Document
 from flowrun.views.page_calls import PageCalls
 from flowrun.views.result import SIMULATED, readable
 from flowrun.views.summary import notes, resume_command
-from flowrun.views.verdicts import read_verdicts
+from flowrun.views.verdicts import Verdicts, as_text, read_verdicts
 
 
 def page_data(document: Document) -> dict[str, Any]:
@@ -30,12 +30,11 @@ def page_data(document: Document) -> dict[str, Any]:
         "about": [
             ("Workflow", state.created.workflow),
             ("Workspace", state.created.workspace),
-            *([("Arguments", readable(run["args"]))] if state.created.has_args else []),
+            *([("Arguments", as_text(run["args"]))] if state.created.has_args else []),
             *notes(state),
             ("Engine", f"flowrun {state.created.version}"),
         ],
-        "verdicts": verdicts
-        and {**asdict(verdicts), "summary": [asdict(node) for node in prose.parse(verdicts.summary)]},
+        "verdicts": verdicts and _verdicts(verdicts, state),
         "result": None if verdicts or document.result is None else readable(document.result),
         "failures": _causes(tally.failures(state)),
         "refusals": _causes(tally.refusals(state)),
@@ -45,6 +44,12 @@ def page_data(document: Document) -> dict[str, Any]:
         "shared": list(calls.shared),
         "attempts": calls.attempt_ends(),
     }
+
+
+def _verdicts(verdicts: Verdicts, state: RunState) -> dict[str, Any]:
+    outcome, reason = (state.verdict.outcome, state.verdict.reason) if state.verdict else (None, "")
+    summary = [asdict(node) for node in prose.parse(verdicts.summary, after=reason)]
+    return {**asdict(verdicts), "summary": summary, "faults": verdicts.are_faults(outcome)}
 
 
 def _stats(state: RunState) -> Iterator[tuple[str, str, str]]:

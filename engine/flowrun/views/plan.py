@@ -19,7 +19,8 @@ _WRITTEN_PER_TURN = 600
 ASSUMPTIONS = (
     f"Low: every agent answers in one turn. High: every agent takes {_TURNS} turns, each of which reads "
     f"{_READ_PER_TURN:,} new tokens and writes {_WRITTEN_PER_TURN}, with the conversation cached. "
-    "The number of agents follows the invented answers, so a real run may start more or fewer."
+    "The number of agents follows the invented answers, so a real run may start more or fewer. "
+    "Grants are those that an agent would hold or could ask for."
 )
 
 

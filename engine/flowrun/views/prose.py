@@ -16,13 +16,15 @@ class Node:
     children: list["Node"] = field(default_factory=list)
 
 
-def parse(markdown: str) -> list[Node]:
+def parse(markdown: str, *, after: str = "") -> list[Node]:
+    """Leaves out a first paragraph that only repeats `after`."""
     from markdown_it import MarkdownIt
 
     parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 40}).enable("table")
     root = Node("")
     _build(parser.disable(["link", "image", "autolink", "reference"]).parse(markdown), [root])
-    return root.children
+    repeats = after and Writer().write(root.children[:1]) == after
+    return root.children[1:] if repeats else root.children
 
 
 def _build(tokens: list["Token"], open_nodes: list[Node]) -> None:

@@ -8,6 +8,8 @@ from flowrun.views.terminal import Line, Span, json_text, line, mark, stdout
 from flowrun.views.verdicts import OUTCOMES, Citation, Finding, Verdicts, as_text, read_verdicts
 
 SIMULATED = "Simulated: a dry run invented these answers. Nothing here is a real result."
+# A confirmed fault is no good news, and a rejected one no bad.
+_FAULT_MARKS: dict[str, Span] = {"confirmed": ("!", "red"), "rejected": ("-", "dim")}
 
 
 def print_result(result: Any, *, as_json: bool, simulated: bool) -> None:
@@ -32,20 +34,23 @@ def readable(value: Any) -> str:
 
 
 def _verdicts(verdicts: Verdicts) -> Iterator[Line]:
+    marks = _FAULT_MARKS if verdicts.are_faults(None) else {}
     for outcome in OUTCOMES:
         if findings := verdicts.of(outcome):
-            yield line((f"{outcome.capitalize()} ({len(findings):,})", mark(outcome)[1]))
+            yield line((f"{outcome.capitalize()} ({len(findings):,})", marks.get(outcome, mark(outcome))[1]))
             for finding in findings:
-                yield from _finding(finding)
+                yield from _finding(finding, marks)
             yield line()
     yield from _rest(verdicts.rest, "")
     # Last, where the eye lands when the findings have scrolled by.
     yield line(plain(verdicts.summary) or verdicts.tally, wrap=True)
 
 
-def _finding(finding: Finding) -> Iterator[Line]:
+def _finding(finding: Finding, marks: dict[str, Span]) -> Iterator[Line]:
     severity = f"[{finding.severity}] " if finding.severity else ""
-    yield line(mark(finding.outcome), " ", (severity + finding.title, "bold"), wrap=True)
+    yield line(
+        marks.get(finding.outcome, mark(finding.outcome)), " ", (severity + finding.title, "bold"), wrap=True
+    )
     if finding.place:
         yield line("  ", (finding.place, "cyan"))
     if finding.reason:
@@ -54,7 +59,7 @@ def _finding(finding: Finding) -> Iterator[Line]:
     yield from _evidence(finding.evidence, "  ")
     for vote in finding.votes:
         said = f"{vote.voter}: {vote.outcome}" + (f". {vote.reason}" if vote.reason else "")
-        yield line("  ", mark(vote.outcome), " ", said, wrap=True)
+        yield line("  ", marks.get(vote.outcome, mark(vote.outcome)), " ", said, wrap=True)
         yield from _evidence(vote.evidence, "    ")
 
 

@@ -58,14 +58,8 @@ def sarif_report(document: Document) -> dict[str, Any]:
 
 
 def _alerts(verdicts: Verdicts, state: RunState) -> list[Finding]:
-    """A fault is bad news when it is confirmed, and a claim when it is rejected.
-
-    Findings are claims if none has a severity and the run's verdict is that of the worst of them.
-    """
-    worst = next((outcome for outcome in ("rejected", "unverified") if verdicts.of(outcome)), "confirmed")
-    judged_as_claims = state.verdict is not None and state.verdict.outcome == worst
-    claims = judged_as_claims and not any(finding.severity for finding in verdicts.findings)
-    return [*verdicts.of("rejected" if claims else "confirmed"), *verdicts.of("unverified")]
+    faults = state.verdict is None or verdicts.are_faults(state.verdict.outcome)
+    return [*verdicts.of("confirmed" if faults else "rejected"), *verdicts.of("unverified")]
 
 
 def _result(finding: Finding, state: RunState) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def status_line(state: RunState) -> Line:
 
 def detail_lines(state: RunState) -> Iterator[Line]:
     if verdict := state.verdict:
-        yield _fact("Verdict", verdict.outcome + (f": {verdict.reason}" if verdict.reason else ""))
+        yield _fact("Verdict", verdict.outcome + (f". {verdict.reason}" if verdict.reason else ""))
     yield _fact("Calls", tally.call_counts(state.current))
     yield _fact("Spent", spending(state))
     yield from (_fact(*note) for note in notes(state))
@@ -104,6 +104,9 @@ def _causes(state: RunState, noun: str, causes: list[tally.Cause]) -> Iterator[L
     heading = count(sum(len(cause.calls) for cause in causes), noun)
     yield line("  ", (f"{heading}:", "yellow" if noun == "refusal" else "red"))
     for cause in causes[:_CAUSES_SHOWN]:
-        yield line("    ", f"{cause.who}: {shorten(cause.text, 500)}", wrap=True)
+        who = count(len(cause.calls), "call") if cause.calls[1:] else cause.who
+        yield line("    ", f"{who}: {shorten(cause.text, 500)}", wrap=True)
+        if cause.calls[1:]:
+            yield line("      ", (cause.who, "dim"), wrap=True)
     if rest := sum(len(cause.calls) for cause in causes[_CAUSES_SHOWN:]):
         yield line("    ", f"and {rest:,} more: flowrun show {state.created.id}")

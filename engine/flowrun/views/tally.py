@@ -10,6 +10,7 @@ from flowrun.text import count, shorten
 
 K = TypeVar("K", bound=Hashable)
 NO_PHASE = "(no phase)"
+_NAMED = 10
 
 
 @dataclass
@@ -21,8 +22,8 @@ class Cause:
 
     @property
     def who(self) -> str:
-        named = ", ".join(f"#{call.id} {shorten(call.label, 40)}" for call in self.calls[:3])
-        return named + (f" and {len(self.calls) - 3:,} more" if len(self.calls) > 3 else "")
+        named = ", ".join(f"#{call.id} {shorten(call.label, 40)}" for call in self.calls[:_NAMED])
+        return named + (f" and {len(self.calls) - _NAMED:,} more" if self.calls[_NAMED:] else "")
 
 
 def grouped(calls: Iterable[CallState], key: Callable[[CallState], K]) -> dict[K, list[CallState]]:

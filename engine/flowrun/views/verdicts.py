@@ -61,6 +61,14 @@ class Verdicts:
     def of(self, outcome: str) -> list[Finding]:
         return [finding for finding in self.findings if finding.outcome == outcome]
 
+    def are_faults(self, verdict: str | None) -> bool:
+        """A fault is bad news when it is confirmed, and a claim when it is rejected.
+
+        Faults have a severity, or belong to a run whose `verdict` is not simply that of the worst of them.
+        """
+        worst = next((outcome for outcome in ("rejected", "unverified") if self.of(outcome)), "confirmed")
+        return verdict not in (None, worst) or any(finding.severity for finding in self.findings)
+
     @property
     def tally(self) -> str:
         return ", ".join(f"{len(self.of(outcome)):,} {outcome}" for outcome in OUTCOMES)

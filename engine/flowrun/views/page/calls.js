@@ -14,7 +14,7 @@ const callStatuses = [...new Set(run.calls.map(call => call.status))]
 const filters = {
   words: h('input', {
     type: 'search',
-    placeholder: 'Search labels, prompts, transcripts and results   /',
+    placeholder: 'Search labels, prompts, transcripts and results (press /)',
     'aria-label': 'Search calls',
     oninput: listCalls,
   }),
@@ -41,6 +41,7 @@ function listCalls() {
   // The words together are what was meant, if any call has them so.
   const exact = words.length > 1 ? candidates.filter(call => searchText(call).includes(phrase)) : []
   const found = (exact.length ? exact : candidates).sort(ORDERS[filters.order.value])
+  const origin = call => (call.earlier ? pill('not reused', 'idle') : call.replayed && pill('replayed', 'idle'))
   const row = call =>
     h(
       'tr',
@@ -49,13 +50,12 @@ function listCalls() {
       h(
         'td',
         {},
-        h('button', { type: 'button' }, sign(call.status), h('bdi', {}, call.label)),
-        (call.earlier || call.replayed) && h('span', { class: 'pill idle' }, call.earlier ? 'not reused' : 'replayed'),
+        h('button', { type: 'button' }, sign(call.status), h('bdi', {}, call.label), origin(call)),
       ),
       [call.phase, call.model, call.time || call.status, call.price].map(text => h('td', {}, text)),
     )
   const list = table('calls', ['#', 'Call', 'Phase', 'Model', 'Time', 'Cost'], [])
-  const more = paged(list.tBodies[0], found, row, 25)
+  const more = paged(list.tBodies[0], found, row, 20)
   callList.replaceChildren(...(found.length ? [list, more] : [h('p', { class: 'empty' }, 'No call matches.')]))
   const all = count(run.calls.length, 'call')
   matchCount.textContent = found.length === run.calls.length ? all : `${number(found.length)} of ${all}`

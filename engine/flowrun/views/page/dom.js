@@ -34,18 +34,23 @@ const toneOf = status => (Object.hasOwn(TONES, status) ? TONES[status] : 'unsure
 const number = value => value.toLocaleString('en')
 const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? '' : 's'}`
 const capital = word => word[0].toUpperCase() + word.slice(1)
-const asText = value => (typeof value === 'string' ? value : JSON.stringify(value, null, 2))
 const phaseColour = phase => `phase-${run.phases.indexOf(phase) % PHASE_COLOURS}`
 const describe = call => [`#${call.id} ${call.label}`, call.status, call.time, call.price].filter(Boolean).join(' · ')
+
+function asText(value) {
+  if (typeof value === 'string') return value
+  const spread = JSON.stringify(value, null, 2)
+  return spread.length > 200 ? spread : spread.replace(/\n */g, ' ')
+}
 
 function clip(text, most) {
   const letters = [...text.slice(0, most * 2)]
   return letters.length > most ? `${letters.slice(0, most - 1).join('')}…` : text
 }
 
-const sign = status =>
-  h('span', { class: `sign ${toneOf(status)}`, role: 'img', 'aria-label': status }, SIGNS[toneOf(status)])
-const pill = status => h('span', { class: `pill ${toneOf(status)}` }, status)
+const sign = (status, tone = toneOf(status)) =>
+  h('span', { class: `sign ${tone}`, role: 'img', 'aria-label': status }, SIGNS[toneOf(status)])
+const pill = (status, tone = toneOf(status)) => h('span', { class: `pill ${tone}` }, status)
 const block = text => h('pre', { tabindex: 0 }, text)
 const facts = pairs =>
   pairs.length > 0 &&

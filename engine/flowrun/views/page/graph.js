@@ -1,5 +1,5 @@
-const NODE = { width: 168, height: 30, gap: 8, most: 10 }
-const GRAPH = { gap: 72, top: 58, margin: 20, columnsPerPhase: 3 }
+const NODE = { width: 192, height: 30, gap: 8, most: 10 }
+const GRAPH = { gap: 64, top: 58, margin: 20, columnsPerPhase: 3 }
 
 /** A phase's calls as columns. One ends where all its calls had ended before the next was made. */
 function columnsOf(calls) {
@@ -28,6 +28,16 @@ function measure({ calls, chain }) {
   return { calls, pitch, across, width: across * pitch, height: Math.ceil(size / across) * pitch }
 }
 
+const ruler = document.createElement('canvas').getContext('2d')
+
+/** SVG neither wraps nor cuts text. */
+function fitted(text, font, width) {
+  ruler.font = `${font} ${getComputedStyle(document.body).fontFamily}`
+  let most = 60
+  while (most > 2 && ruler.measureText(clip(text, most)).width > width) most -= 1
+  return clip(text, most)
+}
+
 const curve = (x1, y1, x2, y2) => `C${(x1 + x2) / 2},${y1} ${(x1 + x2) / 2},${y2} ${x2},${y2}`
 const edge = (x1, y1, x2, y2) => svg('path', { class: 'edge', d: `M${x1},${y1}${curve(x1, y1, x2, y2)}` })
 
@@ -47,8 +57,7 @@ function namedNodes({ calls, chain, width }, x, top, middle) {
         svg('title', {}, describe(call)),
         svg('rect', { ...box, y }),
         svg('text', { x: x + 10, y: centre, class: 'mark' }, SIGNS[toneOf(call.status)]),
-        // An inner viewport cuts off wide letters that counting them would let through.
-        svg('svg', { x: x + 26, y, width: width - 30, height: NODE.height }, svg('text', { y: '50%' }, clip(call.label, 23))),
+        svg('text', { x: x + 26, y: centre }, fitted(call.label, '12.5px', width - 34)),
       ),
     ]
   })
@@ -94,7 +103,7 @@ function graphSection() {
   for (const { title, calls, columns } of phases) {
     const failed = calls.filter(call => call.status === 'failed').length
     const tally = calls.length ? count(calls.length, 'call') + (failed ? `, ${number(failed)} failed` : '') : 'no calls'
-    shapes.push(svg('text', { x, y: 18, class: 'phase' }, svg('title', {}, title), clip(title, 26)))
+    shapes.push(svg('text', { x, y: 18, class: 'phase' }, svg('title', {}, title), fitted(title, '600 14px', NODE.width + GRAPH.gap / 2)))
     shapes.push(svg('text', { x, y: 37, class: 'tally' }, tally))
     for (const column of columns) {
       shapes.push((column.pitch ? speckBlock : namedNodes)(column, x, middle - column.height / 2, middle, title))

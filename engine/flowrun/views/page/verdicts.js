@@ -1,6 +1,11 @@
 const OUTCOMES = ['confirmed', 'rejected', 'unverified']
 const FINDINGS_OPEN = 8
+const SUMMARY_UNFOLDED = 700
 const PROSE_TAGS = new Set('p ul ol li em strong code pre br blockquote table thead tbody tr th td'.split(' '))
+
+// A confirmed fault is no good news, and a rejected one no bad.
+const FAULT_TONES = new Map([['confirmed', 'bad'], ['rejected', 'idle']])
+const newsOf = outcome => (run.verdicts.faults && FAULT_TONES.get(outcome)) || toneOf(outcome)
 
 function prose({ tag, text, children }) {
   if (tag === 'text') return text
@@ -17,7 +22,7 @@ const vote = ({ voter, outcome, reason, evidence, rest }) =>
   h(
     'div',
     { class: 'vote' },
-    h('div', { class: 'voter' }, h('strong', {}, voter), pill(outcome)),
+    h('div', { class: 'voter' }, h('strong', {}, voter), pill(outcome, newsOf(outcome))),
     reason && h('p', {}, reason),
     facts(Object.entries(rest)),
     evidence.map(citation),
@@ -25,9 +30,9 @@ const vote = ({ voter, outcome, reason, evidence, rest }) =>
 
 function finding({ title, outcome, severity, path, line, reason, votes, evidence, rest }, open) {
   const ballot = cast =>
-    h('i', { class: toneOf(cast.outcome), title: `${cast.voter}: ${cast.outcome}` }, SIGNS[toneOf(cast.outcome)])
+    h('i', { class: newsOf(cast.outcome), title: `${cast.voter}: ${cast.outcome}` }, SIGNS[toneOf(cast.outcome)])
   const summary = [
-    sign(outcome),
+    sign(outcome, newsOf(outcome)),
     h(
       'span',
       { class: 'what' },
@@ -54,25 +59,37 @@ function outcomeGroup(outcome, findings, open) {
   return h(
     'div',
     { class: 'outcome', id: outcome },
-    h('h3', { class: toneOf(outcome) }, capital(outcome), ' ', h('span', {}, number(findings.length))),
-    h('div', { class: 'card flush' }, list, paged(list, findings, one => finding(one, open), 10)),
+    h('h3', { class: newsOf(outcome) }, capital(outcome), ' ', h('span', {}, number(findings.length))),
+    h('div', { class: 'card flush' }, list, paged(list, findings, one => finding(one, open), 8)),
   )
 }
 
 function scoreboard(groups) {
   const segment = ([outcome, findings]) => {
-    const element = h('i', { class: toneOf(outcome) })
+    const element = h('i', { class: newsOf(outcome) })
     element.style.flexGrow = findings.length
     return findings.length > 0 && element
   }
   const score = ([outcome, findings]) =>
     h(
       'a',
-      { class: findings.length ? toneOf(outcome) : 'idle', href: findings.length > 0 && `#${outcome}` },
+      { class: findings.length ? newsOf(outcome) : 'idle', href: findings.length > 0 && `#${outcome}` },
       h('strong', {}, number(findings.length)),
       ` ${outcome}`,
     )
   return h('div', {}, h('div', { class: 'scores' }, groups.map(score)), h('div', { class: 'split' }, groups.map(segment)))
+}
+
+/** A long one is folded, so that the findings stay on the first screen. */
+function summaryText(summary, details) {
+  const text = h('div', { class: 'prose' }, summary.map(prose), details)
+  if (text.textContent.length <= SUMMARY_UNFOLDED) return text
+  const unfold = () => {
+    button.textContent = text.classList.toggle('folded') ? 'Show the whole summary' : 'Show less'
+  }
+  const button = h('button', { type: 'button', class: 'link', onclick: unfold })
+  unfold()
+  return h('div', {}, text, button)
 }
 
 function verdictsSection() {
@@ -83,17 +100,13 @@ function verdictsSection() {
   }
   const { summary, findings, rest } = run.verdicts
   const groups = OUTCOMES.map(outcome => [outcome, findings.filter(one => one.outcome === outcome)])
+  const details = facts(Object.entries(rest))
   const open = findings.length <= FINDINGS_OPEN
   return section(
     'verdicts',
     'Verdicts',
     'Checked evidence was really seen by the voter. That does not prove its conclusion.',
-    h(
-      'div',
-      { class: 'card summary' },
-      scoreboard(groups),
-      h('div', { class: 'prose' }, summary.map(prose), facts(Object.entries(rest))),
-    ),
+    h('div', { class: 'card summary' }, scoreboard(groups), (summary.length || details) && summaryText(summary, details)),
     groups.map(([outcome, members]) => members.length > 0 && outcomeGroup(outcome, members, open)),
   )
 }

@@ -1,0 +1,138 @@
+"""The HTML report, in a real browser."""
+
+import shutil
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.doubles.messages_api import error, text, tool
+from tests.harness import require, wait_for
+from tests.views.samples import HOSTILE, HOSTILE_SCRIPT, REVIEW, hold_replies, returning
+
+expect.set_options(timeout=30_000)
+
+
+def report(flow):
+    return Path(flow.cli("report", "last").stdout.strip())
+
+
+@contextmanager
+def opened(path):
+    """Fails if the page loads anything, logs anything or throws."""
+    chromium = shutil.which("chromium")
+    require(chromium, "chromium is not installed")
+    requested, complaints = [], []
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+        page = browser.new_page(offline=True)
+        page.on("request", lambda request: requested.append(request.url))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda problem: complaints.append(str(problem)))
+        page.goto(path.as_uri())
+        yield page
+    assert (requested, complaints) == ([path.as_uri()], [])
+
+
+def test_a_report_shows_verdicts_first_and_works_by_keyboard_in_both_themes(flow):
+    flow.write("notes.txt", "a needle in a file\n")
+
+    def reply(request):
+        if "REFUSE" in request.prompt:
+            return error(400, "no thanks")
+        reads = "read" in request.prompt and not request.turn
+        return tool("Read", file_path="notes.txt") if reads else text("an answer", output_tokens=100_000)
+
+    flow.api.reply = reply
+    steps = """
+        phase('Find')
+        await agent('read the notes', { label: 'finder', readOnly: true })
+        phase('Judge')
+        const judge = word => agent(word, { label: `judge ${word}`, model: 'opus' })
+        await pipeline(['one', 'REFUSE'], judge)
+    """
+    flow.run(returning(REVIEW, steps))
+    with opened(report(flow)) as page:
+        headings = ["Verdicts", "Problems", "Graph", "Timeline", "Cost", "Calls", "About"]
+        expect(page.locator("section h2")).to_have_text(headings)
+        expect(page.locator(".outcome bdi")).to_have_text(["Real fault", "False alarm", "Not known"])
+        expect(page.locator("#confirmed .vote")).to_contain_text(["✓ checkeda seen quote", "? not checked"])
+        expect(page.locator("#unverified")).to_contain_text("Not known")
+        expect(page.locator("#problems")).to_contain_text("no thanks")
+        expect(page.locator("#graph .node")).to_have_count(3)
+        expect(page.locator("#timeline .speck")).to_have_count(3)
+        expect(page.locator("#cost td:last-child")).to_have_text(["$1.00", "$2.00", "$1.00", "$2.00"])
+
+        page.keyboard.press("/")
+        page.keyboard.type("NEEDLE")
+        expect(page.locator(".calls bdi")).to_have_text(["finder"])
+        page.keyboard.press("ArrowDown")
+        page.keyboard.press("Enter")
+        for part in ("read the notes", "a needle in a file", "an answer", "Policy", "Read, Glob"):
+            expect(page.get_by_role("dialog")).to_contain_text(part)
+        page.keyboard.press("Escape")
+        expect(page.locator(".calls button")).to_be_focused()
+        page.locator("#graph .node").first.press("Enter")
+        page.keyboard.press("ArrowRight")
+        expect(page.locator("#call-title")).to_have_text("#2 judge one")
+        page.keyboard.press("Escape")
+
+        body = page.locator("body")
+        expect(body).to_have_css("background-color", "rgb(246, 247, 249)")
+        page.emulate_media(color_scheme="dark")
+        expect(body).to_have_css("background-color", "rgb(14, 17, 22)")
+        page.get_by_role("button", name="Switch theme").press("Enter")
+        expect(body).to_have_css("background-color", "rgb(246, 247, 249)")
+
+
+def test_hostile_text_stays_text_in_the_page(flow):
+    flow.api.reply = lambda request: error(400, HOSTILE) if "REFUSE" in request.prompt else text(HOSTILE)
+    flow.run(HOSTILE_SCRIPT, HOSTILE)
+    with opened(report(flow)) as page:
+        page.set_viewport_size({"width": 400, "height": 800})
+        page.locator(".calls button").first.click()
+        for place in ("h1", ".what", ".vote", ".citation", ".prose", "#problems", "#about", "dialog"):
+            expect(page.locator(place)).to_contain_text("<img src=x onerror=window.hacked=1>")
+        assert page.evaluate("window.hacked") is None
+        assert page.locator("img, a:not([href^='#'])[href], main script").count() == 0
+        assert "\u202e" not in page.locator("body").text_content()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 400
+        policy = page.locator("meta[http-equiv]").get_attribute("content")
+        assert policy.startswith("default-src 'none'")
+        assert "unsafe" not in policy
+
+
+def test_a_report_of_five_thousand_agents_can_be_searched(flow):
+    source = """
+        const long = n => (n ? '' : 'head ' + 'x'.repeat(100000) + ' tail')
+        return (await parallel([...Array(5000).keys()].map(n => () => agent(`item-${n}. ${long(n)}`)))).length
+    """
+    assert flow.run(source, "--dry-run", "--max-agents", "5000", "--concurrency", "256").code == 0
+    with opened(report(flow)) as page:
+        expect(page.locator("h1")).to_contain_text("simulated")
+        expect(page.locator("#result pre")).to_have_text("5000")
+        expect(page.locator("#cost")).to_contain_text("Rough cost")
+        assert page.evaluate("document.querySelectorAll('#graph .speck').length") == 5000
+        page.locator(".calls button").first.click()
+        expect(page.locator("dialog")).to_contain_text("characters left out. See: flowrun show")
+        expect(page.locator("dialog")).to_contain_text("x tail")
+        page.keyboard.press("Escape")
+        page.locator("input").fill("item-4321.")
+        expect(page.locator("#calls [role=status]")).to_have_text("1 of 5,000 calls")
+
+
+def test_a_report_can_be_made_while_a_resumed_run_goes_on(flow):
+    release = hold_replies(flow.api)
+    flow.run("await agent('one'); await agent('HOLD on', { label: 'slow' })", "--max-agents", "1")
+    process = flow.spawn("resume", "last", "--max-agents", "2")
+    try:
+        wait_for(lambda: len(flow.api.requests) == 2)
+        path = report(flow)
+    finally:
+        release.set()
+        process.communicate()
+    assert process.returncode == 0
+    with opened(path) as page:
+        expect(page.locator("h1")).to_contain_text("running")
+        expect(page.locator("#result")).to_contain_text("no result yet")
+        expect(page.locator(".calls tbody tr")).to_contain_text(["replayed", "running"])
+        expect(page.locator("#timeline .resumed")).to_have_count(1)
