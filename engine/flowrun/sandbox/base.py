@@ -1,10 +1,12 @@
 """What every back end is asked for, and what it gives."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from flowrun.errors import ToolError
+from flowrun.workspace.git import Repository
 
 if TYPE_CHECKING:
     from flowrun.sandbox.layer import Layer
@@ -19,7 +21,7 @@ class SandboxError(ToolError):
 class Spec:
     """All that one agent's shell may see and reach. Where folders nest, the deepest decides.
 
-    Nothing here lets a command change a real file: that is done afterwards, from outside (landing.py).
+    But for `direct`, no command changes a real file: that is done afterwards, from outside (landing.py).
     """
 
     root: Path
@@ -37,8 +39,23 @@ class Spec:
     """Those of `hidden` that should seem not to exist, which upsets fewer tools than a refusal."""
     frozen: tuple[Path, ...] = ()
     """Folders inside layered ones where a write should fail at once."""
+    granted: tuple[Path, ...] = ()
+    """The folders of write=PATH that lie outside the root."""
+    direct: tuple[Path, ...] = ()
+    """Those of them with nothing to protect inside, which a back end may open rather than clone."""
+    lands: bool = False
+    """Whether the agent's changes become real."""
+    repository: Repository | None = None
     network: bool = False
     services: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def shown(self) -> tuple[Path, ...]:
+        return (*self.layered, *self.readable, *self.programs, *self.caches, self.private)
+
+    def store(self, folder: Path) -> Path:
+        """Where the back end keeps the layer over `folder`."""
+        return self.private / hashlib.sha256(bytes(folder)).hexdigest()[:8]
 
     @property
     def home(self) -> Path:

@@ -12,11 +12,13 @@ from flowrun.sandbox.bubblewrap import Bubblewrap
 from flowrun.sandbox.copies import remove
 from flowrun.sandbox.layer import Layer
 from flowrun.sandbox.output import Capture
+from flowrun.sandbox.sandlock import Sandlock
+from flowrun.sandbox.seatbelt import Seatbelt
 from flowrun.sandbox.session import Command
 from flowrun.sandbox.toolchain import find_toolchain
 from flowrun.text import did_you_mean
 
-_BACK_ENDS: dict[str, type[Sandbox]] = {"bubblewrap": Bubblewrap}
+_BACK_ENDS: dict[str, type[Sandbox]] = {"bubblewrap": Bubblewrap, "sandlock": Sandlock, "seatbelt": Seatbelt}
 _BY_PLATFORM = {"linux": ("bubblewrap", "sandlock"), "darwin": ("seatbelt",)}
 _REMEDIES = {
     "bubblewrap": "install the bubblewrap package, 0.11 or later, and allow user namespaces",
@@ -61,7 +63,7 @@ def no_shell(failures: dict[str, str]) -> str:
 
 async def try_out(name: str, state: Path) -> Sandbox:
     """Sees a write go to the layer and a read refused, on the file system where layers will be."""
-    if name not in _BY_PLATFORM.get(sys.platform, ()) or name not in _BACK_ENDS:
+    if name not in _BY_PLATFORM.get(sys.platform, ()):
         raise SandboxError(f"it does not run on {sys.platform}")
     try:
         state.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -85,6 +87,7 @@ async def _trial(sandbox: Sandbox, folder: Path) -> Sandbox:
     for file in (root / "file", outside):
         file.write_text("real\n")
     layer = Layer(Places(root, root, folder, folder, folder, temp, folder, private), lambda: [root, temp])
+    layer.show(spec.shown)
     output, errors = (Capture(1000, spec.output / name) for name in ("out", "err"))
     session = await sandbox.start(spec, layer)
     try:

@@ -5,7 +5,7 @@ import errno
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Protocol
@@ -70,14 +70,14 @@ def mark_of(status: os.stat_result | None) -> Mark:
     return (status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def walk(top: Path) -> Iterator[tuple[Path, os.stat_result]]:
+def walk(top: Path, enters: Callable[[Path], bool] | None = None) -> Iterator[tuple[Path, os.stat_result]]:
     """All that is under `top`, parents first. A folder that is swapped for a symlink is never entered."""
     waiting = [(Path(), status_of(top))]
     while waiting:
         folder, expected = waiting.pop()
         for name, status in _listing(top / folder, expected):
             yield folder / name, status
-            if stat.S_ISDIR(status.st_mode):
+            if stat.S_ISDIR(status.st_mode) and (enters is None or enters(top / folder / name)):
                 waiting.append((folder / name, status))
 
 
@@ -105,6 +105,12 @@ def open_entry(entry: Entry) -> BinaryIO:
         file.close()
         raise OSError(errno.ESTALE, "a process is still changing it")
     return file
+
+
+def make_like(folder: Path, real: Path) -> None:
+    """An overlay shows the mode of the topmost folder, so each must have the real one's."""
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(stat.S_IMODE(real.stat().st_mode) | 0o700)
 
 
 def remove(path: Path) -> None:

@@ -79,7 +79,8 @@ def furnish(private: Path, real_home: Path, links: Mapping[str, Path], settings:
     """Makes a private home that has the toolchains and git's settings, and no credentials. Slow."""
     home = private / "home"
     # A run that was killed leaves its layers behind.
-    remove(private)
+    for left in private.glob("*"):
+        remove(left)
     for folder in (home / ".config/git", private / "output"):
         folder.mkdir(parents=True)
     for name, target in links.items():

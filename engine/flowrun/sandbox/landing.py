@@ -7,11 +7,15 @@ import secrets
 import shutil
 import stat
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from flowrun.sandbox.copies import is_folder, open_entry, status_of, walk
 from flowrun.sandbox.layer import Change
+from flowrun.sandbox.output import rename
+
+_BLOCK = 1 << 20
 
 
 def steps_of(change: Change) -> list[Change]:
@@ -30,12 +34,13 @@ def is_outdated(change: Change) -> bool:
     return change.since < real.st_ctime_ns <= time.time_ns()
 
 
-def land(steps: Sequence[Change]) -> dict[Path, str]:
+def land(steps: Sequence[Change], aliases: Mapping[Path, Path]) -> dict[Path, str]:
     """Gives the reason for each path that could not be changed. Slow.
 
     New content comes first and deletions last, so that a failure or a kill in between loses nothing.
     """
     failed: dict[Path, str] = {}
+    put = partial(_put, {bytes(clone): bytes(real) for clone, real in aliases.items()})
 
     def attempt(changes: Iterable[Change], action: Callable[[Change], None]) -> None:
         for change in changes:
@@ -48,11 +53,11 @@ def land(steps: Sequence[Change]) -> dict[Path, str]:
     replacing = {step.path for step in files if is_folder(step.path)}
     folders = [step for step in steps if step.entry.is_folder]
     attempt(folders, _make_folder)
-    attempt(sorted((step for step in files if step.path not in replacing), key=_objects_first), _put)
+    attempt(sorted((step for step in files if step.path not in replacing), key=_objects_first), put)
     if not failed:
         gone = [step for step in steps if step.entry.source is None]
         attempt(sorted(gone, key=lambda step: step.path, reverse=True), _delete)
-    attempt((step for step in files if step.path in replacing), _put)
+    attempt((step for step in files if step.path in replacing), put)
     attempt((step for step in reversed(folders) if step.path not in failed), _set_mode)
     return failed
 
@@ -79,7 +84,8 @@ def _set_mode(change: Change) -> None:
     change.path.chmod(stat.S_IMODE(change.entry.status.st_mode) | 0o700)
 
 
-def _put(change: Change) -> None:
+def _put(renamed: Mapping[bytes, bytes], change: Change) -> None:
+    """A clone's path in a link or a small text file, as in a new venv, becomes the real one."""
     path, source, status = change.path, change.entry.source, change.entry.status
     assert source is not None and status is not None
     _check_parent(path)
@@ -87,11 +93,13 @@ def _put(change: Change) -> None:
     before, draft = status_of(path), path.with_name(f".flowrun-{secrets.token_hex(6)}.lock")
     try:
         if stat.S_ISLNK(status.st_mode):
-            draft.symlink_to(source.readlink())
+            os.symlink(rename(os.readlink(bytes(source)), renamed), draft)
         else:
             with open_entry(change.entry) as content, draft.open("xb") as file:
                 os.fchmod(file.fileno(), status.st_mode & 0o777)
-                shutil.copyfileobj(content, file, 1 << 20)
+                head = content.read(_BLOCK)
+                file.write(head if len(head) == _BLOCK or b"\0" in head else rename(head, renamed))
+                shutil.copyfileobj(content, file, _BLOCK)
             os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
         if before is not None:
             with contextlib.suppress(PermissionError):

@@ -8,13 +8,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar, cast
 
 from flowrun.policy.places import Places
 from flowrun.sandbox.copies import Copy, Entry, Mark, is_folder, mark_of, open_entry, status_of, walk
 
 TEMP = Path("/tmp")
+TEMP_LINK = "flowrun-temp-"
+"""How the name begins of a short way into an agent's temp folder, where that cannot be /tmp itself."""
 _TEMP_NAMES = (TEMP, Path("/private/tmp"))
 _MAX_LINKS = 40
+
+Kind = TypeVar("Kind", bound=Copy)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,12 +41,12 @@ class Layer:
     def __init__(
         self, places: Places, roots: Callable[[], Iterable[Path]], *, maps_temp: bool = True
     ) -> None:
-        self._private = places.private
+        self.private = places.private
         self._find_roots = roots
         self._maps_temp = maps_temp
         self.shared_temp = places.shared_temp
         self._copies: dict[Path, Copy] = {}
-        self._aliases: dict[Path, Path] = {}
+        self.aliases: dict[Path, Path] = {}
         self._shown: set[Path] = set()
         self._ways_in: set[Path] = set()
         self.pending: dict[Path, Change] = {}
@@ -57,7 +62,7 @@ class Layer:
         done, left, links = Path("/"), list(reversed(path.parts[1:])), 0
         while left:
             name = left.pop()
-            done = done.parent if name == ".." else self._aliases.get(done / name, done / name)
+            done = done.parent if name == ".." else self.aliases.get(done / name, done / name)
             source = self.locate(done)
             if source is not None and source.is_symlink() and links < _MAX_LINKS:
                 links += 1
@@ -70,7 +75,8 @@ class Layer:
         """Where a real write to `path` goes: /tmp stands for the run's shared temp folder."""
         for temp in _TEMP_NAMES:
             if self._maps_temp and path.is_relative_to(temp) and not self._is_shown(path):
-                return self.shared_temp / path.relative_to(temp)
+                names = path.relative_to(temp).parts
+                return self.shared_temp.joinpath(*names[bool(names and names[0].startswith(TEMP_LINK)) :])
         return path
 
     def locate(self, path: Path) -> Path | None:
@@ -85,7 +91,7 @@ class Layer:
 
     def owns(self, path: Path) -> bool:
         """Whether `path` is in this agent's own temp folder, home or saved output."""
-        own = (self._private / "home", self._private / "output")
+        own = (self.private / "home", self.private / "output")
         return self.real(path) != path or any(map(path.is_relative_to, own))
 
     def forget(self, path: Path) -> None:
@@ -95,15 +101,17 @@ class Layer:
         self.pending.pop(real, None)
         self._files.pop(real, None)
 
-    # What the shell uses. All but the first two are slow.
+    # What the shell uses. All but the first three are slow.
 
-    def attach(self, real: Path, make: Callable[[], Copy], *, seen_at: Path | None = None) -> Copy:
+    def attach(self, real: Path, make: Callable[[], Kind]) -> Kind:
         """The copy of `real`, which outlasts any one sandbox."""
         if real not in self._copies:
             self._copies[real] = make()
-        if seen_at is not None:
-            self._aliases[seen_at] = real
-        return self._copies[real]
+        return cast(Kind, self._copies[real])
+
+    def alias(self, folder: Path, real: Path) -> None:
+        """The shell knows `real` by the path of its clone."""
+        self.aliases[folder] = real
 
     def show(self, folders: Iterable[Path]) -> None:
         """Further folders that the shell sees at their own paths."""
@@ -201,7 +209,7 @@ class Layer:
 
     @cached_property
     def _roots(self) -> set[Path]:
-        return {*self._find_roots(), self._private}
+        return {*self._find_roots(), self.private}
 
     def _is_shown(self, path: Path) -> bool:
         return any(one in self._roots or one in self._shown for one in (path, *path.parents))

@@ -1,15 +1,14 @@
 """The file system of a bubblewrap sandbox: only what the spec names is there at all."""
 
-import hashlib
 import os
 import re
 from functools import partial
 from pathlib import Path
 
 from flowrun.sandbox.base import SandboxError, Spec
-from flowrun.sandbox.copies import remove
+from flowrun.sandbox.copies import make_like, remove
 from flowrun.sandbox.layer import TEMP, Layer
-from flowrun.sandbox.upper import Upper, make_like, make_whiteout
+from flowrun.sandbox.upper import Upper, make_whiteout
 
 _SHARED_MEMORY_BYTES = 2 << 30
 
@@ -67,9 +66,6 @@ class Mounts:
     def _add(self, at: Path, *words: str | Path) -> None:
         self._steps.append((at, [*words, at]))
 
-    def _store(self, folder: Path) -> Path:
-        return self._spec.private / "layers" / hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]
-
     def _holds_mount(self, folder: Path) -> Path | None:
         return next((one for one in self._host_mounts if one != folder and one.is_relative_to(folder)), None)
 
@@ -82,7 +78,7 @@ class Mounts:
                 f"bubblewrap cannot put a layer over {folder}, since another file system is mounted at "
                 f"{inner}. Work in a folder that holds no mount, or set FLOWRUN_SANDBOX=sandlock"
             )
-        store = self._store(folder)
+        store = self._spec.store(folder)
         self._layer.attach(folder, partial(Upper, folder, store / "upper"))
         (store / "work").mkdir(exist_ok=True)
         self._add(at, *self._lower(folder), "--overlay", store / "upper", store / "work")
@@ -99,7 +95,7 @@ class Mounts:
         if self._holds_mount(folder):
             self._add(folder, "--ro-bind-try", folder)
             return
-        store = self._store(folder)
+        store = self._spec.store(folder)
         make_like(store / "upper", folder)
         (store / "work").mkdir(exist_ok=True)
         self._add(folder, "--overlay-src", folder, "--overlay", store / "upper", store / "work")
@@ -109,7 +105,7 @@ class Mounts:
         if self._spec.private.is_relative_to(folder):
             # The kernel refuses a lower folder that lies in another.
             return ["--overlay-src", folder]
-        sheet = self._store(folder) / "sheet"
+        sheet = self._spec.store(folder) / "sheet"
         remove(sheet)
         make_like(sheet, folder)
         for path in self._spec.absent:

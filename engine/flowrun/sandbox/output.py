@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import BinaryIO
 
@@ -10,6 +11,12 @@ SAVED_BYTES = 32 << 20
 _LAST_BYTES = 4000
 _BLOCK = 1 << 16
 _IDLE_SECONDS = 0.01
+
+
+def rename(data: bytes, renamed: Mapping[bytes, bytes]) -> bytes:
+    for old, new in renamed.items():
+        data = data.replace(old, new)
+    return data
 
 
 class Capture:
@@ -70,7 +77,9 @@ class Capture:
 class Pipe:
     """Feeds a capture. Afterwards it drops what background processes print, so that they live on."""
 
-    def __init__(self, capture: Capture) -> None:
+    def __init__(self, capture: Capture, renamed: Mapping[bytes, bytes]) -> None:
+        self._renamed = renamed
+        self._unsure = b""
         self._capture: Capture | None = capture
         self._loop = asyncio.get_running_loop()
         self._reading, self.writing = os.pipe()
@@ -90,11 +99,20 @@ class Pipe:
         if not data:
             self.close()
         elif self._capture is not None:
-            self._capture.add(data)
+            self._capture.add(self._rename(data))
         else:
             self._loop.remove_reader(self._reading)
             self._loop.call_later(_IDLE_SECONDS, self._watch)
         return bool(data)
+
+    def _rename(self, data: bytes) -> bytes:
+        """Holds back an end that may be the start of a path."""
+        if not self._renamed:
+            return data
+        data = rename(self._unsure + data, self._renamed)
+        sure = max(0, len(data) - max(map(len, self._renamed)))
+        self._unsure = data[sure:]
+        return data[:sure]
 
     def finish(self) -> None:
         """Takes what the pipe still holds, which is 1 MiB at most, and waits for nothing."""
@@ -102,6 +120,7 @@ class Pipe:
             if self.closed or not self._read():
                 break
         if self._capture is not None:
+            self._capture.add(self._unsure)
             self._capture.close()
         self._capture = None
 

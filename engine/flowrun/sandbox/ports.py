@@ -20,7 +20,7 @@ def listening_ports() -> set[int]:
 
 
 def ports_under(ancestor: int) -> set[int]:
-    """Those that the descendants of a process listen on, in whichever network they are. Slow."""
+    """Those that the descendants of a process alone listen on, in whichever network they are. Slow."""
     family = _descendants(ancestor)
     if sys.platform != "linux":
         pids = ",".join(map(str, family))
@@ -28,12 +28,16 @@ def ports_under(ancestor: int) -> set[int]:
             _output("/usr/sbin/lsof", "-nP", "-a", "-iTCP", "-sTCP:LISTEN", "-Fn", "-p", pids) if pids else ""
         )
         return {int(port) for port in re.findall(r"(?m)^n.*:(\d+)$", table)}
-    ports = set()
+    held: set[str] = set()
     for pid in family:
         with contextlib.suppress(OSError):
-            held = {os.path.realpath(entry).rpartition("/")[2] for entry in Path(f"/proc/{pid}/fd").iterdir()}
-            ports |= {port for inode, port in _listeners(str(pid)).items() if f"socket:[{inode}]" in held}
-    return ports
+            held |= {
+                os.path.realpath(entry).rpartition("/")[2] for entry in Path(f"/proc/{pid}/fd").iterdir()
+            }
+    listeners = next(filter(None, (_listeners(str(pid)) for pid in reversed(family))), {})
+    # Another program may have the same port on another address.
+    others = {port for inode, port in listeners.items() if f"socket:[{inode}]" not in held}
+    return set(listeners.values()) - others
 
 
 def _listeners(pid: str) -> dict[str, int]:

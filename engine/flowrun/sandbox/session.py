@@ -16,6 +16,8 @@ from flowrun.sandbox.output import Capture, Feed, Pipe
 from flowrun.sandbox.ports import ports_under
 
 SUPERVISOR = Path(__file__).resolve().with_name("supervisor.py")
+PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+"""Outside any venv, so that a sandbox needs to show no more than the standard library."""
 _PATIENCE_SECONDS = 60
 _KILL_SECONDS = 10
 _GONE = "the sandbox ended unexpectedly, and with it any background processes. Run the command again"
@@ -23,7 +25,7 @@ _GONE = "the sandbox ended unexpectedly, and with it any background processes. R
 
 def python(script: Path) -> list[str]:
     """The command for one of this package's scripts that need the standard library alone."""
-    return [os.path.realpath(sys.executable), "-I", "-S", "-B", "-X", "utf8", str(script)]
+    return [str(PYTHON), "-I", "-S", "-B", "-X", "utf8", str(script)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,13 +46,25 @@ class Session:
         self.spec = spec
         self.temp = Path("/tmp")
         """The temp folder, as commands know it."""
+        self.variables: dict[str, str] = {}
+        """What the back end adds to their environment."""
+        self.renamed: dict[bytes, bytes] = {}
+        """Paths that only they know, with the real ones to show in their output instead."""
+        self.direct: tuple[Path, ...] = ()
+        """Real folders that they change as they run."""
         self.busy = False
         """Whether a command has left processes running."""
         self._process: asyncio.subprocess.Process | None = None
         self._control: socket.socket | None = None
         self._pipes: list[Pipe] = []
 
-    async def launch(self, argv: Sequence[str], *, pass_fds: Sequence[int] = ()) -> None:
+    async def launch(
+        self,
+        argv: Sequence[str],
+        *,
+        pass_fds: Sequence[int] = (),
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
         """Starts `argv`, which ends in the supervisor, and waits until that is ready."""
         self._control, theirs = socket.socketpair()
         self._control.setblocking(False)
@@ -62,7 +76,7 @@ class Session:
                     stdin=theirs.fileno(),
                     stdout=errors,
                     stderr=errors,
-                    env={},
+                    env=environment or {},
                     cwd="/",
                     pass_fds=pass_fds,
                     start_new_session=True,
@@ -83,15 +97,26 @@ class Session:
     def alive(self) -> bool:
         return self._control is not None and self._process is not None and self._process.returncode is None
 
+    def place_of(self, path: Path) -> Path:
+        """Where commands find the layer's side of a real path."""
+        return path
+
     async def refresh(self) -> bool:
         """Lets commands see the real files as they are now. False if that takes a new sandbox."""
         return True
 
     async def run(self, command: Command) -> tuple[int, bool]:
         """The exit code, and whether the time ran out."""
-        feed, pipes = Feed(command.stdin), [Pipe(command.stdout), Pipe(command.stderr)]
+        feed, pipes = (
+            Feed(command.stdin),
+            [Pipe(one, self.renamed) for one in (command.stdout, command.stderr)],
+        )
         self._pipes = [*(pipe for pipe in self._pipes if not pipe.closed), *pipes]
-        request = {"argv": command.argv, "cwd": str(command.cwd), "environment": command.environment}
+        request = {
+            "argv": command.argv,
+            "cwd": str(self.place_of(command.cwd)),
+            "environment": command.environment,
+        }
         timed_out = False
         try:
             with await self._send(request, [feed.reading, *(pipe.writing for pipe in pipes)]) as channel:

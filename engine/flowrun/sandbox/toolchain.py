@@ -11,7 +11,7 @@ from pathlib import Path
 
 from flowrun.policy.visibility import CREDENTIALS, SYSTEM
 from flowrun.sandbox.copies import outermost, walk
-from flowrun.sandbox.session import SUPERVISOR
+from flowrun.sandbox.session import PYTHON, SUPERVISOR
 
 _SYSTEM = (
     *SYSTEM,
@@ -67,7 +67,7 @@ def find_toolchain(home: Path, workspace: Path, environment: Mapping[str, str]) 
 
     named = [Path(environment[name]) for name in LOCATIONS if os.path.isabs(environment.get(name, ""))]
     wanted = [*map(Path, _SYSTEM), *(path for name, path in links.items() if name not in _CACHES), *named]
-    wanted += [Path("/etc/resolv.conf"), Path(sys.base_prefix, "lib"), Path(sys.executable).resolve()]
+    wanted += [Path("/etc/resolv.conf"), Path(sys.base_prefix, "lib"), PYTHON]
     for folder in on_path:
         wanted += _installation(folder, home)
     for name in (".venv", "venv"):

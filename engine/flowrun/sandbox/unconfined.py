@@ -13,5 +13,6 @@ class Unconfined:
     async def start(self, spec: Spec, layer: Layer) -> Session:
         session = Session(spec)
         session.temp = layer.shared_temp
+        session.direct = spec.layered
         await session.launch(python(SUPERVISOR))
         return session

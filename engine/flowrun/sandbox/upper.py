@@ -5,19 +5,13 @@ import os
 import stat
 from pathlib import Path
 
-from flowrun.sandbox.copies import Entry, is_folder, remove, status_of, walk
+from flowrun.sandbox.copies import Entry, is_folder, make_like, remove, status_of, walk
 
 _OPAQUE = "user.overlay.opaque"
 
 
 def make_whiteout(path: Path) -> None:
     os.mknod(path, stat.S_IFCHR, 0)
-
-
-def make_like(folder: Path, real: Path) -> None:
-    """An overlay shows the mode of the topmost folder, so each must have the real one's."""
-    folder.mkdir(parents=True, exist_ok=True)
-    folder.chmod(stat.S_IMODE(real.stat().st_mode) | 0o700)
 
 
 class Upper:

@@ -31,7 +31,9 @@ from flowrun.tools.shell_writes import Fate, Turn, Writes
 DEFAULT_SECONDS = 120
 _SCRIPT_BYTES = 8 << 20
 _LONGEST_ARGUMENT = 100_000
-_FROZEN_GIT = re.compile(r"(?im)(^fatal: |^error: |\.git\b).*read-only file system")
+_FROZEN_GIT = re.compile(
+    r"(?im)(^fatal: |^error: |\.git\b).*read-only file system|\.lock': (permission denied|operation not)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,11 +150,11 @@ class Shell:
         since = time.time_ns()
         session = await self._box.ready(notes)
         spec, was_busy, sandbox = session.spec, session.busy, await self._machine.sandbox()
-        reaches_out = spec.network or bool(spec.services)
+        reaches_out = spec.network or bool(spec.services or session.direct)
         command = self._command(request, session)
         async with contextlib.AsyncExitStack() as stack:
-            if reaches_out or self._machine.no_sandbox:
-                await stack.enter_async_context(self._host.effect(None if self._machine.no_sandbox else []))
+            if reaches_out:
+                await stack.enter_async_context(self._host.effect(None if session.direct else []))
             code, timed_out = await session.run(command)
 
         fate, refusal = Fate(), None

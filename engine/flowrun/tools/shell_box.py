@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from flowrun import folders
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import Sandbox, SandboxError, Spec
 from flowrun.sandbox.choice import choose
+from flowrun.sandbox.copies import remove
 from flowrun.sandbox.environment import environment_for, furnish, git_settings
 from flowrun.sandbox.layer import Layer
 from flowrun.sandbox.session import Session
@@ -62,6 +64,7 @@ class Box:
         self._policy = policy
         self._layer = layer
         self._furnished = False
+        self._elsewhere: Path | None = None
         self._repository: Repository | None = None
         self.session: Session | None = None
 
@@ -73,9 +76,10 @@ class Box:
                 return session
             if session.busy:
                 notes.append("The sandbox had to start anew, which ended the background processes.")
-            await self.close()
+            self.session = None
+            await session.close()
             await asyncio.to_thread(self._layer.catch_up, busy=False)
-        self._layer.show((*spec.layered, *spec.programs, *spec.caches))
+        self._layer.show(spec.shown)
         self.session = await sandbox.start(spec, self._layer)
         return self.session
 
@@ -88,23 +92,31 @@ class Box:
         toolchain, settings = await self._machine.tools(places.home, places.workspace)
         if not self._furnished:
             self._repository = usable(await find_repository(places.root), policy)
-            await asyncio.to_thread(furnish, places.private, places.home, toolchain.links, settings)
+            if any(map(places.private.is_relative_to, policy.readable_roots())):
+                # A layer cannot be kept inside the folder that it covers.
+                self._elsewhere = self._layer.private = Path(tempfile.mkdtemp(prefix="flowrun-")).resolve()
+            await asyncio.to_thread(furnish, self._layer.private, places.home, toolchain.links, settings)
             self._furnished = True
         hidden = [] if self._machine.no_sandbox else await self._machine.index.hidden(policy)
-        return await build_spec(policy, toolchain, self._repository, hidden)
+        return await build_spec(policy, self._layer.private, toolchain, self._repository, hidden)
 
     def review(self, session: Session) -> Review:
         return Review(self._policy, self._repository, session.spec.hidden)
 
     def environment(self, session: Session, cwd: Path) -> dict[str, str]:
-        extra = {"HOME": session.spec.home, "TMPDIR": session.temp, "PWD": cwd, "SHELL": self.shell}
+        extra = {
+            "HOME": session.spec.home,
+            "TMPDIR": session.temp,
+            "PWD": session.place_of(cwd),
+            "SHELL": self.shell,
+        }
         if plugin_root := self._policy.places.plugin_root:
             extra["CLAUDE_PLUGIN_ROOT"] = plugin_root
         return environment_for(
             granted=[grant.target for grant in self._policy.held("env") if grant.target],
             secrets=self._machine.secrets,
             network=session.spec.network,
-            extra={name: str(value) for name, value in extra.items()},
+            extra={name: str(value) for name, value in extra.items()} | session.variables,
         )
 
     @property
@@ -115,3 +127,5 @@ class Box:
         session, self.session = self.session, None
         if session is not None:
             await session.close()
+        if self._elsewhere is not None:
+            await asyncio.to_thread(remove, self._elsewhere)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from flowrun.policy.grants import COMMIT, WRITE, Grant, split_host
 from flowrun.policy.policy import Policy
+from flowrun.policy.protection import CONFIGURING
 from flowrun.sandbox.base import Spec
-from flowrun.sandbox.copies import is_folder, outermost
+from flowrun.sandbox.copies import is_folder, outermost, walk
 from flowrun.sandbox.toolchain import Toolchain
 from flowrun.workspace.git import Repository, git, split_paths
 
@@ -28,25 +29,26 @@ def usable(repository: Repository | None, policy: Policy) -> Repository | None:
 
 
 async def build_spec(
-    policy: Policy, toolchain: Toolchain, repository: Repository | None, hidden: list[Path]
+    policy: Policy, private: Path, toolchain: Toolchain, repository: Repository | None, hidden: list[Path]
 ) -> Spec:
     places = policy.places
     top = repository.top if repository else places.root
     if top != places.root and not top.is_relative_to(places.worktrees):
         hidden = [*hidden, *await _untracked_around(places.root, top)]
     tracked = await _tracked(top, hidden) if repository else set()
-    return await asyncio.to_thread(_assemble, policy, toolchain, repository, hidden, tracked)
+    return await asyncio.to_thread(_assemble, policy, private, toolchain, repository, hidden, tracked)
 
 
 def _assemble(
     policy: Policy,
+    private: Path,
     toolchain: Toolchain,
     repository: Repository | None,
     hidden: list[Path],
     tracked: set[Path],
 ) -> Spec:
     places = policy.places
-    git_dirs = outermost([repository.git_dir, repository.common_dir]) if repository else []
+    git_dirs = [repository.git_dir, repository.common_dir] if repository else []
     granted = [Path(grant.target) for grant in policy.held("write") if grant.target]
     outside = [path for path in granted if not path.is_relative_to(places.root)]
     for folder in (places.shared_temp, places.worktrees, places.artifacts, *outside):
@@ -76,7 +78,7 @@ def _assemble(
     services = [split_host(grant.target) for grant in policy.held("service") if grant.target]
     return Spec(
         root=places.root,
-        private=places.private,
+        private=private,
         layered=tuple(layered),
         readable=tuple(readable),
         programs=tuple(programs),
@@ -84,10 +86,25 @@ def _assemble(
         hidden=tuple(sorted({*hidden, *closed})),
         # Were a tracked file to seem absent, `git commit -a` would record its deletion.
         absent=tuple(sorted(set(hidden) - tracked)),
-        frozen=tuple(filter(is_folder, git_dirs)) if no_commit else (),
+        frozen=tuple(filter(is_folder, dict.fromkeys(git_dirs))) if no_commit else (),
+        granted=tuple(outside),
+        lands=writes_for_real(policy),
+        direct=tuple(path for path in outside if _is_plain(path, policy, hidden)),
+        repository=repository,
         network=policy.decide(NETWORK) == "allow",
         services=tuple((host, port) for host, port in services if port),
     )
+
+
+def _is_plain(folder: Path, policy: Policy, hidden: list[Path]) -> bool:
+    """Whether all that is in a granted folder may change."""
+    guarded = (*hidden, *policy.protected(), policy.places.workspace, policy.places.state)
+    if policy.limits_writes or any(
+        one.is_relative_to(folder) or folder.is_relative_to(one) for one in guarded
+    ):
+        return False
+    names = {name.lower() for name in (*folder.parts, *(relative.name for relative, _ in walk(folder)))}
+    return names.isdisjoint((".git", *CONFIGURING))
 
 
 def _stands_alone(top: Path, layered: list[Path], hidden: list[Path]) -> bool:

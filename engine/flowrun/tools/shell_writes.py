@@ -165,7 +165,7 @@ class Writes:
                 "while it ran. Look at the files as they are now, and run it again."
             )
             return {}
-        return land([step.change for step in steps])
+        return land([step.change for step in steps], self._layer.aliases)
 
     def _report_undone(self, steps: list[Step], fate: Fate) -> None:
         if not steps:

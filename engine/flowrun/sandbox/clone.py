@@ -1,0 +1,153 @@
+"""A copy kept as a whole second tree. APFS clones files at no cost; elsewhere they are copied."""
+
+import contextlib
+import ctypes
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Collection
+from pathlib import Path
+
+from flowrun.sandbox.copies import Entry, Mark, is_folder, mark_of, remove, status_of, walk
+
+
+class Clone:
+    def __init__(self, real: Path, folder: Path) -> None:
+        self.real = real
+        self.folder = folder
+        self.left_out: Collection[Path] = ()
+        """Real paths that the clone does without."""
+        self.links_packages = False
+        """Whether what is in a folder of installed packages is linked to, and builds' caches left out."""
+        self.linked: set[Path] = set()
+        self._marks: dict[Path, tuple[Mark, Mark]] = {}
+        """For each cloned path, the marks that the real file and its clone had then."""
+        self._planted: set[Path] = set()
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def plant(self, relative: Path, text: str, mode: int) -> None:
+        """Puts in a file that is flowrun's own, and never counts as a change."""
+        if relative not in self._planted and not self._crosses_link(relative):
+            (self.folder / relative).parent.mkdir(parents=True, exist_ok=True)
+            remove(self.folder / relative)
+            (self.folder / relative).write_bytes(os.fsencode(text))
+            (self.folder / relative).chmod(mode)
+            self._planted.add(relative)
+            self._marks.pop(relative, None)
+
+    def locate(self, relative: Path) -> Path | None:
+        for part in (*reversed(relative.parents), relative)[1:]:
+            status = status_of(self.folder / part)
+            if status is None:
+                return None if part in self._marks else self.real / relative
+            if part != relative and not stat.S_ISDIR(status.st_mode):
+                return None if self._is_touched(part) else self.real / relative
+        return (
+            self.folder / relative if relative.parts and self._is_touched(relative) else self.real / relative
+        )
+
+    def _is_touched(self, relative: Path) -> bool:
+        own = mark_of(status_of(self.folder / relative))
+        return relative not in self._planted and own != self._marks.get(relative, (None, None))[1]
+
+    def own_folder(self, relative: Path) -> Path | None:
+        return None
+
+    def scan(self) -> dict[Path, Entry]:
+        present = dict(walk(self.folder))
+        found = {
+            relative: Entry(self.folder / relative, status)
+            for relative, status in present.items()
+            if relative not in self._planted and mark_of(status) != self._marks.get(relative, (None, None))[1]
+        }
+        folders = {
+            Path(),
+            *(relative for relative, status in present.items() if stat.S_ISDIR(status.st_mode)),
+        }
+        return found | {
+            one: Entry(None) for one in self._marks.keys() - present.keys() if one.parent in folders
+        }
+
+    def drop(self, relative: Path) -> None:
+        if not self._is_reachable(relative) or relative in self._planted:
+            return
+        real = status_of(self.real / relative)
+        stays = real is not None and stat.S_ISDIR(real.st_mode) and is_folder(self.folder / relative)
+        if not stays:
+            remove(self.folder / relative)
+            was_folder = (mark := self._marks.pop(relative, (None, None))[1]) and stat.S_ISDIR(mark[0])
+            if was_folder:
+                self._marks = {
+                    one: marks for one, marks in self._marks.items() if relative not in one.parents
+                }
+        if real is None or any(one in self.left_out for one in (self.real / relative).parents):
+            return
+        for one, status in [(relative, real), *([] if stays else self._real_files(relative).items())]:
+            if self.real / one not in self.left_out:
+                self._copy(one, status)
+
+    def catch_up(self) -> None:
+        real = self._real_files(Path())
+        for relative in sorted(self._marks.keys() - real.keys(), reverse=True):
+            if self._is_reachable(relative) and not self._is_touched(relative):
+                with contextlib.suppress(OSError):
+                    (os.rmdir if is_folder(self.folder / relative) else os.unlink)(self.folder / relative)
+            del self._marks[relative]
+        for relative, status in real.items():
+            is_current = mark_of(status) == self._marks.get(relative, (None, None))[0]
+            if is_current or relative in self._planted or not self._is_reachable(relative):
+                continue
+            both_folders = stat.S_ISDIR(status.st_mode) and is_folder(self.folder / relative)
+            if not self._is_touched(relative) or (both_folders and relative not in self._marks):
+                self._copy(relative, status)
+
+    def _real_files(self, under: Path) -> dict[Path, os.stat_result]:
+        top = self.real / under
+        found = walk(top, self._enters) if not under.parts or self._enters(top) else ()
+        return {under / one: status for one, status in found if top / one not in self.left_out}
+
+    def _enters(self, real: Path) -> bool:
+        if real in self.left_out or self._is_package(real):
+            return False
+        if not self.links_packages:
+            return True
+        if real.name == "node_modules" or (real / "pyvenv.cfg").is_file():
+            self.linked.add(real.relative_to(self.real))
+            return True
+        # A build's cache, such as cargo's, can be huge, and is made anew at need.
+        return not (real / "CACHEDIR.TAG").exists()
+
+    def _is_package(self, real: Path) -> bool:
+        """Caches such as node_modules/.vite are the clone's own, since tools write to them."""
+        if not self.linked or (real.name.startswith(".") and real.name not in (".bin", ".pnpm")):
+            return False
+        return real.parent.relative_to(self.real) in self.linked
+
+    def _crosses_link(self, relative: Path) -> bool:
+        parent = (self.folder / relative).parent
+        return os.path.realpath(parent) != str(parent)
+
+    def _is_reachable(self, relative: Path) -> bool:
+        return not self._crosses_link(relative) and (self.folder / relative).parent.is_dir()
+
+    def _copy(self, relative: Path, status: os.stat_result) -> None:
+        source, target = self.real / relative, self.folder / relative
+        with contextlib.suppress(FileNotFoundError, PermissionError):
+            if not (stat.S_ISDIR(status.st_mode) and is_folder(target)):
+                remove(target)
+            if stat.S_ISDIR(status.st_mode) and self._is_package(source):
+                remove(target)
+                target.symlink_to(source)
+            elif stat.S_ISDIR(status.st_mode):
+                target.mkdir(exist_ok=True)
+                target.chmod(stat.S_IMODE(status.st_mode) | 0o700)
+            elif stat.S_ISLNK(status.st_mode):
+                target.symlink_to(source.readlink())
+            elif not stat.S_ISREG(status.st_mode):
+                return
+            elif sys.platform != "darwin" or ctypes.CDLL(None).clonefile(bytes(source), bytes(target), 1):
+                with source.open("rb") as content, target.open("xb") as file:
+                    shutil.copyfileobj(content, file)
+                shutil.copystat(source, target, follow_symlinks=False)
+            self._marks[relative] = (mark_of(status), mark_of(status_of(target)))

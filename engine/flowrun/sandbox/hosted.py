@@ -1,0 +1,89 @@
+"""What the back ends without a mount namespace share: the layer is a clone, which lies at another path."""
+
+import secrets
+import shlex
+from functools import partial
+from pathlib import Path
+
+from flowrun.sandbox.base import Spec
+from flowrun.sandbox.clone import Clone
+from flowrun.sandbox.layer import TEMP, TEMP_LINK, Layer
+from flowrun.sandbox.session import Session
+
+# A clone keeps a file's size and time but not its inode, and git would read every file again.
+_TRUST_TIMES = "'core.checkStat=minimal' 'core.trustCtime=false'"
+
+
+class HostedSession(Session):
+    def __init__(self, spec: Spec, layer: Layer, *, links_packages: bool) -> None:
+        """With `links_packages`, installed packages are linked to and stay read-only. Slow."""
+        super().__init__(spec)
+        self.direct = spec.direct
+        self._layer = layer
+        work = next(folder for folder in spec.layered if spec.root.is_relative_to(folder))
+        found = spec.repository
+        git = [found.common_dir] if found and not found.common_dir.is_relative_to(work) else []
+        granted = [folder for folder in spec.granted if folder.is_dir() and folder not in spec.direct]
+        self.clones = {
+            real: layer.attach(real, partial(Clone, real, spec.store(real) / real.name))
+            for real in (work, layer.shared_temp, *git, *granted)
+        }
+        self._fill(links_packages)
+        # A socket's path may have some hundred bytes, and test suites put sockets in the temp folder.
+        self.temp = TEMP / f"{TEMP_LINK}{secrets.token_hex(6)}"
+        self.temp.symlink_to(self.clones[layer.shared_temp].folder)
+        self.moved = self._moved()
+        self.renamed = {bytes(clone.folder): bytes(clone.real) for clone in self.clones.values()}
+        self.variables = {"BASH_FUNC_cd%%": self._cd(), "GIT_CONFIG_PARAMETERS": _TRUST_TIMES}
+
+    def _fill(self, links_packages: bool) -> None:
+        spec, found = self.spec, self.spec.repository
+        borrowed = [found.common_dir / "objects", found.common_dir / "lfs"] if found else []
+        for clone in self.clones.values():
+            self._layer.alias(clone.folder, clone.real)
+            clone.left_out = {*spec.hidden, *borrowed, *self.clones} - {clone.real}
+            clone.links_packages = links_packages and clone.real != self._layer.shared_temp
+            clone.catch_up()
+        for path in set(spec.hidden) - set(spec.absent):
+            if path.is_file():
+                self._plant(path, "", mode=0)
+        if found:
+            self._plant(borrowed[0] / "info/alternates", f"{borrowed[0]}\n")
+            if (found.top / ".git").is_file():
+                self._plant(found.top / ".git", f"gitdir: {self.place_of(found.git_dir)}\n")
+
+    def _plant(self, real: Path, text: str, mode: int = 0o644) -> None:
+        if clone := self._clone_of(real):
+            clone.plant(real.relative_to(clone.real), text, mode)
+
+    def _clone_of(self, real: Path) -> Clone | None:
+        return next((self.clones[one] for one in (real, *real.parents) if one in self.clones), None)
+
+    def place_of(self, path: Path) -> Path:
+        clone = self._clone_of(path)
+        return clone.folder / path.relative_to(clone.real) if clone else path
+
+    def _moved(self) -> dict[Path, Path]:
+        """For each folder that a command may name, the one that it should get. The deepest comes first."""
+        spec = self.spec
+        staying = [one for one in (*spec.shown, self.temp) if one.is_relative_to(TEMP) or self._clone_of(one)]
+        staying += [clone.real / one for clone in self.clones.values() for one in clone.linked]
+        staying += [spec.repository.common_dir / "objects"] if spec.repository else []
+        moved = {TEMP: self.clones[self._layer.shared_temp].folder} | {one: one for one in staying}
+        moved |= {real: clone.folder for real, clone in self.clones.items()}
+        return dict(sorted(moved.items(), key=lambda pair: -len(pair[0].parts)))
+
+    def _cd(self) -> str:
+        """A bash function that enters a folder's clone where a command names the folder itself."""
+        cases = ""
+        for real, place in self.moved.items():
+            name = shlex.quote(str(real))
+            cases += f'{name}|{name}/*) set -- {shlex.quote(str(place))}"${{1#{name}}}";; '
+        return f'() {{ case "${{1-}}" in {cases}esac; builtin cd "$@"; }}'
+
+    async def refresh(self) -> bool:
+        return self.moved == self._moved()
+
+    async def close(self) -> None:
+        await super().close()
+        self.temp.unlink(missing_ok=True)
