@@ -84,15 +84,24 @@ def test_a_case_from_a_run_that_wrote_starts_from_the_files_as_they_were(flow):
 
 def test_what_differs_between_runs_is_left_out_and_no_file_is_overwritten(flow):
     mine = flow.write("flow.test.yaml", "cases: [{ name: mine, expect: { status: completed } }]")
-    flow.cli("run", flow.write("flow.js", "return { at: Date.now(), sum: 2 }"))
+    flow.cli("run", flow.write("flow.js", "return { at: Date.now(), took: '0.01s', sum: 2 }"))
 
     out = flow.cli("test", "--from", "last")
 
-    assert out.code == 0 and "are not expected: result.at" in out.stdout
+    assert out.code == 0 and "not expected in full: result.at, result.took" in out.stdout
     assert written_case(flow, f"flow.{flow.show()['id']}.test.yaml")["expect"]["includes"] == {"sum": 2}
     assert "2 passed" in flow.cli("test", "flow.js").stdout
     assert flow.cli("test", "--from", "last").code == flow.cli("test", "--from", "last", mine).code == 2
     assert "name: mine" in mine.read_text()
+
+
+def test_a_dry_run_gives_no_case(flow):
+    flow.cli("run", flow.write("flow.js", "return agent('hi')"), "--dry-run")
+
+    out = flow.cli("test", "--from", "last")
+
+    assert out.code == 2 and "is a dry run" in out.stderr
+    assert not list(flow.workspace.glob("*.yaml"))
 
 
 def test_a_run_must_have_ended_and_its_answers_and_throw_are_kept(flow):

@@ -69,8 +69,10 @@ async def _play(case: Case, settings: Settings, folder: Path) -> Outcome:
     if not problems:
         problems = _ending_problems(spec["expect"], run.state, run.result) + model.problems
         problems += await _workspace_problems(spec["expect"], workspace)
-        problems += unused(case.replies, model.used)
-        problems += [f"the answer {answer!r} was never asked for" for answer in person.left]
+        # A run that stopped by surprise leaves replies over, and they would bury the cause.
+        if not problems or run.state.status in _RETURNED:
+            problems += unused(case.replies, model.used)
+            problems += [f"the answer {answer!r} was never asked for" for answer in person.left]
     lost = [f'"{call.label}" failed: {shorten(call.error or "", 300)}' for call in run.state.failures]
     return Outcome(problems, list(dict.fromkeys(model.notes + lost)), model.used, run.result)
 
