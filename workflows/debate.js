@@ -97,7 +97,7 @@ async function choose(shippable) {
 }
 
 function line({ name, verdict, ship, rounds, converged, votes }) {
-  const ending = converged ? `agreed in round ${rounds}` : `ended in round ${rounds} without agreement`
+  const ending = `${converged ? 'converged in' : 'stopped after'} round ${rounds}`
   const text = `${name}: ${verdict ?? 'no verdict'}, ${ship ? 'may' : 'must not'} ship; ${ending}. ${votes[0].reason}`
   return `- ${escapeMarkdown(text)}`
 }
@@ -120,8 +120,10 @@ const candidates = await Promise.all(approaches.map((one, index) => argue(one, i
 phase('Synthesis')
 const { chosen, reason } = await choose(candidates.filter(one => one.ship))
 const landed = chosen && args.apply ? await land(chosen.tree, { check, timeoutMs: args.timeoutMs }) : null
-// Every candidate's diff is in the result, so only the worktree that may ship is worth keeping.
-for (const one of candidates) if (one !== chosen) await one.tree?.discard()
+// With nothing to ship, work that no check refuted may still be worth a person's look.
+const kept = chosen ? [chosen] : candidates.filter(one => one.outcome === 'unverified' && one.artifact?.trim())
+for (const one of candidates) if (!kept.includes(one)) await one.tree?.discard()
+const whereabouts = kept.map(({ name, tree }) => tree && `The change of ${name} is kept in ${tree.path}.`)
 
 const undecided = candidates.some(one => one.outcome === 'unverified')
 const outcome = landed?.outcome ?? (chosen ? 'confirmed' : undecided ? 'unverified' : 'rejected')
@@ -136,7 +138,7 @@ return {
     headline: outcome === 'confirmed' ? `Ship ${chosen.name}.` : 'Do not ship.',
     body: candidates.map(line).join('\n'),
     sections: {},
-    notes: [reason, landed?.note ?? (chosen?.tree && `The change is in ${chosen.tree.path}.`)],
+    notes: [reason, ...(landed ? [landed.note] : whereabouts)],
   }),
   ship: outcome === 'confirmed' ? chosen.name : null,
 }

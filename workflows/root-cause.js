@@ -67,6 +67,9 @@ const DRAFT = `Write a short report for the engineer who must mend this. Use onl
 paths, numbers and names exact. Say what is wrong, and nothing about how it was found or who looked. The
 evidence and the reproduction are printed under your text, so do not repeat them.`
 
+const HAND_OVER = `The cause of this symptom is not known. Write a note for the engineer who takes it from here: what is
+ruled out, what is still open, and the one thing to try next. Call nothing the cause, and say nothing of method.`
+
 const QUESTIONS = {
   reproduced: 'Did you make the very symptom happen, and not some other failure?',
   chain: 'Does each step from the fault to the symptom hold, with none assumed?',
@@ -161,6 +164,11 @@ async function assess(one, all) {
   }
 }
 
+function quoted({ path, line, command, url, quote }) {
+  const source = path ? place({ path, line }) : (command ?? url)
+  return `- ${escapeMarkdown(`${shorten(source, 80)}: ${shorten(command ? quote.slice(-160) : quote, 160)}`)}`
+}
+
 async function report(cause) {
   const facts = paragraphs(
     fence('The symptom', symptom),
@@ -181,21 +189,24 @@ async function report(cause) {
       remedy: 'What to change, in a sentence or two.',
     }),
   })
-  const quotes = dedupe(
-    cause.evidence.filter(citation => citation.quote),
-    'quote',
-  ).slice(0, 5)
-  const quoted = citation =>
-    `- ${escapeMarkdown(`${shorten(place(citation) ?? citation.command ?? citation.url, 80)}: ${shorten(citation.quote, 160)}`)}`
+  const quotes = cause.evidence.filter(citation => citation.quote).map(quoted)
+  const steps = cause.reproduction?.replace(/^/gm, '    ') ?? 'It was not reproduced.'
   return paragraphs(
     escapeMarkdown(draft?.explanation ?? cause.mechanism),
-    quotes.length && paragraphs('**Evidence**', quotes.map(quoted).join('\n')),
-    paragraphs(
-      '**Reproduction**',
-      cause.reproduction ? cause.reproduction.replace(/^/gm, '    ') : 'It was not reproduced.',
-    ),
+    quotes.length && paragraphs('**Evidence**', dedupe(quotes).slice(0, 5).join('\n')),
+    paragraphs('**Reproduction**', steps),
     draft && paragraphs('**Remedy**', escapeMarkdown(draft.remedy)),
   )
+}
+
+async function handOver(tried) {
+  const leads = tried.map(one => fence('A possible cause', fate(one)))
+  const draft = await attempt(paragraphs(HAND_OVER, fence('The symptom', symptom), ...leads), {
+    label: 'drafter',
+    agentType: 'flowrun:writer',
+    schema: shape({ note: 'Under 120 words of plain text.' }),
+  })
+  return draft ? escapeMarkdown(draft.note) : ''
 }
 
 const { text: symptom } = await textOrFile(args.symptom, 'symptom file')
@@ -223,8 +234,8 @@ while (!cause && round++ < args.rounds) {
 phase('Report')
 const findings = tried.map(({ id, gap, ...finding }) => finding)
 if (!cause) {
-  const ranOut = `No cause was established: ran out after ${count(args.rounds, 'round')} and ${count(tried.length, 'hypothesis', 'hypotheses')}.`
-  return conclude({ findings, outcome: 'unverified', headline: ranOut })
+  const headline = `No cause was established: ran out after ${count(args.rounds, 'round')}.`
+  return conclude({ findings, outcome: 'unverified', headline, body: tried.length ? await handOver(tried) : '' })
 }
 const others = tried.filter(one => one !== cause && one.outcome === 'confirmed' && one.title !== cause.title)
 return conclude({

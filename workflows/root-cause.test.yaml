@@ -39,6 +39,9 @@ defaults:
         rivals: *yes
         reproduction: sh order.sh 100
         fix: echo most_items_in_an_order=100 > limits.conf
+    draft*:
+      when: is not known
+      result: { note: Look at the limit next. }
     drafter:
       prompt: { contains: 100 is more than 10., lacks: [adversary, assessor, hypothes, Passed, misread] }
       result: { explanation: The limit is 10 where 100 was meant., remedy: Set it to 100. }
@@ -78,7 +81,7 @@ cases:
     expect:
       status: unverified
       includes:
-        summary: { contains: [ran out after 1 round, still there after the fix] }
+        summary: { contains: [ran out after 1 round, still there after the fix, Look at the limit next.] }
 
   - name: the user's reproduction outranks the assessor's
     args: { <<: *args, reproduce: sh order.sh 5 }

@@ -1,14 +1,16 @@
 // Keeps builders away from the check that judges them. The engine enforces the rules, on the shell too.
+// They cannot stop work that the check itself runs from fooling it, say by exiting with 0 when it is imported.
 import { check as runCheck } from './checks.js'
 import { tidyPath } from './files.js'
 import { dedupe } from './lists.js'
 
 const TESTS = ['test/', 'tests/', '__tests__/', 'spec/', 'test_*', '*_test.*', '*_spec.*', '*.test.*', '*.spec.*']
 const TOOLCHAIN = ['conftest.py', 'sitecustomize.py', '__pycache__/', '.venv/', 'venv/', 'node_modules/']
-// What a runner reads to learn what to run.
+// What a runner reads to learn what to run, and the names that Python would import in its place.
 const RUNNERS = [
-  [/\b(pytest|tox)\b/, ['pytest.*', '.pytest.*', 'tox.ini', 'setup.cfg', 'pyproject.toml']],
+  [/\b(pytest|tox)\b/, ['pytest/', 'pytest.*', '.pytest.*', 'tox.ini', 'setup.cfg', 'pyproject.toml']],
   [/\b(npm|npx|pnpm|yarn|bun|jest|vitest)\b/, ['package.json', '.npmrc', 'jest.config.*', 'vitest.config.*']],
+  [/\bunittest\b/, ['unittest/', 'unittest.py']],
   [/\bmake\b/, ['Makefile', 'GNUmakefile', '*.mk']],
   [/\bcargo\b/, ['Cargo.toml', '.cargo/']],
 ]
@@ -30,12 +32,10 @@ async function pathsIn(command) {
       .filter(path => !folders.includes(path) && files.some(file => isUnder(file, path)))
   const words = [...captured(command, /"([^"]+)"|'([^']+)'/g), ...command.split(/[\s"'`;&|<>()=:,]+/)]
   const programs = [...captured(command, SCRIPT), ...captured(command, PROGRAM)].map(tidyPath)
-  // A module of the workspace would be found before the installed one of that name.
   const modules = captured(command, /\bpython[\d.]*\s+-m\s*([\w.]+)/g).map(name => name.replaceAll('.', '/'))
   return {
     named: dedupe([...words, ...modules.map(name => `${name}.py`)].filter(Boolean).flatMap(existing)),
     missing: programs.filter(path => !/^(\/|\.\.|\.?venv\/|node_modules\/)/.test(path) && !existing(path).length),
-    shadows: modules.map(name => `${name}.py`),
     isFile: path => files.includes(path),
   }
 }
@@ -49,11 +49,11 @@ export async function guard({ task, check, protect = [], editable = [], timeoutM
   const outside = given.find(path => /^[/~]|^\.$|(^|\/)\.\.(\/|$)/.test(path))
   if (outside) throw new Error(`protect: "${outside}" must be a path inside the workspace, counted from its top.`)
   const undecided = path => ![...given, ...lifted].some(folder => isUnder(path, folder))
-  const { named, missing, shadows, isFile } = await pathsIn(check ?? '')
+  const { named, missing, isFile } = await pathsIn(check ?? '')
 
   const unclear = named.find(path => undecided(path) && !TEST_LIKE.test(path) && (!isFile(path) || task.includes(path)))
   if (unclear) {
-    const choices = `-a protect=${unclear} if builders must leave it alone, or -a editable=${unclear} if it is their work`
+    const choices = `-a protect=${unclear} to keep builders off it, or -a editable=${unclear} if it is their work`
     throw new Error(`The check names ${unclear}, which may be part of it or the thing to change. Add ${choices}.`)
   }
   const unwritten = missing.find(undecided)
@@ -64,7 +64,7 @@ export async function guard({ task, check, protect = [], editable = [], timeoutM
 
   const own = dedupe([...named, ...missing].filter(undecided))
   const settings = RUNNERS.flatMap(([runner, patterns]) => (runner.test(check ?? '') ? patterns : []))
-  const usual = [...TESTS, ...TOOLCHAIN, ...settings, ...shadows].filter(one => !lifted.includes(tidyPath(one)))
+  const usual = [...TESTS, ...TOOLCHAIN, ...settings].filter(one => !lifted.includes(tidyPath(one)))
   const patterns = [...given.map(path => `/${path}`), ...own.map(anchored), ...usual]
   const listed = [...given, ...own, 'tests and their settings'].join(', ')
   log(`Builders cannot change: ${listed}.`)
