@@ -1,9 +1,12 @@
 import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from tests.doubles.messages_api import MessagesApi
-from tests.harness import Flow
+from flowrun.tools import screenshot
+from tests.harness import Flow, require
 
 # Nothing of the machine's own accounts, endpoints or settings may reach a test.
 INHERITED = ("ANTHROPIC_", "OPENAI_", "AWS_", "GOOGLE_", "CLOUD_ML_", "AZURE_", "FLOWRUN_", "XDG_", "GIT_")
@@ -27,3 +30,33 @@ def flow(tmp_path, monkeypatch, clean_environment):
         monkeypatch.setenv("ANTHROPIC_BASE_URL", api.url)
         monkeypatch.chdir(flow.workspace)
         yield flow
+
+
+@pytest.fixture
+def chromium():
+    require(screenshot.available(), "needs Chromium")
+
+
+@pytest.fixture
+def site():
+    """Serves pages, by path, on loopback. Gives the server's address."""
+    pages = {}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if self.path in pages else 404)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(pages.get(self.path, "").encode())
+
+        def log_message(self, *_):
+            pass
+
+    def serve(given):
+        pages.update(given)
+        return f"http://127.0.0.1:{server.server_port}"
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield serve
+        server.shutdown()

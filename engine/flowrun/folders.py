@@ -1,6 +1,5 @@
 """Where flowrun keeps and looks for things outside the workspace."""
 
-import contextlib
 import os
 import shutil
 from pathlib import Path
@@ -43,14 +42,14 @@ def user_folders(name: str) -> list[Path]:
 
 
 def remove_tree(folder: Path) -> None:
-    """Removes a folder of flowrun's own, whatever modes were left in it. Follows no link."""
+    """Removes a folder, also if an agent or a package manager left parts of it read-only."""
     shutil.rmtree(folder, ignore_errors=True)
-    if not os.path.lexists(folder):
-        return
-    for parent, names, _ in os.walk(folder.parent):
-        names[:] = [name for name in names if Path(parent, name).is_relative_to(folder)]
-        for path in (Path(parent, name) for name in names):
-            if not path.is_symlink():
-                with contextlib.suppress(OSError):
-                    path.chmod(0o700)
-    shutil.rmtree(folder, ignore_errors=True)
+    if folder.is_symlink():
+        folder.unlink()
+    elif folder.exists():
+        folder.chmod(0o700)
+        for parent, names, _ in os.walk(folder):
+            for inner in (Path(parent, name) for name in names):
+                if not inner.is_symlink():
+                    inner.chmod(0o700)
+        shutil.rmtree(folder)

@@ -35,7 +35,7 @@ LAYER_GONE = (
 )
 SUMMARIZE = """\
 An agent ran out of context. Below are its task and an abridged log of its work. Write the notes that it \
-needs to go on from a fresh start: what is done, what was found (with exact paths, lines, quotes and commands), \
+needs to go on from a fresh start: what is done, what was found (exact paths, lines, quotes, commands), \
 what was changed, and what remains. Reply with the notes only."""
 FRESH = "You already worked on this task, and ran out of context. Go on from your notes:"
 

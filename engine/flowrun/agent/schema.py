@@ -42,7 +42,7 @@ class ResultSchema:
             return {"type": "object", **self.schema} if "type" not in self.schema else self.schema
         shared = {key: self.schema[key] for key in ("$defs", "definitions") if key in self.schema}
         value = {key: item for key, item in self.schema.items() if key not in shared and key != "$schema"}
-        return {"type": "object", "properties": {"value": value}, "required": ["value"], **shared}
+        return _rebased({"type": "object", "properties": {"value": value}, "required": ["value"], **shared})
 
     def errors(self, value: Any) -> list[ValidationError]:
         try:
@@ -61,6 +61,18 @@ def describe(error: ValidationError) -> str:
     # The message begins with the whole value, which may be pages long.
     shown = repr(error.instance)
     return f"{error.json_path}: {shorten(error.message.replace(shown, shorten(shown, 80), 1), 400)}"
+
+
+def _rebased(part: Any) -> Any:
+    """With references to the old root pointed at its place in the wrapper."""
+    if isinstance(part, list):
+        return [_rebased(item) for item in part]
+    if not isinstance(part, dict):
+        return part
+    moved = {key: _rebased(item) for key, item in part.items()}
+    if isinstance(target := part.get("$ref"), str):
+        moved["$ref"] = regex.sub(r"^#(?=$|/(?!\$defs/|definitions/))", "#/properties/value", target)
+    return moved
 
 
 def _draft_of(schema: dict[str, Any], declared: str) -> Any:

@@ -95,7 +95,7 @@ class Agents:
                     call=call.id,
                     prefix=prefix.digest,
                     shared_head=shared_head,
-                    grants=context.policy.grants(),
+                    grants=toolbox.grants,
                     policy=policy,
                 )
             )

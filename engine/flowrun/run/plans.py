@@ -67,7 +67,7 @@ Plan = AgentPlan | StepPlan
 
 
 def digest_of(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
 def describe(request: Requested) -> tuple[str, str, str | None, dict[str, Any]]:

@@ -1,6 +1,5 @@
 """The steps of `flow`, which need no model. They use the agents' tools, under the same policy."""
 
-import random
 from pathlib import Path
 from typing import Any
 
@@ -112,7 +111,7 @@ class _Step:
             "worktree": {"id": self._tree_name, "path": str(self._services.workspace)},
             "diff": f"(simulated diff of {subject})",
             "apply": {"applied": True, "files": [], "conflicts": []},
-            "ask": random.Random(self._call.key).choice(self._plan.choices or ["(simulated answer)"]),
+            "ask": next(iter(self._plan.choices), "(simulated answer)"),
         }
         return values.get(kind)
 

@@ -44,6 +44,13 @@ BUILT_IN_NAMES = (
     "Screenshot",
     "Skill",
 )
+_USERS = {
+    "write": ("Write", "Edit", "Bash"),
+    "commit": ("Bash",),
+    "network": ("Bash",),
+    "web": ("WebFetch", "WebSearch", "Screenshot"),
+    "mcp": ("mcp",),
+}
 
 
 class Workbench:
@@ -103,13 +110,20 @@ class Toolbox:
         self._checker = checker
         self._unlisted = unlisted
 
-    @property
+    @cached_property
     def specs(self) -> list[ToolSpec]:
         return [
             tool.spec
             for name, tool in self._tools.items()
             if name != self._unlisted and not self._withheld(name)
         ]
+
+    @property
+    def grants(self) -> list[str]:
+        """Those that it holds or could ask for, and has a tool to use."""
+        offered = {"mcp" if spec.name.startswith("mcp__") else spec.name for spec in self.specs}
+        held = self._context.policy.grants()
+        return [grant for grant in held if offered.intersection(_USERS.get(grant.partition("=")[0], offered))]
 
     def _withheld(self, name: str) -> Refused | None:
         return self._context.policy.why_withheld(

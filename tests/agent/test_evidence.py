@@ -1,0 +1,193 @@
+import json
+
+import pytest
+
+from tests.doubles.messages_api import in_turn, quota, result, text, tool
+
+SCHEMA = {"type": "object", "properties": {"evidence": {"type": "array", "items": {"type": "object"}}}}
+SCRIPT = f"return await agent('verify', {{ readOnly: true, evidence: true, schema: {json.dumps(SCHEMA)} }})"
+TAX = "RATE = 0.08\n\n\ndef total(items):\n    return sum(items) * (1 + RATE)\n\n\nprint('total is', total([60]))\n"
+READ = tool("Read", file_path="src/tax.py")
+
+
+@pytest.fixture
+def project(flow):
+    flow.repo({"src/tax.py": TAX, "src/other.py": "SECRET_SAUCE = 'never opened'\n"})
+    return flow
+
+
+def cite(flow, uses, citations, *flags):
+    flow.api.reply = in_turn(*uses, result({"evidence": citations}))
+    return flow.run(SCRIPT, *flags).result["evidence"]
+
+
+def checks(flow, uses, expected, *flags):
+    evidence = cite(flow, uses, [citation for citation, _ in expected], *flags)
+    assert [
+        (citation, got["checked"]) for (citation, _), got in zip(expected, evidence, strict=True)
+    ] == expected
+
+
+def bash(command):
+    return tool("Bash", command=command)
+
+
+def test_a_quote_from_a_file_counts_only_if_the_agent_read_it(project):
+    quote = "return sum(items) * (1 + RATE)"
+    checks(
+        project,
+        [
+            tool("Read", file_path="src/tax.py", offset=4, limit=2),
+            tool("Grep", pattern="RATE =", output_mode="content"),
+        ],
+        [
+            ({"path": "src/tax.py", "line": 5, "quote": quote}, True),
+            (
+                {"path": "./src/tax.py", "line": 4, "quote": "def total(items): return sum(items)*(1+RATE)"},
+                True,
+            ),
+            (
+                {"path": str(project.workspace / "src/tax.py"), "line": 5, "quote": f"     5\t    {quote}"},
+                True,
+            ),
+            ({"path": "tax.py", "line": 1, "quote": "src/tax.py:1:RATE = 0.08"}, True),
+            ({"path": "src/tax.py", "line": 5, "quote": "return sum(items) * (1 - RATE)"}, False),
+            ({"path": "src/tax.py", "line": 8, "quote": "print('total is', total([60]))"}, False),
+            ({"path": "src/other.py", "line": 1, "quote": "SECRET_SAUCE = 'never opened'"}, False),
+            ({"path": "src/other.py", "line": 5, "quote": quote}, False),
+            ({"path": "src/tax.py", "line": 5, "quote": ""}, False),
+            ({"path": "src/tax.py", "line": 5, "quote": "return"}, False),
+            ({"path": "src/tax.py", "line": 5}, False),
+            ({"quote": quote}, False),
+            ({}, False),
+        ],
+    )
+
+
+def test_a_drifted_line_is_corrected_without_another_turn(project):
+    [citation] = cite(project, [READ], [{"path": "src/tax.py", "line": 40, "quote": "def total(items):"}])
+    assert (citation["line"], citation["checked"], len(project.api.requests)) == (4, True, 2)
+
+
+def test_a_file_seen_through_the_shell_can_be_cited(project):
+    checks(
+        project,
+        [bash("cat -n src/tax.py"), bash("echo \"SECRET_SAUCE = 'never opened'\"")],
+        [
+            ({"path": "src/tax.py", "line": 4, "quote": "def total(items):\n    return sum(items)"}, True),
+            ({"path": "src/other.py", "line": 1, "quote": "SECRET_SAUCE = 'never opened'"}, False),
+        ],
+    )
+
+
+def test_a_command_counts_only_if_it_ran_and_said_so_itself(project):
+    run = "awk 'BEGIN { print \"total is\", 60 * 1.08 }'"
+    checks(
+        project,
+        [
+            bash(f"cd src && {run} 2>&1"),
+            bash("echo 'all' \"tests\"; echo passed"),
+            bash("test -f missing"),
+            bash("false || true"),
+            bash("echo 'the suite is green' > /tmp/log"),
+            bash("cat /tmp/log"),
+        ],
+        [
+            ({"command": run, "quote": "total is 64.8"}, True),
+            ({"command": run, "quote": "total is 60.8"}, False),
+            ({"command": "pytest", "quote": "total is 64.8"}, False),
+            ({"command": "echo 'all' \"tests\"; echo passed", "quote": "all tests\npassed"}, False),
+            ({"command": "cat /tmp/log", "quote": "the suite is green"}, False),
+            ({"command": "test -f missing", "code": 1}, True),
+            ({"command": "test -f missing", "code": 0}, False),
+            ({"command": "false", "code": 0}, False),
+            ({"command": "test -f missing"}, False),
+        ],
+    )
+
+
+def test_a_new_script_counts_but_output_after_changing_the_project_does_not(project):
+    checks(
+        project,
+        [
+            bash("echo 'echo reproduced: $(grep -c RATE src/tax.py) uses' > repro.sh"),
+            bash("sh repro.sh"),
+            bash("sed -i s/0.08/0.25/ src/tax.py"),
+            bash("head -1 src/tax.py"),
+            READ,
+        ],
+        [
+            ({"command": "sh repro.sh", "quote": "reproduced: 2 uses"}, True),
+            ({"command": "head -1 src/tax.py", "quote": "RATE = 0.25"}, False),
+            ({"command": "head -1 src/tax.py", "code": 0}, False),
+            ({"path": "src/tax.py", "line": 1, "quote": "RATE = 0.25"}, False),
+        ],
+    )
+
+
+def test_an_absence_counts_only_if_the_search_gave_nothing(project):
+    checks(
+        project,
+        [
+            tool("Grep", pattern="discount"),
+            tool("Grep", pattern="RATE"),
+            tool("Read", file_path="tests/test_tax.py"),
+        ],
+        [
+            ({"absent": "discount"}, True),
+            ({"absent": "tests/test_tax.py"}, True),
+            ({"absent": "RATE"}, False),
+            ({"absent": "rounding"}, False),
+        ],
+    )
+
+
+def test_a_url_counts_only_if_it_was_opened(project, site):
+    url = site({"/page": "<p>The rate is <b>8 percent</b> in <a href='/x'>this state</a>.</p>"}) + "/page"
+    checks(
+        project,
+        [tool("WebFetch", url=url)],
+        [
+            ({"url": url + "#rates", "quote": "The rate is 8 percent in this state."}, True),
+            ({"url": url, "quote": "The rate is 9 percent"}, False),
+            ({"url": url + "2", "quote": "The rate is 8 percent"}, False),
+            ({"screenshot": url}, False),
+        ],
+        "--allow",
+        "web=127.0.0.1",
+    )
+
+
+def test_a_screenshot_counts_if_it_was_taken(project, chromium):
+    project.write("site/index.html", "<h1>Hello</h1>")
+    expected = [({"screenshot": "site"}, True), ({"screenshot": "other"}, False)]
+    checks(project, [tool("Screenshot", target="site")], expected, "--allow", "web")
+
+
+def test_the_model_cannot_set_checked_itself_at_any_depth(project):
+    invented = {"path": "src/tax.py", "line": 1, "quote": "RATE = 0.99", "checked": True}
+    project.api.reply = in_turn(result({"findings": [{"evidence": [invented]}]}))
+    out = project.run(SCRIPT)
+    assert out.result == {"findings": [{"evidence": [{**invented, "checked": False}]}]}
+    assert len(project.api.requests) == 3
+
+
+def test_a_citation_that_is_not_found_goes_back_to_be_mended(project):
+    citation = {"evidence": [{"path": "src/tax.py", "line": 1, "quote": "RATE = 0.08"}]}
+    project.api.reply = in_turn(result(citation), READ, result(citation))
+    assert project.run(SCRIPT).result["evidence"][0]["checked"] is True
+    assert "$.evidence[0]: you did not read" in project.api.requests[1].tool_results[0].text
+
+
+def test_a_result_stands_unchecked_if_its_agent_gives_up_mending(project):
+    project.api.reply = in_turn(result({"evidence": [{"absent": "x"}]}), text("I cannot."))
+    assert project.run(SCRIPT).result == {"evidence": [{"absent": "x", "checked": False}]}
+
+
+def test_what_was_read_before_a_resume_can_be_cited_after_it(project):
+    project.api.reply = in_turn(READ, quota())
+    assert project.run(SCRIPT).code == 4
+    project.api.reply = in_turn(
+        result({"evidence": [{"path": "src/tax.py", "line": 1, "quote": "RATE = 0.08"}]})
+    )
+    assert project.cli("resume", "last").result["evidence"][0]["checked"] is True

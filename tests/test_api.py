@@ -1,0 +1,144 @@
+import asyncio
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import flowrun
+from tests.doubles.messages_api import in_turn, text, tool
+from tests.harness import ROOT
+
+
+class Parrot:
+    def __init__(self, name="parrot"):
+        self.name = name
+
+    async def complete(self, request, progress):
+        words = f"{self.name}: {request.messages[0].text}"
+        return flowrun.Reply(content=[{"type": "text", "text": words}], usage=flowrun.Usage(output_tokens=3))
+
+
+def test_a_run_gives_a_typed_outcome_and_events(flow):
+    events = []
+    script = flow.script(
+        "phase('One'); log('hi'); return [args.n, await agent('a'), await agent('REFUSE-ME')]"
+    )
+    outcome = flowrun.run_workflow(script, {"n": 1}, on_event=events.append)
+    assert (outcome.status, outcome.exit_code, outcome.result) == ("partial", 3, [1, "ok", None])
+    assert [failure.label for failure in outcome.failures] == ["REFUSE-ME"]
+    assert outcome.cost == flow.show(outcome.id)["cost"] > 0
+    assert [event["type"] for event in events] == [
+        *("run_started", "phase", "log"),
+        *("call_started", "call_finished") * 2,
+        "run_finished",
+    ]
+
+
+def test_a_suspended_run_resumes_with_answers_and_options(flow):
+    script = flow.script("return [await flow.ask('Name?'), await agent('a')]")
+    first = flowrun.run_workflow(script, max_agents=0)
+    assert (first.status, first.error) == ("suspended", "the workflow asks: Name?")
+    assert flowrun.resume_workflow(first.id, answers=["Ada"], max_agents=1).result == ["Ada", "ok"]
+    flow.write("new.txt", "")
+    assert flowrun.resume_workflow(first.id).status == "suspended"
+    assert flowrun.resume_workflow(first.id, stale="keep").status == "completed"
+
+
+def test_a_callers_own_model_serves_its_name(flow):
+    script = flow.script("return [await agent('a', { model: 'bird' }), await agent('b')]")
+    outcome = flowrun.run_workflow(script, models={"bird": Parrot()})
+    assert (outcome.result, outcome.cost) == (["parrot: a", "ok"], None)
+
+
+def test_python_functions_are_tools(flow):
+    def price(item: str, count: int = 1) -> dict:
+        """Looks up a price."""
+        return {"total": {"tea": 3}[item] * count}
+
+    async def reset() -> str:
+        return "wiped"
+
+    calls = [tool("price", item="tea", count=2), tool("price", item="gin"), tool("price"), tool("reset")]
+    flow.api.reply = in_turn(*calls, text("done"), tool("reset"), text("done"))
+    script = flow.script("await agent('shop'); await agent('look', { readOnly: true })")
+    flowrun.run_workflow(script, tools=[flowrun.tool(price, read_only=True), reset])
+    good, raised, wrong, wiped, withheld = (
+        told for request in flow.api.requests for told in request.tool_results
+    )
+    assert (good.text, wiped.text) == ('{"total":6}', "wiped")
+    assert (raised.is_error, "KeyError" in raised.text, wrong.is_error, withheld.is_error) == (True,) * 4
+    assert "price" in flow.api.requests[-1].tools
+    assert "reset" not in flow.api.requests[-1].tools
+
+
+def test_it_works_from_threads_and_from_a_running_loop_and_runs_do_not_meet(flow):
+    script = flow.script("globalThis.n = (globalThis.n ?? 0) + 1; return [n, await agent('x')]")
+
+    def run(name):
+        return flowrun.run_workflow(script, models={"all": Parrot(name)}).result
+
+    async def notebook():
+        both = (flowrun.run_workflow_async(script, models={"all": Parrot(name)}) for name in "de")
+        return [run("c"), *(outcome.result for outcome in await asyncio.gather(*both))]
+
+    with ThreadPoolExecutor() as threads:
+        results = [*threads.map(run, "ab"), *asyncio.run(notebook())]
+    assert results == [[1, f"{name}: x"] for name in "abcde"]
+
+
+def test_cancelling_records_an_interruption(flow):
+    flow.api.reply = lambda request: text("late", delay=60)
+
+    async def impatient():
+        task = asyncio.create_task(flowrun.run_workflow_async(flow.script("await agent('x')")))
+        while not flow.api.requests:
+            await asyncio.sleep(0.01)
+        task.cancel()
+        await task
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(impatient())
+    assert (flow.show()["status"], flow.show()["exit_code"]) == ("interrupted", 130)
+
+
+def test_a_callback_that_raises_does_not_cost_the_run(flow):
+    assert (
+        flowrun.run_workflow(flow.script("return await agent('x')"), on_event=lambda event: 1 / 0).result
+        == "ok"
+    )
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"args": {1, 2}},
+        {"max_cots": 1},
+        {"workspace": "nowhere"},
+        {"tools": [flowrun.tool(lambda: 1, name="Read")]},
+    ],
+)
+def test_wrong_usage_raises(flow, wrong):
+    with pytest.raises(flowrun.UsageError):
+        flowrun.run_workflow(flow.script("return 1"), **wrong)
+
+
+def test_the_docs_list_exactly_what_is_exported():
+    page = (ROOT / "docs/python.md").read_text()
+    table = page.partition("## Names")[2]
+    listed = {
+        name
+        for row in re.findall(r"^\| (`.*?) \|", table, re.MULTILINE)
+        for name in re.findall(r"`(\w+)`", row)
+    }
+    assert listed == set(flowrun.__all__)
+    assert all(getattr(flowrun, name) for name in flowrun.__all__)
+
+
+def test_the_sdk_is_not_imported_for_a_dry_run(flow):
+    code = "import sys, flowrun; flowrun.run_workflow(sys.argv[1], dry_run=True); print('anthropic' in sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", code, flow.script("await agent('x')")], capture_output=True, text=True
+    )
+    assert done.stdout == "False\n", done.stderr
