@@ -52,7 +52,7 @@ def build_args(
             value = _from_text(text, schema)
         elif first is None or not isinstance(value, dict):
             raise UsageError(
-                f"{workflow.name} declares no named arguments, so it takes TEXT or else --args and -a, not both"
+                f"{workflow.name} declares no named arguments. Give it TEXT or else --args and -a, not both"
             )
         elif first in value:
             raise UsageError(f'TEXT fills "{first}", which is also given by name. Give it once')

@@ -72,15 +72,15 @@ class Catalog:
             _Shelf(folders.bundled("workflows"), "bundled", "flowrun"),
         ]
 
-    def find(self, name: str, *, base: Path, caller: Path | None = None) -> Path:
-        """A path counts from `base`. The workflows beside `caller`, which asks for a child, count too."""
+    def find(self, name: str, *, base: Path, near: Path | None = None) -> Path:
+        """A path counts from `base`. `near` is a workflow that asks for a child: its siblings count too."""
         path = base / os.path.expanduser(name)
         is_path = "/" in name or _is_script(name)
         if is_path and not name.startswith("flowrun:") and os.path.isfile(path):
             return path.resolve()
         if "/" not in name:
             prefix, _, rest = name.partition(":")
-            for shelf in self._searched(caller):
+            for shelf in self._searched(near):
                 if shelf.prefix == prefix and rest:
                     found = shelf.find(rest)
                 else:
@@ -107,13 +107,13 @@ class Catalog:
                     taken |= {name, short}
         return list(entries.values())
 
-    def _searched(self, caller: Path | None) -> list[_Shelf]:
-        if caller is None:
+    def _searched(self, near: Path | None) -> list[_Shelf]:
+        if near is None:
             return self._shelves
-        if plugin := plugin_of(caller):
+        if plugin := plugin_of(near):
             # A workflow that came with others means those, whatever else has their names.
-            return [_Shelf(caller.parent, "collection", plugin.name), *self._shelves]
-        return [*self._shelves[:-1], _Shelf(caller.parent, "user"), self._shelves[-1]]
+            return [_Shelf(near.parent, "collection", plugin.name), *self._shelves]
+        return [*self._shelves[:-1], _Shelf(near.parent, "user"), self._shelves[-1]]
 
     def _near(self, name: str, path: Path) -> Iterator[str]:
         for neighbour in _Shelf(path.parent, "user").files():

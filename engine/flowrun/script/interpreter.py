@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import json
 import marshal
+import os
 import re
 import signal
 import struct
@@ -92,13 +93,18 @@ class Interpreter:
             feeding.cancel()
 
     async def close(self) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            self._process.kill()
+        self._kill()
         # The process does not count as ended until its pipes are empty.
         while await self._output.read(1 << 16):
             pass
         self._input.close()
         await self._process.wait()
+
+    def _kill(self) -> None:
+        # Process.kill() would reap a worker that has just ended, behind the back of asyncio's watcher.
+        if self._process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._process.pid, signal.SIGKILL)
 
     async def _feed(self, tick: Tick) -> None:
         """Runs beside the reading, so that neither pipe fills and no batch is ever held whole."""
@@ -114,7 +120,7 @@ class Interpreter:
         except ConnectionError:
             return
         except Exception:
-            self._process.kill()
+            self._kill()
             raise
 
     def _command(self, settlement: Settlement) -> tuple[Any, ...]:
@@ -177,7 +183,7 @@ class Interpreter:
             case "print", [text, level]:
                 return Printed(text, level)
             case "lost", [what, error, stack]:
-                where = self._faults.where(stack, self._realms[realm][0])
+                where = self._faults.where(stack, self._realms[realm][0], error.partition(": ")[2])
                 return Printed(f"{where}  {what} gave null: {error}", "warning")
             case "phase", [title]:
                 return PhaseSet(title)

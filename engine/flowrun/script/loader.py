@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from flowrun import folders
-from flowrun.errors import UsageError
+from flowrun.script.locate import at_syntax_error
 from flowrun.script.meta import Meta, read_meta
 from flowrun.script.quickjs import Engine, Modules, Runtime, Thrown
 from flowrun.script.statements import OPENING, Import, exported_names, imports_of, module_code, workflow_code
@@ -120,11 +120,7 @@ def _resolve(found: Import, importer: Source, workflow: Path) -> Path:
             place, "cannot import the workflow itself. Move what is shared into a file of its own"
         )
     if not os.path.isfile(target):
-        names = (
-            os.listdir(target.parent)
-            if os.access(target.parent / "", os.R_OK) and target.parent.is_dir()
-            else []
-        )
+        names = [path.name for path in target.parent.glob("*")]
         raise LoadError(
             place, f"cannot import '{specifier}': no such file.{did_you_mean(target.name, names)}"
         )
@@ -150,34 +146,47 @@ def _read_module(path: Path) -> Module:
 
 def _check_syntax(modules: dict[str, Module]) -> None:
     """QuickJS decides what is valid: tree-sitter misses some faults and imagines a few."""
-    main = next(iter(modules))
-    runtime = Runtime(Engine(dukpy_folder()), for_runtime(modules))
+    engine, main = Engine(dukpy_folder()), next(iter(modules))
+    error = _compile(engine, for_runtime(modules), main)
+    if error is None:
+        return
+    if str(error).startswith("RangeError"):
+        raise LoadError(Place(modules[main].source, 0), "the code is nested too deeply to parse. Flatten it")
+    if place := next(places_in(error.stack, modules), None):
+        in_wrapper = int(_FRAME.findall(error.stack)[0][1]) > place.source.text.rstrip().count("\n") + 1
+        raise _syntax_error(place, str(error), in_wrapper)
+    # A bad regular expression comes with no place.
+    for source in (module.source for module in modules.values()):
+        for node in walk(source.root):
+            if node.type == "regex" and _compile(engine, {"regex": (node.text or b"", {})}, "regex"):
+                raise LoadError(source.place(node), f"{error} in this regular expression")
+    raise LoadError(Place(modules[main].source, 0), str(error))
+
+
+def _compile(engine: Engine, modules: Modules, name: str) -> Thrown | None:
+    runtime = Runtime(engine, modules)
     try:
-        runtime.compile(main)
+        runtime.compile(name)
     except Thrown as error:
-        place = next(places_in(error.stack, modules), None)
-        if place is None:
-            raise UsageError(f"{modules[main].source.path}: {error}") from None
-        raise _syntax_error(place, str(error)) from None
+        return error
     finally:
         runtime.close()
+    return None
 
 
-def _syntax_error(place: Place, message: str) -> LoadError:
+def _syntax_error(place: Place, message: str, in_wrapper: bool) -> LoadError:
+    """Past a stray brace or the file's end, QuickJS complains of the code that wraps the script."""
     source = place.source
-    if "stack" in message and "SyntaxError" not in message:
-        return LoadError(place, "the code is nested too deeply to parse. Flatten it")
-    # Past a stray brace or the file's end, QuickJS complains of the code that wraps the script.
-    at_end = place.offset >= len(source.data.rstrip())
-    at_statement = source.data.startswith((b"export", b"import"), place.offset)
+    place = place if in_wrapper else at_syntax_error(place, message)
+    misled = in_wrapper or source.data.startswith((b"export", b"import"), place.offset)
     for node in walk(source.root) if source.root.has_error else ():
         if node.is_error and text_of(node) == "}" and node.start_byte <= place.offset:
             return LoadError(source.place(node), "SyntaxError: this '}' closes nothing")
-        if node.is_missing and (at_end or at_statement):
+        if node.is_missing and misled:
             return LoadError(source.place(node), f"SyntaxError: missing '{node.type}'")
-        if node.is_error and (at_end or at_statement) and not any(part.has_error for part in node.children):
+        if node.is_error and misled and not any(part.has_error for part in node.children):
             return LoadError(source.place(node), "SyntaxError: what begins here is malformed or never closed")
-    return LoadError(place, "SyntaxError: unexpected end of the file" if at_end else message)
+    return LoadError(place, "SyntaxError: unexpected end of the file" if in_wrapper else message)
 
 
 def _check_imported_names(modules: dict[str, Module]) -> None:

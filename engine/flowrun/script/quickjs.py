@@ -102,6 +102,9 @@ class Runtime:
     def run(self, name: str) -> None:
         self._api.JS_FreeValue(self._context, self._eval(self._modules[name][0], name, _MODULE))
 
+    def evaluate(self, expression: bytes) -> str:
+        return self._take_text(self._eval(expression, "flowrun:expression", _GLOBAL))
+
     def connect(self, expression: bytes) -> None:
         """From now on, `send` calls the function that `expression` gives."""
         self._receiver = self._eval(expression, "flowrun:connect", _GLOBAL)

@@ -12,6 +12,8 @@ from tree_sitter import Node
 from flowrun.script.literals import literal
 from flowrun.script.syntax import Source, bound_names, parts_of, text_of
 
+_DECLARATION_LIKE = ("function_expression", "generator_function", "class")
+
 OPENING = b"let $_fn; export default (async function () {"
 """What stands before a workflow's first line. `$_fn` is for its default export."""
 
@@ -106,8 +108,12 @@ def _drop_export(code: bytearray, statement: Node) -> None:
     _blank(code, statement.start_byte, kept.start_byte if kept else statement.end_byte)
     if value:
         code[statement.start_byte : statement.start_byte + 6] = b";$_fn="
-        # `export default function () {}` needs no semicolon, but an assignment does.
-        code[value.end_byte : value.end_byte] = b"" if text_of(statement).endswith(";") else b";"
+        # `export default function () {}` ends at its brace, but an assignment would go on to the next line.
+        head = value
+        while head.child_count and head.type not in _DECLARATION_LIKE:
+            head = head.children[0]
+        if head.type in _DECLARATION_LIKE:
+            code.insert(head.end_byte, ord(";"))
 
 
 def _blank(code: bytearray, start: int, end: int) -> None:

@@ -123,6 +123,13 @@ def walk(root: Node, *, skip: frozenset[str] = frozenset()) -> Iterator[Node]:
             stack.extend(reversed(node.children))
 
 
+def ancestors(node: Node | None) -> Iterator[Node]:
+    """From the node itself outwards."""
+    while node:
+        yield node
+        node = node.parent
+
+
 def bound_names(node: Node | None) -> Iterator[Node]:
     """The identifiers that a declaration, a pattern or a list of parameters binds."""
     if node is None:

@@ -63,8 +63,8 @@ class Worker:
         runtime = self._realms[realm] = Runtime(self._engine, modules, partial(self._on_call, realm))
         self._waiting[realm] = {}
         stack = resource.getrlimit(resource.RLIMIT_STACK)[0] * 3 // 4
-        # The watchdog stops a script first; this limit refuses one huge allocation.
-        runtime.set_limits(heap=2 * MEMORY_LIMIT, stack=stack if 0 < stack < _STACK_LIMIT else _STACK_LIMIT)
+        # The watchdog, which no script can catch, mostly comes first. This refuses one huge allocation.
+        runtime.set_limits(heap=MEMORY_LIMIT, stack=stack if 0 < stack < _STACK_LIMIT else _STACK_LIMIT)
         runtime.run(_ENTRY)
         runtime.connect(b"connect()")
         self._deliver(realm, b"start", message)
