@@ -1,0 +1,1 @@
+"""Finds a script's faults without running it."""
