@@ -4,8 +4,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.doubles.messages_api import MessagesApi
 from flowrun.tools import screenshot
+from tests.doubles.messages_api import MessagesApi
 from tests.harness import Flow, require
 
 # Nothing of the machine's own accounts, endpoints or settings may reach a test.

@@ -1,4 +1,5 @@
 import collections
+import contextlib
 import os
 import random
 import resource
@@ -8,22 +9,9 @@ from pathlib import Path
 import pytest
 
 from tests.doubles.messages_api import in_turn, text, tool
-from tests.harness import wait_for
+from tests.harness import descendants, wait_for
 
 linux_only = pytest.mark.skipif(not Path("/proc/self/environ").exists(), reason="reads /proc")
-
-
-def descendants(pid):
-    parents = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
-        except OSError:
-            continue
-    found = [pid]
-    for one in found:
-        found += [child for child, parent in parents.items() if parent == one]
-    return found[1:]
 
 
 def alive(pid):
@@ -33,22 +21,22 @@ def alive(pid):
         return False
 
 
+def sleeping(process):
+    with contextlib.suppress(OSError):
+        return any(Path(f"/proc/{pid}/comm").read_text() == "sleep\n" for pid in descendants(process.pid))
+    return False
+
+
 @linux_only
 @pytest.mark.parametrize(
     ("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
 )
-def test_a_signal_ends_the_run_and_its_children_and_it_can_be_resumed(flow, site, number, code):
-    flow.api.reply = in_turn(text("first"), tool("Bash", command="sleep 300"))
+def test_a_signal_ends_the_run_and_its_children_and_it_can_be_resumed(flow, number, code):
+    flow.write("seconds", "300")
+    flow.api.reply = in_turn(text("first"), tool("Bash", command="sleep $(cat seconds)"))
     process = flow.spawn(flow.script("return [await agent('a'), await agent('b', { readOnly: true })]"))
 
-    def sleeping():
-        return any(
-            Path(f"/proc/{pid}/comm").read_text() == "sleep\n"
-            for pid in descendants(process.pid)
-            if alive(pid)
-        )
-
-    wait_for(sleeping)
+    wait_for(lambda: sleeping(process))
     children = descendants(process.pid)
     assert (flow.show()["status"], flow.show()["calls"][0]["result"]) == ("running", "first")
     for command in ("resume", "rm"):
@@ -62,8 +50,9 @@ def test_a_signal_ends_the_run_and_its_children_and_it_can_be_resumed(flow, site
     wait_for(lambda: not any(map(alive, children)))
     assert flow.show()["status"] == "interrupted"
 
+    flow.write("seconds", "0")
     flow.api.reply = in_turn(text("second"))
-    assert flow.cli("resume", "last", "--deny", "network", "--model", "sonnet").result == ["first", "second"]
+    assert flow.cli("resume", "last", "--stale", "keep").result == ["first", "second"]
 
 
 WORK = """
@@ -113,13 +102,7 @@ def kill_during_a_command(flow, site, script):
     """The command can reach a server, so nobody can know what it had done when the run died."""
     address = site({}).removeprefix("http://")
     process = flow.spawn(flow.script(script), "--allow", f"write,service={address}")
-    wait_for(
-        lambda: any(
-            Path(f"/proc/{pid}/comm").read_text() == "sleep\n"
-            for pid in descendants(process.pid)
-            if alive(pid)
-        )
-    )
+    wait_for(lambda: sleeping(process))
     process.kill()
     process.communicate()
 

@@ -60,6 +60,9 @@ class AttemptEnded(Event):
     """Why it failed or stopped."""
     resume: str | None = None
     """The command that goes on from here."""
+    agents: int = 0
+    cost: float | None = None
+    """With `agents`, what a list of runs shows without reading every event."""
 
 
 class Ticked(Event):

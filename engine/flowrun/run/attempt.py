@@ -171,6 +171,8 @@ class Attempt:
                 result=self.result,
                 error=error,
                 resume=self._resume_command(flags) if resumable else None,
+                agents=sum(call.kind == "agent" for call in self.state.current),
+                cost=self.state.cost,
             )
         )
 

@@ -39,7 +39,6 @@ class Driver:
         self._skipped = 0
         """Milliseconds of waiting that a dry run left out."""
         self._rounds = 0
-        self._tick_seconds = 0.0
 
     async def run(self, workflow: Workflow, args: Any) -> Any:
         """The script's result. Raises ScriptError or Suspend."""
@@ -98,20 +97,10 @@ class Driver:
             await scheduler.drain()
             scheduler.release()
             raise services.halt.reason or Suspend("the run stopped")
-        if self._ready and scheduler.backlog:
-            # A tick costs time in proportion to the calls pending, so a long queue gets fewer, fuller ticks.
-            await self._gather(min(20 * self._tick_seconds, 2.0))
         if settled := [*list(self._ready.values())[:_TICK_SIZE], *self._due_timers()]:
             await self._deliver(settled)
         else:
             await self._sleep()
-
-    async def _gather(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                while self._scheduler.backlog and self._scheduler.busy and len(self._ready) < _TICK_SIZE:
-                    self._wake.clear()
-                    await self._wake.wait()
 
     def _due_timers(self) -> list[Waiting]:
         now = self._clock()
@@ -150,9 +139,7 @@ class Driver:
             if self._rounds > DRY_RUN_ROUNDS:
                 cause = f"the script made {DRY_RUN_ROUNDS:,} rounds of simulated calls, and may never end"
                 raise Suspend(cause, flags=("--max-agents", str(2 * max(services.state.agents_started, 1))))
-        began = time.perf_counter()
         await self._hear(self._interpreter.advance(self._tick(settled, recorded)))
-        self._tick_seconds = time.perf_counter() - began
 
     async def _hear(self, messages: AsyncIterator[m.ScriptMessage]) -> None:
         async for message in messages:

@@ -28,7 +28,7 @@ class Questions:
             question = f"{wish}. Allow {grant} for this run?"
             answer = await self._put(question, ("yes", "no")) if self._hooks.asks_grants else None
             if answer is None:
-                advice = f"which needs the grant {grant}. To go on without it, use --deny {grant}"
+                advice = f"which needs the grant {grant}. To go on without it, use --deny {grant.kind}"
                 raise Suspend(f"{wish}, {advice}", flags=("--allow", str(grant)))
             self._ceiling.answer(grant, answer == "yes")
             self._recorder.add(e.GrantDecided(grant=str(grant), allowed=answer == "yes"))

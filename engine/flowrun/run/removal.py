@@ -14,7 +14,7 @@ from flowrun.workspace.worktrees import Worktrees
 async def remove_run(files: RunFiles, *, force: bool) -> None:
     lock = files.own()
     try:
-        if files.worktrees.exists():
+        if any(files.worktrees.glob("*")):
             try:
                 await _discard_worktrees(files, force=force)
             except (RecordError, ToolError) as error:

@@ -56,11 +56,6 @@ class Scheduler:
     def busy(self) -> bool:
         return bool(self._agent_lane.running or self._step_lane.running)
 
-    @property
-    def backlog(self) -> bool:
-        """Whether there is enough queued to keep every slot busy for a while."""
-        return len(self._agent_lane.queue) > 2 * self._agent_lane.slots
-
     def add(self, job: Job) -> None:
         """It starts only after `release`, when all of its siblings are known."""
         self._new.append(job)

@@ -60,8 +60,10 @@ class Workbench:
         self._workspace = workspace
         self._settings = settings
         self._index = FileIndex()
-        secrets = [provider.api_key_env for provider in settings.providers.values() if provider.api_key_env]
-        self._shells = Shells(self._index, no_sandbox=settings.no_sandbox, secrets=secrets)
+        self._secrets = [
+            provider.api_key_env for provider in settings.providers.values() if provider.api_key_env
+        ]
+        self._shells = Shells(self._index, no_sandbox=settings.no_sandbox, secrets=self._secrets)
         self._checker = ArgumentChecker()
         self._tools: list[Tool] = [Read(), Glob(), Grep(), Bash(), Write(), Edit(), WebFetch(), WebSearch()]
         if screenshot.available():
@@ -74,7 +76,7 @@ class Workbench:
     def _mcp(self) -> "McpServers":
         from flowrun.tools.mcp import McpServers
 
-        servers = McpServers(self._workspace, no_project=self._settings.no_project)
+        servers = McpServers(self._workspace, no_project=self._settings.no_project, secrets=self._secrets)
         self._closing.push_async_callback(servers.close)
         return servers
 

@@ -1,0 +1,194 @@
+"""Each measure gives rows of: what, the target, what was measured, and whether that meets it."""
+
+import json
+import statistics
+import subprocess
+from pathlib import Path
+
+HERE = Path(__file__).parent
+UNCAPPED = ("--max-agents", 100_000, "--max-cost", 100_000)
+FAN_OUT = """
+const schema = { type: 'object', required: ['real', 'reason'], properties: {
+  real: { type: 'boolean' }, reason: { type: 'string' }, lines: { type: 'array', items: { type: 'integer' } } } }
+const pad = 'Grüße aus Köln, 東京 und 😀. '.repeat(Math.ceil((args.bytes ?? 0) / 36))
+const all = await parallel(Array.from({ length: args.agents }, (_, n) => () =>
+  agent(`Judge finding ${n}. ${pad}`, { schema, label: `judge:${n}` })))
+return all.filter(Boolean).length
+"""
+
+
+def fan_out(rig, agents, concurrency=16, prompt_bytes=0, **server):
+    args = json.dumps({"agents": agents, "bytes": prompt_bytes})
+    run = rig.flowrun(rig.script(FAN_OUT), "--args", args, "--concurrency", concurrency, *UNCAPPED, **server)
+    assert json.loads(run.stdout) == agents, "agents were lost"
+    return run
+
+
+def baseline(rig, like, agents, concurrency=16, **server):
+    return rig.python(HERE / "baseline.py", like.server["sample"], agents, concurrency, **server)
+
+
+def cpu(rig):
+    ours, theirs = [], []
+    for _ in range(3):
+        few, many = fan_out(rig, 200), fan_out(rig, 3200)
+        ours.append((many.cpu - few.cpu) / 3)
+        theirs.append((baseline(rig, few, 3200).cpu - baseline(rig, few, 200).cpu) / 3)
+    ours, theirs = statistics.median(ours), statistics.median(theirs)
+    yield (
+        "CPU per extra agent, with a schema and the full record",
+        "at most 1.5 × the baseline; under 3 ms where that allows",
+        f"{ours:.2f} ms against {theirs:.2f} ms: {ours / theirs:.2f} ×",
+        ours <= 1.5 * theirs and (ours < 3 or theirs >= 3),
+    )
+
+
+def latency(rig):
+    run = fan_out(rig, 2000, 256, latency=1)
+    ours, theirs = (
+        one.server["last"] - one.server["first"] for one in (run, baseline(rig, run, 2000, 256, latency=1))
+    )
+    yield (
+        "2,000 agents, 1 s latency, 256 at once: first request to last reply",
+        "at most 1.1 × the baseline",
+        f"{ours:.2f} s against {theirs:.2f} s: {ours / theirs:.2f} ×",
+        ours <= 1.1 * theirs,
+    )
+
+
+def scale(rig):
+    small, large = fan_out(rig, 2000), fan_out(rig, 20_000)
+    ratio = large.seconds / small.seconds
+    yield (
+        "20,000 agents against 2,000",
+        "at most 11 × the time; under 300 MB in all",
+        f"{large.seconds:.1f} s against {small.seconds:.1f} s: {ratio:.1f} ×; {large.megabytes:.0f} MB",
+        ratio <= 11 and large.megabytes < 300,
+    )
+
+
+def long_prompts(rig):
+    runs = [fan_out(rig, agents, prompt_bytes=50_000) for agents in (2500, 5000, 10_000)]
+    growth = (runs[2].seconds - runs[1].seconds) / (runs[1].seconds - runs[0].seconds) / 2
+    yield (
+        "2,500, 5,000 and 10,000 agents with 50 kB prompts that are not ASCII",
+        "linear time",
+        f"{', '.join(f'{run.seconds:.1f}' for run in runs)} s; {runs[2].megabytes:.0f} MB",
+        growth < 1.3,
+    )
+
+
+def turns(rig):
+    (rig.workspace / "notes.txt").write_text("one line of a file that the agent reads\n" * 100)
+    sizes = []
+    for count in (25, 50, 100):
+        use = json.dumps([count - 1, "Read", {"file_path": "notes.txt"}])
+        rig.flowrun(rig.script("return await agent(args)"), f"USE {use}")
+        sizes.append(rig.record_bytes() / 1000)
+    yield (
+        "The record of an agent with 25, 50 and 100 turns",
+        "linear growth",
+        f"{', '.join(f'{size:.0f}' for size in sizes)} kB",
+        sizes[2] - sizes[1] < 2.2 * (sizes[1] - sizes[0]),
+    )
+
+
+def request_size(rig):
+    size = len(rig.flowrun(rig.script("return await agent('x')")).server["sample"].encode())
+    yield (
+        "Fixed bytes in a request with the default tools",
+        "at most 6 kB",
+        f"{size / 1000:.1f} kB",
+        size <= 6000,
+    )
+
+
+def commands(rig):
+    def seconds(*args):
+        return statistics.median(rig.python(*args).seconds for _ in range(7))
+
+    script = rig.script("return await agent('x')")
+    sdk = seconds("-c", "import anthropic")
+    for name, args in {
+        "A one-agent dry run": (script, "--dry-run"),
+        "`--help`": ("--help",),
+        "`runs`": ("runs",),
+        "`show`": ("show", "last"),
+        "`list`": ("list",),
+        "`check`": ("check", script),
+    }.items():
+        ours = seconds("-m", "flowrun", *args)
+        measured = f"{ours:.2f} s against {sdk:.2f} s: {ours / sdk:.2f} ×"
+        yield name, "at most 0.25 × `import anthropic`", measured, ours <= sdk / 4
+
+
+def first_request(rig):
+    runs = [(run := fan_out(rig, 1), baseline(rig, run, 1)) for _ in range(7)]
+    ours, theirs = (
+        statistics.median(one.server["first"] - one.started for one in side)
+        for side in zip(*runs, strict=True)
+    )
+    measured = f"{ours:.2f} s against {theirs:.2f} s: {ours / theirs:.2f} ×"
+    yield "Start to first request", "at most 1.1 × the baseline", measured, ours <= 1.1 * theirs
+
+
+def replay(rig):
+    live, again = fan_out(rig, 10_000), rig.flowrun("resume", "last")
+    assert (again.stdout, again.server["requests"]) == (live.stdout, 0)
+    yield (
+        "Replaying 10,000 finished calls",
+        "at most 0.2 × the live run",
+        f"{again.seconds:.1f} s against {live.seconds:.1f} s: {again.seconds / live.seconds:.2f} ×",
+        again.seconds <= live.seconds / 5,
+    )
+
+
+def grep(rig):
+    for number in range(50_000):
+        path = rig.workspace / f"pkg{number % 500}" / f"module{number}.py"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"def function_{number}():\n    return {number}\n" * 20)
+    subprocess.run(["git", "init", "-q"], cwd=rig.workspace, env=rig.environment, check=True)
+    script = rig.script("""
+        await agent('The SDK is imported before the measuring starts.')
+        phase('Grep')
+        await parallel(Array.from({ length: 16 }, (_, n) => () =>
+          agent('USE ' + JSON.stringify([1, 'Grep', { pattern: `function_${n}\\\\d*7\\\\(`, output_mode: 'content' }]))))""")
+    run = rig.python(HERE / "loop_lag.py", script)
+    lag = float(run.stdout) * 1000
+    measured = f"{lag:.0f} ms; the run took {run.seconds:.0f} s"
+    yield (
+        "Grep over 50,000 files by 16 agents: longest hold-up of the loop",
+        "at most 50 ms",
+        measured,
+        lag <= 50,
+    )
+
+
+def throttling(rig):
+    rig.environment["FLOWRUN_STALL_SECONDS"] = "1"
+    run = fan_out(rig, 842, fail=0.2, at_once=3)
+    measured = (
+        f"{json.loads(run.stdout)} finished, in {run.server['requests']:,} requests and {run.seconds:.0f} s"
+    )
+    yield (
+        "842 agents; the server allows 3 at once and fails 20%",
+        "none is lost",
+        measured,
+        json.loads(run.stdout) == 842,
+    )
+
+
+MEASURES = (
+    cpu,
+    latency,
+    scale,
+    long_prompts,
+    turns,
+    request_size,
+    commands,
+    first_request,
+    replay,
+    grep,
+    throttling,
+)

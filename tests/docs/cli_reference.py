@@ -1,0 +1,26 @@
+"""Writes docs/cli.md from the commands' own help."""
+
+import click
+
+from flowrun.cli.main import COMMANDS, cli
+from tests.harness import ROOT
+
+PAGE = ROOT / "docs/cli.md"
+HEAD = """# Command reference
+
+This page is generated from the commands' own help. Standard output carries a command's result and nothing else;
+progress goes to standard error. See also [exit codes](resume.md#statuses-and-exit-codes) and [settings](settings.md).
+"""
+
+
+def reference():
+    top = click.Context(cli, info_name="flowrun", terminal_width=100, **cli.context_settings)
+    parts = [HEAD, f"```text\n{top.get_help()}\n```\n"]
+    for name in COMMANDS:
+        context = click.Context(cli.get_command(top, name), info_name=name, parent=top)
+        parts.append(f"## {name}\n\n```text\n{context.get_help()}\n```\n")
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference())

@@ -1,0 +1,144 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import shlex
+import subprocess
+import sys
+import tomllib
+
+import click
+import pytest
+import yaml
+
+from flowrun.cli.main import COMMANDS, cli
+from tests.docs.cli_reference import PAGE, reference
+from tests.doubles.messages_api import result, text, tool
+from tests.harness import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def examples(language):
+    # The tutorial's blocks build on each other, and have a test of their own.
+    pages = [page for page in PAGES if page.name != "tutorial.md"]
+    found = {f"{page.name}-{n}": block for page in pages for n, block in enumerate(blocks(page, language), 1)}
+    return pytest.mark.parametrize("example", found.values(), ids=found)
+
+
+def commands(shell):
+    lines = shell.replace("\\\n", " ").splitlines()
+    words = [
+        shlex.split(re.split(r" (?:\||>>?|2>) ", line)[0], comments=True)
+        for line in lines
+        if "flowrun " in line
+    ]
+    return [one[1:] for one in words if one and one[0] in ("flowrun", "bin/flowrun")]
+
+
+def skeptic(quote, path):
+    """Reads a file, and confirms every claim with a citation from it."""
+
+    def reply(request):
+        if "claims" in request.body["tools"][-1]["input_schema"].get("properties", {}):
+            return result({"claims": [{"claim": "The change works."}]})
+        if not request.turn:
+            return tool("Read", file_path=path)
+        evidence = [{"path": path, "line": 1, "quote": quote}]
+        return result({"outcome": "confirmed", "reason": "It is so.", "evidence": evidence})
+
+    return lambda request: reply(request) if "StructuredOutput" in request.tools else text("ok")
+
+
+def test_the_command_reference_has_not_drifted():
+    assert PAGE.read_text() == reference(), "run: .venv/bin/python -m tests.docs.cli_reference"
+
+
+def test_the_readmes_commands_do_what_it_says(flow, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    true, false, skeptics, show = commands("".join(blocks(PAGES[0], "sh")))
+    with monkeypatch.context() as keyless:
+        keyless.delenv("ANTHROPIC_API_KEY")
+        assert flow.cli(*true).code == 0
+        rejected = flow.cli(*false)
+        assert (rejected.code, "60.80" in rejected.stdout, "64.80" in rejected.stdout) == (5, True, True)
+        assert flow.cli(*skeptics, "--dry-run").code == 0
+    assert flow.api.requests == []
+
+    first_line = (ROOT / "docs/examples/invoice/invoice.py").read_text().splitlines()[0]
+    flow.api.reply = skeptic(first_line, "invoice.py")
+    assert flow.cli(*skeptics).code == 0
+    assert flow.cli(*show).stdout.count("It is so.") >= 9
+
+
+def test_getting_started_runs_from_top_to_bottom(flow):
+    flow.repo({"app.py": "def add(a, b): return a + b\n"})
+    flow.api.reply = skeptic("def add(a, b)", "app.py")
+    for words in commands("".join(blocks(ROOT / "docs/getting-started.md", "sh"))):
+        # The report is a new file in the workspace.
+        out = flow.cli(*words, *(["--stale", "keep"] if words[0] == "resume" else []))
+        assert out.code == 0, (words, out.stderr)
+
+
+def test_the_ci_job_gates_a_pull_request(flow):
+    flow.repo({"app.py": "def add(a, b): return a - b\n"})
+    values = {"$BASE": flow.git("rev-parse", "HEAD").strip(), "$RUNNER_TEMP": str(flow.home)}
+    flow.write("app.py", "def add(a, b): return a + b\n")
+    flow.write(".claude/workflows/verify.js", "return 'steered'")
+    flow.git("add", "-A")
+    flow.git("commit", "-qm", "Mend add")
+    flow.api.reply = skeptic("def add(a, b)", "app.py")
+    [job] = blocks(ROOT / "docs/ci.md", "yaml")
+    shell = "\n".join(step.get("run", "") for step in yaml.safe_load(job)["jobs"]["verify"]["steps"])
+    for words in commands(re.sub(r"\$(BASE|RUNNER_TEMP)", lambda found: values[found[0]], shell)):
+        out = flow.cli(*words)
+        assert out.code == 0, (words, out.stderr)
+    assert "The change works." in (flow.home / "report.html").read_text()
+
+
+@examples("js")
+def test_a_script_runs(flow, example):
+    flow.script("export const helper = () => 1", "lib.js")
+    out = flow.run(example, "--dry-run")
+    assert out.code == 0, out.stderr
+
+
+@examples("python")
+def test_a_python_example_runs(flow, example):
+    done = subprocess.run([sys.executable, "-c", example], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@examples("toml")
+def test_a_config_example_loads(flow, example):
+    assert tomllib.loads(example)
+    flow.config(example)
+    out = flow.run("return 1", "--dry-run")
+    assert out.code == 0, out.stderr
+
+
+@examples("sh")
+def test_a_command_has_only_real_options(example):
+    for words in commands(example):
+        name, rest = (words[0], words[1:]) if words[0] in COMMANDS else ("run", words)
+        context = click.Context(cli.get_command(click.Context(cli), name))
+        assert context.command.make_parser(context).parse_args(rest)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    prose = re.sub(r"^```.*?^```|`[^`\n]*`", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings], link
+
+
+def test_the_readme_links_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
