@@ -137,7 +137,8 @@ def test_the_docs_list_exactly_what_is_exported():
 
 
 def test_the_sdk_is_not_imported_for_a_dry_run(flow):
-    code = "import sys, flowrun; flowrun.run_workflow(sys.argv[1], dry_run=True); print('anthropic' in sys.modules)"
+    code = "import sys, flowrun; flowrun.run_workflow(sys.argv[1], dry_run=True)\n"
+    code += "print('anthropic' in sys.modules)"
     done = subprocess.run(
         [sys.executable, "-c", code, flow.script("await agent('x')")], capture_output=True, text=True
     )

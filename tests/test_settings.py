@@ -46,7 +46,8 @@ def test_a_project_cannot_grant_raise_a_cap_or_name_an_endpoint(flow, site):
     flow.config("max_agents = 1")
     flow.write(
         "flowrun.toml",
-        f"allow = ['write']\nno_sandbox = true\nmax_agents = 99\n[providers.anthropic]\nbase_url = '{site({})}'\n",
+        f"allow = ['write']\nno_sandbox = true\nmax_agents = 99\n"
+        f"[providers.anthropic]\nbase_url = '{site({})}'\n",
     )
     assert flow.run(NEEDS).code == 4
     out = flow.run("await agent('a'); await agent('b')")

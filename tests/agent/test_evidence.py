@@ -6,7 +6,15 @@ from tests.doubles.messages_api import in_turn, quota, result, text, tool
 
 SCHEMA = {"type": "object", "properties": {"evidence": {"type": "array", "items": {"type": "object"}}}}
 SCRIPT = f"return await agent('verify', {{ readOnly: true, evidence: true, schema: {json.dumps(SCHEMA)} }})"
-TAX = "RATE = 0.08\n\n\ndef total(items):\n    return sum(items) * (1 + RATE)\n\n\nprint('total is', total([60]))\n"
+TAX = """RATE = 0.08
+
+
+def total(items):
+    return sum(items) * (1 + RATE)
+
+
+print('total is', total([60]))
+"""
 READ = tool("Read", file_path="src/tax.py")
 
 

@@ -9,7 +9,8 @@ HERE = Path(__file__).parent
 UNCAPPED = ("--max-agents", 100_000, "--max-cost", 100_000)
 FAN_OUT = """
 const schema = { type: 'object', required: ['real', 'reason'], properties: {
-  real: { type: 'boolean' }, reason: { type: 'string' }, lines: { type: 'array', items: { type: 'integer' } } } }
+  real: { type: 'boolean' }, reason: { type: 'string' },
+  lines: { type: 'array', items: { type: 'integer' } } } }
 const pad = 'Grüße aus Köln, 東京 und 😀. '.repeat(Math.ceil((args.bytes ?? 0) / 36))
 const all = await parallel(Array.from({ length: args.agents }, (_, n) => () =>
   agent(`Judge finding ${n}. ${pad}`, { schema, label: `judge:${n}` })))
@@ -153,7 +154,8 @@ def grep(rig):
         await agent('The SDK is imported before the measuring starts.')
         phase('Grep')
         await parallel(Array.from({ length: 16 }, (_, n) => () =>
-          agent('USE ' + JSON.stringify([1, 'Grep', { pattern: `function_${n}\\\\d*7\\\\(`, output_mode: 'content' }]))))""")
+          agent('USE ' + JSON.stringify([1, 'Grep',
+            { pattern: `function_${n}\\\\d*7\\\\(`, output_mode: 'content' }]))))""")
     run = rig.python(HERE / "loop_lag.py", script)
     lag = float(run.stdout) * 1000
     measured = f"{lag:.0f} ms; the run took {run.seconds:.0f} s"

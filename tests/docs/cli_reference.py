@@ -8,8 +8,9 @@ from tests.harness import ROOT
 PAGE = ROOT / "docs/cli.md"
 HEAD = """# Command reference
 
-This page is generated from the commands' own help. Standard output carries a command's result and nothing else;
-progress goes to standard error. See also [exit codes](resume.md#statuses-and-exit-codes) and [settings](settings.md).
+This page is generated from the commands' own help. Standard output carries a command's result and nothing
+else; progress goes to standard error. See also [exit codes](resume.md#statuses-and-exit-codes) and
+[settings](settings.md).
 """
 
 

@@ -84,7 +84,8 @@ def test_clock_random_values_and_finishing_order_repeat(flow):
           await agent(`${name} ${Date.now()} ${Math.random()}`)
           order.push([name, Date.now(), Math.random(), budget.spent()])
         }))
-        const winner = await Promise.race([agent('slow again'), new Promise((go) => setTimeout(go, 20, 'timer'))])
+        const winner = await Promise.race([agent('slow again'),
+          new Promise((go) => setTimeout(go, 20, 'timer'))])
         return [order, winner, new Date().toISOString()]""")
     again, sent = resume(flow)
     assert (again.result, sent) == (first.result, [])
@@ -130,7 +131,8 @@ def test_a_changed_agent_file_or_model_flag_makes_a_new_call_but_a_changed_alias
 
 def test_redo_repeats_the_calls_that_it_names(flow):
     flow.run(
-        "for (const n of [1, 2]) for (const kind of ['find', 'judge']) await agent(kind + n, { label: `${kind}:${n}` })"
+        "for (const n of [1, 2]) for (const kind of ['find', 'judge'])\n"
+        "await agent(kind + n, { label: `${kind}:${n}` })"
     )
     assert resume(flow, "--redo", "judge:*")[1] == ["judge1", "judge2"]
     wrong, sent = resume(flow, "--redo", "jugde:1")
@@ -168,6 +170,9 @@ def test_child_workflows_replay_too(flow):
     first = flow.run("return await parallel(['x', 'y'].map((item) => () => workflow('child', item)))")
     again, sent = resume(flow)
     assert (first.result, again.result, sent) == (["<for x>", "<for y>"], first.result, [])
+    flow.write(".claude/workflows/child.js", "return (await agent(`for ${args}`)).length")
+    edited, sent = resume(flow)
+    assert (edited.result, sent) == ([7, 7], [])
 
 
 def test_simulated_results_never_serve_a_real_run(flow):
@@ -225,6 +230,15 @@ def test_a_finished_writer_never_runs_again_and_its_changes_are_not_stale(flow):
     flow.write("other.txt", "by the user")
     assert resume(flow, "--stale", "rerun")[1] == ["check"]
     assert (flow.workspace / "log.txt").read_text() == "fixed\n"
+
+
+def test_the_runs_own_commit_and_ignore_rules_are_not_stale(flow):
+    flow.repo({"log.txt": ""})
+    flow.write("junk.tmp", "")
+    commands = ["echo '*.tmp' > .gitignore", "echo x > log.txt && git commit -qam Mend"]
+    flow.use_tools([("Bash", {"command": command}) for command in commands], "--allow", "commit")
+    out, sent = resume(flow)
+    assert (out.code, sent, flow.git("log", "--format=%s").split()) == (0, [], ["Mend", "Start"])
 
 
 def test_a_check_is_not_served_from_before_a_live_write_even_after_another_stop(flow):

@@ -44,7 +44,8 @@ def test_read_and_glob_obey_the_policy_and_replay(flow):
     flow.write("build/c.py", "")
     (flow.home / "elsewhere").write_text("private")
     out = flow.run(
-        "const tried = await Promise.allSettled(['.env', '../home/elsewhere', 'missing'].map((p) => flow.read(p)))\n"
+        "const paths = ['.env', '../home/elsewhere', 'missing']\n"
+        "const tried = await Promise.allSettled(paths.map((path) => flow.read(path)))\n"
         "return [await flow.glob('**/*.py'), await flow.read('src/a.py'), tried.map((one) => one.status)]"
     )
     assert out.result == [["src/a.py", "src/b.py"], "one\ntwo\n", ["rejected"] * 3]
@@ -71,7 +72,7 @@ def test_need_suspends_once_for_all_its_grants_and_follows_the_latest_flags(flow
     assert flow.cli("resume", "last", "--read-only").result is False
 
 
-ASK = "const go = await flow.ask('Ship it?', { choices: ['Ship', 'Hold'] }); return [go, await flow.ask('Why?')]"
+ASK = "return [await flow.ask('Ship it?', { choices: ['Ship', 'Hold'] }), await flow.ask('Why?')]"
 
 
 def test_ask_never_answers_itself(flow):
@@ -130,7 +131,8 @@ def test_a_dry_run_needs_no_key_changes_nothing_and_reports_only_faults(flow, mo
         await tree.apply(); await flow.ask('Sure?'); await new Promise((go) => setTimeout(go, 3_600_000))
         const ran = await flow.exec('rm a.txt', { grants: ['write'] })
         flow.verdict('rejected', 'simulated')
-        return [new Set(votes.map((v) => v.real)).size, await flow.need('commit'), await flow.read('a.txt'), ran.stdout, votes]"""
+        return [new Set(votes.map((v) => v.real)).size, await flow.need('commit'),
+                await flow.read('a.txt'), ran.stdout, votes]"""
     out = flow.run(script, "--dry-run")
     assert (out.code, out.result[:4]) == (0, [2, True, "real", "(simulated exec)\n"])
     assert (flow.api.requests, os.listdir(flow.workspace)) == ([], ["a.txt"])

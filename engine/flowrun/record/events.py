@@ -114,6 +114,13 @@ class WorkspaceSeen(Event):
     """The user chose `--stale rerun`, so that what only read before this is not reused."""
 
 
+class ChildLoaded(Event):
+    """A child workflow and its imports, which the user may edit before a resume."""
+
+    type = "child_loaded"
+    files: list[str]
+
+
 class WorktreeChanged(Event):
     type = "worktree_changed"
     id: str

@@ -5,7 +5,7 @@ import os
 import shlex
 import signal
 from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -71,7 +71,7 @@ class Attempt:
         """Runs until the run ends or stops, which `state.ended` then tells.
 
         Cancelling it records an interruption; a signal's number may be given as the message. Raises
-        UsageError if the script does not compile, and Suspend if a resume needs `stale`.
+        Suspend, and records nothing, if a resume needs `stale`.
         """
         try:
             try:
@@ -112,8 +112,7 @@ class Attempt:
             self._begin()
             calls = Calls(services, self._workflow, history, self._resumption.pinned)
             self.result = await Driver(services, interpreter, calls, history).run(self._workflow, self._args)
-            with suppress(FlowrunError):
-                await services.trees.drop_untouched(*self.state.worktrees)
+            await services.trees.drop_untouched(*self.state.worktrees)
 
     async def _check_workspace(self) -> None:
         changed = await self._services.changes.foreign()

@@ -98,8 +98,9 @@ class Calls:
         else:
             path = self._catalog.find(payload["name"], base=services.workspace, near=Path(request.source))
         if str(path) not in self._workflows:
-            self._workflows[str(path)] = load(path)
-            services.scripts = (*services.scripts, *self._workflows[str(path)].files)
+            loaded = self._workflows[str(path)] = load(path)
+            services.scripts = (*services.scripts, *loaded.files)
+            self._recorder.add(e.ChildLoaded(files=[str(file) for file in loaded.files]), hold=True)
         child = self._workflows[str(path)]
         args = check_args(child, payload.get("args", ABSENT))
         key = self._key(digest_of("workflow", payload))

@@ -44,6 +44,7 @@ class Changes:
             if ended.call in unended and unended[ended.call].seq < ended.seq:
                 del unended[ended.call]
         exempt = {*self._exempt, *(path for path, token in seen.files.items() if token == _ANY)}
+        exempt.update(self._relative([Path(file) for one in record.all(e.ChildLoaded) for file in one.files]))
         differing = [path for path in _differing(expected, self._found) if path not in exempt]
         for start in unended.values():
             own = {path: self._found.get(path) for path in differing if self._could_have_made(start, path)}
@@ -71,6 +72,9 @@ class Changes:
     ) -> AsyncIterator[None]:
         """Records an effect on `paths`, or on anything under `roots`. `started` may raise to stop it."""
         own = None if paths is None and self._workspace in roots else self._relative(paths or ())
+        if any(".git" in path.parts or path.name == ".gitignore" for path in paths or ()):
+            # These move HEAD, or change which files count.
+            own = None
         others = [root for root in roots if root != self._workspace] if paths is None else []
         outside = [path for path in paths or () if not path.is_relative_to(self._workspace)]
 

@@ -127,7 +127,8 @@ class _Step:
         ran = await self._context.shell.run(
             self._plan.subject, stdin=options.stdin, cwd=options.cwd, timeout=seconds
         )
-        self._note(ToolResult(text="", discarded=ran.discarded, sandbox=ran.sandbox, refusal=ran.refusal))
+        refusal = failure(ran.refusal).refusal if ran.refusal else None
+        self._note(ToolResult(text="", discarded=ran.discarded, sandbox=ran.sandbox, refusal=refusal))
         return {
             "code": ran.code,
             "stdout": ran.stdout,

@@ -1,5 +1,6 @@
 """A run's worktrees, kept in step with its record."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from flowrun.errors import ToolError
@@ -48,8 +49,10 @@ class Trees:
 
     async def drop_untouched(self, *names: str) -> None:
         for name in names:
-            if (tree := self._worktrees.get(name)) and not await tree.touched():
-                await self.discard(name)
+            # One that cannot be judged is kept, and the summary names it.
+            with suppress(ToolError, OSError):
+                if (tree := self._worktrees.get(name)) and not await tree.touched():
+                    await self.discard(name)
 
     def _note(self, tree: Worktree, *, kept: bool) -> None:
         self._recorder.add(e.WorktreeChanged(id=tree.id, path=str(tree.path), branch=tree.branch, kept=kept))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from flowrun.agent.evidence import check_evidence
-from flowrun.errors import Refused, ToolError
+from flowrun.errors import FlowrunError, Refused, ToolError
 from flowrun.models.base import ToolSpec
 from flowrun.policy.policy import Policy
 from flowrun.settings import Settings
@@ -144,6 +144,12 @@ class Toolbox:
             return await tool.run(self._checker.check(tool.spec, arguments), self._context)
         except (ToolError, OSError) as error:
             return failure(error)
+        except FlowrunError:
+            raise
+        except Exception as error:
+            # Left to end the run, it would end every resume too, at this same call.
+            self._context.host.warn(f"a fault in flowrun's {name} tool: {error!r}")
+            return failure(ToolError(f"{name} failed: {error!r}"))
 
     async def check_evidence(self, value: Any, seen: Sequence[Sighting]) -> tuple[Any, list[str]]:
         return await check_evidence(value, seen, str(self._context.policy.places.root), self._real_text)
