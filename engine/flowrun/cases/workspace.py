@@ -52,7 +52,9 @@ class Throwaway:
 
     async def changed(self) -> list[str]:
         after = await files_of(self.root)
-        return sorted(path for path in self._before | after if self._before.get(path) != after.get(path))
+        changed = (path for path in self._before | after if self._before.get(path) != after.get(path))
+        # Whether Python writes these depends on the machine.
+        return sorted(path for path in changed if "__pycache__" not in path.split("/"))
 
     async def commits(self) -> list[str]:
         if self._first_commit is None:
