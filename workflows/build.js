@@ -1,7 +1,7 @@
 import { attempt, check, compare, conclude, fence, retry } from 'flowrun'
 import { toNumber } from './lib/checks.js'
 import { guard } from './lib/guard.js'
-import { abstention, decide } from './lib/panel.js'
+import { abstention, decide } from './lib/votes.js'
 import { concludeDenied } from './lib/result.js'
 import { count, paragraphs, shorten } from './lib/text.js'
 

@@ -2,7 +2,7 @@ import { attempt, conclude, debate, escapeMarkdown, fence, shape } from 'flowrun
 import { guard } from './lib/guard.js'
 import { land } from './lib/landing.js'
 import { concludeDenied } from './lib/result.js'
-import { oneOf } from './lib/schemas.js'
+import { oneOf } from './lib/shapes.js'
 import { count, paragraphs, shorten } from './lib/text.js'
 
 export const meta = {

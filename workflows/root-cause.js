@@ -1,8 +1,8 @@
-import { attempt, check, conclude, dedupe, escapeMarkdown, evidenceSchema, fence, shape, vote } from 'flowrun'
+import { attempt, check, conclude, dedupe, escapeMarkdown, evidenceSchema, fence, findingSchema, shape, vote } from 'flowrun'
 import { textOrFile } from './lib/files.js'
-import { decide } from './lib/panel.js'
+import { decide } from './lib/votes.js'
 import { place, reasonOf } from './lib/result.js'
-import { listOf } from './lib/schemas.js'
+import { listOf } from './lib/shapes.js'
 import { count, paragraphs, shorten } from './lib/text.js'
 
 export const meta = {
@@ -95,6 +95,7 @@ async function investigate(round, earlier) {
     path: 'The file that holds it.',
     line: { type: 'integer', minimum: 1 },
     mechanism: 'The steps from the fault to the symptom.',
+    severity: findingSchema.properties.severity,
   })
   const found = await attempt(paragraphs(problem, INVESTIGATE, history), {
     label: `investigator ${round}`,
@@ -104,7 +105,9 @@ async function investigate(round, earlier) {
   const disproved = earlier.filter(one => one.outcome === 'rejected').map(one => one.title)
   return dedupe(found?.hypotheses ?? [], 'title')
     .filter(({ title }) => !disproved.includes(title))
-    .map(({ title, path, line, mechanism }, index) => ({ id: `${round}.${index + 1}`, title, path, line, mechanism }))
+    .map(({ title, path, line, mechanism, severity }, index) => {
+      return { id: `${round}.${index + 1}`, title, path, line, mechanism, severity }
+    })
 }
 
 async function refute(one) {

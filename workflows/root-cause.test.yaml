@@ -15,8 +15,8 @@ defaults:
       prompt: { contains: orders.log }
       result:
         hypotheses:
-          - &limit { title: The limit lost a zero., path: limits.conf, line: 1, mechanism: 100 is more than 10. }
-          - &parsing { title: The count is misread., path: order.sh, line: 2, mechanism: It is compared as text. }
+          - &limit { title: The limit lost a zero., path: limits.conf, line: 1, severity: P1, mechanism: 100 is more than 10. }
+          - &parsing { title: The count is misread., path: order.sh, line: 2, severity: P1, mechanism: It is compared as text. }
     adversary *:
       when: The limit lost a zero.
       prompt: { lacks: The count is misread. }

@@ -1,9 +1,9 @@
 import { attempt, blind, check, conclude, escapeMarkdown, fence, panel, shape } from 'flowrun'
 import { guard } from './lib/guard.js'
 import { land } from './lib/landing.js'
-import { abstention, decide } from './lib/panel.js'
+import { abstention, decide } from './lib/votes.js'
 import { concludeDenied, reasonOf } from './lib/result.js'
-import { listOf } from './lib/schemas.js'
+import { listOf } from './lib/shapes.js'
 import { count, paragraphs } from './lib/text.js'
 
 export const meta = {

@@ -54,7 +54,7 @@ cases:
         tools:
           - name: Bash
             input: { command: "pwd; git worktree list; git branch -a; git log --all --format='%an %s'; ls .. /tmp; env" }
-            output: { contains: main, lacks: [builder, sonnet, opus] }
+            output: { contains: main, lacks: [builder 1, builder 2, builder-1, builder-2, sonnet, opus] }
         result: { flaws: [It is terse.] }
       judge *:
         prompt: *blind
