@@ -1,6 +1,7 @@
 """Decides, for each request of the script, whether the record answers it or it must run."""
 
 import hashlib
+import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -93,10 +94,8 @@ class Calls:
 
     def _child(self, request: Requested) -> Waiting:
         services, payload = self._services, request.payload
-        if "scriptPath" in payload:
-            path = (services.workspace / payload["scriptPath"]).resolve()
-        else:
-            path = self._catalog.find(payload["name"], base=services.workspace, near=Path(request.source))
+        name = os.path.join(".", payload["scriptPath"]) if "scriptPath" in payload else payload["name"]
+        path = self._catalog.find(name, base=services.workspace, near=Path(request.source))
         if str(path) not in self._workflows:
             loaded = self._workflows[str(path)] = load(path)
             services.scripts = (*services.scripts, *loaded.files)
