@@ -127,10 +127,11 @@ def test_a_report_can_be_made_while_a_resumed_run_goes_on(flow):
     try:
         wait_for(lambda: len(flow.api.requests) == 2)
         path = report(flow)
+        [listed] = flow.cli("runs", "--json").result
     finally:
         release.set()
         process.communicate()
-    assert process.returncode == 0
+    assert (process.returncode, listed["status"], listed["agents"]) == (0, "running", 2)
     with opened(path) as page:
         expect(page.locator("h1")).to_contain_text("running")
         expect(page.locator("#result")).to_contain_text("no result yet")

@@ -5,19 +5,37 @@ from datetime import datetime
 from typing import Any
 
 from flowrun.errors import RecordError
+from flowrun.record import events as e
 from flowrun.record.runs import RunFiles
+from flowrun.record.store import Record
 from flowrun.views import figures, tally
-from flowrun.views.document import run_facts
-from flowrun.views.reading import open_run
 from flowrun.views.terminal import Line, cells, fit, line, mark
 
 
 def run_entry(files: RunFiles) -> dict[str, Any]:
     try:
-        with open_run(files) as document:
-            return {**run_facts(document.state), "agents": len(tally.agents(document.state.current))}
+        with Record(files.record) as record:
+            created = record.get(e.RunCreated, 1, full=False)
+            status, agents, cost, seconds = _totals(files, record)
     except RecordError as error:
         return {"id": files.id, "status": "unreadable", "error": str(error)}
+    return {
+        **created.model_dump(include={"id", "name", "workflow", "workspace", "simulated"}),
+        "status": status,
+        "started_at": figures.timestamp(created.at),
+        "seconds": round(seconds, 3),
+        "agents": agents,
+        "cost": cost,
+    }
+
+
+def _totals(files: RunFiles, record: Record) -> tuple[str, int, float | None, float]:
+    """Only a run that is going on, or was killed, has to be read through."""
+    started, ended = record.last(e.AttemptStarted, full=False), record.last(e.AttemptEnded, full=False)
+    if started and ended and ended.seq > started.seq:
+        return ended.status, ended.agents, ended.cost, ended.at - started.at
+    state = files.read(record)
+    return state.status, len(tally.agents(state.current)), state.cost, figures.run_seconds(state)
 
 
 def table_lines(entries: list[dict[str, Any]]) -> Iterator[Line]:

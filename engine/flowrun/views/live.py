@@ -75,6 +75,8 @@ class LiveView:
                 redirect_stderr=False,
             )
             self._live.start()
+            # Nobody would show it again after a kill or Ctrl-Z.
+            self._console.show_cursor(True)
         self._live.update(self._text(frame_lines(state, self._out.width, self._out.size[1])))
         if said := self._take_said():
             self._console.print(self._text(said), soft_wrap=True)

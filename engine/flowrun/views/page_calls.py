@@ -63,9 +63,12 @@ class PageCalls:
             "Refused": "\n".join(refusal.cause for refusal in call.refusals),
         }
         return {
-            **{key: full[key] for key in ("id", "label", "status", "error", "replayed", "seconds", "cost")},
+            **{
+                key: full[key]
+                for key in ("id", "kind", "label", "status", "error", "replayed", "seconds", "cost")
+            },
             "phase": tally.phase_of(call),
-            "model": call.model or call.kind,
+            "model": call.model or f"({call.kind})",
             "issued": self._clock(call.issued_at),
             "start": self._clock(call.started_at or call.issued_at)
             if call.started_at or call.ended_at

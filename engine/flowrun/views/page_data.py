@@ -54,9 +54,8 @@ def _verdicts(verdicts: Verdicts, state: RunState) -> dict[str, Any]:
 
 def _stats(state: RunState) -> Iterator[tuple[str, str, str]]:
     agents, usage = len(tally.agents(state.current)), state.usage
-    steps, failed = len(state.current) - agents, len(state.failures)
-    others = [count(steps, "step")] * bool(steps) + [f"{failed:,} failed"] * bool(failed)
-    yield "Agents", f"{agents:,}", ", ".join(others)
+    steps = len(state.current) - agents
+    yield "Agents", f"{agents:,}", f"and {count(steps, 'step')}" if steps else ""
     if state.created.simulated:
         yield "Cost", "none", "simulated"
     else:

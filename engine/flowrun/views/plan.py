@@ -17,7 +17,8 @@ _TURNS = 12
 _READ_PER_TURN = 2_500
 _WRITTEN_PER_TURN = 600
 ASSUMPTIONS = (
-    f"Low: every agent answers in one turn. High: every agent takes {_TURNS} turns, each of which reads "
+    "Low: every agent answers in one turn, with no cache. "
+    f"High: every agent takes {_TURNS} turns, each of which reads "
     f"{_READ_PER_TURN:,} new tokens and writes {_WRITTEN_PER_TURN}, with the conversation cached. "
     "The number of agents follows the invented answers, so a real run may start more or fewer. "
     "Grants are those that an agent would hold or could ask for."

@@ -104,9 +104,11 @@ def _causes(state: RunState, noun: str, causes: list[tally.Cause]) -> Iterator[L
     heading = count(sum(len(cause.calls) for cause in causes), noun)
     yield line("  ", (f"{heading}:", "yellow" if noun == "refusal" else "red"))
     for cause in causes[:_CAUSES_SHOWN]:
-        who = count(len(cause.calls), "call") if cause.calls[1:] else cause.who
-        yield line("    ", f"{who}: {shorten(cause.text, 500)}", wrap=True)
-        if cause.calls[1:]:
-            yield line("      ", (cause.who, "dim"), wrap=True)
+        text = shorten(cause.text, 500)
+        if len(cause.calls) == 1:
+            yield line("    ", f"{cause.who}: {text}", wrap=True)
+        else:
+            yield line(f"    {len(cause.calls):,}× ", text, wrap=True)
+            yield line("       ", (cause.who, "dim"), wrap=True)
     if rest := sum(len(cause.calls) for cause in causes[_CAUSES_SHOWN:]):
         yield line("    ", f"and {rest:,} more: flowrun show {state.created.id}")

@@ -31,6 +31,7 @@ _MARKS: dict[str, Span] = {
 # CI runners obey `::name::` at the start of a line, and `##[name]` or `##vso[name]` anywhere in it.
 _RUNNER_COMMAND = re.compile(r"^([^\S\n]*)(?=::)|(##(?:vso)?)(?=\[)", re.MULTILINE)
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_ASCII_SIGNS = str.maketrans("✓✗▸·│×…", "+x>.|x~")
 _WIDEST = 120
 
 
@@ -89,9 +90,10 @@ class Output:
         self._essential = essential
         self.closed = stream is None or stream.closed
         self.is_terminal = stream is not None and not self.closed and stream.isatty()
-        self.is_smart = self.is_terminal and os.environ.get("TERM") not in ("dumb", "unknown")
-        self.has_colour = self.is_smart and not os.environ.get("NO_COLOR")
         self._encoding = (getattr(stream, "encoding", None) or "utf-8").lower()
+        able = os.environ.get("TERM") not in ("dumb", "unknown") and self._encoding == "utf-8"
+        self.is_smart = self.is_terminal and able
+        self.has_colour = self.is_smart and not os.environ.get("NO_COLOR")
 
     @property
     def size(self) -> tuple[int, int]:
@@ -125,7 +127,7 @@ class Output:
         if self._stream is None or self.closed:
             return
         if self._encoding != "utf-8":
-            text = text.encode(self._encoding, "replace").decode(self._encoding)
+            text = text.translate(_ASCII_SIGNS).encode(self._encoding, "replace").decode(self._encoding)
         try:
             self._stream.write(text)
             self._stream.flush()

@@ -64,10 +64,10 @@ class Verdicts:
     def are_faults(self, verdict: str | None) -> bool:
         """A fault is bad news when it is confirmed, and a claim when it is rejected.
 
-        Faults have a severity, or belong to a run whose `verdict` is not simply that of the worst of them.
+        Faults have a severity, or belong to a run whose `verdict` goes against them.
         """
-        worst = next((outcome for outcome in ("rejected", "unverified") if self.of(outcome)), "confirmed")
-        return verdict not in (None, worst) or any(finding.severity for finding in self.findings)
+        against = verdict is not None and not self.of("rejected" if verdict == "rejected" else "confirmed")
+        return against or any(finding.severity for finding in self.findings)
 
     @property
     def tally(self) -> str:

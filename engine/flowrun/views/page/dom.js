@@ -52,9 +52,10 @@ const sign = (status, tone = toneOf(status)) =>
   h('span', { class: `sign ${tone}`, role: 'img', 'aria-label': status }, SIGNS[toneOf(status)])
 const pill = (status, tone = toneOf(status)) => h('span', { class: `pill ${tone}` }, status)
 const block = text => h('pre', { tabindex: 0 }, text)
+const fact = text => h('dd', {}, text.trim().includes('\n') ? block(text) : text)
 const facts = pairs =>
   pairs.length > 0 &&
-  h('dl', { class: 'facts' }, pairs.map(([name, value]) => [h('dt', {}, name), h('dd', {}, asText(value))]))
+  h('dl', { class: 'facts' }, pairs.map(([name, value]) => [h('dt', {}, name), fact(asText(value))]))
 
 function section(id, title, hint, ...children) {
   const heading = h('div', { class: 'heading' }, h('h2', {}, title), hint && h('p', {}, hint))

@@ -1,5 +1,19 @@
-const NODE = { width: 192, height: 30, gap: 8, most: 10 }
-const GRAPH = { gap: 64, top: 58, margin: 20, columnsPerPhase: 3 }
+const NODE = { width: 200, narrowest: 104, padding: 36, height: 30, gap: 8, most: 10 }
+const GRAPH = { gap: 64, top: 62, margin: 20, columnsPerPhase: 3 }
+const FONTS = { node: '12.5px', phase: '600 14px' }
+const ruler = document.createElement('canvas').getContext('2d')
+
+function widthOf(text, font) {
+  ruler.font = `${font} ${getComputedStyle(document.body).fontFamily}`
+  return ruler.measureText(text).width
+}
+
+/** SVG neither wraps nor cuts text. */
+function fitted(text, font, width) {
+  let most = 60
+  while (most > 2 && widthOf(clip(text, most), font) > width) most -= 1
+  return clip(text, most)
+}
 
 /** A phase's calls as columns. One ends where all its calls had ended before the next was made. */
 function columnsOf(calls) {
@@ -16,26 +30,23 @@ function columnsOf(calls) {
     if (chain && columns.at(-1)?.chain) columns.at(-1).calls.push(wave[0])
     else columns.push({ calls: wave, chain })
   }
-  return columns.length && columns.length <= GRAPH.columnsPerPhase ? columns : [{ calls, chain: false }]
+  if (columns.length && columns.length <= GRAPH.columnsPerPhase) return columns
+  // Steps that need no model give way first.
+  const agents = calls.filter(call => call.kind === 'agent')
+  return agents.length && agents.length < calls.length ? columnsOf(agents) : [{ calls, chain: false }]
 }
 
 /** Few calls are named. Many are a block of specks, which grows with their number. */
 function measure({ calls, chain }) {
   const size = Math.max(1, calls.length)
-  if (size <= NODE.most) return { calls, chain, width: NODE.width, height: size * (NODE.height + NODE.gap) - NODE.gap }
+  if (size <= NODE.most) {
+    const wanted = calls.map(call => Math.ceil(widthOf(call.label.slice(0, 60), FONTS.node)) + NODE.padding)
+    const width = Math.min(NODE.width, Math.max(NODE.narrowest, ...wanted))
+    return { calls, chain, width, height: size * (NODE.height + NODE.gap) - NODE.gap }
+  }
   const pitch = size > 2000 ? 4 : size > 900 ? 6 : size > 100 ? 10 : 16
-  const across = Math.max(Math.floor(NODE.width / pitch), Math.ceil(Math.sqrt(size)))
+  const across = Math.max(Math.ceil(NODE.narrowest / pitch), Math.ceil(Math.sqrt(size)))
   return { calls, pitch, across, width: across * pitch, height: Math.ceil(size / across) * pitch }
-}
-
-const ruler = document.createElement('canvas').getContext('2d')
-
-/** SVG neither wraps nor cuts text. */
-function fitted(text, font, width) {
-  ruler.font = `${font} ${getComputedStyle(document.body).fontFamily}`
-  let most = 60
-  while (most > 2 && ruler.measureText(clip(text, most)).width > width) most -= 1
-  return clip(text, most)
 }
 
 const curve = (x1, y1, x2, y2) => `C${(x1 + x2) / 2},${y1} ${(x1 + x2) / 2},${y2} ${x2},${y2}`
@@ -57,7 +68,7 @@ function namedNodes({ calls, chain, width }, x, top, middle) {
         svg('title', {}, describe(call)),
         svg('rect', { ...box, y }),
         svg('text', { x: x + 10, y: centre, class: 'mark' }, SIGNS[toneOf(call.status)]),
-        svg('text', { x: x + 26, y: centre }, fitted(call.label, '12.5px', width - 34)),
+        svg('text', { x: x + 26, y: centre }, fitted(call.label, FONTS.node, width - NODE.padding)),
       ),
     ]
   })
@@ -102,9 +113,16 @@ function graphSection() {
   const [shapes, joints] = [[], [joint(x)]]
   for (const { title, calls, columns } of phases) {
     const failed = calls.filter(call => call.status === 'failed').length
-    const tally = calls.length ? count(calls.length, 'call') + (failed ? `, ${number(failed)} failed` : '') : 'no calls'
-    shapes.push(svg('text', { x, y: 18, class: 'phase' }, svg('title', {}, title), fitted(title, '600 14px', NODE.width + GRAPH.gap / 2)))
-    shapes.push(svg('text', { x, y: 37, class: 'tally' }, tally))
+    const drawn = columns.reduce((sum, column) => sum + column.calls.length, 0)
+    const shown = (drawn < calls.length ? `${number(drawn)} of ` : '') + count(calls.length, 'call')
+    const tally = calls.length ? shown + (failed ? `, ${number(failed)} failed` : '') : 'no calls'
+    const span = columns.reduce((sum, column) => sum + column.width + GRAPH.gap, -GRAPH.gap)
+    const heading = fitted(title, FONTS.phase, span + GRAPH.gap - 12)
+    shapes.push(
+      svg('text', { x, y: 16, class: 'phase' }, svg('title', {}, title), heading),
+      svg('rect', { x, y: 24, width: span, height: 2, class: `span ${phaseColour(title)}` }),
+      svg('text', { x, y: 43, class: 'tally' }, tally),
+    )
     for (const column of columns) {
       shapes.push((column.pitch ? speckBlock : namedNodes)(column, x, middle - column.height / 2, middle, title))
       x += column.width + GRAPH.gap

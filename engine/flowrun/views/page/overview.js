@@ -26,12 +26,13 @@ function overview() {
 function notices() {
   const going = `The run was still going when this report was made (${moment(run.made_at)}). Make it again to see more.`
   const lost = run.failures.reduce((sum, cause) => sum + cause.calls.length, 0)
+  const failed = lost > 0 && [h('a', { href: '#problems' }, `${count(lost, 'call')} failed`), '. ']
+  const resume = run.resume && ['To go on: ', h('code', {}, run.resume)]
   return [
     run.simulated && notice('unsure', run.simulated),
     run.status === 'running' && notice('busy', going),
     run.error && notice(toneOf(run.status), h('strong', {}, 'Why it stopped'), block(run.error)),
-    lost > 0 && notice('bad', `${count(lost, 'call')} failed. `, h('a', { href: '#problems' }, 'See why')),
-    run.resume && notice('idle', 'To go on: ', h('code', {}, run.resume)),
+    (failed || resume) && notice(failed ? 'bad' : 'idle', failed, resume),
   ]
 }
 

@@ -37,9 +37,11 @@ function timelineSection() {
   const thickness = named ? 12 : pitch > 4 ? pitch * 0.75 : Math.max(pitch, 0.5)
   const total = Math.max(run.attempts.at(-1), 0.01)
   const percent = time => `${(100 * time) / total}%`
+  // An outline parts a bar from the next, but would paint over a small one.
+  const outline = call => (pitch > 4 && call.end - call.start > total / 200 ? 'parted' : '')
   const bars = calls.map((call, index) =>
     speck(call, {
-      class: `speck ${call.status === 'failed' ? 'bad' : phaseColour(call.phase)} ${pitch > 4 ? 'parted' : ''}`,
+      class: `speck ${call.status === 'failed' ? 'bad' : phaseColour(call.phase)} ${outline(call)}`,
       x: percent(call.start),
       width: percent(Math.max(call.end - call.start, total / 400)),
       y: lanes[index] * pitch + (pitch - thickness) / 2,
@@ -47,6 +49,8 @@ function timelineSection() {
       rx: Math.min(3, thickness / 4),
     }),
   )
+  // Failures are drawn last, so that no neighbour hides one.
+  bars.sort((a, b) => a.classList.contains('bad') - b.classList.contains('bad'))
   const height = laneCount * pitch
   const size = { width: '100%', height: height + TIMELINE.axis }
   const about = { role: 'img', 'aria-label': `When each of ${count(calls.length, 'call')} ran` }
@@ -60,7 +64,7 @@ function timelineSection() {
   return section(
     'timeline',
     'Timeline',
-    (named ? '' : `Up to ${count(laneCount, 'call')} ran at once.`) + resumes,
+    (named || laneCount === 1 ? '' : `Up to ${number(laneCount)} calls ran at once.`) + resumes,
     h(
       'div',
       { class: 'card' },
