@@ -46,7 +46,7 @@ class _Shelf:
     def files(self) -> list[Path]:
         try:
             paths = sorted(self.folder.iterdir())
-        except OSError:
+        except (OSError, ValueError):
             return []
         return [
             path for path in paths if _is_script(path.name) and path.name[0] != "." and os.path.isfile(path)
@@ -74,10 +74,17 @@ class Catalog:
 
     def find(self, name: str, *, base: Path, near: Path | None = None) -> Path:
         """A path counts from `base`. `near` is a workflow that asks for a child: its siblings count too."""
+        path = self._find(name, base, near).resolve()
+        # A syntax error quotes its line, which would show the caller any file that it names.
+        if near and not _is_script(path.name):
+            raise UsageError(f'workflow "{name}" is not a .js or .mjs file')
+        return path
+
+    def _find(self, name: str, base: Path, near: Path | None) -> Path:
         path = base / os.path.expanduser(name)
         is_path = "/" in name or _is_script(name)
         if is_path and not name.startswith("flowrun:") and os.path.isfile(path):
-            return path.resolve()
+            return path
         if "/" not in name:
             prefix, _, rest = name.partition(":")
             for shelf in self._searched(near):
@@ -86,9 +93,9 @@ class Catalog:
                 else:
                     found = None if prefix == "flowrun" and rest else shelf.find(name)
                 if found:
-                    return found.resolve()
+                    return found
             if os.path.isfile(path) and not name.startswith("flowrun:"):
-                return path.resolve()
+                return path
         raise UsageError(
             f'workflow "{name}" not found.{did_you_mean(name, self._near(name, path))} (flowrun list)'
         )

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from flowrun import folders
-from flowrun.script.locate import at_syntax_error
+from flowrun.script.locate import at_syntax_error, declared_twice
 from flowrun.script.meta import Meta, read_meta
 from flowrun.script.quickjs import Engine, Modules, Runtime, Thrown
 from flowrun.script.statements import OPENING, Import, exported_names, imports_of, module_code, workflow_code
@@ -120,7 +120,7 @@ def _resolve(found: Import, importer: Source, workflow: Path) -> Path:
             place, "cannot import the workflow itself. Move what is shared into a file of its own"
         )
     if not os.path.isfile(target):
-        names = [path.name for path in target.parent.glob("*")]
+        names = next((files for _, _, files in os.walk(target.parent)), [])
         raise LoadError(
             place, f"cannot import '{specifier}': no such file.{did_you_mean(target.name, names)}"
         )
@@ -177,6 +177,8 @@ def _compile(engine: Engine, modules: Modules, name: str) -> Thrown | None:
 def _syntax_error(place: Place, message: str, in_wrapper: bool) -> LoadError:
     """Past a stray brace or the file's end, QuickJS complains of the code that wraps the script."""
     source = place.source
+    if "redefinition" in message and (twice := declared_twice(source)):
+        return LoadError(twice[0], f'SyntaxError: "{twice[1]}" is already declared')
     place = place if in_wrapper else at_syntax_error(place, message)
     misled = in_wrapper or source.data.startswith((b"export", b"import"), place.offset)
     for node in walk(source.root) if source.root.has_error else ():
@@ -186,7 +188,9 @@ def _syntax_error(place: Place, message: str, in_wrapper: bool) -> LoadError:
             return LoadError(source.place(node), f"SyntaxError: missing '{node.type}'")
         if node.is_error and misled and not any(part.has_error for part in node.children):
             return LoadError(source.place(node), "SyntaxError: what begins here is malformed or never closed")
-    return LoadError(place, "SyntaxError: unexpected end of the file" if in_wrapper else message)
+    return LoadError(
+        place, "SyntaxError: unexpected end of the file" if in_wrapper and source.root.has_error else message
+    )
 
 
 def _check_imported_names(modules: dict[str, Module]) -> None:

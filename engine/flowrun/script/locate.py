@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from tree_sitter import Node
 
-from flowrun.script.syntax import FUNCTIONS, Place, Source, ancestors, parts_of, text_of, walk
+from flowrun.script.syntax import FUNCTIONS, Place, Source, ancestors, bound_names, parts_of, text_of, walk
 
 _API_CALL = re.compile(r"agent|parallel|pipeline|workflow|setTimeout|flow\.\w+|.*\.(diff|apply|discard)")
 _ABOUT_A_NAME = re.compile(r"'?([\w$]+)'? is (?:not defined|not initialized|read-only)")
@@ -73,6 +73,20 @@ def at_syntax_error(place: Place, message: str) -> Place:
     return source.place_at(place.line, 1)
 
 
+def declared_twice(source: Source) -> tuple[Place, str] | None:
+    """QuickJS gives neither the name nor its line, but that of whatever follows it."""
+    for block in walk(source.root):
+        declared: dict[str, str] = {}
+        for statement in parts_of(block) if block.type in ("program", "statement_block") else ():
+            statement = statement.child_by_field_name("declaration") or statement
+            for name in bound_names(statement):
+                kinds = {declared.get(text_of(name)), statement.type}
+                if None not in kinds and kinds & {"lexical_declaration", "class_declaration"}:
+                    return source.place(name), text_of(name)
+                declared[text_of(name)] = statement.type
+    return None
+
+
 def _suspects(message: str) -> Callable[[Node], bool] | None:
     if named := _ABOUT_A_NAME.fullmatch(message):
         name = named[1]
@@ -128,10 +142,15 @@ def _within_function(place: Place) -> Iterator[Node]:
 
 
 def _first_after(place: Place, fits: Callable[[Node], bool]) -> Place | None:
-    """Looks in the function around the place, then in those around that, but not in the ones they hold."""
-    for scope in ancestors(_node_at(place)):
-        if scope.type in FUNCTIONS or scope.parent is None:
-            for node in (node for child in scope.children for node in walk(child, skip=FUNCTIONS)):
-                if node.end_byte > place.offset and fits(node):
-                    return place.source.place(node)
-    return None
+    """The function around the place goes before those that it holds, unless they share the place's line."""
+    around = {node for node in ancestors(_node_at(place)) if node.type in FUNCTIONS}
+    later = [node for node in walk(place.source.root) if node.end_byte > place.offset and fits(node)]
+    row = place.line - 1
+    near = (
+        node
+        for node in later
+        if node.start_point.row == row
+        or around.issuperset(one for one in ancestors(node) if one.type in FUNCTIONS)
+    )
+    found = next(near, None) or next(iter(later), None)
+    return place.source.place(found) if found else None

@@ -29,13 +29,19 @@ class Watchdog:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, (signal.SIGALRM, signal.SIGPROF))
 
     def watch(self) -> None:
-        """The script has yielded, and is about to run again."""
+        """The script is about to run."""
         self._beats = self._writes = 0
+        self._excused = False
         # Native code that never looks for signals is ended by the kernel.
         signal.setitimer(signal.ITIMER_PROF, min(self._spin_seconds, 1e8) + _GRACE_SECONDS)
         if not self._watching:
             self._watching = True
             signal.setitimer(signal.ITIMER_REAL, _BEAT_SECONDS, _BEAT_SECONDS)
+
+    def yielded(self) -> None:
+        """The wait for the rest of a tick is not the script's time."""
+        self._beats, self._excused = 0, True
+        self._check_memory()
 
     def rest(self) -> None:
         self._watching = False
@@ -50,7 +56,7 @@ class Watchdog:
         self._writing = self._excused = False
         self._check_spin()
 
-    def check_memory(self) -> None:
+    def _check_memory(self) -> None:
         if _peak_memory() > self._memory_limit:
             self._stop(b"memory")
 
@@ -60,7 +66,7 @@ class Watchdog:
         self._beats += not self._excused
         # A message that is half written must be finished first.
         if not self._writing:
-            self.check_memory()
+            self._check_memory()
             self._check_spin()
 
     def _check_spin(self) -> None:

@@ -52,7 +52,7 @@ class Worker:
                     # The prelude catches all that a script throws, unless there is no memory to do so.
                     self._write(b"halted", 0, b'["memory",""]')
                     return
-                self._watchdog.check_memory()
+                self._watchdog.yielded()
 
     def _start(self, realm: int, workflow: tuple[str, Modules], message: bytes) -> None:
         if realm and realm not in self._askers:
