@@ -43,7 +43,8 @@ class Wording:
         self._read: dict[Node, tuple[str, list[Node]]] = {}
 
     def of(self, prompt: Node) -> str:
-        pieces, seen, pending = [], {prompt}, [prompt]
+        pieces: list[str] = []
+        seen, pending = {prompt}, [prompt]
         while pending:
             text, behind = self._parts(pending.pop())
             # A lone word that a constant holds is a value, such as a mode, and no sentence.
@@ -55,7 +56,8 @@ class Wording:
     def _parts(self, expression: Node) -> tuple[str, list[Node]]:
         """Its own text, and the expressions behind the names in it."""
         if expression not in self._read:
-            pieces, behind = [], {}
+            pieces = []
+            behind: dict[Node, None] = {}
             for node in walk(expression):
                 if node.type == "string_fragment":
                     pieces.append(text_of(node))
