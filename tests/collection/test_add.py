@@ -135,16 +135,15 @@ def test_nothing_of_a_source_runs_and_no_link_leads_out_of_it(flow, source, tmp_
     files = {
         ".gitattributes": "* filter=x\n",
         "hooks/hooks.json": "{}",
-        ".claude/workflows/broken.js": "if (",
+        ".claude/workflows/broken.js": "export const meta = {",
     }
     commit(source, {**files, ".claude/workflows/h.js": hostile})
     for key in ("filter.x.smudge", "filter.x.clean", "core.fsmonitor", "uploadpack.packObjectsHook"):
         git(source, "config", key, str(tmp_path / "program"))
     for name, location in (("folder", source), ("url", source.as_uri())):
         said, root = add(flow, location, "--name", name), collections_home() / name
-        assert (
-            "leak.js (a link that leads out" in said and "does not load" in said and "never started" in said
-        )
+        for part in ("leak.js (a link that leads out", "broken  does not load", "never started"):
+            assert part in said
         assert "\x1b" not in said and "\nAdded fake" not in said
         assert [path.name for path in root.rglob("*") if path.is_symlink()] == ["alias.sh"]
         assert (root / "alias.sh").read_text() == "echo checked\n"

@@ -5,9 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from flowrun.tools.screenshot import available
 from tests.doubles.messages_api import result, tool
-from tests.harness import require
 from tests.tools.web_site import Site, page, redirect
 
 CANVASES = """<!doctype html><meta http-equiv="Content-Security-Policy" content="style-src-elem 'nonce-x'">
@@ -54,16 +52,11 @@ fetch('/from-worker', { method: 'POST' }).catch(() => {}), fetch('OTHER/from-wor
 new WebSocket('ws://OTHER_HOST/from-worker'), fetch('/worker-ran')"""
 
 
-@pytest.fixture
-def browser():
-    require(available(), "needs Chromium and the screenshot extra")
-
-
 def shoot(flow, target, *flags):
     return flow.run(f"return await flow.screenshot({json.dumps(target)})", *flags)
 
 
-def test_a_blank_canvas_with_no_console_error_is_caught_by_its_pixels(flow, browser):
+def test_a_blank_canvas_with_no_console_error_is_caught_by_its_pixels(flow, chromium):
     flow.write("site/index.html", CANVASES)
     flow.write("site/app.js", DRAWING)
     shot = shoot(flow, "site", "--allow", "web").result
@@ -73,7 +66,7 @@ def test_a_blank_canvas_with_no_console_error_is_caught_by_its_pixels(flow, brow
     assert Path(shot["path"]).read_bytes().startswith(b"\x89PNG")
 
 
-def test_a_page_and_all_that_it_starts_can_only_get_what_the_policy_allows(flow, browser):
+def test_a_page_and_all_that_it_starts_can_only_get_what_the_policy_allows(flow, chromium):
     with Site() as site, Site() as other, socket.socket(type=socket.SOCK_DGRAM) as datagrams:
         datagrams.bind(("127.0.0.1", 0))
 
@@ -110,7 +103,7 @@ def test_a_page_and_all_that_it_starts_can_only_get_what_the_policy_allows(flow,
         assert any(part in line for line in shot["blocked"]), part
 
 
-def test_the_page_itself_is_asked_for_and_guarded_at_each_redirect(flow, browser):
+def test_the_page_itself_is_asked_for_and_guarded_at_each_redirect(flow, chromium):
     with Site() as site, Site({"/": page("", status=500)}) as other:
         site.pages = {"/": redirect(f"http://localhost:{other.server_port}/")}
         assert "private address" in shoot(flow, site.url, "--allow", "web").stderr and site.connections == 0
@@ -121,7 +114,7 @@ def test_the_page_itself_is_asked_for_and_guarded_at_each_redirect(flow, browser
 
 
 def test_an_agent_sees_its_own_layer_and_server_but_no_hidden_file_and_the_browser_no_secret(
-    flow, browser, tmp_path, monkeypatch
+    flow, chromium, tmp_path, monkeypatch
 ):
     real = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))))
     wrapper = tmp_path / "browser"
@@ -158,7 +151,7 @@ def test_an_agent_sees_its_own_layer_and_server_but_no_hidden_file_and_the_brows
     assert "dummy-key" not in (tmp_path / "environment").read_text()
 
 
-def test_only_a_screenshot_that_was_taken_can_be_cited(flow, browser):
+def test_only_a_screenshot_that_was_taken_can_be_cited(flow, chromium):
     flow.write("a.html", "<p>A")
     cited = {"evidence": [{"screenshot": "a.html"}, {"screenshot": "b.html"}]}
     flow.api.reply = lambda request: result(cited) if request.turn else tool("Screenshot", target="a.html")
@@ -167,7 +160,7 @@ def test_only_a_screenshot_that_was_taken_can_be_cited(flow, browser):
     assert [citation["checked"] for citation in evidence] == [True, False]
 
 
-def test_a_bad_target_or_a_missing_grant_or_browser_is_said_plainly(flow, browser, monkeypatch):
+def test_a_bad_target_or_a_missing_grant_or_browser_is_said_plainly(flow, chromium, monkeypatch):
     flow.write("site/other.html", "")
     for target, cause in {
         "absent": "does not exist",

@@ -73,3 +73,10 @@ def test_a_search_needs_the_grant_and_its_results_are_not_opened_pages(flow):
     out = flow.run("return await agent('cite', { evidence: true, schema: { type: 'object' } })")
     assert (out.code, len(flow.api.requests)) == (4, 1)
     assert flow.cli("resume", "last", "--allow", "web").result["evidence"][0]["checked"] is False
+
+
+def test_a_provider_with_no_search_says_so_to_the_agent(flow):
+    flow.api.models.add("small")
+    flow.config(f'[providers.local]\nbase_url = "{flow.api.url}/v1"\n')
+    (told,) = flow.use_tools([("WebSearch", {"query": "tax"})], "--allow", "web", "--model", "local/small")
+    assert told.is_error and "local/small has no web search" in told.text

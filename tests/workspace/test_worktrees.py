@@ -297,3 +297,9 @@ def test_with_no_commit_only_the_workspace_as_it_is_can_be_copied(flow):
     assert sorted(os.listdir(tree.path)) == [".git", "a.txt"]
     fill(tree.path, {"a.txt": "b\n"})
     assert run(tree.apply())["files"] == ["a.txt"]
+
+
+def test_a_repository_of_dotfiles_around_the_workspace_is_never_copied(flow):
+    new_repository(flow.home, {".netrc": "password", "project/a.txt": ""})
+    with pytest.raises(ToolError, match="repository of the home folder"):
+        run(trees_of(flow, flow.home / "project").open("one", dirty=False))

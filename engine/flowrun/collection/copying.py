@@ -7,6 +7,8 @@ from pathlib import Path
 
 from flowrun.collection.source import MOST_BYTES, MOST_FILES, Source, too_large
 
+_DEEPEST = 50
+
 
 class Copier:
     """Copies `root`. A link to elsewhere under `top`, such as a shared library, becomes what it leads to."""
@@ -34,6 +36,8 @@ class Copier:
             self.left_out.append(f"{name} (it may hold secrets)")
         elif not (real.is_relative_to(self._top) and os.path.exists(real)):
             self.left_out.append(f"{name} (a link that leads out of the source, or nowhere)")
+        elif len(above) > _DEEPEST:
+            self.left_out.append(f"{name} (it is more than {_DEEPEST} folders deep)")
         elif any(folder.is_relative_to(real) for folder in above):
             self.left_out.append(f"{name} (a link that leads in a circle)")
         elif path.is_symlink() and real.is_relative_to(self._root):

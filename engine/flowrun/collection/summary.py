@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from flowrun.collection.install import Installed, files_of
-from flowrun.collection.layout import agent_files, workflow_files
+from flowrun.collection.layout import agent_files
 from flowrun.errors import UsageError
+from flowrun.script.catalog import Catalog, Entry
 from flowrun.script.loader import load
 from flowrun.text import count, printable, shorten
 
@@ -17,7 +17,9 @@ _NEVER_STARTED = ("hooks/hooks.json", ".mcp.json", ".claude/settings.json")
 
 def summary(installed: Installed) -> str:
     root, origin, changes = installed.root, installed.origin, installed.changes
-    workflows, agents, files = workflow_files(root), agent_files(root), files_of(root)
+    agents, files = agent_files(root), files_of(root)
+    entries = Catalog(root, no_project=True).entries()
+    workflows = {path: entry for entry in entries if root in (path := entry.path.resolve()).parents}
     scripts = [
         file
         for file in files
@@ -33,7 +35,7 @@ def summary(installed: Installed) -> str:
         *(["  The folder's uncommitted changes were left out"] if installed.uncommitted else []),
         f"  {count(len(files), 'file')} in {root}",
         *_section("Changes", [f"{how} {path}" for path, how in (changes or {}).items()]),
-        *_section("Workflows", [_workflow(installed.name, file) for file in workflows], most=len(workflows)),
+        *_section("Workflows", list(map(_workflow, workflows.values())), most=len(workflows)),
         *_section("Agent files", [str(file.relative_to(root)) for file in agents]),
         *_section("Helper scripts, which only an agent's shell can run", scripts),
         *_section(
@@ -44,13 +46,12 @@ def summary(installed: Installed) -> str:
     return "\n".join(printable(line).replace("\n", " ") for line in lines)
 
 
-def _workflow(collection: str, file: Path) -> str:
+def _workflow(entry: Entry) -> str:
     try:
-        workflow = load(file)
+        about = load(entry.path).meta.description
     except UsageError as error:
-        cause = str(error).partition("\n")[0].replace(f"{file.parent}/", "")
-        return f"{collection}:{file.stem}  does not load: {shorten(cause, 120)}"
-    return f"{collection}:{shorten(workflow.name, 80)}  {shorten(workflow.meta.description, 80)}".rstrip()
+        about = "does not load: " + str(error).partition("\n")[0].replace(f"{entry.path.parent}/", "")
+    return f"{shorten(entry.name, 100)}  {shorten(about, 100)}".rstrip()
 
 
 def _section(heading: str, items: Sequence[str], *, most: int = _MOST_LISTED) -> list[str]:

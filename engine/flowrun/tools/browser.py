@@ -20,7 +20,7 @@ from flowrun.text import count, shorten, well_formed
 from flowrun.tools.base import ToolContext
 from flowrun.tools.browser_files import Files
 from flowrun.tools.browser_gate import ONLY_GET, Gate, Tunnels, Ungranted
-from flowrun.tools.browser_pixels import MOST_CANVASES, VIEWPORT, look, preview
+from flowrun.tools.browser_pixels import MOST_CANVASES, VIEWPORT, look
 from flowrun.tools.result import Refusal
 from flowrun.tools.web_access import Url, admit
 from flowrun.tools.web_client import Client
@@ -54,7 +54,6 @@ class Capture:
     url: str
     status: int
     png: bytes
-    preview: tuple[str, bytes]
     blank: bool
     blank_canvases: list[str]
     console_errors: list[str]
@@ -164,9 +163,12 @@ class _Visit:
         with contextlib.suppress(BrowserTimeout):
             await page.wait_for_load_state("load", timeout=_LOAD_SECONDS * 1000)
         await gate.quiet(_QUIET_SECONDS)
-        seen = None
-        with contextlib.suppress(BrowserError):
+        try:
             seen = await look(page)
+        except BrowserTimeout:
+            raise
+        except BrowserError:
+            seen = None
         if seen is None or seen.blank or seen.blank_canvases:
             # It may only be slow to draw, or on its way to another page.
             await asyncio.sleep(_SECOND_LOOK_SECONDS)
@@ -177,7 +179,6 @@ class _Visit:
             url=page.url if page.url.startswith("http") else url.href,
             status=self._status,
             png=seen.png,
-            preview=await asyncio.to_thread(preview, seen.png),
             blank=seen.blank,
             blank_canvases=[shorten(well_formed(name), 200) for name in seen.blank_canvases],
             console_errors=_brief(self._errors),

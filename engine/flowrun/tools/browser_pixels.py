@@ -17,9 +17,8 @@ from playwright.async_api import Error as BrowserError
 
 VIEWPORT: ViewportSize = {"width": 1280, "height": 800}
 MOST_CANVASES = 40
-# Models take no larger side once a conversation has many images, and no image over 5 MB in base 64.
+# Models take no larger side once a conversation has many images.
 _TALLEST = 2000
-_LARGEST_PREVIEW = 3 << 20
 # Levels of 255 by which rounding and dithering may differ within one flat colour.
 _TOLERANCE = 3
 # Pixels at a canvas's edge that are blended with what is around it.
@@ -89,13 +88,3 @@ def _is_flat(png: bytes) -> bool:
     with Image.open(io.BytesIO(png)) as image:
         ranges = ImageStat.Stat(image.convert("RGB")).extrema
     return all(highest - lowest <= _TOLERANCE for lowest, highest in ranges)
-
-
-def preview(png: bytes) -> tuple[str, bytes]:
-    """The media type and bytes of the image that a model is shown."""
-    if len(png) <= _LARGEST_PREVIEW:
-        return "image/png", png
-    smaller = io.BytesIO()
-    with Image.open(io.BytesIO(png)) as image:
-        image.convert("RGB").save(smaller, "JPEG", quality=80)
-    return "image/jpeg", smaller.getvalue()

@@ -1,7 +1,6 @@
 """Screenshot, and flow.screenshot: a page as a real browser draws it."""
 
 import asyncio
-import base64
 import hashlib
 import importlib
 import os
@@ -13,6 +12,7 @@ from flowrun.errors import ToolError
 from flowrun.extras import missing_extra
 from flowrun.models.base import ToolSpec
 from flowrun.tools.base import ToolContext
+from flowrun.tools.files.images import load_image
 from flowrun.tools.result import Image, Sighting, ToolResult
 
 if TYPE_CHECKING:
@@ -63,18 +63,18 @@ class Screenshot:
         for heading, items in lists.items():
             lines += [f"{heading}:", *(f"- {item}" for item in items)] if items else [f"{heading}: none"]
         text = "\n".join(lines)
-        media_type, image = capture.preview
+        media_type, data, _ = await asyncio.to_thread(load_image, capture.png)
         names = dict.fromkeys([target, shot["url"], shot["path"]])
         return ToolResult(
             text=text,
-            images=[Image(media_type=media_type, data=base64.b64encode(image).decode())],
+            images=[Image(media_type=media_type, data=data)],
             refusal=capture.refusal,
             seen=[Sighting(kind="screenshot", source=one, text=text, code=shot["status"]) for one in names],
         )
 
 
 def available() -> bool:
-    return _missing() is None
+    return missing() is None
 
 
 async def take_screenshot(target: str, context: ToolContext) -> Shot:
@@ -83,8 +83,8 @@ async def take_screenshot(target: str, context: ToolContext) -> Shot:
 
 async def _take(target: str, context: ToolContext) -> "tuple[Shot, Capture]":
     program = _chromium()
-    if (missing := _missing()) or program is None:
-        raise ToolError(f"cannot take a screenshot: {missing}")
+    if (lack := missing()) or program is None:
+        raise ToolError(f"cannot take a screenshot: {lack}")
     await asyncio.to_thread(importlib.import_module, "flowrun.tools.browser")
     from flowrun.tools.browser import capture
 
@@ -111,9 +111,10 @@ def _save(png: bytes, folder: Path) -> Path:
     return path
 
 
-def _missing() -> str | None:
-    if missing := missing_extra("screenshot", "playwright") or missing_extra("screenshot", "PIL"):
-        return missing
+def missing() -> str | None:
+    """What must be installed before a screenshot can be taken, if anything."""
+    if lack := missing_extra("screenshot", "playwright"):
+        return lack
     if _chromium():
         return None
     if named := os.environ.get("FLOWRUN_CHROMIUM"):

@@ -124,7 +124,8 @@ def _text_of(body: bytes, content_type: str) -> str:
     head = body[:2048].decode("latin-1") if "html" in content_type.lower() else ""
     named = _CHARSET.search(content_type) or _CHARSET.search(head)
     text = decode(body)
-    if named and encoding_of(body) == "utf-8":
+    # Python also knows punycode, which no page is in and which takes quadratic time.
+    if named and encoding_of(body) == "utf-8" and "punycode" not in named[1].lower():
         # As in a browser, since pages that claim Latin-1 use the quotation marks of Windows.
         charset = "cp1252" if named[1].lower() in ("iso-8859-1", "latin1", "us-ascii") else named[1]
         with contextlib.suppress(LookupError, ValueError):

@@ -7,6 +7,7 @@ import sys
 from urllib.parse import urljoin
 
 from flowrun.errors import ToolError
+from flowrun.text import well_formed
 
 # A larger page gets a process, which can be stopped and does not share the interpreter's lock.
 _LARGEST_IN_A_THREAD = 20_000
@@ -68,8 +69,8 @@ def _convert(html: str, url: str) -> str:
         text = converter.convert_soup(page)
     except (RecursionError, ValueError):
         text = page.get_text(" ")
-    text = re.sub(r"\n{3,}", "\n\n", text).strip()
-    return text if title in text[:1000] else f"# {title}\n\n{text}".strip()
+    text = text if title in text[:1000] else f"# {title}\n\n{text}"
+    return well_formed(re.sub(r"\n{3,}", "\n\n", text).strip())
 
 
 def _absolute(base: str, link: str) -> str:
@@ -80,4 +81,4 @@ def _absolute(base: str, link: str) -> str:
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(_convert(sys.stdin.buffer.read().decode(), sys.argv[1]).encode(errors="replace"))
+    sys.stdout.buffer.write(_convert(sys.stdin.buffer.read().decode(), sys.argv[1]).encode())

@@ -8,11 +8,13 @@ from pathlib import Path
 
 from flowrun.errors import ToolError
 from flowrun.folders import remove_tree, state_home
-from flowrun.workspace.git import commit_of, find_repository, git, ignored
+from flowrun.workspace.git import Repository, commit_of, find_repository, git, ignored
 from flowrun.workspace.lending import lend
 from flowrun.workspace.worktree import STATE_FILE, State, Worktree, reporting
 
 __all__ = ["Worktree", "Worktrees"]
+
+_ID = re.compile(r"[\w-]+")
 
 
 class Worktrees:
@@ -28,7 +30,7 @@ class Worktrees:
 
     async def open(self, id: str, *, dirty: bool) -> Worktree:
         """The worktree of this id, made if need be: of the workspace as it is if `dirty`, else of HEAD."""
-        if not re.fullmatch(r"[\w-]+", id):
+        if not _ID.fullmatch(id):
             raise ToolError(f'"{id}" is not the id of a worktree')
         async with self._opening[id]:
             if found := self._load(id):
@@ -42,7 +44,7 @@ class Worktrees:
                     return await self._create(id, dirty)
 
     def get(self, id: str) -> Worktree | None:
-        found = self._load(id) if re.fullmatch(r"[\w-]+", id) else None
+        found = self._load(id) if _ID.fullmatch(id) else None
         return found if found and found.ready else None
 
     def all(self) -> list[Worktree]:
@@ -66,12 +68,7 @@ class Worktrees:
 
     async def _create(self, id: str, dirty: bool) -> Worktree:
         workspace = self._workspace
-        repository = await find_repository(workspace)
-        if repository is None:
-            await git(workspace, "version")  # If git is missing, that is the thing to say.
-            raise ToolError(f"a worktree needs git, and {workspace} is not in a git repository. Run git init")
-        if workspace != repository.top and await ignored(workspace.parent, [workspace.name]):
-            raise ToolError(f"a worktree needs git, and {repository.top} ignores {workspace}. Run git init")
+        repository = await _repository_of(workspace)
         head = await commit_of(workspace)
         if head is None and not dirty:
             raise ToolError(f"a worktree starts from HEAD, and {repository.top} has no commit yet. Make one")
@@ -100,3 +97,19 @@ class Worktrees:
             await tree.discard()
             raise
         return tree
+
+
+async def _repository_of(workspace: Path) -> Repository:
+    found = await find_repository(workspace)
+    if found is None:
+        await git(workspace, "version")  # If git is missing, that is the thing to say.
+        cause = "is not in a git repository"
+    elif found.top == workspace:
+        return found
+    elif Path.home().resolve().is_relative_to(found.top):
+        cause = "is only in the repository of the home folder, which agents may not see"
+    elif await ignored(workspace.parent, [workspace.name]):
+        cause = f"is ignored by the repository {found.top}"
+    else:
+        return found
+    raise ToolError(f"a worktree needs git, and {workspace} {cause}. Run git init there")
