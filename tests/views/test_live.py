@@ -84,7 +84,7 @@ def test_a_thousand_agents_fit_the_screen_and_leave_only_the_summary(flow):
         export const meta = {{ name: 'wide', phases: [{{ title: 'First' }}, {{ title: 'Second' }}] }}
         phase('First')
         log({json.dumps(HOSTILE)})
-        await agent('REFUSE-ME', {{ label: 'lost' }})
+        await agent('REFUSE-ME', {{ label: '宽宽 '.repeat(20) }})
         phase('Second')
         await parallel([...Array(999).keys()].map(n => () =>
             agent(`HOLD ${{n}}`, {{ label: `${{n}} \\x1b[2J[red]${{'宽'.repeat(60)}}` }})))
@@ -97,7 +97,8 @@ def test_a_thousand_agents_fit_the_screen_and_leave_only_the_summary(flow):
         release.set()
     frame = screen[screen.index("\nwide  ") :].split("\n")
     assert len(frame) <= 22
-    assert max(len(row) + row.count("宽") for row in frame) <= 80
+    assert max(map(len, frame)) <= 80
+    assert max(len(row) + row.count("宽") for row in screen.split("\n") if "宽" in row) <= 80
     assert re.search(r"First +━+ 1/1  1 failed\n. Second +─+ 0/999", screen)
     assert "  0 \\x1b[2J[red]宽" in screen
     assert "red]markup[/]" in screen

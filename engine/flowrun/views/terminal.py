@@ -5,7 +5,6 @@ import json
 import os
 import re
 import sys
-import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -155,13 +154,16 @@ class Output:
         return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and text and self.has_colour else text
 
 
-def _wrapped(row: str, width: int) -> list[str]:
-    """Breaks only at spaces, so that a path or a URL can still be copied."""
-    if len(row) <= width:
-        return [row]
+def _wrapped(row: str, width: int) -> Iterator[str]:
+    """Breaks only at spaces, so that a path or a URL can still be copied. textwrap miscounts wide letters."""
     indent = " " * min(len(row) - len(row.lstrip(" -")), width // 2)
-    rows = textwrap.wrap(row, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
-    return rows or [""]
+    part, used = "", 0
+    for word in re.findall(r" *[^ ]+", row):
+        if part and used + cells(word) > width:
+            yield part
+            part, used, word = indent, len(indent), word.lstrip(" ")
+        part, used = part + word, used + cells(word)
+    yield part
 
 
 def stdout() -> Output:
