@@ -9,12 +9,12 @@ import {
   verdictSchema,
   vote,
 } from 'flowrun'
-import { sourceFiles } from './lib/files.js'
-import { decide } from './lib/panel.js'
+import { describePaths, sourceFiles } from './lib/files.js'
 import { concludeEmpty } from './lib/result.js'
 import { OUTCOMES, withOutcome } from './lib/rules.js'
-import { listOf, oneOf } from './lib/schemas.js'
+import { listOf, oneOf } from './lib/shapes.js'
 import { count, paragraphs, shorten } from './lib/text.js'
+import { decide } from './lib/votes.js'
 
 export const meta = {
   name: 'audit',
@@ -102,7 +102,7 @@ async function audit(path, known, pass) {
 }
 
 async function refute(raised, pass) {
-  const { title, path, line, category, description, code } = raised
+  const { title, path, line, category, severity, description, code } = raised
   const cast = await vote(paragraphs(REFUTE, fence('The report', { title, path, line, description, code })), {
     voter: 'refuter',
     label: `refute ${path}:${line} (pass ${pass})`,
@@ -111,7 +111,17 @@ async function refute(raised, pass) {
     schema: VERDICT,
   })
   const corrected = cast.outcome === 'confirmed' ? { line: cast.line, severity: cast.severity } : {}
-  const finding = { title, path, line, category, description, code, ...corrected, ...decide([cast]) }
+  const finding = {
+    title,
+    path,
+    line,
+    category,
+    severity,
+    description,
+    code,
+    ...corrected,
+    ...decide([cast]),
+  }
   if (finding.outcome !== 'unverified') settled.add(identity(raised)).add(identity(finding))
   return finding
 }
@@ -127,17 +137,15 @@ async function sweep(path, known, pass) {
 
 phase('Audit')
 const files = await sourceFiles(args.paths)
-if (!files.length) return concludeEmpty(`No file to audit in ${args.paths.join(', ')}.`, args.allowEmpty)
+if (!files.length) return concludeEmpty(`No file to audit in ${describePaths(args.paths)}.`, args.allowEmpty)
 
 const plan =
   `${count(files.length, 'file')} to audit: that is ${count(files.length, 'agent')} in each pass, and up to ` +
   `${count(files.length * args.maxPasses, 'agent')} in ${count(args.maxPasses, 'pass', 'passes')}, ` +
   'plus one for each finding.'
 log(plan)
-if (
-  files.length > args.askAbove &&
-  (await flow.ask(`${plan} Go on?`, { choices: ['yes', 'no'] })) !== 'yes'
-) {
+const large = files.length > args.askAbove
+if (large && (await flow.ask(`${plan} Go on?`, { choices: ['yes', 'no'] })) !== 'yes') {
   return conclude({
     headline: 'Nothing was audited.',
     notes: [plan, 'Name a folder or a glob to audit fewer.'],

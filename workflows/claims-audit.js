@@ -1,9 +1,9 @@
 import { attempt, conclude, dedupe, evidenceSchema, fence, retry, shape, unanimous, vote } from 'flowrun'
-import { cites, sourceFiles } from './lib/files.js'
-import { decide } from './lib/panel.js'
+import { cites, describePaths, sourceFiles } from './lib/files.js'
 import { concludeEmpty, tally } from './lib/result.js'
-import { listOf } from './lib/schemas.js'
+import { listOf } from './lib/shapes.js'
 import { count, paragraphs } from './lib/text.js'
+import { decide } from './lib/votes.js'
 
 export const meta = {
   name: 'claims-audit',
@@ -111,7 +111,7 @@ async function judge({ claim, path, line, quote }, index) {
 phase('Ground truth')
 const all = await findSurfaces()
 const surfaces = all.filter(surface => surface.text)
-if (!surfaces.length) return concludeEmpty(`No file in ${args.surfaces.join(', ')}.`, args.allowEmpty)
+if (!surfaces.length) return concludeEmpty(`No file in ${describePaths(args.surfaces)}.`, args.allowEmpty)
 const howToRun = args.system && `How to run or reach the system: ${args.system}`
 const observed = await retry(observe, { attempts: 2, until: facts => facts.length > 0 })
 if (!observed.converged) {

@@ -1,10 +1,10 @@
 import { attempt, chunk, conclude, dedupe, evidenceSchema, fence, shape } from 'flowrun'
 import { cites, textOrFile } from './lib/files.js'
-import { abstention, asVote, decide } from './lib/panel.js'
 import { concludeEmpty } from './lib/result.js'
-import { listOf, oneOf } from './lib/schemas.js'
+import { listOf, oneOf } from './lib/shapes.js'
 import { count, paragraphs } from './lib/text.js'
 import { pageOf, siteOf, urlsIn } from './lib/urls.js'
+import { abstention, asVote, decide } from './lib/votes.js'
 
 export const meta = {
   name: 'fact-check',

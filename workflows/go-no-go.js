@@ -1,8 +1,8 @@
 import { check, conclude, fence, unanimous, vote } from 'flowrun'
-import { decide } from './lib/panel.js'
 import { concludeDenied } from './lib/result.js'
 import { withOutcome } from './lib/rules.js'
 import { count, paragraphs } from './lib/text.js'
+import { decide } from './lib/votes.js'
 
 export const meta = {
   name: 'go-no-go',

@@ -1,7 +1,7 @@
 import { attempt, conclude, dedupe, escapeMarkdown, fence, panel, shape } from 'flowrun'
 import { concludeDenied, tally } from './lib/result.js'
 import { withOutcome } from './lib/rules.js'
-import { listOf } from './lib/schemas.js'
+import { listOf } from './lib/shapes.js'
 import { count, paragraphs } from './lib/text.js'
 import { pageOf, replaceUrls } from './lib/urls.js'
 

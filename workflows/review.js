@@ -11,11 +11,11 @@ import {
   verdictSchema,
 } from 'flowrun'
 import { findChange } from './lib/change.js'
-import { sourceFiles } from './lib/files.js'
+import { describePaths, sourceFiles } from './lib/files.js'
 import { fix, gate, uncommitted } from './lib/fixes.js'
 import { concludeDenied, concludeEmpty, tally } from './lib/result.js'
 import { withOutcome } from './lib/rules.js'
-import { listOf } from './lib/schemas.js'
+import { listOf } from './lib/shapes.js'
 import { count, paragraphs } from './lib/text.js'
 
 export const meta = {
@@ -112,11 +112,11 @@ async function findSubject() {
     return findChange(args.base, { paths, otherwise: 'Name the files or folders to review.' })
   }
   const files = await sourceFiles(args.paths)
-  return { name: args.paths.join(', '), files, text: fence('The files under review', files.join('\n')) }
+  return { name: describePaths(args.paths), files, text: fence('The files under review', files.join('\n')) }
 }
 
-// The skeptics see neither the reviewer's rationale nor its severity.
-async function judge({ title, path, line, description, code }, index) {
+// The skeptics see neither the reviewer's rationale nor its severity, which stands only if none confirms.
+async function judge({ title, path, line, severity, description, code }, index) {
   const judged = await panel(
     { title, path, line, description, code },
     {
@@ -131,7 +131,7 @@ async function judge({ title, path, line, description, code }, index) {
   const keepers = rank(withOutcome(judged.votes, 'confirmed'))
   const grade = keepers.length
     ? { severity: keepers[0].severity, taste: keepers.every(cast => cast.taste) }
-    : {}
+    : { severity }
   return { title, path, line, description, ...grade, ...judged }
 }
 

@@ -1,7 +1,7 @@
 import { conclude, dedupe, fence, unanimous, vote } from 'flowrun'
-import { abstention, decide } from './lib/panel.js'
 import { concludeEmpty, tally } from './lib/result.js'
 import { count, paragraphs, shorten } from './lib/text.js'
+import { abstention, decide } from './lib/votes.js'
 
 export const meta = {
   name: 'site-check',

@@ -2,10 +2,10 @@ import { attempt, check, conclude, dedupe, fence, panel, recompute, shape } from
 import { findChange, git } from './lib/change.js'
 import { readClaims } from './lib/claims.js'
 import { cites } from './lib/files.js'
-import { decide } from './lib/panel.js'
 import { concludeEmpty, tally } from './lib/result.js'
-import { listOf } from './lib/schemas.js'
+import { listOf } from './lib/shapes.js'
 import { count, paragraphs } from './lib/text.js'
+import { decide } from './lib/votes.js'
 
 export const meta = {
   name: 'verify',

@@ -1,6 +1,6 @@
-import { abstention } from './panel.js'
 import { unanimous } from './rules.js'
 import { oneLine, shorten } from './text.js'
+import { abstention } from './votes.js'
 
 const QUOTED = 4000
 const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i

@@ -6,6 +6,10 @@ import { dedupe } from './lists.js'
 import { markdownClaims } from './markdown-claims.js'
 import { oneLine } from './text.js'
 
+const LOOKS_LIKE_JSON = /^(\[\s*[{"][^]*\]|\{\s*"[^]*\}|\[\s*\])$/
+const STRING_OR_COMMENT = /("(?:[^"\\\n]|\\.)*")|\/\/.*|\/\*[^]*?\*\//g
+const STRING_OR_LAST_COMMA = /("(?:[^"\\\n]|\\.)*")|,(?=\s*[\]}])/g
+
 const isBlank = value => value === undefined || value === null || (typeof value === 'string' && !value.trim())
 
 /** A claim whose fields make sense together. A slip in a check must not turn it into a weaker one. */
@@ -49,7 +53,8 @@ function objectClaim(entry, where) {
   return validated(fields, where)
 }
 
-function parseJson(text, name) {
+function parseJson(source, name) {
+  const text = source.replace(STRING_OR_COMMENT, '$1').replace(STRING_OR_LAST_COMMA, '$1')
   try {
     return JSON.parse(text)
   } catch (error) {
@@ -73,14 +78,19 @@ function jsonClaims(text, name) {
   )
 }
 
+/** Without what a terminal or a chat adds to text that is copied from it. */
+const unwrapped = text =>
+  text
+    .replace(/\u001b\[[\d;]*m/g, '')
+    .replace(/^(\s*)(`{3,})(?:json|markdown|md|text)?(\n[^]*\n)\2\s*$/i, '$1$3')
+
 async function claimsIn(argument, index) {
   if (typeof argument !== 'string') return [objectClaim(argument, `claim ${index + 1}`)]
-  const { text, path } = await textOrFile(argument, 'claims file')
+  const { text: given, path } = await textOrFile(argument, 'claims file')
+  const [text, name] = [unwrapped(given), path ?? 'the claims']
   if (!text.trim()) return []
-  if (!path && !text.includes('\n') && !/^(\[\s*[{"]|\{\s*").*[\]}]$/.test(text))
-    return [{ claim: oneLine(text) }]
-  const name = path ?? 'the claims'
-  const isJson = /\.jsonl?$/i.test(name) || /^\s*(\[\s*[{"]|\[\s*\]\s*$|\{\s*["}])/.test(text)
+  const isJson = /\.jsonl?$/i.test(name) || LOOKS_LIKE_JSON.test(text.trim())
+  if (!path && !isJson && !text.includes('\n')) return [{ claim: oneLine(text) }]
   const claims = isJson
     ? jsonClaims(text, name)
     : markdownClaims(text, name).map(claim => validated(claim, `${name}:${claim.line}`))
@@ -90,11 +100,5 @@ async function claimsIn(argument, index) {
 /** The claims in a list of arguments, each a claim or a file of them. */
 export async function readClaims(given) {
   const claims = (await Promise.all(given.map(claimsIn))).flat()
-  return dedupe(claims, ({ claim, check, expect, exit, tolerance }) => [
-    claim,
-    check,
-    expect,
-    exit,
-    tolerance,
-  ])
+  return dedupe(claims, one => [one.claim, one.check, one.expect, one.exit, one.tolerance])
 }

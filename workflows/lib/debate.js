@@ -1,8 +1,10 @@
 import { attempt } from './attempts.js'
 import { check as runCheck } from './checks.js'
-import { abstention, decide, vote } from './panel.js'
-import { shape, verdictSchema } from './schemas.js'
+import { vote } from './panel.js'
+import { verdictSchema } from './schemas.js'
+import { shape } from './shapes.js'
 import { fence, paragraphs } from './text.js'
+import { abstention, decide } from './votes.js'
 
 const PROBLEMS = /(\d+) (?:failed|failing|failures?|errors?|problems?)\b|\b(?:failures|errors)=(\d+)/gi
 

@@ -31,8 +31,8 @@ export async function textOrFile(argument, what) {
   try {
     return { text: await flow.read(given), path: tidyPath(given) }
   } catch (error) {
-    const help = 'Text with no spaces is taken for a path, which counts from the workspace.'
-    throw new Error(`Cannot read the ${what} "${given}": ${error.message.replace(/\.$/, '')}. ${help}`)
+    const cause = error.message.replace(/^flow\.read: (cannot read .*?: )?|\.$/g, '')
+    throw new Error(`Cannot read the ${what} "${given}": ${cause}. Text with no spaces is taken for a path.`)
   }
 }
 
@@ -50,6 +50,8 @@ async function findFiles(patterns) {
   )
   return { files: dedupe(found.flat()), unmatched: patterns.filter((_, index) => !found[index].length) }
 }
+
+export const describePaths = paths => (paths.join() === '.' ? 'the workspace' : paths.join(', '))
 
 const UNREADABLE = new RegExp(
   String.raw`\.(png|jpe?g|gif|webp|ico|bmp|pdf|zip|gz|tgz|xz|bz2|7z|jar|whl|woff2?|ttf|otf|eot|mp[34]|wav|ogg` +

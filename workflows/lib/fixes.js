@@ -1,13 +1,10 @@
 // The second half of review.js: fixers, and the gate that alone may commit their work.
-import { attempt } from './attempts.js'
+import { attempt, check, dedupe, evidenceSchema, fence, shape, tieKeeps } from 'flowrun'
 import { git } from './change.js'
-import { check } from './checks.js'
 import { cites } from './files.js'
-import { dedupe } from './lists.js'
-import { asVote, decide } from './panel.js'
-import { tieKeeps } from './rules.js'
-import { evidenceSchema, oneOf, shape } from './schemas.js'
-import { count, fence, paragraphs, shorten } from './text.js'
+import { oneOf } from './shapes.js'
+import { count, paragraphs, shorten } from './text.js'
+import { asVote, decide } from './votes.js'
 
 const FIX = `A review reports the fault below. Reviewers are often wrong, so first see for yourself whether it
 is real. Then answer with one of:
@@ -27,6 +24,7 @@ const ANSWER = shape({
 })
 
 // The index and the objects are scratch copies, so this changes nothing even where there is no sandbox.
+// Running a test leaves .pyc files, which are no part of a fix even in a project that does not ignore them.
 const HASH_CHANGES = `set -e
 objects=$(cd "$(git rev-parse --git-path objects)" && pwd)
 index=$(git rev-parse --git-path index)
@@ -35,7 +33,7 @@ trap 'rm -rf "$scratch"' EXIT
 [ ! -f "$index" ] || cp -p "$index" "$scratch/index"
 export GIT_INDEX_FILE="$scratch/index" GIT_OBJECT_DIRECTORY="$scratch"
 export GIT_ALTERNATE_OBJECT_DIRECTORIES="$objects"
-git add --all .
+git add --all . ':(exclude)*.pyc'
 git diff --cached --raw -z --no-abbrev --no-renames --relative`
 
 /** Each file that differs from the last commit, with a token of its content. */

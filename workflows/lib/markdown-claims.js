@@ -1,9 +1,11 @@
 // The claims in a Markdown or plain text file: its list items, or, if it has none, its lines.
 import { fieldNamed, refuseSlip } from './claim-fields.js'
+import { shorten } from './text.js'
 
 const MARKER = /^(?:(?:[-*+–—]|\(?\d{1,4}[.)]|\(?[a-z]\))(?:\s+|$)|[•◦▪‣·●]\s*)/
 const CHECKBOX = /^(?:\[[ xX✓]?\](?:\s+|$)|[☐☑☒✓✔✅]\s*)/u
 const FIELD = /^[*_]{0,2}([a-z][a-z _-]{0,20}?)[*_]{0,2}\s*:(?:[*_]{2}(?=\s|$))?\s*(.*)$/i
+const HEADING = /^#{1,6}(\s|$|[a-z])|^\*\*(?!check:|expect:)[^*]*[^*.]\*\*$/i
 const RULE = /^([-*_=])(\s*\1){2,}$/
 
 const blankOut = text => text.replace(/[^\n]/g, '')
@@ -43,7 +45,7 @@ function classify(line, index, lines) {
   const { text } = line
   if (line.code !== undefined) return { ...line, kind: 'code' }
   if (!text) return { ...line, kind: 'blank' }
-  if (/^#{1,6}(\s|$|[a-z])/i.test(text) || RULE.test(text)) return { ...line, kind: 'heading' }
+  if (HEADING.test(text) || RULE.test(text)) return { ...line, kind: 'heading' }
   if (text.startsWith('|')) return { ...line, kind: 'row' }
   const bare = text.replace(MARKER, '').replace(CHECKBOX, '')
   if (bare !== text) return { ...line, kind: 'item', text: bare }
@@ -84,6 +86,16 @@ function takeField(claim, line, name) {
   return field
 }
 
+/** In a file with no list: a lead-in, one word, or a first line set apart that alone has no full stop. */
+function isTitle(line, lines) {
+  if (line.text.endsWith(':') || /^\w+$/.test(line.text)) return true
+  const start = lines.findIndex(other => other.kind !== 'blank')
+  if (line !== lines[start] || lines[start + 1]?.kind !== 'blank') return false
+  const rest = lines.slice(start + 1).filter(other => other.kind === 'prose' && !other.indent)
+  const isSentence = ({ text }) => /[.!?]$/.test(text)
+  return rest.length > 0 && !isSentence(line) && rest.every(isSentence)
+}
+
 export function markdownClaims(source, name) {
   const lines = linesOf(source, name).map(classify)
   const isField = line => (fieldNamed(line.text.match(FIELD)?.[1] ?? '') ?? 'claim') !== 'claim'
@@ -118,12 +130,12 @@ export function markdownClaims(source, name) {
         throw new Error(`${name}:${line.number}: this line follows "${lastField}" but is no field. ${help}`)
       }
       open.claim += ` ${line.text}`
-    } else if (line.kind === 'item' || !(listed || line.text.endsWith(':') || /^\w+$/.test(line.text))) {
+    } else if (line.kind === 'item' || !(listed || isTitle(line, lines))) {
       open = { claim: line.text, line: line.number, indent: line.indent }
       lastField = undefined
       claims.push(open)
     } else {
-      if (claims.length) log(`${name}:${line.number} is left out: it is not an item of the list.`)
+      log(`${name}:${line.number} is not taken for a claim: ${shorten(line.text, 60)}`)
       open = null
     }
   }

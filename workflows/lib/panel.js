@@ -1,7 +1,6 @@
-import { dedupe } from './lists.js'
-import { majority, withOutcome } from './rules.js'
 import { verdictSchema } from './schemas.js'
 import { fence, paragraphs } from './text.js'
+import { abstention, asVote, decide } from './votes.js'
 
 const ANGLES = {
   source: `Go to the source. Find the code, data or configuration that the claim is about and read all of
@@ -10,27 +9,6 @@ it. Follow each call to its end. Does it do what the claim says, or only somethi
 afresh from the inputs. Prefer what you see happen to what the code appears to do.`,
   counterexample: `Find the one case in which it is false: an empty, huge or malformed input, a boundary,
 an error path, another caller, another setting. Take "all", "never" and "only" at their word.`,
-}
-
-export const abstention = (voter, reason) => ({ voter, outcome: 'unverified', reason, evidence: [] })
-
-/** A verifier's answer as a vote. It abstains unless one of its citations is checked and `admits` it. */
-export function asVote(voter, answer, admits = () => true) {
-  if (!answer) return abstention(voter, 'The agent gave no answer.')
-  const { voter: _, outcome, reason, evidence = [], ...more } = answer
-  const cast = { voter, outcome, reason, ...more, evidence }
-  const checked = evidence.filter(citation => citation.checked === true)
-  if (outcome === 'unverified' || checked.some(admits)) return cast
-  const lack = checked.length ? 'no evidence of a kind that counts here' : 'no checked evidence'
-  return { ...cast, outcome: 'unverified', reason: `Said ${outcome}, with ${lack}: ${reason}` }
-}
-
-/** What a finding needs beside its title. Its evidence is that of the votes which carried the outcome. */
-export function decide(votes, rule = majority) {
-  const outcome = rule(votes)
-  const carried = outcome === 'unverified' ? [] : withOutcome(votes, outcome)
-  const cited = carried.flatMap(cast => cast.evidence).filter(citation => citation.checked === true)
-  return { outcome, votes, evidence: dedupe(cited) }
 }
 
 /** One fresh, read-only verifier's vote. It never rejects: a dead verifier abstains. */

@@ -11,7 +11,7 @@ export const tally = findings =>
   OUTCOMES.map(outcome => `${withOutcome(findings, outcome).length} ${outcome}`).join(', ')
 
 /** The reason of the first vote that agrees with the finding's outcome. */
-export const reasonOf = ({ votes, outcome }) => withOutcome(votes, outcome)[0]?.reason
+export const reasonOf = ({ votes = [], outcome }) => withOutcome(votes, outcome)[0]?.reason
 
 function entry(finding) {
   const title = [finding.severity, shorten(finding.title, 160), finding.path && `(${place(finding)})`]

@@ -1,3 +1,5 @@
+// Only the bundled folder may import these files. Whatever a workflow imports from './lib/' must reach them
+// through 'flowrun', or a copy of that workflow would not load.
 import evidence from '../../schemas/evidence.json'
 import finding from '../../schemas/finding.json'
 import result from '../../schemas/result.json'
@@ -10,17 +12,3 @@ export const evidenceSchema = nestable(evidence)
 export const findingSchema = nestable(finding)
 export const verdictSchema = nestable(verdict)
 export const resultSchema = result
-
-/** The schema of an object that must have all of `fields`. A string describes a text field. */
-export function shape(fields, base = {}) {
-  const properties = { ...base.properties }
-  for (const [name, field] of Object.entries(fields)) {
-    properties[name] = typeof field === 'string' ? { type: 'string', description: field } : field
-  }
-  const required = new Set([...(base.required ?? []), ...Object.keys(fields)])
-  return { ...base, type: 'object', properties, required: [...required] }
-}
-
-export const listOf = items => ({ type: 'array', items })
-
-export const oneOf = (...values) => ({ type: 'string', enum: values })
