@@ -1,0 +1,46 @@
+"""The examples do what the manual says, and their planted faults are real."""
+
+import re
+import subprocess
+import sys
+
+from tests.harness import ROOT
+
+EXAMPLES = ROOT / "docs/examples"
+
+
+def python(example, *args):
+    command = [sys.executable, "-B", *args]
+    return subprocess.run(command, cwd=EXAMPLES / example, capture_output=True, text=True)
+
+
+def test_the_invoice_is_verified_with_no_key(flow, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    out = flow.cli("verify.js", "-C", EXAMPLES / "invoice", "claims.md")
+    assert (out.code, [one["outcome"] for one in out.result["findings"]]) == (0, ["confirmed"] * 3)
+
+
+def test_the_false_report_is_rejected_with_both_numbers(flow):
+    report = python("invoice", "worker.py").stdout
+    assert report == (EXAMPLES / "invoice/report.md").read_text()
+    assert "60.80. Verified" in report
+    out = flow.cli("verify.js", "-C", EXAMPLES / "invoice", "false-report.md")
+    assert out.code == 5
+    assert "Claimed 60.80, recomputed 64.80" in out.result["summary"]
+
+
+def test_the_shop_has_its_faults_under_a_green_suite():
+    assert python("shop", "-m", "unittest").returncode == 0
+    assert python("shop", "shop.py", "50").stdout.startswith("total 54.90")
+    assert "too many items" in python("shop", "shop.py", *["1"] * 21).stderr
+    probe = """import orders, sqlite3
+db = sqlite3.connect(":memory:")
+db.execute("CREATE TABLE orders AS SELECT 1 AS id, 5 AS total, 'Ann' AS customer")
+print(orders.page(db, 1), orders.by_customer(db, "x' OR 'a'='a"))"""
+    assert python("shop", "-c", probe).stdout == "[] [(1, 5)]\n"
+
+
+def test_the_manuals_scripts_run(flow):
+    finder, invoice = re.findall(r"```js\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.DOTALL)
+    assert flow.run(finder, "--dry-run").result["findings"]
+    assert flow.run(invoice, "-C", EXAMPLES / "invoice").result["reason"] in invoice

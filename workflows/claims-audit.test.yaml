@@ -1,0 +1,58 @@
+defaults:
+  args: {}
+  workspace:
+    files:
+      README.md: An order can have up to 100 items.
+      docs/limits.md: An order can have up to 100 items.
+      limit.sh: echo "at most $((4 * 5)) items"
+  replies:
+    ground truth:
+      tools: &runs [{ name: Bash, input: { command: sh limit.sh } }]
+      result:
+        facts:
+          - { fact: The limit is 20., evidence: &output [{ command: sh limit.sh, quote: at most 20 items }] }
+          - { fact: INVENTED-FACT, evidence: [] }
+    find in README:
+      prompt: { contains: README.md, lacks: The limit is 20 }
+      result:
+        claims: [{ claim: The limit is 100 items., path: README.md, line: 1, quote: up to 100 items }]
+    find in *: { result: { claims: [] } }
+
+cases:
+  - name: a claim that the running system contradicts is rejected
+    replies:
+      judge claim 1:
+        prompt: { contains: The limit is 20., lacks: INVENTED-FACT }
+        tools: *runs
+        result: { outcome: rejected, reason: The limit is 20., evidence: *output }
+    expect:
+      status: rejected
+      includes: { findings: [{ outcome: rejected, path: README.md, line: 1 }] }
+
+  - name: other docs do not confirm a claim
+    replies:
+      judge claim 1:
+        tools: &reads [{ name: Read, input: { file_path: docs/limits.md } }]
+        result:
+          outcome: confirmed
+          reason: The docs agree.
+          evidence: &docs [{ path: docs/limits.md, line: 1, quote: An order can have up to 100 items. }]
+    expect: { status: unverified }
+
+  - name: true claims on every surface pass
+    replies:
+      judge claim 1: &confirms
+        tools: *runs
+        result: { outcome: confirmed, reason: It is so., evidence: *output }
+    expect: { status: completed }
+
+  - name: a lost finder is not a pass
+    replies: { find in UI text: { dead: true }, judge claim 1: *confirms }
+    expect: { status: unverified, includes: { summary: { contains: UI text was not read } } }
+
+  - name: with no ground truth but the docs, nothing is judged
+    replies:
+      ground truth:
+        tools: *reads
+        result: { facts: [{ fact: The limit is 100., evidence: *docs }] }
+    expect: { status: unverified, includes: { findings: [] } }
