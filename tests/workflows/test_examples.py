@@ -1,8 +1,12 @@
 """The examples do what the manual says, and their planted faults are real."""
 
+import json
 import re
+import shlex
 import subprocess
 import sys
+
+import jsonschema
 
 from tests.harness import ROOT
 
@@ -44,3 +48,27 @@ def test_the_manuals_scripts_run(flow):
     finder, invoice = re.findall(r"```js\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.DOTALL)
     assert flow.run(finder, "--dry-run").result["findings"]
     assert flow.run(invoice, "-C", EXAMPLES / "invoice").result["reason"] in invoice
+
+
+def commands(page):
+    return [shlex.split(line) for line in re.findall(r"^    flowrun (.*)", page.read_text(), re.MULTILINE)]
+
+
+def test_the_commands_for_the_examples_run(flow, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    found = [flow.cli(*words, "--dry-run").result["findings"] for words in commands(EXAMPLES / "README.md")]
+    assert len(found) == 7
+    assert all(found)
+
+
+def test_the_manual_has_a_command_that_runs_for_every_workflow(flow):
+    page = ROOT / "docs/workflows.md"
+    flow.write("claims.md", re.search(r"```markdown\n(.*?)```", page.read_text(), re.DOTALL)[1])
+    for name in ("post.md", "src/a.py", "worker.py", "check.py"):
+        flow.write(name, "Some text.\n")
+    for words in commands(page):
+        out = flow.cli(*words, "--dry-run")
+        assert out.code == 0, out.stderr
+        jsonschema.validate(out.result, json.loads((ROOT / "schemas/result.json").read_text()))
+    bundled = {path.name for path in (ROOT / "workflows").glob("*.js")}
+    assert bundled <= {words[0] for words in commands(page)}
