@@ -26,6 +26,8 @@ class Backends:
         self._providers = providers
         self._custom = custom
         self._simulated = simulated
+        # Threads that import the same packages at once can deadlock.
+        self._importing = threading.Lock()
         self._connections: dict[str, asyncio.Future[Backend]] = {}
 
     def is_claude(self, model: str) -> bool:
@@ -48,7 +50,7 @@ class Backends:
                     f'the run uses "{model}", but your config.toml no longer has [providers.{name}]'
                 )
             endpoint = Endpoint.of(name, self._providers.get(name) or Provider())
-            self._connections[name] = _in_thread(lambda: _connect(endpoint))
+            self._connections[name] = _in_thread(lambda: _connect(endpoint), self._importing)
         connection = self._connections[name]
         return connection.result() if connection.done() else await asyncio.shield(connection)
 
@@ -81,14 +83,14 @@ def _connect(endpoint: Endpoint) -> Backend:
         raise Suspend(f'provider "{endpoint.name}" is not set up: {endpoint.redact(str(error))}') from None
 
 
-def _in_thread(connect: Callable[[], Backend]) -> asyncio.Future[Backend]:
+def _in_thread(connect: Callable[[], Backend], lock: threading.Lock) -> asyncio.Future[Backend]:
     """Importing an SDK takes seconds. A daemon thread holds up neither the loop nor an interrupted exit."""
     outcome: Future[Backend] = Future()
     outcome.set_running_or_notify_cancel()
 
     def work() -> None:
         try:
-            with _collector_off():
+            with lock, _collector_off():
                 backend = connect()
         except BaseException as error:
             outcome.set_exception(error)

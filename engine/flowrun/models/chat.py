@@ -75,6 +75,9 @@ def _client(endpoint: Endpoint) -> openai.AsyncOpenAI:
     headers = endpoint.own_headers("OPENAI_CUSTOM_HEADERS", openai.omit)
     if not endpoint.built_in:
         headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.omit)
+    if base_url and base_url.startswith("http:"):
+        # llama.cpp hangs up after a stream without saying so, and without TLS a new connection is cheap.
+        headers["Connection"] = "close"
     return openai.AsyncOpenAI(
         api_key=endpoint.key or NO_KEY,
         base_url=base_url,

@@ -12,8 +12,9 @@ Schema = dict[str, Any]
 
 _TRIES = 40
 _EFFORT = 20_000
-# Past this depth only what is required is made, which is how a recursive schema ends.
+# Past this depth, or this many values, only what is required is made. So a recursive schema ends.
 _SPARE_DEPTH = 6
+_SPARE_VALUES = 500
 _DEEPEST = 40
 # A value for a schema with one of these is a guess, and is validated.
 _GUESSED = {
@@ -40,6 +41,7 @@ class _Inventor:
         self._root = root
         self._chance = chance
         self._effort = _EFFORT
+        self._made = 0
         self._spread = 1
 
     def value(self, schema: Any, name: str, depth: int) -> Any:
@@ -47,13 +49,18 @@ class _Inventor:
         if depth > _DEEPEST or self._effort < 0:
             return None
         schema = schema if isinstance(schema, dict) else {}
+        made = self._made + 1
         for _ in range(_TRIES):
+            self._made = made
             flat = self._flatten(schema, depth)
             value = self._make(flat, name, depth)
             sure = _GUESSED.isdisjoint(flat) and (value is not None or flat.get("nullable") is True)
             if sure or self._effort < 0 or self._fits(schema, value):
                 break
         return value
+
+    def _is_spare(self, depth: int) -> bool:
+        return depth > _SPARE_DEPTH or self._made > _SPARE_VALUES
 
     def _flatten(self, schema: Schema, depth: int) -> Schema:
         """One way to satisfy the schema, with its references and choices folded in."""
@@ -65,13 +72,16 @@ class _Inventor:
         if "if" in schema:
             taken = self._chance.random() < 0.5
             parts += [schema["if"], schema.get("then")] if taken else [schema.get("else")]
+        if parts and schema.keys() - {"description", "title"} == {"anyOf"}:
+            # Whatever fits the chosen branch fits, so there is nothing to validate.
+            schema = {key: value for key, value in schema.items() if key != "anyOf"}
         for part in parts:
             if isinstance(part, dict) and depth < _DEEPEST and self._effort > 0:
                 schema = _merge(schema, self._flatten(part, depth + 1))
         return schema
 
     def _choose(self, options: list[Any], depth: int) -> Any:
-        if depth > _SPARE_DEPTH:
+        if self._is_spare(depth):
             options = [option for option in options if "$ref" not in str(option)] or options
         weights = [0.2 if option == {"type": "null"} else 1 for option in options]
         return self._chance.choices(options, weights)[0]
@@ -115,21 +125,21 @@ class _Inventor:
         hinted = (kind for kind, hints in _TYPE_HINTS.items() if any(hint in schema for hint in hints))
         kinds = _listed(schema.get("type") or next(hinted, "string"))
         nullable = "null" in kinds or schema.get("nullable") is True
-        if nullable and (depth > _SPARE_DEPTH or self._chance.random() < 0.15):
+        if nullable and (self._is_spare(depth) or self._chance.random() < 0.15):
             return "null"
         return str(self._chance.choice([kind for kind in kinds if kind != "null"] or kinds))
 
     def _object(self, schema: Schema, depth: int) -> dict[str, Any]:
         declared, required = schema.get("properties", {}), schema.get("required", [])
         optional = [key for key, inner in declared.items() if key not in required and inner is not False]
-        if depth > _SPARE_DEPTH:
+        if self._is_spare(depth):
             optional = optional[: schema.get("minProperties", 0)]
         elif any(key in schema for key in ("oneOf", "not", "if")):
             # A property too many may match a second branch.
             keep = self._chance.choice((0, 0.5, 1))
             optional = [key for key in optional if self._chance.random() < keep]
         keys = [*required, *optional]
-        is_map = not declared and not required and depth <= _SPARE_DEPTH
+        is_map = not declared and not required and not self._is_spare(depth)
         wanted = max(schema.get("minProperties", 0), 2 if is_map else 0)
         if schema.get("additionalProperties") is not False or "patternProperties" in schema:
             keys += [self._key(schema, index, depth) for index in range(len(keys), min(wanted, _EFFORT))]
@@ -150,7 +160,7 @@ class _Inventor:
             leading, rest = rest, schema.get("additionalItems", {})
         usual = (
             0
-            if depth > _SPARE_DEPTH
+            if self._is_spare(depth)
             else self._chance.randint(2, 3)
             if depth < 2
             else self._chance.randint(1, 2)
@@ -171,7 +181,7 @@ class _Inventor:
         return items
 
     def _fits(self, schema: Schema, value: Any) -> bool:
-        self._effort -= 5
+        self._effort -= 10
         for validator in self._validators:
             try:
                 return bool(validator.evolve(schema=schema).is_valid(value))

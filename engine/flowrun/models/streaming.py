@@ -12,6 +12,7 @@ from flowrun.errors import FlowrunError, Suspend
 from flowrun.models.attempt import Attempt, Transient
 from flowrun.models.base import Reply, Request
 from flowrun.models.endpoint import Endpoint
+from flowrun.models.headers import retry_after
 from flowrun.models.refusals import Refusal
 from flowrun.models.sse import read_events
 from flowrun.text import well_formed
@@ -38,7 +39,9 @@ class HttpBackend(ABC):
         try:
             return await self._exchange(request, attempt)
         except Refusal as refusal:
-            attempt.answered(refusal.headers)
+            # A limit's reset is when all of it is back; retry-after is when enough of it is.
+            if retry_after(refusal.headers) is None:
+                attempt.answered(refusal.headers)
             raise refusal.meaning(request.model, self._endpoint) from None
 
     async def _exchange(self, request: Request, attempt: Attempt) -> Reply:

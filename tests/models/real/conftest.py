@@ -19,7 +19,9 @@ def llama_server(tmp_path_factory):
     command = [os.environ["LLAMA_SERVER"], "--model", os.environ["LLAMA_MODEL"], "--jinja", "--seed", "1"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--ctx-size", "8192", "--parallel", "1"]
     # More threads than free cores is many times slower than one.
-    command += ["--threads", "1"]
+    command += ["--threads", "1", "--flash-attn", "off"]
+    # Left alone, the model rambles for minutes. Token 2 ends its turn.
+    command += ["--logit-bias", "2+12", "--repeat-penalty", "1.2"]
 
     def ready():
         assert server.poll() is None, log.read_text()

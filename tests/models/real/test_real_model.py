@@ -10,6 +10,8 @@ CLAIM = "add() in calc.py returns the sum of its two arguments"
 @pytest.fixture(autouse=True)
 def local_model(flow, llama_server):
     flow.config(f"""
+        stall_seconds = 900
+
         [providers.llama]
         base_url = "{llama_server}"
         max_tokens = 300
@@ -23,7 +25,7 @@ def local_model(flow, llama_server):
 def test_verify_runs_end_to_end_on_a_local_model(flow):
     flow.repo({"calc.py": "def add(a, b):\n    return a + b\n"})
 
-    out = flow.cli("run", "flowrun:verify", CLAIM, "--model", "all=llama/smollm2", "--concurrency", "1")
+    out = flow.cli("run", "flowrun:verify", CLAIM, "--model", "all=llama/smollm2")
 
     assert out.code in (0, 5, 6), out.stderr
     [finding] = out.result["findings"]
