@@ -214,3 +214,12 @@ def test_any_text_loads_or_gives_an_error_with_a_place_in_it(load_text, words):
         assert load_text(text).source == text
     except UsageError as error:
         assert 1 <= error.place.line <= text.count("\n") + 1
+
+
+def test_valid_code_that_the_grammar_misreads_still_runs_untouched(flow):
+    out = flow.run(
+        "export const meta = { name: 'odd' }\n"
+        "let using = 1; using\n[0]\n"
+        "export default () => [meta.name, '\0', String.raw`C:\\users`, `\nexport const kept`]"
+    )
+    assert out.result == ["odd", "\0", r"C:\users", "\nexport const kept"]

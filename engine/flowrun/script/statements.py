@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from flowrun.script.literals import literal
-from flowrun.script.syntax import Source, bound_names, parts_of, text_of
+from flowrun.script.syntax import Source, bound_names, parts_of, text_of, walk
 
 _DECLARATION_LIKE = ("function_expression", "generator_function", "class")
 
@@ -91,15 +91,27 @@ def workflow_code(source: Source) -> bytes:
         if statement.type == "import_statement":
             hoisted += source.data[statement.start_byte : found.specifier_node.end_byte] + b";\n"
         _blank(code, statement.start_byte, statement.end_byte)
+    for keyword in _stray_exports(source):
+        _blank(code, keyword.start_byte, keyword.end_byte)
     for statement in reversed(source.root.children):
         if statement.type == "export_statement" and not statement.child_by_field_name("source"):
             _drop_export(code, statement)
-    if source.root.has_error:
-        # A syntax error hides the statements around it, and it is that error that must be reported.
-        code = bytearray(re.sub(rb"(?m)^export(?= +(?!default)\w)", b";     ", code))
     default = exported_names(source).get("default", "undefined").encode()
     ending = b"\n;return typeof %b === 'function' ? %b(arguments[0]) : %b });\n" % (default, default, default)
     return OPENING + code + ending + hoisted
+
+
+def _stray_exports(source: Source) -> Iterator[Node]:
+    """A syntax error hides the statements around it, and it is that error that must be reported."""
+    for node in walk(source.root) if source.root.has_error else ():
+        if (
+            node.type in ("export", "identifier")
+            and text_of(node) == "export"
+            and not node.start_point.column
+        ):
+            holder = node.parent
+            if not (holder and holder.type == "export_statement" and holder.parent == source.root):
+                yield node
 
 
 def _drop_export(code: bytearray, statement: Node) -> None:

@@ -24,6 +24,8 @@ FUNCTIONS = frozenset(
     }
 )
 _EXCERPT_WIDTH = 100
+# Valid in strings, but errors to the grammar: a NUL, and the backslash in String.raw`C:\users`.
+_MISREAD = re.compile(rb"(\\\\)|\x00|\\(?=u(?![0-9a-fA-F]{4}|\{[0-9a-fA-F]+\})|x(?![0-9a-fA-F]{2}))")
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,8 @@ class Source:
 
     @cached_property
     def root(self) -> Node:
-        return Parser(Language(tree_sitter_javascript.language())).parse(self.data).root_node
+        data = _MISREAD.sub(lambda found: found[1] or b" ", self.data)
+        return Parser(Language(tree_sitter_javascript.language())).parse(data).root_node
 
     def place(self, node: Node) -> Place:
         return Place(self, node.start_byte)
