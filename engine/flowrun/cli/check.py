@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from flowrun.cli.list import workspace_option
 from flowrun.text import count, printable, well_formed
 
 if TYPE_CHECKING:
@@ -17,14 +18,7 @@ if TYPE_CHECKING:
 @click.command("check")
 @click.argument("names", metavar="WORKFLOW...", nargs=-1, required=True)
 @click.option("--portable", is_flag=True, help="Also list what Claude Code would refuse or ignore.")
-@click.option(
-    "-C",
-    "workspace",
-    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    default=".",
-    metavar="DIR",
-    help="The workspace (default: the current folder).",
-)
+@workspace_option
 @click.option(
     "--no-project", is_flag=True, help="Ignore the workspace's settings, agent files and workflows."
 )

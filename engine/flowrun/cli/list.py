@@ -12,17 +12,19 @@ from flowrun.text import printable, shorten, well_formed
 
 _MAX_NAME_WIDTH = 36
 
-
-@click.command("list")
-@click.option("--agents", is_flag=True, help="List the agent types instead.")
-@click.option(
+workspace_option = click.option(
     "-C",
     "workspace",
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
     default=".",
     metavar="DIR",
-    help="The workspace. Default: the current folder.",
+    help="The workspace (default: the current folder).",
 )
+
+
+@click.command("list")
+@click.option("--agents", is_flag=True, help="List the agent types instead.")
+@workspace_option
 @click.option("--no-project", is_flag=True, help="Leave out the workspace's own.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def command(agents: bool, workspace: Path, no_project: bool, as_json: bool) -> None:
