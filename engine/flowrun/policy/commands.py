@@ -24,6 +24,10 @@ _INERT = {
     *("raw_string", "ansi_c_string", "comment", "number", "file_descriptor", "test_operator"),
     *("variable_name", "special_variable_name"),
 }
+_KEYWORDS = {
+    *("!", "{", "}", "case", "coproc", "do", "done", "elif", "else", "esac", "fi", "for", "function", "if"),
+    *("select", "then", "until", "while"),
+}
 _TEXT = {"word", "string_content", "extglob_pattern", "regex"}
 _EXPANSION = r"\$\{(?:#?\w+|[@*#?]|\w+\[[@*\d]\]|\w+(?::?[-+?]|##?|%%?|//?)[\w ./*,:=@+-]*)\}"
 _HARMLESS_TARGETS = ("/dev/null", "/dev/stdout", "/dev/stderr")
@@ -78,10 +82,12 @@ def split_command(command: str | list[str]) -> list[Part]:
     import tree_sitter_bash
 
     parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
-    root = parser.parse(well_formed(command).encode()).root_node
+    # The parser drops the dash of `python - <<END`. Escaped, it means the same to the shell.
+    source = well_formed(command).replace(" - <<", r" \- <<").encode()
+    root = parser.parse(source).root_node
     if root.has_error:
         raise Unknowable("it does not parse")
-    _check_gaps(root, well_formed(command).encode())
+    _check_gaps(root, source)
     return list(_parts(root, 0))
 
 
@@ -161,6 +167,9 @@ def _command(node: "Node") -> Part:
             assignments.append(child)
         elif not child.type.endswith("_redirect"):
             words.append(child)
+    # After `!` or `time` the parser reads a compound command as plain words.
+    if next((word for word in map(_source, words) if word not in ("time", "-p", "--")), None) in _KEYWORDS:
+        raise Unknowable("it does not parse")
     words += _stray_arguments(node)
     for left, right in zip([*assignments, *words], [*assignments, *words][1:], strict=False):
         gap = (node.text or b"")[left.end_byte - node.start_byte : right.start_byte - node.start_byte]
@@ -242,7 +251,9 @@ def _word(node: "Node") -> Word:
             at += 1
         elif character == '"' or (character == "'" and not quote):
             quote = "" if quote else character
-        elif character in "$`" or (not quote and (character in "*?[{<>(" or (character == "~" and at == 1))):
+        elif character in "$`" or (
+            not quote and (character in "*?[{<>(" or (character == "~" and source.rfind("/") < at == 1))
+        ):
             splits = bool(re.search(r"[$`]", source)) and not re.fullmatch(r'[^"$`]*"[^"@]*"[^"$`]*', source)
             return Word(text, source, known=False, splits=splits)
         elif (

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from flowrun.policy.places import Places
+
 ANY_FOLDERS = "^(?:.+/)?"
 """How the expression for a pattern that matches at any depth begins."""
 
@@ -40,6 +42,8 @@ class Spot:
     """To the nearest folder that the policy opens."""
     in_project: bool
     """That folder is the workspace or a worktree."""
+    others: tuple[str, ...] = ()
+    """Further relative forms, where it is not known which is the right one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,19 +55,22 @@ class PathRule:
     """It matches at any depth, and so outside the project too."""
 
     @classmethod
-    def parse(cls, text: str, pattern: str, home: str, *, denies: bool) -> "PathRule":
+    def parse(cls, text: str, pattern: str, places: Places, *, denies: bool) -> "PathRule":
         """Raises ValueError. In doubt a rule that denies matches more, and one that allows less."""
         if pattern.startswith("!") or ".." in pattern.split("/"):
             raise ValueError('a path pattern cannot start with "!" or hold ".."')
         absolute = relative = None
         if pattern == "~" or pattern.startswith("~/"):
-            absolute = re.sub(r"[][*?\\]", r"\\\g<0>", home.rstrip("/")) + pattern[1:]
+            absolute = re.sub(r"[][*?\\]", r"\\\g<0>", str(places.home).rstrip("/")) + pattern[1:]
         elif pattern.startswith("//"):
             absolute = pattern[1:]
         else:
             relative = re.sub(r"^\.(/+|$)", "/", pattern)
             # One slash means the project's top, but people write it for the file system's too.
-            absolute = pattern if denies and pattern.startswith("/") else None
+            # That reading must not make `/app/**` hide the whole of a workspace at /app.
+            named = re.fullmatch(r"(/[^*?[{]+?)(/\*\*?|/)?", pattern)
+            whole = named is not None and places.workspace.is_relative_to(named[1])
+            absolute = pattern if denies and re.match(r"/[^*?[{/]+/", pattern) and not whole else None
         floats = relative is not None and (relative.startswith("**/") or "/" not in relative.rstrip("/"))
         return cls(text, _compile(absolute, denies), _compile(relative, denies), floats)
 
@@ -72,7 +79,7 @@ class PathRule:
             return True
         if not (self.relative and spot.relative and (spot.in_project or self.floats)):
             return False
-        return self.relative.match(spot.relative) is not None
+        return any(map(self.relative.match, (spot.relative, *spot.others)))
 
 
 def _compile(pattern: str | None, any_case: bool) -> re.Pattern[str] | None:

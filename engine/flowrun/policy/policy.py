@@ -2,24 +2,19 @@
 
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from flowrun import folders
 from flowrun.errors import CallRejected, Refused, UsageError
 from flowrun.models.base import RESULT_TOOL
-from flowrun.policy.command_rules import CommandRules
-from flowrun.policy.grants import CHANGING, COMMIT, USER_ONLY, WRITE, Ceiling, Decision, Grant, host_matches
+from flowrun.policy.grants import CHANGING, COMMIT, USER_ONLY, WRITE, Ceiling, Decision, Grant
 from flowrun.policy.narrowing import Narrowing
-from flowrun.policy.patterns import PathRule
 from flowrun.policy.places import Places
 from flowrun.policy.protection import CONFIGURES, CONFIGURING, configures_git, protected_paths
-from flowrun.policy.rules import Rule, limits, listed, malformed, parse_rules
+from flowrun.policy.tool_lists import ToolLists
 from flowrun.policy.visibility import CREDENTIALS, Visibility, within
 
-_READERS = ("Read", "Grep", "Glob")
-_WRITERS = ("Write", "Edit")
 _ASKABLE = ("write", "commit", "web", "network", "mcp")
-_NEEDS = {"write": "write", "edit": "write", "webfetch": "web", "screenshot": "web"}
+_NEEDS = {"write": "write", "edit": "write", "webfetch": "web", "websearch": "web", "screenshot": "web"}
 
 
 class Policy:
@@ -34,18 +29,7 @@ class Policy:
         except UsageError as error:
             raise CallRejected(str(error)) from None
         self._kept = None if narrowing.grants is None else kept
-        self._lists = [parse_rules(entries) for entries in narrowing.tool_lists]
-        self._disallowed = parse_rules(narrowing.disallowed)
-        self._commands = CommandRules(self._lists, self._disallowed, narrowing.bash_clamp)
-        self._paths = {
-            (rule, denies): self._path_rule(rule, denies)
-            for rules, denies in ((self._disallowed, True), *((rules, False) for rules in self._lists))
-            for rule in rules
-            if rule.detail and any(rule.names(tool) for tool in (*_READERS, *_WRITERS))
-        }
-        for rule in (*self._disallowed, *(rule for rules in self._lists for rule in rules)):
-            if rule.detail and rule.tool in ("webfetch", "screenshot"):
-                _domain(rule)
+        self._lists = ToolLists(narrowing, places)
 
     # Grants
 
@@ -98,51 +82,33 @@ class Policy:
             return None
         name = tool_name.lower()
         withheld = f"{tool_name} is not available to this agent"
-        for rule in self._disallowed:
-            if rule.names(name) and not rule.detail:
-                return Refused(f"{withheld}: the workflow disallows {rule.text}")
-        for rules in self._lists:
-            if not any(rule.names(name) for rule in rules):
-                return Refused(f"{withheld}: its tools are limited to {listed(rules) or 'none'}")
-        kind = "mcp" if name.startswith("mcp__") else "web" if name == "websearch" else _NEEDS.get(name)
+        if cause := self._lists.why_withheld(name):
+            return Refused(f"{withheld}: {cause}")
+        kind = "mcp" if name.startswith("mcp__") else _NEEDS.get(name)
         if kind == "mcp" and self.read_only and not read_only:
             return Refused(f"{withheld}: the agent is read-only, and the tool is not marked read-only")
         usable = [Grant("web")] if name == "websearch" else self._candidates()
         if kind is None or any(grant.kind == kind and self.decide(grant) != "deny" for grant in usable):
             return None
+        by_read_only = self.read_only and kind in CHANGING
         if self.gave_up(Grant(kind)):
-            how = (
-                "made it read-only, without" if self.read_only and kind == "write" else "does not let it use"
+            cause = (
+                "made it read-only"
+                if self._narrowing.read_only and by_read_only
+                else f"does not let it use {kind}"
             )
-            return Refused(f"{withheld}: the workflow {how} {kind}")
-        how = " with --read-only" if self.read_only and kind == "write" else ""
-        return Refused(f"{withheld}: the user denied {kind}{how}", grant=kind)
+            return Refused(f"{withheld}: the workflow {cause}")
+        return Refused(f"{withheld}: the user denied {kind}{' with --read-only' * by_read_only}", grant=kind)
 
     def could_offer(self, prefix: str) -> bool:
         """Whether the tool lists leave room for any tool whose name starts with `prefix`."""
-        if any(rule.names(prefix) and not rule.detail for rule in self._disallowed):
-            return False
-        return all(any(rule.reaches(prefix) for rule in rules) for rules in self._lists)
+        return self._lists.could_offer(prefix)
 
     def check_command(self, command: str | list[str]) -> None:
-        self._commands.check(command)
+        self._lists.commands.check(command)
 
     def check_url(self, url: str) -> None:
-        """WebFetch's rules hold for Screenshot too, and the other way round."""
-        try:
-            host = urlsplit(url).hostname or ""
-        except ValueError:
-            raise Refused(f"cannot open {url}: it is not a valid URL") from None
-        for rule in self._denying("WebFetch", "Screenshot"):
-            if host_matches(_domain(rule), host):
-                raise Refused(f"cannot open {url}: the rule {rule.text} forbids it")
-        for rules in self._lists:
-            only = limits(rules, "WebFetch") or limits(rules, "Screenshot")
-            if only and not any(host_matches(_domain(rule), host) for rule in only):
-                raise Refused(f"cannot open {url}: this agent is limited to {listed(only)}")
-
-    def _denying(self, *tools: str) -> list[Rule]:
-        return [rule for rule in self._disallowed if rule.detail and any(map(rule.names, tools))]
+        self._lists.check_url(url)
 
     # Reading
 
@@ -180,33 +146,19 @@ class Policy:
                 if grant.kind == "read" and grant.target
             },
         }
-        only = [self._read_limits(rules) for rules in self._lists]
         return Visibility(
             projects=(str(places.root), str(places.workspace)),
             worktrees=str(places.worktrees),
-            scratch=(str(places.shared_temp), str(places.artifacts), str(places.private)),
-            roots=tuple(map(str, (*self.readable_roots(), places.private))),
+            scratch=(str(places.shared_temp), str(places.artifacts)),
+            roots=tuple(map(str, self.readable_roots())),
             closed={path.replace("//", "/").lower(): cause for path, cause in closed.items()},
-            denied=tuple(self._paths[rule, True] for rule in self._denying(*_READERS)),
-            allowed=tuple(tuple(self._paths[rule, False] for rule in rules) for rules in only if rules),
+            denied=self._lists.denied_reads(),
+            allowed=self._lists.allowed_reads(),
         )
 
     def _state_folders(self) -> list[Path]:
         state = self.places.state
         return [state / "runs", state / "work"] if self.places.workspace.is_relative_to(state) else [state]
-
-    @staticmethod
-    def _read_limits(rules: list[Rule]) -> list[Rule] | None:
-        """All tools share one view, so where a list has Read, Read decides."""
-        return (
-            limits(rules, "Read") if any(rule.names("Read") for rule in rules) else limits(rules, *_READERS)
-        )
-
-    def _path_rule(self, rule: Rule, denies: bool) -> PathRule:
-        try:
-            return PathRule.parse(rule.text, rule.detail or "", str(self.places.home), denies=denies)
-        except ValueError as error:
-            raise malformed(rule.text, str(error)) from None
 
     # Writing
 
@@ -214,7 +166,7 @@ class Policy:
     def limits_writes(self) -> bool:
         """Whether only some paths of a writable folder may change."""
         denied = any(grant.kind == "write" and grant.target for grant in self._ceiling.denied)
-        return denied or bool(self._denying(*_WRITERS)) or any(limits(one, *_WRITERS) for one in self._lists)
+        return denied or self._lists.limits_writes
 
     def protected(self) -> list[Path]:
         """Git's folders are not among them, since `commit` opens a part of those."""
@@ -239,9 +191,10 @@ class Policy:
             raise Refused(f"{refusal}: it is protected, since {cause}")
         if in_root and ".git" in names:
             return COMMIT
-        self._check_write_rules(path, tool, refusal)
+        if cause := self._lists.why_not_written(self.visibility.spot(str(path)), tool):
+            raise Refused(f"{refusal}: {cause}")
         # The workspace may hold the run's own folders, and a granted folder may hold the workspace.
-        others = (places.workspace, places.worktrees, places.artifacts, places.private)
+        others = (places.workspace, places.worktrees, places.artifacts)
         if any(
             path.is_relative_to(one) and not (in_root and places.root.is_relative_to(one)) for one in others
         ):
@@ -268,20 +221,3 @@ class Policy:
             return CONFIGURES
         lowered = str(path).lower()
         return next((why for one, why in self._protected.items() if within(lowered, str(one).lower())), None)
-
-    def _check_write_rules(self, path: Path, tool: str | None, refusal: str) -> None:
-        spot = self.visibility.spot(str(path))
-        for rule in self._denying(*_WRITERS):
-            if self._paths[rule, True].matches(spot):
-                raise Refused(f"{refusal}: the rule {rule.text} forbids it")
-        for rules in self._lists:
-            only = limits(rules, *([tool] if tool else _WRITERS))
-            if only and not any(self._paths[rule, False].matches(spot) for rule in only):
-                raise Refused(f"{refusal}: this agent is limited to {listed(only)}")
-
-
-def _domain(rule: Rule) -> str:
-    host = (rule.detail or "").lower().removeprefix("domain:").strip()
-    if not host or any(character in host for character in "/ ") or host.count(":") == 1:
-        raise malformed(rule.text, "name a host, as in WebFetch(domain:example.com)")
-    return host

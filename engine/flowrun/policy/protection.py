@@ -1,5 +1,6 @@
 """What no grant makes writable: whatever decides what runs, or with which rights, in this run or the next."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,11 +11,12 @@ CONFIGURING = (".claude", ".claude-plugin", ".flowrun", "flowrun.toml", ".mcp.js
 """Protected at any depth, in any letter case."""
 CONFIGURES = "it configures workflows, agents or MCP"
 
+_LINKABLE = ("agents", "rules", "skills", "workflows")
 _GIT_SETTINGS = ("config", "config.worktree", "hooks", "commondir", "gitdir")
 
 
 def protected_paths(places: Places) -> dict[Path, str]:
-    """Each with why."""
+    """Each with why. The one place where a policy looks at the disk: any of them may be a symlink."""
     plugin = places.plugin_root
     configuring = [
         *(folder / name for folder in (places.root, places.workspace) for name in CONFIGURING),
@@ -29,6 +31,10 @@ def protected_paths(places: Places) -> dict[Path, str]:
         **dict.fromkeys((places.home / ".gitconfig", places.home / ".config/git"), "it configures git"),
         **dict.fromkeys(places.scripts, "it is part of the running workflow"),
     }
+    linked = [one for name in _LINKABLE for one in folders.project_folders(places.root, name)]
+    for path, cause in (*causes.items(), *((path, CONFIGURES) for path in linked)):
+        if os.path.islink(path):
+            causes[Path(os.path.realpath(path))] = cause
     # Someone who works inside such a folder, as in .claude/worktrees/x, means to change it.
     return {path: cause for path, cause in causes.items() if not places.root.is_relative_to(path)}
 

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from flowrun.errors import CallRejected
 
-_RULE = re.compile(r"([^()]+?)\s*(?:\((.*)\))?", re.DOTALL)
+_RULE = re.compile(r"([^(),\s]+)\s*(?:\((.*)\))?", re.DOTALL)
 # Tools that take no rule would otherwise read one as a licence for everything.
 _TAKE_NO_RULE = ("websearch",)
 
@@ -28,6 +28,8 @@ class Rule:
         if not found:
             raise malformed(text, "write a tool's name, or a rule such as Bash(git diff:*) or Read(src/**)")
         tool, detail = found[1].lower(), found[2] and found[2].strip()
+        if detail and detail.count("(") != detail.count(")") and re.search(r"\)[,\s]+\w", detail):
+            raise malformed(text, "its parentheses do not pair up, so give it as a list entry of its own")
         if detail == "":
             raise malformed(text, f"its parentheses are empty; write {found[1]} for the whole tool")
         if detail in ("*", ":*", "domain:*"):

@@ -77,6 +77,10 @@ class Visibility:
         slash = "/" if is_folder else ""
         base = nearest(path, (*self.projects, self.worktrees, *self.scratch)) or nearest(path, self.roots)
         inside = path[len(base) :].lstrip("/") if base else ""
-        if base == self.worktrees:
-            inside = inside.partition("/")[2]
-        return Spot(path + slash, inside and inside + slash, base in (*self.projects, self.worktrees))
+        if base != self.worktrees:
+            return Spot(path + slash, inside and inside + slash, base in self.projects)
+        # A worktree holds a whole repository, and the workspace may be a folder of that.
+        names, workspace = inside.split("/")[1:], self.projects[-1].split("/")
+        depths = [depth for depth in range(1, len(names)) if names[:depth] == workspace[-depth:]]
+        others = tuple("/".join(names[depth:]) + slash for depth in depths)
+        return Spot(path + slash, "/".join(names) + slash * bool(names), True, others)

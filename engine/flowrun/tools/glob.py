@@ -5,6 +5,7 @@ from typing import Any
 
 from flowrun.errors import ToolError
 from flowrun.models.base import ToolSpec
+from flowrun.text import well_formed
 from flowrun.tools.base import ToolContext
 from flowrun.tools.read import absent
 from flowrun.tools.result import Sighting, ToolResult
@@ -39,7 +40,7 @@ class Glob:
                 f"(Truncated: {_MAX_PATHS} of {len(paths):,} files. Narrow the pattern or path.)"
             ]
         if paths:
-            return ToolResult(text="\n".join(paths))
+            return ToolResult(text=well_formed("\n".join(paths)))
         # A pattern with no wildcard is one path, which may be there without being listed.
         if not any(mark in pattern for mark in "*?[{"):
             entry = await view.look_up(os.path.join(folder, pattern), "list")

@@ -5,7 +5,7 @@ from typing import Any
 
 from flowrun.errors import ToolError
 from flowrun.models.base import ToolSpec
-from flowrun.text import count
+from flowrun.text import count, well_formed
 from flowrun.tools.base import ToolContext
 from flowrun.tools.files.matching import Line, Query, search
 from flowrun.tools.read import absent
@@ -40,11 +40,11 @@ class Grep:
         tree, start = await view.tree(), str(entry.real)
         with explained("search", path):
             found = await view.index.call(search, tree, start, entry.is_folder, query)
-        private = entry.real.is_relative_to(context.policy.places.private)
+        private = view.layer.owns(entry.real)
         shown: list[str] = []
         seen: list[Sighting] = []
         for file, total in found.counts.items():
-            source = str(entry.asked / file[len(start) :].lstrip("/"))
+            source = well_formed(str(entry.asked / file[len(start) :].lstrip("/")))
             name = view.name_of(source)
             if query.mode != "content":
                 shown.append(f"{name}:{total}" if query.mode == "count" else name)
@@ -65,7 +65,7 @@ class Grep:
         if found.skipped:
             first = view.name_of(found.skipped[0])
             shown.append(f"(Could not search {count(len(found.skipped), 'file')}, such as {first}.)")
-        return ToolResult(text="\n".join(shown), seen=seen)
+        return ToolResult(text=well_formed("\n".join(shown)), seen=seen)
 
 
 def _query(arguments: dict[str, Any]) -> Query:

@@ -116,22 +116,23 @@ class FileView:
         for start, rest in map(split_pattern, choices(pattern)):
             by_folder.setdefault(os.path.join(folder, start), []).append(rest)
         tree = await self.tree()
-        found: set[str] = set()
+        found: list[str] = []
         for start, patterns in by_folder.items():
             entry = await self.look_up(start or ".", "list")
             if not entry.is_folder:
                 continue
-            with explained("list", pattern):
-                files, links = await self.index.call(find_files, tree, str(entry.real), patterns)
-            files += [link for link in links if await self._leads_to_a_file(entry.asked / link)]
             prefix = self.name_of(os.path.join(entry.asked, ""))
-            found.update(prefix + name for name in files)
-        return await asyncio.to_thread(sorted, found)
+            with explained("list", pattern):
+                files, links = await self.index.call(find_files, tree, str(entry.real), patterns, prefix)
+            found += files
+            found += [link for link in links if await self._leads_to_a_file(link)]
+        # Sorting what is mostly sorted takes no time.
+        return sorted(found if len(by_folder) == 1 else dict.fromkeys(found))
 
-    async def _leads_to_a_file(self, link: Path) -> bool:
+    async def _leads_to_a_file(self, link: str) -> bool:
         await asyncio.sleep(0)
         try:
-            return not (await self.existing(str(link))).is_folder
+            return not (await self.existing(link)).is_folder
         except ToolError:
             return False
 
@@ -142,7 +143,7 @@ class FileView:
         return seen if self._strays(given, seen) else self.layer.real(seen)
 
     def _strays(self, given: Path, seen: Path) -> bool:
-        """Whether a path in /tmp means the machine's /tmp, not the run's, as beside a workspace that is there."""
+        """Whether a path means the machine's /tmp rather than the run's, as one beside the workspace does."""
         places = self.policy.places
         if self.layer.real(seen) == seen:
             return False
@@ -156,6 +157,9 @@ class FileView:
         real, held = self.layer.real(seen), self.layer.locate(seen)
         if held is not None and not os.path.lexists(held):
             held = None
+        is_folder = held is not None and stat.S_ISDIR(held.lstat().st_mode)
+        if real == seen and self.layer.owns(seen):
+            return Entry(asked, real, held, is_folder, is_own=True)
         if (
             held is None
             and not writing
@@ -163,20 +167,18 @@ class FileView:
             and (self._strays(given, seen) or os.path.lexists(seen))
         ):
             real = seen
-        is_folder = held is not None and stat.S_ISDIR(held.lstat().st_mode)
         visibility = self.policy.visibility
-        private = real.is_relative_to(self.policy.places.private)
         # A name that only leads here is held to the rules that deny, not to the lists that allow.
         cause = visibility.why_hidden(str(real), is_folder=is_folder)
         if not cause and asked != seen:
             cause = visibility.why_hidden(str(self.layer.real(asked)), is_folder=True)
-        if cause or (private and not self.layer.owns(seen)):
-            raise Refused(cause or "it holds the records of runs")
+        if cause:
+            raise Refused(cause)
         if not visibility.reaches(str(real)):
             needed = f"read={real if os.path.isdir(real) else real.parent}"
             leads = "is" if seen == asked else "leads"
             raise Refused(f"it {leads} outside the workspace; that takes --allow {needed}", grant=needed)
-        return Entry(asked, real, held, is_folder, is_own=private or held != real)
+        return Entry(asked, real, held, is_folder, is_own=held != real)
 
 
 def whole(file: BinaryIO, limit: int) -> bytes:

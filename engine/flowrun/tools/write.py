@@ -1,9 +1,7 @@
 """Write: creates or replaces a file."""
 
 import asyncio
-import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from flowrun.errors import Refused, ToolError
@@ -45,7 +43,9 @@ async def change_file(
         target = view.destination(path)
     grant = context.policy.check_write(target, tool)
     await view.look_up(path, verb)
-    await _refuse_if_linked(context, target)
+    # git may keep its state under any name.
+    if any(map(target.is_relative_to, await view.index.git_folders(context.policy))):
+        raise Refused(f"cannot change {view.name_of(target)}: it is protected, since it is git's state")
     await context.require(grant, f"{verb} {view.name_of(target)}")
     if target.name.lower() == ".gitignore":
         # The index remembers which .env files were ignored, once it has looked.
@@ -61,16 +61,6 @@ async def change_file(
                 await asyncio.to_thread(replace_file, target, data)
         view.layer.forget(target)
     return entry
-
-
-async def _refuse_if_linked(context: ToolContext, target: Path) -> None:
-    """A protected path may be a symlink, and git may keep its state under any name."""
-    policy = context.policy
-    for path in (*policy.protected(), *await context.view.index.git_folders(policy)):
-        real = Path(os.path.realpath(path))
-        if target.is_relative_to(real) and not policy.places.root.is_relative_to(real):
-            name = context.view.name_of
-            raise Refused(f"cannot change {name(target)}: it is protected as a part of {name(path)}")
 
 
 def _made(entry: Entry, make: Callable[[BinaryIO | None], bytes]) -> bytes:

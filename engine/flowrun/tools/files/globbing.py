@@ -33,8 +33,8 @@ def matcher(patterns: list[str]) -> re.Pattern[str]:
     return re.compile("|".join(one[0] for one in found if one), re.DOTALL)
 
 
-def find_files(tree: Tree, folder: str, patterns: list[str]) -> tuple[list[str], list[str]]:
-    """The files and the symlinks that match, relative to `folder`."""
+def find_files(tree: Tree, folder: str, patterns: list[str], prefix: str) -> tuple[list[str], list[str]]:
+    """The files and the symlinks that match, sorted, with `prefix` in the place of `folder`."""
     wanted = matcher([f"/{pattern}" for pattern in patterns])
     depth = None if any("**" in one for one in patterns) else max(one.count("/") for one in patterns) + 1
     start = len(folder.rstrip("/")) + 1
@@ -42,5 +42,5 @@ def find_files(tree: Tree, folder: str, patterns: list[str]) -> tuple[list[str],
     links: list[str] = []
     for path, kind in tree.walk(folder, depth):
         if wanted.fullmatch(path[start:]):
-            (files if kind == "file" else links).append(path[start:])
-    return files, links
+            (files if kind == "file" else links).append(prefix + path[start:])
+    return sorted(files), links

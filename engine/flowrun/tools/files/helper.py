@@ -24,7 +24,6 @@ def main() -> None:
     # A signal, unlike a thread, gets a turn in the middle of a slow match.
     signal.signal(signal.SIGALRM, end_with_the_engine)
     signal.setitimer(signal.ITIMER_REAL, 0.5, 0.5)
-    os.nice(10)
     while size := int.from_bytes(sys.stdin.buffer.read(8)):
         function, arguments = pickle.loads(sys.stdin.buffer.read(size))
         try:

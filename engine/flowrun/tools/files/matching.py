@@ -1,13 +1,13 @@
 """Searches files for a regular expression in ripgrep's dialect."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, BinaryIO, Literal
 
 from flowrun.errors import ToolError
-from flowrun.text import count
-from flowrun.tools.files.disk import open_regular
+from flowrun.tools.files.disk import READING, open_regular
 from flowrun.tools.files.encoding import NotText, numbered_lines, text_blocks
 from flowrun.tools.files.file_types import patterns_of_type
 from flowrun.tools.files.globbing import choices, matcher
@@ -20,7 +20,9 @@ Mode = Literal["content", "files_with_matches", "count"]
 
 MAX_OUTPUT = 20_000
 _WIDTH = 500
-_SLOW_SECONDS = 5
+_SMALL = 100_000
+_SLOW_SECONDS = 3
+_MAX_SLOW_FILES = 3
 _LARGEST_MULTILINE = 64 << 20
 
 _TOKEN = re.compile(
@@ -66,10 +68,14 @@ class Found:
 
 def search(tree: Tree, start: str, is_folder: bool, query: Query) -> Found:
     expression = _compile(query)
-    found, entries, size = Found(), 0, 0
+    found, entries, size, slow = Found(), 0, 0, 0
     for path in _files(tree, start, query) if is_folder else [start]:
         try:
-            with open_regular(tree.changes.get(path) or path) as file:
+            held = tree.changes.get(path) or path
+            if is_folder and _plainly_lacks(held, expression):
+                found.searched += 1
+                continue
+            with open_regular(held) as file:
                 total, columns = _matching_lines(file, expression, query)
                 found.searched += 1
                 if not total:
@@ -90,12 +96,16 @@ def search(tree: Tree, start: str, is_folder: bool, query: Query) -> Found:
             if not is_folder:
                 raise ToolError("it is a binary file") from None
         except TimeoutError:
-            raise ToolError(
-                f"the pattern is too slow: it took over {count(_SLOW_SECONDS, 'second')} on one file. "
-                "Avoid nested repetition such as (a+)+"
-            ) from None
+            # One minified file should not cost the whole search.
+            found.skipped.append(path)
+            if (slow := slow + 1) == _MAX_SLOW_FILES:
+                break
         except OSError:
             found.skipped.append(path)
+    if slow == _MAX_SLOW_FILES or (slow and not found.searched):
+        raise ToolError(
+            "the pattern is too slow. Avoid nested repetition such as (a|aa)+, or narrow the path"
+        )
     return found
 
 
@@ -105,6 +115,9 @@ def _compile(query: Query) -> "regex.Pattern[str]":
     def respell(token: re.Match[str]) -> str:
         if token[0] == r"\n" and not query.multiline:
             raise ToolError("the pattern has a newline, so it needs multiline: true")
+        # Left to run over line ends, [^x]* would make the search of a block quadratic.
+        if token[0].startswith("[^") and not query.multiline:
+            return re.sub(r"^\[\^([]-])?", lambda start: r"[^\n" + re.escape(start[1] or ""), token[0])
         return f"\\U{token['code']:0>8}" if token["code"] else _SPELLINGS.get(token[0], token[0])
 
     flags = regex.MULTILINE | regex.IGNORECASE * query.any_case | regex.DOTALL * query.multiline
@@ -122,14 +135,26 @@ def _files(tree: Tree, folder: str, query: Query) -> Iterator[str]:
     unwanted = [one[1:] for one in globs if one.startswith("!")]
     by_glob, excluded = (matcher(one) if one else None for one in (wanted, unwanted))
     by_type = matcher(patterns_of_type(query.file_type)) if query.file_type else None
+    start = len(folder.rstrip("/")) + 1
     for path, kind in tree.walk(folder):
-        name = path[len(folder.rstrip("/")) + 1 :]
+        name = path[start:]
         if kind != "file" or (by_type and not by_type.fullmatch(name)):
             continue
         # Models write globs from the folder that they search, and from the workspace.
         names = (name, tree.visibility.spot(path).relative or name) if globs else ()
         if (not by_glob or any(map(by_glob.fullmatch, names))) and not (excluded and excluded.match(name)):
             yield path
+
+
+def _plainly_lacks(path: str, expression: "regex.Pattern[str]") -> bool:
+    """Most files are small, plain and without a match, and this finds that out several times faster."""
+    descriptor = os.open(path, READING)
+    try:
+        data = os.read(descriptor, _SMALL)
+    finally:
+        os.close(descriptor)
+    is_plain = len(data) < _SMALL and data.isascii() and 0 not in data and b"\r" not in data
+    return is_plain and not expression.search(data.decode(), timeout=_SLOW_SECONDS)
 
 
 def _matching_lines(

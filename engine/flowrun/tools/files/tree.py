@@ -83,9 +83,8 @@ class Tree:
         """All that a shell must not see below the open folders, and which of it are secrets."""
         hidden: list[str] = []
         secrets: list[str] = []
-        private = self.visibility.scratch[-1]
         for root in self.visibility.roots:
-            if root != private and os.path.isdir(root):
+            if os.path.isdir(root):
                 hidden += self._hidden_below(root.rstrip("/"), secrets)[0]
         return list(dict.fromkeys(hidden)), secrets
 

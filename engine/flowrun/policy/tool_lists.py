@@ -1,0 +1,105 @@
+"""One call's lists of allowed and disallowed tools, and what their rules say of hosts and paths."""
+
+from urllib.parse import urlsplit
+
+from flowrun.errors import Refused
+from flowrun.policy.command_rules import CommandRules
+from flowrun.policy.grants import host_matches
+from flowrun.policy.narrowing import Narrowing
+from flowrun.policy.patterns import PathRule, Spot
+from flowrun.policy.places import Places
+from flowrun.policy.rules import Rule, limits, listed, malformed, parse_rules
+
+_READERS = ("Read", "Grep", "Glob")
+_WRITERS = ("Write", "Edit")
+_BROWSERS = ("WebFetch", "Screenshot")
+
+
+class ToolLists:
+    """Raises CallRejected for a malformed rule."""
+
+    def __init__(self, narrowing: Narrowing, places: Places) -> None:
+        self._lists = [parse_rules(entries) for entries in narrowing.tool_lists]
+        self._disallowed = parse_rules(narrowing.disallowed)
+        self.commands = CommandRules(self._lists, self._disallowed, narrowing.bash_clamp)
+        allowed = [rule for rules in self._lists for rule in rules]
+        self._hosts = {rule: _host(rule) for rule in _about([*allowed, *self._disallowed], *_BROWSERS)}
+        self._allowed_paths = _path_rules(allowed, places, denies=False)
+        self._denied_paths = _path_rules(self._disallowed, places, denies=True)
+
+    def why_withheld(self, tool: str) -> str | None:
+        for rule in self._disallowed:
+            if rule.names(tool) and not rule.detail:
+                return f"the workflow disallows {rule.text}"
+        for rules in self._lists:
+            if not any(rule.names(tool) for rule in rules):
+                return f"its tools are limited to {listed(rules) or 'none'}"
+        return None
+
+    def could_offer(self, prefix: str) -> bool:
+        """Whether there is room for any tool whose name starts with `prefix`."""
+        if any(rule.names(prefix) and not rule.detail for rule in self._disallowed):
+            return False
+        return all(any(rule.reaches(prefix) for rule in rules) for rules in self._lists)
+
+    def check_url(self, url: str) -> None:
+        """WebFetch's rules hold for Screenshot too, and the other way round."""
+        try:
+            host = urlsplit(url).hostname or ""
+        except ValueError:
+            raise Refused(f"cannot open {url}: it is not a valid URL") from None
+        for rule in _about(self._disallowed, *_BROWSERS):
+            if host_matches(self._hosts[rule], host):
+                raise Refused(f"cannot open {url}: the rule {rule.text} forbids it")
+        for rules in self._lists:
+            only = limits(rules, "WebFetch") or limits(rules, "Screenshot")
+            if only and not any(host_matches(self._hosts[rule], host) for rule in only):
+                raise Refused(f"cannot open {url}: this agent is limited to {listed(only)}")
+
+    def denied_reads(self) -> tuple[PathRule, ...]:
+        return tuple(self._denied_paths[rule] for rule in _about(self._disallowed, *_READERS))
+
+    def allowed_reads(self) -> tuple[tuple[PathRule, ...], ...]:
+        """All tools share one view, so where a list has Read, Read decides."""
+        only = [
+            limits(rules, "Read") if any(rule.names("Read") for rule in rules) else limits(rules, *_READERS)
+            for rules in self._lists
+        ]
+        return tuple(tuple(self._allowed_paths[rule] for rule in rules) for rules in only if rules)
+
+    @property
+    def limits_writes(self) -> bool:
+        return bool(_about(self._disallowed, *_WRITERS)) or any(limits(one, *_WRITERS) for one in self._lists)
+
+    def why_not_written(self, spot: Spot, tool: str | None) -> str | None:
+        """The shell, which is no `tool`, may change what Write or Edit may."""
+        for rule in _about(self._disallowed, *_WRITERS):
+            if self._denied_paths[rule].matches(spot):
+                return f"the rule {rule.text} forbids it"
+        for rules in self._lists:
+            only = limits(rules, *([tool] if tool else _WRITERS))
+            if only and not any(self._allowed_paths[rule].matches(spot) for rule in only):
+                return f"this agent is limited to {listed(only)}"
+        return None
+
+
+def _about(rules: list[Rule], *tools: str) -> list[Rule]:
+    """The rules, not the bare names, of these tools."""
+    return [rule for rule in rules if rule.detail and any(map(rule.names, tools))]
+
+
+def _path_rules(rules: list[Rule], places: Places, *, denies: bool) -> dict[Rule, PathRule]:
+    parsed = {}
+    for rule in _about(rules, *_READERS, *_WRITERS):
+        try:
+            parsed[rule] = PathRule.parse(rule.text, rule.detail or "", places, denies=denies)
+        except ValueError as error:
+            raise malformed(rule.text, str(error)) from None
+    return parsed
+
+
+def _host(rule: Rule) -> str:
+    host = (rule.detail or "").lower().removeprefix("domain:").strip()
+    if not host or any(character in host for character in "/ ") or host.count(":") == 1:
+        raise malformed(rule.text, "name a host, as in WebFetch(domain:example.com)")
+    return host
