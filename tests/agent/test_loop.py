@@ -174,3 +174,8 @@ def test_an_unknown_option_warns_once(flow):
 def test_a_missing_value_in_a_prompt_draws_a_warning(flow, prompt, warns):
     out = flow.run(f"const item = {{}}; await agent({prompt})", "--dry-run")
     assert ("flow.js:1" in out.stderr and "the prompt contains" in out.stderr) is warns
+
+
+def test_agents_that_never_got_a_prompt_do_not_look_like_success(flow):
+    out = flow.run("return await parallel([{}, {}].map((item) => () => agent(item.prompt)))")
+    assert (out.code, out.result, flow.api.requests) == (3, [None, None], [])

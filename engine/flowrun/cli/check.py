@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from flowrun.cli.list import workspace_option
+from flowrun.cli.options import workspace_option
 from flowrun.text import count, printable, well_formed
 
 if TYPE_CHECKING:

@@ -7,19 +7,11 @@ from typing import Any
 
 import click
 
+from flowrun.cli.options import workspace_option
 from flowrun.script.catalog import Catalog, Entry
 from flowrun.text import printable, shorten, well_formed
 
 _MAX_NAME_WIDTH = 36
-
-workspace_option = click.option(
-    "-C",
-    "workspace",
-    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    default=".",
-    metavar="DIR",
-    help="The workspace (default: the current folder).",
-)
 
 
 @click.command("list")

@@ -1,12 +1,21 @@
-"""The options that `run` and `resume` share."""
+"""The options that several commands share."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+workspace_option = click.option(
+    "-C",
+    "workspace",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    default=".",
+    metavar="DIR",
+    help="The workspace (default: the current folder).",
+)
 _SETTINGS = (
     click.option(
         "--model",

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from flowrun.cli.options import given, shared_options
+from flowrun.cli.options import given, shared_options, workspace_option
 
 
 def _complete_workflow(ctx: click.Context, param: click.Parameter, start: str) -> list[Any]:
@@ -22,14 +22,7 @@ def _complete_workflow(ctx: click.Context, param: click.Parameter, start: str) -
 @click.argument("text", nargs=-1)
 @click.option("--args", "json_args", metavar="JSON|@FILE", help="The script's args, as JSON.")
 @click.option("-a", "pairs", multiple=True, metavar="KEY=VALUE", help="One property of args.")
-@click.option(
-    "-C",
-    "workspace",
-    default=".",
-    metavar="DIR",
-    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    help="The workspace (default: the current folder).",
-)
+@workspace_option
 @shared_options
 @click.option("-h", "--help", "wants_help", is_flag=True, help="Show this, or the arguments of WORKFLOW.")
 @click.pass_context

@@ -78,7 +78,7 @@ def describe(request: Requested) -> tuple[str, str, str | None, dict[str, Any]]:
     if isinstance(subject, list) and request.kind == "exec":
         options["argv"] = subject
     text = shlex.join(map(str, subject)) if isinstance(subject, list) else str(subject)
-    default = shorten(text if request.kind == "agent" else f"{request.kind} {text}", 60)
+    default = shorten(text if text and request.kind == "agent" else f"{request.kind} {text}", 60)
     return (
         text,
         _display(options.get("label")) or default,
@@ -105,6 +105,8 @@ class Planner:
 
     def plan(self, request: Requested, workflow: Workflow) -> Plan:
         """Raises CallRejected for misuse."""
+        if "misuse" in request.payload:
+            raise CallRejected(request.payload["misuse"])
         given = request.payload.get("options", {})
         if not isinstance(given, dict):
             raise CallRejected(f"the options must be an object, not {shorten(json.dumps(given), 60)}")

@@ -36,7 +36,7 @@ class Requested:
 
     The payload by kind; absent, null and undefined options are left out, and a worktree is its id:
 
-        agent             prompt, options
+        agent             prompt, options; or only misuse, why the script could not make the call
         workflow          name or scriptPath; args, if given
         timer             ms
         exec              command, options

@@ -6,9 +6,19 @@ import { kindOf, requireText, show, toData, toOptions } from './values.js'
 const MAX_CHILD_DEPTH = 8
 const MAX_DELAY = 2 ** 31 - 1
 
-export const agent = rejecting((prompt, options) =>
-  request('agent', { prompt: requireText(prompt, 'the prompt of agent()'), options: toOptions(options, 'agent()') }),
-)
+const ignore = () => {}
+
+export const agent = rejecting((prompt, options) => {
+  let payload
+  try {
+    payload = { prompt: requireText(prompt, 'the prompt of agent()'), options: toOptions(options, 'agent()') }
+  } catch (error) {
+    // The host counts it as a failed call, or a parallel() of nothing but these would look like success.
+    send('agent', { misuse: String(error?.message) }, ignore, ignore)
+    throw error
+  }
+  return request('agent', payload)
+})
 
 export const workflow = rejecting((target, args) => {
   if (state.depth >= MAX_CHILD_DEPTH) throw new RangeError(`workflows nest at most ${MAX_CHILD_DEPTH} levels deep`)
@@ -72,7 +82,6 @@ function printer(level) {
 
 export const log = printer('info')
 const warn = printer('warning')
-const ignore = () => {}
 
 export const console = {
   ...Object.fromEntries(['log', 'info', 'debug', 'dir', 'table', 'trace', 'group'].map((name) => [name, log])),
