@@ -1,7 +1,7 @@
 """What every back end is asked for, and what it gives."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
@@ -42,7 +42,7 @@ class Spec:
     granted: tuple[Path, ...] = ()
     """The folders of write=PATH that lie outside the root."""
     direct: tuple[Path, ...] = ()
-    """Those of them with nothing to protect inside, which a back end may open rather than clone."""
+    """Those of them that no rule limits, which a back end that cannot layer them may open instead."""
     lands: bool = False
     """Whether the agent's changes become real."""
     repository: Repository | None = None
@@ -52,6 +52,11 @@ class Spec:
     @property
     def shown(self) -> tuple[Path, ...]:
         return (*self.layered, *self.readable, *self.programs, *self.caches, self.private)
+
+    def covers(self, newer: "Spec") -> bool:
+        """Whether a sandbox under this spec differs from one under `newer` only in hiding more."""
+        same = replace(newer, hidden=self.hidden, absent=self.absent) == self
+        return same and set(newer.hidden) <= set(self.hidden)
 
     def store(self, folder: Path) -> Path:
         """Where the back end keeps the layer over `folder`."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Final
 
 from flowrun.sandbox.base import SandboxError, Spec
-from flowrun.sandbox.layer import Layer
+from flowrun.sandbox.layer import TEMP, Layer
 from flowrun.sandbox.mounts import Mounts
 from flowrun.sandbox.relay import Relay
 from flowrun.sandbox.services import Services
@@ -32,6 +32,8 @@ class Bubblewrap:
         if program is None:
             raise SandboxError("bwrap is not on PATH")
         session = _Session(spec)
+        session.temp = TEMP if layer.real(TEMP) != TEMP else layer.shared_temp
+        session.direct = tuple(filter(Path.is_file, spec.direct))
         mounts = await asyncio.to_thread(Mounts, spec, layer)
         services = Services(() if spec.network else spec.services)
         if hosts := services.hosts_file():

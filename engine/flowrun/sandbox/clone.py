@@ -9,7 +9,17 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-from flowrun.sandbox.copies import Entry, Mark, is_folder, mark_of, remove, status_of, walk
+from flowrun.sandbox.copies import (
+    Entry,
+    Mark,
+    is_folder,
+    make_like,
+    mark_of,
+    remove,
+    status_of,
+    walk,
+    walk_own,
+)
 
 
 class Clone:
@@ -23,18 +33,20 @@ class Clone:
         self.linked: set[Path] = set()
         self._marks: dict[Path, tuple[Mark, Mark]] = {}
         """For each cloned path, the marks that the real file and its clone had then."""
-        self._planted: set[Path] = set()
+        self._planted: dict[Path, tuple[str, int, Mark]] = {}
         folder.mkdir(parents=True, exist_ok=True)
 
     def plant(self, relative: Path, text: str, mode: int) -> None:
-        """Puts in a file that is flowrun's own, and never counts as a change."""
-        if relative not in self._planted and not self._crosses_link(relative):
-            (self.folder / relative).parent.mkdir(parents=True, exist_ok=True)
-            remove(self.folder / relative)
-            (self.folder / relative).write_bytes(os.fsencode(text))
-            (self.folder / relative).chmod(mode)
-            self._planted.add(relative)
-            self._marks.pop(relative, None)
+        """Puts in a file that is flowrun's own, and never counts as a change and is put back if changed."""
+        if self._crosses_link(relative):
+            return
+        path = self.folder / relative
+        path.parent.mkdir(parents=True, exist_ok=True)
+        remove(path)
+        path.write_bytes(os.fsencode(text))
+        path.chmod(mode)
+        self._planted[relative] = (text, mode, mark_of(status_of(path)))
+        self._marks.pop(relative, None)
 
     def locate(self, relative: Path) -> Path | None:
         for part in (*reversed(relative.parents), relative)[1:]:
@@ -55,7 +67,7 @@ class Clone:
         return None
 
     def scan(self) -> dict[Path, Entry]:
-        present = dict(walk(self.folder))
+        present = dict(walk_own(self.folder))
         found = {
             relative: Entry(self.folder / relative, status)
             for relative, status in present.items()
@@ -65,9 +77,8 @@ class Clone:
             Path(),
             *(relative for relative, status in present.items() if stat.S_ISDIR(status.st_mode)),
         }
-        return found | {
-            one: Entry(None) for one in self._marks.keys() - present.keys() if one.parent in folders
-        }
+        missing = (one for one in self._marks.keys() - present.keys() if one.parent in folders)
+        return found | {one: Entry(None) for one in missing if _is_surely_gone(self.folder / one)}
 
     def drop(self, relative: Path) -> None:
         if not self._is_reachable(relative) or relative in self._planted:
@@ -101,6 +112,9 @@ class Clone:
             both_folders = stat.S_ISDIR(status.st_mode) and is_folder(self.folder / relative)
             if not self._is_touched(relative) or (both_folders and relative not in self._marks):
                 self._copy(relative, status)
+        for relative, (text, mode, mark) in list(self._planted.items()):
+            if mark_of(status_of(self.folder / relative)) != mark and self._is_reachable(relative):
+                self.plant(relative, text, mode)
 
     def _real_files(self, under: Path) -> dict[Path, os.stat_result]:
         top = self.real / under
@@ -132,22 +146,46 @@ class Clone:
         return not self._crosses_link(relative) and (self.folder / relative).parent.is_dir()
 
     def _copy(self, relative: Path, status: os.stat_result) -> None:
-        source, target = self.real / relative, self.folder / relative
-        with contextlib.suppress(FileNotFoundError, PermissionError):
-            if not (stat.S_ISDIR(status.st_mode) and is_folder(target)):
-                remove(target)
-            if stat.S_ISDIR(status.st_mode) and self._is_package(source):
-                remove(target)
-                target.symlink_to(source)
-            elif stat.S_ISDIR(status.st_mode):
-                target.mkdir(exist_ok=True)
-                target.chmod(stat.S_IMODE(status.st_mode) | 0o700)
-            elif stat.S_ISLNK(status.st_mode):
-                target.symlink_to(source.readlink())
-            elif not stat.S_ISREG(status.st_mode):
-                return
-            elif sys.platform != "darwin" or ctypes.CDLL(None).clonefile(bytes(source), bytes(target), 1):
-                with source.open("rb") as content, target.open("xb") as file:
-                    shutil.copyfileobj(content, file)
-                shutil.copystat(source, target, follow_symlinks=False)
-            self._marks[relative] = (mark_of(status), mark_of(status_of(target)))
+        target = self.folder / relative
+        # With a mark and no file, or with half a file, a failure here would pass for a command's change.
+        self._marks.pop(relative, None)
+        try:
+            _clone(self.real / relative, target, status, link=self._is_package(self.real / relative))
+        except OSError as error:
+            remove(target)
+            if not isinstance(error, FileNotFoundError | PermissionError):
+                raise
+        if made := status_of(target):
+            self._marks[relative] = (mark_of(status), mark_of(made))
+
+
+def _clone(source: Path, target: Path, status: os.stat_result, *, link: bool) -> None:
+    if stat.S_ISDIR(status.st_mode) and not link:
+        if not is_folder(target):
+            remove(target)
+        make_like(target, source)
+        return
+    remove(target)
+    if stat.S_ISDIR(status.st_mode):
+        target.symlink_to(source)
+    elif stat.S_ISLNK(status.st_mode):
+        target.symlink_to(source.readlink())
+    elif stat.S_ISREG(status.st_mode) and not _apfs_clones(source, target):
+        with source.open("rb") as content, target.open("xb") as file:
+            shutil.copyfileobj(content, file)
+            file.flush()
+            os.fchmod(file.fileno(), stat.S_IMODE(status.st_mode))
+            os.utime(file.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def _apfs_clones(source: Path, target: Path) -> bool:
+    return sys.platform == "darwin" and ctypes.CDLL(None).clonefile(bytes(source), bytes(target), 1) == 0
+
+
+def _is_surely_gone(path: Path) -> bool:
+    """Not merely unlisted, nor renamed to another letter case on a disk that ignores case."""
+    try:
+        path.lstat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False

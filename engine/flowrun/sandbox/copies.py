@@ -81,6 +81,21 @@ def walk(top: Path, enters: Callable[[Path], bool] | None = None) -> Iterator[tu
                 waiting.append((folder / name, status))
 
 
+def walk_own(top: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """As `walk`, in a tree of flowrun's own, where it opens the folders that a command has locked."""
+    _allow(top, status_of(top), 0o700)
+    for relative, status in walk(top):
+        if stat.S_ISDIR(status.st_mode):
+            _allow(top / relative, status, 0o700)
+        yield relative, status
+
+
+def _allow(path: Path, status: os.stat_result | None, bits: int) -> None:
+    if status is not None and ~status.st_mode & bits:
+        with contextlib.suppress(OSError, NotImplementedError, ValueError):
+            os.chmod(path, stat.S_IMODE(status.st_mode) | bits, follow_symlinks=False)
+
+
 def _listing(folder: Path, expected: os.stat_result | None) -> list[tuple[str, os.stat_result]]:
     try:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
@@ -100,10 +115,13 @@ def _listing(folder: Path, expected: os.stat_result | None) -> list[tuple[str, o
 def open_entry(entry: Entry) -> BinaryIO:
     """The very file that was scanned, whatever a background process has put in its place since."""
     assert entry.source is not None and entry.status is not None
+    _allow(entry.source, entry.status, 0o400)
     file = os.fdopen(os.open(entry.source, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
     if not os.path.samestat(entry.status, os.fstat(file.fileno())):
         file.close()
         raise OSError(errno.ESTALE, "a process is still changing it")
+    if ~entry.status.st_mode & 0o400:
+        os.fchmod(file.fileno(), stat.S_IMODE(entry.status.st_mode))
     return file
 
 
@@ -119,11 +137,8 @@ def remove(path: Path) -> None:
         with contextlib.suppress(OSError):
             path.unlink()
         return
-    with contextlib.suppress(OSError):
-        path.chmod(0o700)
-        for relative, status in walk(path):
-            if stat.S_ISDIR(status.st_mode) and ~status.st_mode & 0o700:
-                (path / relative).chmod(0o700)
+    for _ in walk_own(path):
+        pass
     shutil.rmtree(path, ignore_errors=True)
 
 

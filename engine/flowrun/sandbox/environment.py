@@ -56,7 +56,7 @@ def environment_for(
     settings = {"GIT_CONFIG_COUNT": str(len(_GIT_OVERRIDES))}
     for number, (key, value) in enumerate(_GIT_OVERRIDES.items()):
         settings |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    given = {name: os.environ[name] for name in granted if name in os.environ}
+    given = {name: os.environ[name] for name in granted if name in os.environ and name not in secrets}
     return {"PATH": os.defpath, "LANG": "C.UTF-8", **passed, **_FIXED, **settings, **extra, **given}
 
 

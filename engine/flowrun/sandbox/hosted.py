@@ -3,10 +3,13 @@
 import secrets
 import shlex
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
+from flowrun.policy.protection import CONFIGURING
 from flowrun.sandbox.base import Spec
 from flowrun.sandbox.clone import Clone
+from flowrun.sandbox.copies import walk
 from flowrun.sandbox.layer import TEMP, TEMP_LINK, Layer
 from flowrun.sandbox.session import Session
 
@@ -18,12 +21,12 @@ class HostedSession(Session):
     def __init__(self, spec: Spec, layer: Layer, *, links_packages: bool) -> None:
         """With `links_packages`, installed packages are linked to and stay read-only. Slow."""
         super().__init__(spec)
-        self.direct = spec.direct
+        self.direct = tuple(filter(_is_plain, spec.direct))
         self._layer = layer
         work = next(folder for folder in spec.layered if spec.root.is_relative_to(folder))
         found = spec.repository
         git = [found.common_dir] if found and not found.common_dir.is_relative_to(work) else []
-        granted = [folder for folder in spec.granted if folder.is_dir() and folder not in spec.direct]
+        granted = [folder for folder in spec.granted if folder.is_dir() and folder not in self.direct]
         self.clones = {
             real: layer.attach(real, partial(Clone, real, spec.store(real) / real.name))
             for real in (work, layer.shared_temp, *git, *granted)
@@ -41,7 +44,7 @@ class HostedSession(Session):
         borrowed = [found.common_dir / "objects", found.common_dir / "lfs"] if found else []
         for clone in self.clones.values():
             self._layer.alias(clone.folder, clone.real)
-            clone.left_out = {*spec.hidden, *borrowed, *self.clones} - {clone.real}
+            clone.left_out = {*spec.hidden, *borrowed, *self.clones, spec.private} - {clone.real}
             clone.links_packages = links_packages and clone.real != self._layer.shared_temp
             clone.catch_up()
         for path in set(spec.hidden) - set(spec.absent):
@@ -87,3 +90,9 @@ class HostedSession(Session):
     async def close(self) -> None:
         await super().close()
         self.temp.unlink(missing_ok=True)
+
+
+def _is_plain(folder: Path) -> bool:
+    """Whether a folder holds no repository, nor anything that configures agents."""
+    names = chain(folder.parts, (relative.name for relative, _ in walk(folder)))
+    return not any(name.lower() in (".git", *CONFIGURING) for name in names)

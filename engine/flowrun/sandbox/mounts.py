@@ -1,5 +1,6 @@
 """The file system of a bubblewrap sandbox: only what the spec names is there at all."""
 
+import contextlib
 import os
 import re
 from functools import partial
@@ -71,7 +72,7 @@ class Mounts:
 
     def _layered(self, folder: Path, at: Path) -> None:
         if folder.is_file():
-            self._add(at, "--ro-bind", folder)
+            self._add(at, "--bind" if folder in self._spec.direct else "--ro-bind", folder)
             return
         if inner := self._holds_mount(folder):
             raise SandboxError(
@@ -87,6 +88,10 @@ class Mounts:
     def _readable(self, folder: Path) -> None:
         if not folder.is_dir() or self._holds_mount(folder) or self._spec.private.is_relative_to(folder):
             self._add(folder, "--ro-bind-try", folder)
+        elif folder == TEMP:
+            # A script that is kept in /tmp has it shown, and commands still expect to write there.
+            self._cache(folder)
+            self.overlays[folder] = False
         else:
             self._add(folder, *self._lower(folder), "--ro-overlay")
             self.overlays[folder] = True
@@ -98,7 +103,7 @@ class Mounts:
         store = self._spec.store(folder)
         make_like(store / "upper", folder)
         (store / "work").mkdir(exist_ok=True)
-        self._add(folder, "--overlay-src", folder, "--overlay", store / "upper", store / "work")
+        self._add(folder, *self._lower(folder), "--overlay", store / "upper", store / "work")
 
     def _lower(self, folder: Path) -> list[str | Path]:
         """The real folder, under a sheet of whiteouts that no command can remove."""
@@ -111,10 +116,11 @@ class Mounts:
         for path in self._spec.absent:
             if self._source_of(path) == folder and not any(one.is_relative_to(path) for one in self._sources):
                 relative = path.relative_to(folder)
-                for parent in reversed(relative.parents):
-                    make_like(sheet / parent, folder / parent)
-                make_whiteout(sheet / relative)
-                self._absent.add(path)
+                with contextlib.suppress(FileNotFoundError):
+                    for parent in reversed(relative.parents):
+                        make_like(sheet / parent, folder / parent)
+                    make_whiteout(sheet / relative)
+                    self._absent.add(path)
         return ["--overlay-src", folder, "--overlay-src", sheet]
 
     def _source_of(self, path: Path) -> Path | None:

@@ -52,7 +52,12 @@ def _write_settings(session: HostedSession) -> Path:
         "supervisor": python(SUPERVISOR),
         "link": session.temp,
         "readable": [*(one for one in spec.shown if one != spec.private), spec.output],
-        "writable": [spec.home, memory, *spec.direct, *(clone.folder for clone in session.clones.values())],
+        "writable": [
+            spec.home,
+            memory,
+            *session.direct,
+            *(clone.folder for clone in session.clones.values()),
+        ],
         "denied": [*_denied(spec), *locks],
         "moved": [*session.moved.items(), ("/dev/shm", memory)],
         "network": spec.network,

@@ -41,7 +41,7 @@ class Seatbelt:
 
 def _write_profile(session: HostedSession) -> Path:
     spec = session.spec
-    writable = [spec.home, *spec.direct, *(clone.folder for clone in session.clones.values())]
+    writable = [spec.home, *session.direct, *(clone.folder for clone in session.clones.values())]
     frozen = [session.place_of(folder) for folder in spec.frozen]
     file = spec.private / "seatbelt.sb"
     file.write_text(profile(spec, writable, frozen, listening_ports()))

@@ -5,7 +5,7 @@ import os
 import stat
 from pathlib import Path
 
-from flowrun.sandbox.copies import Entry, is_folder, make_like, remove, status_of, walk
+from flowrun.sandbox.copies import Entry, is_folder, make_like, remove, status_of, walk_own
 
 _OPAQUE = "user.overlay.opaque"
 
@@ -41,7 +41,7 @@ class Upper:
     def scan(self) -> dict[Path, Entry]:
         found = {}
         replaced: set[Path] = set()
-        for relative, status in walk(self.folder):
+        for relative, status in walk_own(self.folder):
             path = self.folder / relative
             found[relative] = Entry(None) if stat.S_ISCHR(status.st_mode) else Entry(path, status)
             if stat.S_ISDIR(status.st_mode) and (relative.parent in replaced or _is_opaque(path)):

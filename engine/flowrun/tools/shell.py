@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from flowrun.errors import Refused, ToolError
+from flowrun.errors import Refused, Suspend, ToolError
 from flowrun.policy.grants import COMMIT, Grant
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import SandboxError
@@ -24,7 +24,7 @@ from flowrun.text import shorten, well_formed
 from flowrun.tools.base import Host, require
 from flowrun.tools.index import FileIndex
 from flowrun.tools.shell_box import Box, Machine
-from flowrun.tools.shell_network import wanted_network
+from flowrun.tools.shell_network import may_use_network, wanted_network
 from flowrun.tools.shell_spec import NETWORK
 from flowrun.tools.shell_writes import Fate, Turn, Writes
 
@@ -34,6 +34,7 @@ _LONGEST_ARGUMENT = 100_000
 _FROZEN_GIT = re.compile(
     r"(?im)(^fatal: |^error: |\.git\b).*read-only file system|\.lock': (permission denied|operation not)"
 )
+_RENAME_HINT = "The sandbox cannot rename an existing folder in one step. `mv` works, as it copies."
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +109,7 @@ class Shell:
         self._host = host
         self._among = among
         self._box = Box(machine, policy, self.layer)
-        self._writes = Writes(policy, host, self.layer)
+        self._writes = Writes(policy, host, self.layer, machine.index)
         self._one_at_a_time = asyncio.Lock()
         self._numbers = itertools.count(1)
 
@@ -133,6 +134,7 @@ class Shell:
             raise ToolError("a command cannot hold a NUL character. Pass such text on standard input")
         self._policy.check_command(command)
         self._among.add(self)
+        self._warn()
         async with self._one_at_a_time, self._machine.slots.take(command):
             try:
                 result, again = await self._attempt(request, self._machine.landing)
@@ -168,7 +170,15 @@ class Shell:
             elif spec.frozen and _FROZEN_GIT.search("\n".join(said)):
                 refusal = await self._need(COMMIT, "change git's state")
             notes += [f"Refused: {refusal}."] if refusal else []
-            fate = await self._writes.conclude(request.text, since, self._box.review(session), turn)
+            try:
+                fate = await self._writes.conclude(request.text, since, self._box.review(session), turn)
+            except Suspend:
+                if reaches_out and may_use_network(request.text):
+                    # A resume runs a command that asked once more, unless an effect came after the question.
+                    async with self._host.effect([]):
+                        pass
+                raise
+            notes += [_RENAME_HINT] * ("invalid cross-device link" in said[1].lower())
         again = fate.conflict and not reaches_out and not timed_out and session.busy == was_busy
         return CommandResult(
             code=code or int(fate.failed),
@@ -182,6 +192,13 @@ class Shell:
             refusal=refusal or fate.refusal,
             notes=notes + fate.notes,
         ), again
+
+    def _warn(self) -> None:
+        if self._machine.no_sandbox:
+            self._host.warn("--no-sandbox: commands run unconfined, also those of read-only agents")
+        for grant in self._policy.held("env"):
+            if grant.target in self._machine.secrets:
+                self._host.warn(f"{grant} has no effect: no command gets a key of the run's own models")
 
     async def _need(self, grant: Grant, reason: str) -> Refused | None:
         try:

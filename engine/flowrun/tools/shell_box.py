@@ -30,7 +30,7 @@ class Machine:
     def __init__(self, index: FileIndex, *, no_sandbox: bool, secrets: Collection[str]) -> None:
         self.index = index
         self.no_sandbox = no_sandbox
-        self.secrets = secrets
+        self.secrets = {*secrets, "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY"}
         self.slots = Slots()
         self.landing = asyncio.Lock()
         self._finding = asyncio.Lock()
@@ -58,6 +58,13 @@ class Machine:
             return self._tools
 
 
+def _folder_outside(roots: list[Path]) -> Path:
+    """A layer cannot be kept inside a folder that it covers."""
+    temps = [Path(one).resolve() for one in (tempfile.gettempdir(), "/var/tmp")]
+    outside = next((one for one in temps if not any(map(one.is_relative_to, roots))), temps[0])
+    return Path(tempfile.mkdtemp(prefix="flowrun-", dir=outside))
+
+
 class Box:
     def __init__(self, machine: Machine, policy: Policy, layer: Layer) -> None:
         self._machine = machine
@@ -72,7 +79,8 @@ class Box:
         """A sandbox for the next command. One that no longer fits the policy is replaced."""
         sandbox, spec = await self._machine.sandbox(), await self._spec()
         if (session := self.session) is not None:
-            if session.alive and session.spec == spec and await self.catch_up(session):
+            fits = session.spec == spec or (session.busy and session.spec.covers(spec))
+            if session.alive and fits and await self.catch_up(session):
                 return session
             if session.busy:
                 notes.append("The sandbox had to start anew, which ended the background processes.")
@@ -92,9 +100,8 @@ class Box:
         toolchain, settings = await self._machine.tools(places.home, places.workspace)
         if not self._furnished:
             self._repository = usable(await find_repository(places.root), policy)
-            if any(map(places.private.is_relative_to, policy.readable_roots())):
-                # A layer cannot be kept inside the folder that it covers.
-                self._elsewhere = self._layer.private = Path(tempfile.mkdtemp(prefix="flowrun-")).resolve()
+            if any(map(places.private.is_relative_to, roots := policy.readable_roots())):
+                self._elsewhere = self._layer.private = _folder_outside(roots)
             await asyncio.to_thread(furnish, self._layer.private, places.home, toolchain.links, settings)
             self._furnished = True
         hidden = [] if self._machine.no_sandbox else await self._machine.index.hidden(policy)
@@ -104,7 +111,7 @@ class Box:
         return Review(self._policy, self._repository, session.spec.hidden)
 
     def environment(self, session: Session, cwd: Path) -> dict[str, str]:
-        extra = {
+        extra: dict[str, object] = {
             "HOME": session.spec.home,
             "TMPDIR": session.temp,
             "PWD": session.place_of(cwd),
@@ -112,12 +119,24 @@ class Box:
         }
         if plugin_root := self._policy.places.plugin_root:
             extra["CLAUDE_PLUGIN_ROOT"] = plugin_root
+        places = self._policy.places
+        if places.root != places.workspace:
+            # A worktree has its own copy of an activated venv, whose editable installs lead to the worktree.
+            for name in {"PATH", "VIRTUAL_ENV", "PYTHONPATH"} & os.environ.keys():
+                extra[name] = os.pathsep.join(map(self._in_worktree, os.environ[name].split(os.pathsep)))
         return environment_for(
             granted=[grant.target for grant in self._policy.held("env") if grant.target],
             secrets=self._machine.secrets,
             network=session.spec.network,
             extra={name: str(value) for name, value in extra.items()} | session.variables,
         )
+
+    def _in_worktree(self, folder: str) -> str:
+        places = self._policy.places
+        if not Path(folder).is_relative_to(places.workspace):
+            return folder
+        counterpart = places.root / Path(folder).relative_to(places.workspace)
+        return str(counterpart) if counterpart.exists() else folder
 
     @property
     def shell(self) -> str:

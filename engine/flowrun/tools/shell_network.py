@@ -26,6 +26,10 @@ _LOOPBACK = re.compile(r"(.*\.)?localhost|127\.[\d.]+|\[?::1\]?|0\.0\.0\.0")
 _CURL_NO_HOST, _CURL_NO_CONNECTION = 6, 7
 
 
+def may_use_network(command: str) -> bool:
+    return bool(_CLIENT.search(command)) or "://" in command
+
+
 def wanted_network(command: str, code: int, stdout: str, stderr: str) -> bool:
     """A failing test that prints such words is not plain; nor is a server of the agent's own being down."""
     is_client = bool(_CLIENT.search(command))

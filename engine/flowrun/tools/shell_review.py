@@ -1,6 +1,7 @@
 """Judges what a command changed in the layer: what grant each change takes, and what can never be real."""
 
 import asyncio
+import re
 import stat
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,8 @@ _CACHES = {
     *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".cache"),
     *(".coverage", ".eslintcache", ".nyc_output", ".parcel-cache", ".turbo", ".vite", ".gradle", ".DS_Store"),
 }
+_LITTER = re.compile(r"pytest-of-|pymp-|node-compile-cache|v8-compile-cache|jest_|go-build|hsperfdata_")
+"""What tools keep in the temp folder for themselves."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,9 @@ class Review:
 
     async def steps(self, changes: list[Change]) -> list[Step]:
         steps = await asyncio.to_thread(self._judge_all, changes)
-        minor = await self._ignored([step.path for step in steps if not step.minor and not step.git])
+        minor = await self._ignored(
+            [step.path for step in steps if not step.minor and not (step.git and step.git.real)]
+        )
         return await asyncio.to_thread(
             lambda: [replace(step, minor=True) if step.path in minor else step for step in steps]
         )
@@ -105,7 +110,9 @@ class Review:
         if status and not (is_link or change.entry.is_folder or stat.S_ISREG(status.st_mode)):
             return Step(change, whole, self._refusal(path, "it is not a file"), is_temp=is_temp, minor=True)
         if is_temp:
-            return Step(change, whole, WRITE, is_temp=True, minor=True)
+            is_litter = _LITTER.match(str(path.relative_to(places.shared_temp)))
+            need = self._refusal(path, "no other agent needs it") if is_litter else WRITE
+            return Step(change, whole, need, is_temp=True, minor=True)
         if git := self._git.classify(path):
             minor = (
                 git.is_scratch or git.is_remote or change.entry.is_folder or is_cache(git.folder, places.root)
@@ -126,13 +133,18 @@ class Review:
         return Refused(f"cannot change {name_of(path, self.policy)}: {cause}")
 
     async def _ignored(self, paths: list[Path]) -> set[Path]:
-        root = self.policy.places.root
-        inside = [path for path in paths if path.is_relative_to(root) and path != root]
-        if not inside:
-            return set()
-        if self.repository is None:
-            return await asyncio.to_thread(_ignored_outside_git, root, inside)
-        return {root / name for name in await ignored(root, (str(path.relative_to(root)) for path in inside))}
+        """A worktree's ignored files may be links into the workspace, so that is asked too."""
+        places = self.policy.places
+        found: set[Path] = set()
+        for root in dict.fromkeys((places.root, places.workspace)):
+            inside = [path for path in paths if root in path.parents]
+            paths = [path for path in paths if root not in path.parents]
+            if inside and self.repository is None:
+                found |= await asyncio.to_thread(_ignored_outside_git, root, inside)
+            elif inside:
+                names = await ignored(root, (str(path.relative_to(root)) for path in inside))
+                found |= {root / name for name in names}
+        return found
 
 
 def _ignored_outside_git(root: Path, paths: list[Path]) -> set[Path]:

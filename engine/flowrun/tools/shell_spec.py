@@ -6,9 +6,8 @@ from pathlib import Path
 
 from flowrun.policy.grants import COMMIT, WRITE, Grant, split_host
 from flowrun.policy.policy import Policy
-from flowrun.policy.protection import CONFIGURING
 from flowrun.sandbox.base import Spec
-from flowrun.sandbox.copies import is_folder, outermost, walk
+from flowrun.sandbox.copies import is_folder, outermost
 from flowrun.sandbox.toolchain import Toolchain
 from flowrun.workspace.git import Repository, git, split_paths
 
@@ -51,6 +50,8 @@ def _assemble(
     git_dirs = [repository.git_dir, repository.common_dir] if repository else []
     granted = [Path(grant.target) for grant in policy.held("write") if grant.target]
     outside = [path for path in granted if not path.is_relative_to(places.root)]
+    # A missing path with a suffix is meant as a file, which only Write can make.
+    outside = [path for path in outside if path.exists() or not path.suffix]
     for folder in (places.shared_temp, places.worktrees, places.artifacts, *outside):
         if not os.path.lexists(folder):
             folder.mkdir(parents=True, exist_ok=True)
@@ -89,22 +90,17 @@ def _assemble(
         frozen=tuple(filter(is_folder, dict.fromkeys(git_dirs))) if no_commit else (),
         granted=tuple(outside),
         lands=writes_for_real(policy),
-        direct=tuple(path for path in outside if _is_plain(path, policy, hidden)),
+        direct=tuple(path for path in outside if _is_unruled(path, policy, hidden)),
         repository=repository,
         network=policy.decide(NETWORK) == "allow",
         services=tuple((host, port) for host, port in services if port),
     )
 
 
-def _is_plain(folder: Path, policy: Policy, hidden: list[Path]) -> bool:
-    """Whether all that is in a granted folder may change."""
+def _is_unruled(folder: Path, policy: Policy, hidden: list[Path]) -> bool:
     guarded = (*hidden, *policy.protected(), policy.places.workspace, policy.places.state)
-    if policy.limits_writes or any(
-        one.is_relative_to(folder) or folder.is_relative_to(one) for one in guarded
-    ):
-        return False
-    names = {name.lower() for name in (*folder.parts, *(relative.name for relative, _ in walk(folder)))}
-    return names.isdisjoint((".git", *CONFIGURING))
+    meets = any(one.is_relative_to(folder) or folder.is_relative_to(one) for one in guarded)
+    return not meets and not policy.limits_writes
 
 
 def _stands_alone(top: Path, layered: list[Path], hidden: list[Path]) -> bool:

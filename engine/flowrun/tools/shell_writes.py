@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from flowrun.sandbox.landing import is_outdated, land
 from flowrun.sandbox.layer import Layer
 from flowrun.text import count, shorten
 from flowrun.tools.base import Host, require
+from flowrun.tools.index import FileIndex
 from flowrun.tools.shell_review import Review, Step, is_cache, name_of
 from flowrun.tools.shell_spec import writes_for_real
 
@@ -36,7 +37,8 @@ class Fate:
 
 
 class Writes:
-    def __init__(self, policy: Policy, host: Host, layer: Layer) -> None:
+    def __init__(self, policy: Policy, host: Host, layer: Layer, index: FileIndex) -> None:
+        self._index = index
         self._policy = policy
         self._host = host
         self._layer = layer
@@ -60,10 +62,10 @@ class Writes:
         new = [step for step in steps if step.change.since == since and not step.minor]
         fate.refusal = await self._ask(command, new)
 
-        allowed, held = await asyncio.to_thread(self._sort, steps)
+        allowed, held = await asyncio.to_thread(self._sort, steps, since)
         if allowed:
             async with turn:
-                await self._land(allowed, held, fate)
+                await self._land(command, allowed, held, fate)
         if writes_for_real(self._policy):
             # A writer's view stays true to the real files, but for ignored ones such as a build's.
             git_too = fate.conflict or any(step.git and not step.minor for step in held)
@@ -90,8 +92,9 @@ class Writes:
                 refusal = refusal or denied
         return refusal
 
-    def _sort(self, steps: list[Step]) -> tuple[list[Step], list[Step]]:
+    def _sort(self, steps: list[Step], since: int) -> tuple[list[Step], list[Step]]:
         """The steps that may land, and the others."""
+        root = self._policy.places.root
         grants = {step.need for step in steps if isinstance(step.need, Grant)}
         decisions = {grant: self._policy.decide(grant) for grant in grants}
         shares_temp = self._policy.decide(WRITE) != "deny" or writes_for_real(self._policy)
@@ -112,12 +115,18 @@ class Writes:
         blocked = {step.whole.path for step in withheld}
         # Nor may a commit hold a change to a file that this agent may not make.
         no_commit = any(not step.git for step in withheld)
+        # An ignored file that stays in the layer may be where a real one was moved to.
+        stranded = any(
+            step.minor and not (step.git or step.is_temp or may_land(step) or is_cache(step.path, root))
+            for step in steps
+            if step.change.since == since and step.change.entry.source and not step.change.entry.is_folder
+        )
 
         def lands(step: Step) -> bool:
             if not may_land(step) or (step.git and not changes_git):
                 return False
             if step.is_temp or not withheld:
-                return True
+                return step.is_temp or not stranded or step.change.entry.source is not None
             if no_git or (no_commit and changes_git):
                 return False
             if step.change.entry.is_folder and not step.change.existed:
@@ -128,14 +137,18 @@ class Writes:
         allowed = [step for step, verdict in zip(steps, verdicts, strict=True) if verdict]
         return allowed, [step for step, verdict in zip(steps, verdicts, strict=True) if not verdict]
 
-    async def _land(self, steps: list[Step], held: list[Step], fate: Fate) -> None:
+    async def _land(self, command: str, steps: list[Step], held: list[Step], fate: Fate) -> None:
         layer, root = self._layer, self._policy.places.root
         wholes = {step.whole.path: step.whole for step in steps}
         paths = [step.path for step in steps if not is_cache(step.path, root)]
         is_known = len(paths) <= _MOST_PATHS and not any(step.git for step in steps)
-        async with self._host.effect(paths if is_known else None):
+        async with AsyncExitStack() as stack:
+            # Write and Edit hold these from reading a file until they replace it.
+            for lock in {self._index.lock(step.path) for step in steps if not step.minor}:
+                await stack.enter_async_context(lock)
+            await stack.enter_async_context(self._host.effect(paths if is_known else None))
             # A landing that is cut short would leave half a change.
-            work = asyncio.ensure_future(asyncio.to_thread(self._land_unless_outdated, steps, fate))
+            work = asyncio.ensure_future(asyncio.to_thread(self._land_unless_outdated, command, steps, fate))
             try:
                 failed = await asyncio.shield(work)
             except asyncio.CancelledError:
@@ -154,10 +167,10 @@ class Writes:
         gone = [whole for whole in wholes.values() if whole.entry.source is None or failed.get(whole.path)]
         await asyncio.to_thread(layer.drop, gone)
 
-    def _land_unless_outdated(self, steps: list[Step], fate: Fate) -> dict[Path, str]:
-        outdated = [
-            step for step in steps if not step.minor and (is_outdated(step.change) or _is_locked(step))
-        ]
+    def _land_unless_outdated(self, command: str, steps: list[Step], fate: Fate) -> dict[Path, str]:
+        # Builds and tests rewrite ignored files all the time: only one that the command names counts.
+        watched = [step for step in steps if not step.minor or (not step.git and step.path.name in command)]
+        outdated = [step for step in watched if is_outdated(step.change) or _is_locked(step)]
         if outdated:
             fate.conflict = fate.failed = True
             fate.notes.append(
@@ -165,7 +178,7 @@ class Writes:
                 "while it ran. Look at the files as they are now, and run it again."
             )
             return {}
-        return land([step.change for step in steps], self._layer.aliases)
+        return land([step.change for step in steps if not is_outdated(step.change)], self._layer.aliases)
 
     def _report_undone(self, steps: list[Step], fate: Fate) -> None:
         if not steps:
@@ -174,7 +187,11 @@ class Writes:
         needs = [step.need for step in steps if isinstance(step.need, Grant)]
         lacking = next((grant for grant in needs if self._policy.decide(grant) != "allow"), None)
         fate.refusal = fate.refusal or next(iter(causes), None)
-        fate.refusal = fate.refusal or Refused(f"the workflow does not let this agent use {lacking}")
+        fate.refusal = fate.refusal or Refused(
+            f"the workflow does not let this agent use {lacking}"
+            if lacking
+            else "their new place is not writable"
+        )
         fate.notes.append(f"The changes to {self._names(steps)} were discarded: {fate.refusal}.")
         fate.failed = True
         fate.discarded += len({"" if step.git else step.path for step in steps})

@@ -1,0 +1,107 @@
+"""flowrun doctor"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from flowrun.errors import FlowrunError
+from flowrun.extras import missing_extra
+from flowrun.folders import state_home
+from flowrun.text import printable
+
+Finding = tuple[bool, str, str]
+"""Whether it is in order, what was checked, and what was found."""
+
+_OLDEST_GIT = (2, 31)
+_EXTRAS = {"openai": "openai", "bedrock": "boto3", "vertex": "google.auth", "mcp": "mcp"}
+
+
+@click.command()
+def command() -> None:
+    """Try the sandbox, and check git, the credentials and the extras.
+
+    Makes no request to any model. Exits with 1 if agents can have no shell.
+    """
+    sandboxes = _sandboxes()
+    for fine, subject, found in (*sandboxes, _git(), *_credentials(), *_extras()):
+        click.echo(printable(f"{'ok' if fine else 'no':4}{subject:13}{found}"))
+    if not any(fine for fine, _, _ in sandboxes):
+        sys.exit(1)
+
+
+def _sandboxes() -> list[Finding]:
+    import asyncio
+
+    from flowrun.sandbox.base import SandboxError
+    from flowrun.sandbox.choice import candidates, no_shell, try_out
+
+    try:
+        names = candidates()
+    except SandboxError as error:
+        return [(False, "sandbox", str(error))]
+    failures: dict[str, str] = {}
+    findings: list[Finding] = []
+    for name in names:
+        try:
+            asyncio.run(try_out(name, state_home()))
+        except SandboxError as error:
+            failures[name] = str(error)
+            findings.append((False, "sandbox", f"{name}: {error}"))
+        else:
+            role = "is the fallback" if any(fine for fine, _, _ in findings) else "will be used"
+            findings.append((True, "sandbox", f"{name} confined a trial command, and {role}"))
+    return findings if len(failures) < len(names) else [(False, "sandbox", no_shell(failures))]
+
+
+def _git() -> Finding:
+    advice = "Worktrees, commits and `flowrun add` need git {}.{} or later".format(*_OLDEST_GIT)
+    if not shutil.which("git"):
+        return False, "git", f"not on PATH. {advice}"
+    said = subprocess.run(["git", "--version"], capture_output=True, text=True, check=False).stdout.strip()
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < _OLDEST_GIT:
+        return False, "git", f"{said or 'it does not run'}. {advice}"
+    return True, "git", said
+
+
+def _credentials() -> Iterator[Finding]:
+    from flowrun.models.config import Provider
+    from flowrun.models.endpoint import Endpoint
+    from flowrun.settings import load_settings
+
+    try:
+        providers = load_settings(Path.cwd(), {}).providers
+    except FlowrunError as error:
+        yield False, "settings", str(error)
+        providers = {}
+    for name, provider in {"anthropic": Provider(), **providers}.items():
+        try:
+            endpoint = Endpoint.of(name, provider)
+        except FlowrunError as error:
+            yield False, "credentials", str(error)
+            continue
+        if endpoint.key:
+            yield True, "credentials", f"{name}: {endpoint.key_variable} is set (not tried)"
+        elif name == "anthropic" and os.environ.get("ANTHROPIC_AUTH_TOKEN"):
+            yield True, "credentials", f"{name}: ANTHROPIC_AUTH_TOKEN is set (not tried)"
+        elif endpoint.key_variable and endpoint.type != "bedrock":
+            advice = "Agents need it, unless the SDK has a profile of yours; --dry-run does not"
+            yield False, "credentials", f"{name}: {endpoint.key_variable} is not set. {advice}"
+        else:
+            yield True, "credentials", f"{name}: no key is named; it needs none, or its SDK finds its own"
+
+
+def _extras() -> Iterator[Finding]:
+    from flowrun.tools.screenshot import available
+
+    for extra, module in _EXTRAS.items():
+        lack = missing_extra(extra, module)
+        yield not lack, extra, f"optional: {lack}" if lack else "installed"
+    no_browser = "no browser was found. Install Chromium, or set FLOWRUN_CHROMIUM to its path"
+    lack = None if available() else missing_extra("screenshot", "playwright") or no_browser
+    yield not lack, "screenshot", f"optional: {lack}" if lack else "installed, with a browser"

@@ -1,0 +1,64 @@
+import os
+import sys
+
+import pytest
+
+from tests.doubles.messages_api import text, tool
+from tests.sandbox.probes import bash, execute, tool_results
+
+
+@pytest.fixture
+def broken_bubblewrap(flow, monkeypatch):
+    program = flow.home / "bin/bwrap"
+    program.parent.mkdir()
+    program.write_text("#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
+
+
+@pytest.mark.parametrize("working_back_end", ["sandlock"], indirect=True)
+def test_sandlock_takes_over_where_bubblewrap_does_not_work(flow, broken_bubblewrap, working_back_end):
+    assert execute(flow, "echo x > a; cat a")["stdout"] == "x\n"
+    assert [one.sandbox for one in tool_results(flow)] == ["sandlock"]
+    assert not (flow.workspace / "a").exists()
+
+
+def test_with_no_working_back_end_there_is_no_shell(flow, broken_bubblewrap, monkeypatch):
+    monkeypatch.setenv("FLOWRUN_SANDBOX", "bubblewrap")
+    flow.api.reply = lambda request: text("done") if request.turn else tool("Bash", command="touch made")
+
+    out = flow.run("await agent('try'); await flow.exec('touch made')", "--allow", "write")
+
+    assert out.code == 1 and not (flow.workspace / "made").exists()
+    assert "Bash" not in flow.api.requests[0].tools and flow.api.requests[1].tool_results[0].is_error
+    assert "No permissions" in out.stderr and "install the bubblewrap package" in " ".join(out.stderr.split())
+
+
+def test_only_no_sandbox_runs_a_command_unconfined(flow, monkeypatch):
+    monkeypatch.setenv("FLOWRUN_SANDBOX", "none")
+    assert "names no sandbox" in flow.run("await flow.exec('touch made')").stderr
+    assert not (flow.workspace / "made").exists()
+
+    (told,) = bash(flow, ["touch made; env"], "--no-sandbox")
+
+    assert (flow.workspace / "made").exists() and "dummy-key" not in told.text
+    assert [one.sandbox for one in tool_results(flow)] == ["none"]
+
+
+def test_doctor_tries_the_sandbox_and_prints_no_key(flow, back_end):
+    out = flow.cli("doctor")
+
+    assert out.code == 0 and f"{back_end} confined a trial command" in out.stdout
+    assert "git version" in out.stdout and "ANTHROPIC_API_KEY is set" in out.stdout
+    assert "dummy-key" not in out.stdout and flow.api.requests == [] and list(flow.state.iterdir()) == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Seatbelt works here")
+@pytest.mark.parametrize(("forced", "said"), [("bubblewrap", "No permissions"), ("seatbelt", "use macOS")])
+def test_doctor_fails_when_there_can_be_no_shell(flow, broken_bubblewrap, monkeypatch, forced, said):
+    monkeypatch.setenv("FLOWRUN_SANDBOX", forced)
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+
+    out = flow.cli("doctor")
+
+    assert out.code == 1 and said in out.stdout and "ANTHROPIC_API_KEY is not set" in out.stdout

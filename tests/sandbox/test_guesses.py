@@ -1,0 +1,57 @@
+import json
+import os
+
+import pytest
+
+from flowrun.tools.shell_network import wanted_network
+from flowrun.tools.shell_slots import is_light
+
+
+@pytest.mark.parametrize(
+    ("command", "light"),
+    [
+        ("git diff HEAD~1 -- 'a; make' 2>&1 | head -5", True),
+        ("cd src && for f in *.py; do wc -l $f; done", True),
+        ("cat > x.py <<'EOF'\nmake all\nEOF", True),
+        ("python3 -c 'print(1)'; node --version", True),
+        (["git", "commit", "-m", "a; make"], True),
+        ("cd app && CI=1 npm test | tail", False),
+        ("echo $(cargo build)", False),
+        ("ls | xargs pytest", False),
+        (["bash", "-c", "make"], False),
+        ("./run-tests.sh", False),
+    ],
+)
+def test_commands_are_told_apart_by_their_programs(command, light):
+    assert is_light(command) == light
+
+
+@pytest.mark.parametrize(
+    ("command", "code", "stdout", "stderr", "wanted"),
+    [
+        ("git push", 128, "", "ssh: Could not resolve hostname github.com", True),
+        ("gh pr view 2>&1 | head", 0, "error connecting to api.github.com", "", True),
+        ("curl -s https://example.invalid", 6, "", "", True),
+        ("python get.py", 1, "", "URLError: Temporary failure in name resolution", True),
+        ("grep -r resolve logs", 0, "Could not resolve host", "", False),
+        ("pytest", 1, "assert 'Network is unreachable' in message", "", False),
+        ("git push", 1, "", "error: src refspec x does not match any", False),
+    ],
+)
+def test_only_a_plain_failure_counts_as_want_of_the_network(command, code, stdout, stderr, wanted):
+    assert wanted_network(command, code, stdout, stderr) == wanted
+
+
+def test_heavy_commands_take_turns_and_a_light_one_does_not_wait(flow, any_back_end):
+    cores = sorted(os.sched_getaffinity(0))
+    heavy = "sh -c 'date +%s.%N; sleep 3; date +%s.%N'"
+    os.sched_setaffinity(0, cores[:2])
+    try:
+        commands = json.dumps([heavy, heavy, heavy, "date +%s.%N"])
+        out = flow.run(f"return await Promise.all({commands}.map((one) => flow.exec(one)))")
+    finally:
+        os.sched_setaffinity(0, cores)
+
+    *spans, (light,) = ([float(word) for word in one["stdout"].split()] for one in out.result)
+    first, _, last = sorted(spans)
+    assert light < last[0] and min(span[1] for span in spans) <= last[0] and first[0] < last[0]
