@@ -52,6 +52,15 @@ def test_a_file_that_a_rule_hides_cannot_be_read_through_any_tool(flow):
     assert len(leaks(flow.use_tools(every_way_to("tasks/answer_key.txt")))) == 3
 
 
+def test_a_folder_that_the_user_hid_is_hidden_in_a_worktree_too(flow):
+    flow.repo({"secret/a.txt": SECRET, "open.txt": "visible"})
+    uses = [*every_way_to("secret/a.txt"), ("Grep", SEARCH), bash("cat open.txt")]
+    told = flow.use_tools(uses, "--deny", "read=secret", options={"isolation": "worktree", "readOnly": True})
+    assert leaks(told) == []
+    assert "denied read=" in told[0].text
+    assert "visible" in told[-1].text
+
+
 def test_a_list_of_readable_paths_hides_the_rest_from_every_tool(flow):
     for name, content in {"src/a.txt": "visible", "docs/deep/b.txt": SECRET, "c.txt": SECRET}.items():
         flow.write(name, content)

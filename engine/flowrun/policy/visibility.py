@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from flowrun.policy.patterns import PathRule, Spot
 
@@ -41,7 +42,8 @@ class Visibility:
     roots: tuple[str, ...]
     """Every folder that is open, those above among them."""
     closed: dict[str, str]
-    """Folders and files, in lower case, with why. A root at or below one is open all the same."""
+    """Folders and files, in lower case, with why. A root at or below one is open all the same.
+    What is closed in the workspace is closed in its worktrees."""
     denied: tuple[PathRule, ...]
     allowed: tuple[tuple[PathRule, ...], ...]
     """A file must match one rule of each."""
@@ -55,14 +57,15 @@ class Visibility:
 
     def why_hidden(self, path: str, *, is_folder: bool = False) -> str | None:
         root = nearest(path, self.roots)
-        above = path.lower()
-        while len(above) > len(root or ""):
-            if cause := self.closed.get(above):
-                return cause
-            above = above.rpartition("/")[0]
-        if not self.has_rules:
+        if cause := self._why_closed(path, root or ""):
+            return cause
+        is_copy = within(path, self.worktrees)
+        if not (self.has_rules or is_copy):
             return None
-        spot = self.spot(path, is_folder=is_folder)
+        spot, workspace = self.spot(path, is_folder=is_folder), self.projects[-1]
+        for relative in (spot.relative, *spot.others) if is_copy else ():
+            if cause := self._why_closed(f"{workspace}/{relative}", workspace):
+                return cause
         for rule in self.denied:
             if rule.matches(spot):
                 return f"the rule {rule.text} hides it"
@@ -71,6 +74,22 @@ class Visibility:
         for rules in self.allowed:
             if not any(rule.matches(spot) for rule in rules):
                 return f"this agent may read only {', '.join(rule.text for rule in rules)}"
+        return None
+
+    def may_hide(self, path: str) -> bool:
+        """A quick test for a path whose folder is visible."""
+        return self.has_rules or path.rpartition("/")[2].lower() in self._closed_names
+
+    @cached_property
+    def _closed_names(self) -> set[str]:
+        return {path.rpartition("/")[2] for path in self.closed}
+
+    def _why_closed(self, path: str, root: str) -> str | None:
+        above = path.lower()
+        while len(above) > len(root):
+            if cause := self.closed.get(above):
+                return cause
+            above = above.rpartition("/")[0]
         return None
 
     def spot(self, path: str, *, is_folder: bool = False) -> Spot:

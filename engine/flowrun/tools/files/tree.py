@@ -131,8 +131,7 @@ class Tree:
     def _is_closed(self, path: str, is_folder: bool) -> bool:
         """For a path whose folder is visible."""
         visibility = self.visibility
-        suspect = visibility.has_rules or path.lower() in visibility.closed
-        return suspect and visibility.why_hidden(path, is_folder=is_folder) is not None
+        return visibility.may_hide(path) and visibility.why_hidden(path, is_folder=is_folder) is not None
 
     def _is_tracked(self, path: str) -> bool:
         spot = self.visibility.spot(path) if self.git.tracked else None
