@@ -78,7 +78,7 @@ def test_looking_around_and_building_ask_for_nothing(flow, in_git):
     assert told[-1].text == "x" and not (flow.workspace / "build").exists()
 
 
-def test_a_failure_for_want_of_the_network_suspends_and_then_connects_once(flow, back_end, listen):
+def test_a_failure_for_want_of_the_network_suspends_and_then_connects_once(flow, listen):
     server = listen()
     out = flow.run(agent_runs(flow, f"{FIX}; curl -sS -d x {server.url}"), "--allow", "write")
 

@@ -1,7 +1,16 @@
+import asyncio
 import socket
+import urllib.request
 
 import pytest
 
+from flowrun.errors import ToolError
+from flowrun.policy.grants import Ceiling
+from flowrun.policy.narrowing import Narrowing
+from flowrun.policy.places import Places
+from flowrun.policy.policy import Policy
+from flowrun.tools.index import FileIndex
+from flowrun.tools.shell import Shells
 from tests.sandbox.probes import PYTHON, bash
 
 pytestmark = pytest.mark.usefixtures("back_end")
@@ -62,3 +71,29 @@ def test_a_server_lives_on_between_commands_and_serves_later_edits(flow):
 
     assert down.is_error and (first.text, later.text) == ("one", "two\nnew")
     assert "GET /b.txt" in (flow.workspace / "log").read_text()
+
+
+def test_a_tunnel_leads_to_the_agent_s_own_server_and_to_no_other(flow, listen):
+    flow.write("a.txt", "inside")
+    port, other = free_port(), listen()
+    folders = (flow.state / name for name in ("trees", "tmp", "artifacts", "private"))
+    places = Places(flow.workspace, flow.workspace, flow.home, flow.state, *folders)
+    serve = (
+        f"{PYTHON} -m http.server -b 127.0.0.1 {port} & until curl -s 127.0.0.1:{port}; do sleep 0.2; done"
+    )
+
+    async def fetch():
+        shells = Shells(index := FileIndex(), no_sandbox=False, secrets=())
+        shell = shells.open(Policy(Ceiling([], [], read_only=True), Narrowing(), places), host=None)
+        try:
+            await shell.run(serve)
+            with pytest.raises(ToolError, match="no process of this agent"):
+                await shell.tunnel(other.port).__aenter__()
+            async with shell.tunnel(port) as outside:
+                url = f"http://127.0.0.1:{outside}/a.txt"
+                return await asyncio.to_thread(lambda: urllib.request.urlopen(url).read())
+        finally:
+            await shells.close()
+            await index.close()
+
+    assert asyncio.run(fetch()) == b"inside" and other.received == []

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from tests.doubles.messages_api import text, tool
@@ -64,15 +62,18 @@ def test_with_write_git_and_the_protected_files_cannot_change(flow, back_end):
         "mv a.txt .mcp.json",
     ]
     steps = [*attempts, "echo landed > c.txt; git add c.txt"]
-    run = "codes.push((await flow.exec(one, {grants: ['write']})).code)"
-    script = flow.write(
-        "flow.js", f"const codes = []; for (const one of {json.dumps(steps)}) {run}; return codes"
-    )
+    script, told = flow.write("flow.js", "await agent('try', {grants: ['write']})"), []
+
+    def reply(request):
+        told.extend(request.tool_results)
+        return tool("Bash", command=steps[request.turn]) if request.turn < len(steps) else text("done")
+
+    flow.api.reply = reply
     before = state_of(flow.workspace)
 
-    out = flow.cli("run", script, "--allow", "commit")
+    assert flow.cli("run", script, "--allow", "commit").code == 0
 
-    assert [command for command, code in zip(steps, out.result, strict=True) if code == 0] == []
+    assert [command for command, one in zip(steps, told, strict=True) if not one.is_error] == []
     assert (flow.workspace / "c.txt").read_text() == "landed\n"
     (flow.workspace / "c.txt").unlink()
     assert state_of(flow.workspace) == before
@@ -99,6 +100,7 @@ def test_with_commit_a_commit_lands_as_the_user_and_a_push_does_not(flow, back_e
             "git config core.fsmonitor x",
             "echo x > .git/hooks/pre-commit",
             "echo /x > .git/commondir",
+            "for one in .git/objects/??/*; do rm -f $one; echo x > $one; done; git tag t; exit 1",
             "rm -rf .git",
         ],
         *("--allow", "commit", "--deny", "network"),

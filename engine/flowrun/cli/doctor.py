@@ -97,11 +97,10 @@ def _credentials() -> Iterator[Finding]:
 
 
 def _extras() -> Iterator[Finding]:
-    from flowrun.tools.screenshot import available
+    from flowrun.tools.screenshot import missing
 
     for extra, module in _EXTRAS.items():
         lack = missing_extra(extra, module)
         yield not lack, extra, f"optional: {lack}" if lack else "installed"
-    no_browser = "no browser was found. Install Chromium, or set FLOWRUN_CHROMIUM to its path"
-    lack = None if available() else missing_extra("screenshot", "playwright") or no_browser
+    lack = missing()
     yield not lack, "screenshot", f"optional: {lack}" if lack else "installed, with a browser"

@@ -12,6 +12,7 @@ from flowrun.sandbox.clone import Clone
 from flowrun.sandbox.copies import walk
 from flowrun.sandbox.layer import TEMP, TEMP_LINK, Layer
 from flowrun.sandbox.session import Session
+from flowrun.sandbox.toolchain import WRITTEN_CACHES
 
 # A clone keeps a file's size and time but not its inode, and git would read every file again.
 _TRUST_TIMES = "'core.checkStat=minimal' 'core.trustCtime=false'"
@@ -32,6 +33,9 @@ class HostedSession(Session):
             for real in (work, layer.shared_temp, *git, *granted)
         }
         self._fill(links_packages)
+        for link in (spec.home / name for name in WRITTEN_CACHES):
+            if link.is_symlink() and link.parent.resolve() == link.parent:
+                link.unlink()
         # A socket's path may have some hundred bytes, and test suites put sockets in the temp folder.
         self.temp = TEMP / f"{TEMP_LINK}{secrets.token_hex(6)}"
         self.temp.symlink_to(self.clones[layer.shared_temp].folder)

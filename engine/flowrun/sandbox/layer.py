@@ -216,8 +216,9 @@ class Layer:
 
     def _is_mount_point(self, copy: Copy, relative: Path) -> bool:
         """A workspace under /tmp leaves the empty folders that it is mounted on in the temp folder's copy."""
-        path = TEMP / relative
-        return copy.real == self.shared_temp and (path in self._ways_in or self._is_shown(path))
+        if copy.real != self.shared_temp or self._is_shown(TEMP):
+            return False
+        return TEMP / relative in self._ways_in or self._is_shown(TEMP / relative)
 
 
 def _files_under(folder: Path) -> Iterator[Path]:

@@ -29,9 +29,12 @@ _IN_HOME = (
     *(".local/share/mise/installs", ".local/share/mise/shims", ".virtualenvs", ".conda/envs"),
     *(".cache/pypoetry/virtualenvs", ".cache/ms-playwright", ".cache/node/corepack"),
 )
+WRITTEN_CACHES = (".cache/uv", ".gradle/caches", ".gradle/wrapper")
+"""Their tools do not start on a read-only one."""
 _CACHES = (
-    *(".cargo/registry", ".cargo/git", ".cache/uv", ".cache/pre-commit", "go/pkg/mod", ".m2/repository"),
-    *(".gradle/caches", ".gradle/wrapper", ".nuget/packages"),
+    *WRITTEN_CACHES,
+    *(".cargo/registry", ".cargo/git", ".cache/pre-commit", "go/pkg/mod", ".m2/repository"),
+    ".nuget/packages",
 )
 LOCATIONS = (
     *("VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "NVM_DIR", "RUSTUP_HOME", "RBENV_ROOT", "ASDF_DIR"),
@@ -67,12 +70,14 @@ def find_toolchain(home: Path, workspace: Path, environment: Mapping[str, str]) 
 
     named = [Path(environment[name]) for name in LOCATIONS if os.path.isabs(environment.get(name, ""))]
     wanted = [*map(Path, _SYSTEM), *(path for name, path in links.items() if name not in _CACHES), *named]
-    wanted += [Path("/etc/resolv.conf"), Path(sys.base_prefix, "lib"), PYTHON]
+    wanted += [Path("/etc/resolv.conf"), *(Path(sys.base_prefix, name) for name in ("bin", "lib")), PYTHON]
     for folder in on_path:
         wanted += _installation(folder, home)
-    for name in (".venv", "venv"):
-        # A stranger's file may name any folder, so this one must hold a Python.
-        wanted += _base_python(workspace / name, home)
+    for venv in (workspace / ".venv", workspace / "venv"):
+        if _there(venv / "pyvenv.cfg"):
+            wanted += (
+                _installation(venv.resolve() / "bin", home) if venv.is_symlink() else _base_python(venv, home)
+            )
 
     closed = {home / name for name in CREDENTIALS}
     found = [
@@ -106,6 +111,7 @@ def _installation(folder: Path, home: Path) -> Iterator[Path]:
 
 
 def _base_python(venv: Path, home: Path) -> Iterable[Path]:
+    """A stranger's pyvenv.cfg may name any folder, so that must hold a Python."""
     with contextlib.suppress(OSError):
         config = venv / "pyvenv.cfg"
         found = config.is_file() and re.search(

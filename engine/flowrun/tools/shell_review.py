@@ -117,7 +117,8 @@ class Review:
             minor = (
                 git.is_scratch or git.is_remote or change.entry.is_folder or is_cache(git.folder, places.root)
             )
-            if git.open and not is_link and not (git.is_scratch and change.entry.source is None):
+            # Objects are only ever added.
+            if git.open and not is_link and not (git.is_scratch and change.existed):
                 return Step(change, whole, COMMIT, git, minor=minor)
             cause = "git's configuration and hooks are protected" if git.real else "it makes a new repository"
             return Step(change, whole, self._refusal(path, cause), git, minor=minor)

@@ -62,8 +62,10 @@ def _assemble(
     layered = [top, *(one for one in projects if not one.is_relative_to(top)), places.shared_temp]
     layered = [one for one in dict.fromkeys(layered) if one != top or _stands_alone(top, layered, hidden)]
 
+    closed_off = set(hidden)
+
     def is_covered(path: Path, by: list[Path]) -> bool:
-        above = next((one for one in (path, *path.parents) if one in by or one in hidden), None)
+        above = next((one for one in (path, *path.parents) if one in by or one in closed_off), None)
         return above in by
 
     roots = [root for root in policy.readable_roots() if root.exists() and not is_covered(root, layered)]
@@ -86,7 +88,7 @@ def _assemble(
         caches=tuple(caches),
         hidden=tuple(sorted({*hidden, *closed})),
         # Were a tracked file to seem absent, `git commit -a` would record its deletion.
-        absent=tuple(sorted(set(hidden) - tracked)),
+        absent=tuple(sorted(closed_off - tracked)),
         frozen=tuple(filter(is_folder, dict.fromkeys(git_dirs))) if no_commit else (),
         granted=tuple(outside),
         lands=writes_for_real(policy),

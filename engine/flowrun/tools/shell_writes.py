@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from flowrun.errors import Refused
-from flowrun.policy.grants import COMMIT, WRITE, Grant
+from flowrun.policy.grants import COMMIT, Grant
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.landing import is_outdated, land
 from flowrun.sandbox.layer import Layer
@@ -16,6 +16,7 @@ from flowrun.tools.base import Host, require
 from flowrun.tools.index import FileIndex
 from flowrun.tools.shell_review import Review, Step, is_cache, name_of
 from flowrun.tools.shell_spec import writes_for_real
+from flowrun.tools.shell_verdicts import sort_steps
 
 _NAMED = 5
 _MOST_PATHS = 500
@@ -62,7 +63,7 @@ class Writes:
         new = [step for step in steps if step.change.since == since and not step.minor]
         fate.refusal = await self._ask(command, new)
 
-        allowed, held = await asyncio.to_thread(self._sort, steps, since)
+        allowed, held = await asyncio.to_thread(sort_steps, self._policy, steps, since)
         if allowed:
             async with turn:
                 await self._land(command, allowed, held, fate)
@@ -70,7 +71,7 @@ class Writes:
             # A writer's view stays true to the real files, but for ignored ones such as a build's.
             git_too = fate.conflict or any(step.git and not step.minor for step in held)
             undone = [step for step in held if not step.minor or (step.git and git_too)]
-            await asyncio.to_thread(layer.drop, {step.whole.path: step.whole for step in undone}.values())
+            await asyncio.to_thread(self._undo_steps, undone, held)
             self._report_undone([step for step in undone if not step.minor], fate)
         await asyncio.to_thread(self._report_kept, held, since, fate)
         return fate
@@ -92,58 +93,14 @@ class Writes:
                 refusal = refusal or denied
         return refusal
 
-    def _sort(self, steps: list[Step], since: int) -> tuple[list[Step], list[Step]]:
-        """The steps that may land, and the others."""
-        root = self._policy.places.root
-        grants = {step.need for step in steps if isinstance(step.need, Grant)}
-        decisions = {grant: self._policy.decide(grant) for grant in grants}
-        shares_temp = self._policy.decide(WRITE) != "deny" or writes_for_real(self._policy)
-
-        def may_land(step: Step) -> bool:
-            return isinstance(step.need, Grant) and (
-                shares_temp if step.is_temp else decisions[step.need] == "allow"
-            )
-
-        withheld = [step for step in steps if not step.minor and not may_land(step)]
-        # Half of `git stash` would undo the user's work and keep it nowhere; half of `mv` would lose a file.
-        no_git = any(step.git and step.git.holds_work for step in withheld)
-        changes_git = any(
-            step.git and step.git.holds_work and not step.git.is_scratch
-            for step in steps
-            if not step.change.entry.is_folder
-        )
-        blocked = {step.whole.path for step in withheld}
-        # Nor may a commit hold a change to a file that this agent may not make.
-        no_commit = any(not step.git for step in withheld)
-        # An ignored file that stays in the layer may be where a real one was moved to.
-        stranded = any(
-            step.minor and not (step.git or step.is_temp or may_land(step) or is_cache(step.path, root))
-            for step in steps
-            if step.change.since == since and step.change.entry.source and not step.change.entry.is_folder
-        )
-
-        def lands(step: Step) -> bool:
-            if not may_land(step) or (step.git and not changes_git):
-                return False
-            if step.is_temp or not withheld:
-                return step.is_temp or not stranded or step.change.entry.source is not None
-            if no_git or (no_commit and changes_git):
-                return False
-            if step.change.entry.is_folder and not step.change.existed:
-                return False
-            return step.change.entry.source is not None and step.whole.path not in blocked
-
-        verdicts = [lands(step) for step in steps]
-        allowed = [step for step, verdict in zip(steps, verdicts, strict=True) if verdict]
-        return allowed, [step for step, verdict in zip(steps, verdicts, strict=True) if not verdict]
-
     async def _land(self, command: str, steps: list[Step], held: list[Step], fate: Fate) -> None:
         layer, root = self._layer, self._policy.places.root
         wholes = {step.whole.path: step.whole for step in steps}
         paths = [step.path for step in steps if not is_cache(step.path, root)]
         is_known = len(paths) <= _MOST_PATHS and not any(step.git for step in steps)
         async with AsyncExitStack() as stack:
-            # Write and Edit hold these from reading a file until they replace it.
+            # Write and Edit hold these from reading a file until they replace it. Landings take turns,
+            # so the order does not matter.
             for lock in {self._index.lock(step.path) for step in steps if not step.minor}:
                 await stack.enter_async_context(lock)
             await stack.enter_async_context(self._host.effect(paths if is_known else None))
@@ -179,6 +136,20 @@ class Writes:
             )
             return {}
         return land([step.change for step in steps if not is_outdated(step.change)], self._layer.aliases)
+
+    def _undo_steps(self, undone: list[Step], held: list[Step]) -> None:
+        """With the new folders that were there for them alone, which would otherwise land next time."""
+        wholes = {step.whole.path: step.whole for step in undone}
+        files = [
+            step.path for step in held if step.whole.path not in wholes and not step.change.entry.is_folder
+        ]
+        in_use = {
+            parent for folder in {path.parent for path in files} for parent in (folder, *folder.parents)
+        }
+        for step in held if undone else ():
+            if step.change.entry.is_folder and not step.is_temp and step.path not in in_use:
+                wholes[step.path] = step.whole
+        self._layer.drop(wholes.values())
 
     def _report_undone(self, steps: list[Step], fate: Fate) -> None:
         if not steps:
