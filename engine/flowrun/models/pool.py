@@ -76,6 +76,9 @@ class ModelPool:
                 reply = await self._send(backend, request, attempt, stall_seconds * patience)
                 throttle.succeeded()
                 return reply
+            except asyncio.CancelledError:
+                watcher.cancelled(attempt.usage)
+                raise
             except Transient as fault:
                 failures, first_failure = failures + 1, min(first_failure, time.monotonic())
                 if isinstance(fault, Stalled):

@@ -16,12 +16,14 @@ def llama_server(tmp_path_factory):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     log = tmp_path_factory.mktemp("llama") / "server.log"
-    command = [os.environ["LLAMA_SERVER"], "--model", os.environ["LLAMA_MODEL"], "--jinja", "--seed", "1"]
+    command = [os.environ["LLAMA_SERVER"], "--model", os.environ["LLAMA_MODEL"], "--jinja"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--ctx-size", "8192", "--parallel", "1"]
     # More threads than free cores is many times slower than one.
-    command += ["--threads", "1", "--flash-attn", "off"]
-    # Left alone, the model rambles for minutes. Token 2 ends its turn.
-    command += ["--logit-bias", "2+12", "--repeat-penalty", "1.2"]
+    command += ["--threads", "1"]
+    # The conda-forge build has no instructions for half floats, and converting them takes most of its time.
+    command += ["--flash-attn", "off", "--cache-type-k", "f32", "--cache-type-v", "f32"]
+    # These lean against rambling (token 2 ends a turn). At temperature 0 it never stops.
+    command += ["--seed", "1", "--logit-bias", "2+12", "--repeat-penalty", "1.2"]
 
     def ready():
         assert server.poll() is None, log.read_text()
