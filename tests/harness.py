@@ -116,6 +116,12 @@ class Flow:
         command = [sys.executable, "-m", "flowrun", *map(str, args)]
         return subprocess.Popen(command, **{"cwd": self.workspace, **streams, **options})
 
+    def resume(self, *flags):
+        """Resumes the last run. Gives the output, and the prompt of each request that it made."""
+        before = len(self.api.requests)
+        out = self.cli("resume", "last", *flags)
+        return out, [request.prompt for request in self.api.requests[before:]]
+
     def show(self, run="last", *call):
         return self.cli("show", run, *call, "--json").result
 

@@ -73,6 +73,21 @@ def test_python_functions_are_tools(flow):
     assert "reset" not in flow.api.requests[-1].tools
 
 
+def test_an_agent_that_used_a_tool_with_effects_is_not_repeated_for_a_stale_workspace(flow):
+    sent = []
+
+    def mail() -> None:
+        sent.append("one")
+
+    flow.api.reply = lambda request: text("sent") if request.turn else tool("mail")
+    first = flowrun.run_workflow(flow.script("await agent('write to them')"), tools=[mail])
+    flow.write("new.txt", "")
+    assert (flowrun.resume_workflow(first.id, stale="rerun", tools=[mail]).status, sent) == (
+        "completed",
+        ["one"],
+    )
+
+
 def test_it_works_from_threads_and_from_a_running_loop_and_runs_do_not_meet(flow):
     script = flow.script("globalThis.n = (globalThis.n ?? 0) + 1; return [n, await agent('x')]")
 

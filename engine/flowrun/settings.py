@@ -28,11 +28,11 @@ class Settings(Data):
     aliases: dict[str, str] = {}
     prices: dict[str, Price] = {}
     providers: dict[str, Provider] = {}
-    concurrency: int = Field(16, ge=1)
-    max_cost: float | None = Field(None, ge=0, allow_inf_nan=False)
+    concurrency: int = Field(default=16, ge=1, le=100_000)
+    max_cost: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """None stands for the default, under which a model with no price draws only a warning."""
-    max_agents: int | None = Field(None, ge=0)
-    token_budget: int | None = Field(None, ge=0)
+    max_agents: int | None = Field(default=None, ge=0)
+    token_budget: int | None = Field(default=None, ge=0)
     allow: list[str] = []
     deny: list[str] = []
     read_only: bool = False
@@ -42,7 +42,7 @@ class Settings(Data):
     outage_seconds: Seconds = 600
     stall_seconds: Seconds = 180
     spin_seconds: Seconds = 30
-    warnings: list[str] = Field([], exclude=True)
+    warnings: list[str] = Field(default=[], exclude=True)
 
 
 _TABLES = ("aliases", "prices", "providers")

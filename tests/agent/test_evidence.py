@@ -150,6 +150,52 @@ def test_an_absence_counts_only_if_the_search_gave_nothing(project):
     )
 
 
+def test_a_figure_must_be_quoted_whole_and_from_the_right_place(project):
+    project.write("ok/t.sh", "printf '\\033[31m7 failed\\033[0m, 13 passed in 1s\\n10 errors found\\n'")
+    project.write("src/twin.py", TAX)
+    run = "cd ok && sh t.sh"
+    checks(
+        project,
+        [bash(run), bash("cat src/tax.py")],
+        [
+            ({"command": run, "quote": "7 failed, 13 passed in 1s"}, True),
+            ({"command": run, "quote": "0 failed, 13 passed in 1s"}, False),
+            ({"command": run, "quote": "3 passed in 1s"}, False),
+            ({"command": run, "quote": "0 errors found"}, False),
+            ({"command": "cd bad && sh t.sh", "code": 0}, False),
+            ({"path": "src/tax.py:1", "quote": "`RATE = 0.08`"}, True),
+            ({"path": "src/tax.py", "line": "1-5", "quote": "RATE = 0.08\n...\nreturn sum(items)"}, True),
+            ({"path": "src/tax.py", "quote": "return sum(items)\n...\nRATE = 0.08"}, False),
+            ({"path": "src/tax.py", "quote": "RATE = 0.0"}, False),
+            ({"path": "src/twin.py", "quote": "RATE = 0.08"}, False),
+        ],
+    )
+
+
+def test_an_absence_holds_only_where_the_search_looked(project):
+    project.write("docs/a.md", "text")
+    commands = [
+        "grep -q total src/tax.py",
+        "cd src && grep -rn coupon .",
+        "grep -rn rebate src",
+        "ls src/gone.py",
+    ]
+    checks(
+        project,
+        [tool("Grep", pattern="RATE", path="docs"), *map(bash, commands)],
+        [
+            ({"absent": "RATE", "path": "docs/a.md"}, True),
+            ({"absent": "RATE", "path": "src/tax.py"}, False),
+            ({"absent": commands[0]}, False),
+            ({"absent": commands[1]}, True),
+            ({"absent": "rebate", "path": "src"}, True),
+            ({"absent": "rebate", "path": "docs"}, False),
+            ({"absent": "src/gone.py"}, True),
+            ({"command": commands[2], "code": 1, "quote": "(no output)"}, True),
+        ],
+    )
+
+
 def test_a_url_counts_only_if_it_was_opened(project, site):
     url = site({"/page": "<p>The rate is <b>8 percent</b> in <a href='/x'>this state</a>.</p>"}) + "/page"
     checks(
@@ -184,7 +230,7 @@ def test_a_citation_that_is_not_found_goes_back_to_be_mended(project):
     citation = {"evidence": [{"path": "src/tax.py", "line": 1, "quote": "RATE = 0.08"}]}
     project.api.reply = in_turn(result(citation), READ, result(citation))
     assert project.run(SCRIPT).result["evidence"][0]["checked"] is True
-    assert "$.evidence[0]: you did not read" in project.api.requests[1].tool_results[0].text
+    assert "$.evidence[0]: the quote is not in" in project.api.requests[1].tool_results[0].text
 
 
 def test_a_result_stands_unchecked_if_its_agent_gives_up_mending(project):

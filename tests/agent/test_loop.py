@@ -179,3 +179,8 @@ def test_a_missing_value_in_a_prompt_draws_a_warning(flow, prompt, warns):
 def test_agents_that_never_got_a_prompt_do_not_look_like_success(flow):
     out = flow.run("return await parallel([{}, {}].map((item) => () => agent(item.prompt)))")
     assert (out.code, out.result, flow.api.requests) == (3, [None, None], [])
+
+
+def test_an_empty_reply_is_no_answer(flow):
+    flow.api.reply = in_turn(blocks(), text("now"), blocks())
+    assert flow.run("return [await agent('a'), await agent('b')]").result == ["now", None]

@@ -100,6 +100,8 @@ def test_any_root_in_either_draft_is_validated(flow, schema, bad, good):
         ({"properties": {"a": {"$ref": "https://schemas.invalid/a.json"}}}, "remote"),
         ({"properties": {"a": {"$ref": "#/$defs/gone"}}}, "not in the schema"),
         ({"type": "string", "pattern": "("}, "pattern"),
+        ({"patternProperties": {"\\p{L}": {}}}, "pattern"),
+        ({"properties": {"a": {"$dynamicRef": "#gone"}}}, "not in the schema"),
         ("object", "must be an object"),
     ],
 )
@@ -108,3 +110,9 @@ def test_a_malformed_schema_rejects_before_any_request(flow, schema, cause):
     assert (out.code, flow.api.requests) == (1, [])
     assert "flow.js:1" in out.stderr
     assert cause in out.stderr
+
+
+def test_a_draft_7_tuple_is_sent_in_the_form_that_the_api_reads(flow):
+    ask(flow, {"type": "object", "properties": {"items": {"type": "array", "items": [{}]}}}, result({}))
+    sent = flow.api.requests[0].body["tools"][-1]["input_schema"]
+    assert sent["properties"] == {"items": {"type": "array", "prefixItems": [{}]}}

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from tests.doubles.messages_api import error, quota, text, tool
+from tests.doubles.messages_api import error, in_turn, quota, stall, text, tool
 
 FIFTY = "return await parallel([...Array(50).keys()].map((n) => () => agent(`item ${n}`)))"
 
@@ -99,6 +99,21 @@ def test_a_model_with_no_price_costs_unknown_and_suspends_under_max_cost(flow):
     assert (flow.run(script, "--max-cost", "5").code, len(flow.api.requests)) == (4, 1)
     flow.config('[prices."claude-future-9"]\ninput = 4\noutput = 8')
     assert (flow.cli("resume", "last").code, flow.show()["cost"]) == (0, 2)
+
+
+def test_a_request_that_timed_out_counts_against_max_cost(flow):
+    flow.api.reply = in_turn(text("warm"), stall(text("x" * 200, input_tokens=500_000)))
+    out = flow.run(
+        "await agent('warm'); for (const n of [1, 2]) await agent(`a${n}`, { timeoutMs: 1000 })",
+        "--max-cost",
+        "1",
+    )
+    assert (out.code, len(flow.api.requests)) == (4, 2)
+
+
+def test_time_that_runs_out_during_an_outage_suspends(flow):
+    flow.api.reply = in_turn(text("warm"), error(529))
+    assert flow.run("await agent('warm'); await agent('x', { timeoutMs: 1000 })").code == 4
 
 
 def test_the_token_budget_is_checked_when_an_agent_gets_its_slot(flow):

@@ -143,3 +143,10 @@ def test_a_dry_run_needs_no_key_changes_nothing_and_reports_only_faults(flow, mo
 def test_a_dry_run_stops_a_script_that_would_never_end(flow):
     out = flow.run("while (budget.remaining() > 0) await agent('more')", "--dry-run")
     assert (out.code, "may never end" in out.stderr) == (4, True)
+
+
+def test_a_child_workflow_that_throws_is_a_failed_call(flow):
+    flow.write(".claude/workflows/child.js", "throw new Error('boom')")
+    out = flow.run("return await parallel([() => workflow('child')])")
+    assert (out.code, out.result) == (3, [None])
+    assert "boom" in flow.show()["calls"][0]["error"]

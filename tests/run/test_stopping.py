@@ -122,9 +122,10 @@ def test_a_step_with_effects_that_was_cut_off_waits_for_redo(flow, site):
         flow, site, "return (await flow.exec('sleep $(cat seconds)', { label: 'deploy' })).code"
     )
     out = flow.cli("resume", "last")
-    assert (out.code, "--redo deploy" in out.stderr) == (4, True)
+    assert (out.code, "--redo '#1'" in out.stderr) == (4, True)
     flow.write("seconds", "0")
-    assert flow.cli("resume", "last", "--redo", "deploy", "--stale", "keep").result == 0
+    assert flow.cli("resume", "last", "--stale", "rerun").code == 4
+    assert flow.cli("resume", "last", "--redo", "#1", "--stale", "keep").result == 0
 
 
 def test_a_full_disk_stops_the_run_and_leaves_the_record_whole(flow):

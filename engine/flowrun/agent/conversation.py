@@ -62,10 +62,10 @@ class Conversation:
                     self.unproven.append(event.value)
 
     def _replied(self, event: e.Replied) -> None:
-        # The API gives empty text blocks and empty replies, and refuses to take either back.
+        # The API gives empty text blocks, and replies with nothing but thinking, and may refuse them back.
         content = [block for block in event.content if block["type"] != "text" or block["text"].strip()]
         self.unanswered = Reply(content=event.content, stop_reason=event.stop_reason)
-        if content:
+        if any("thinking" not in block["type"] for block in content):
             self.messages.append(Message(role="assistant", content=content))
         self.turns += 1
         self.answered = set()
@@ -82,7 +82,7 @@ class Conversation:
             self.cut_text = self.cut_text + self.unanswered.message.text if event.reason == "cut_off" else ""
         self.unanswered = None
         self.prompted[event.reason] += 1
-        if event.reason not in ("resumed", "last_turn"):
+        if event.reason not in ("resumed", "again", "last_turn"):
             self.last_prompted = event.reason
         if event.reason == "summarize":
             self.messages = [_said(event.text)]

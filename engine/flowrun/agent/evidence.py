@@ -5,7 +5,7 @@ import copy
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
-from flowrun.agent.citations import NotFound, Sightings
+from flowrun.agent.citations import NotFound, Sightings, without_line
 from flowrun.tools.result import Sighting
 
 
@@ -34,7 +34,7 @@ async def check_evidence(
             problems.append(f"{where}: a citation must be an object")
             continue
         path = citation.get("path")
-        file_text = await read(path) if used_shell and path and isinstance(path, str) else None
+        file_text = await read(without_line(path)) if used_shell and path and isinstance(path, str) else None
         try:
             # An agent may have read megabytes.
             line = await asyncio.to_thread(sightings.check, citation, file_text)
@@ -43,6 +43,6 @@ async def check_evidence(
             problems.append(f"{where}: {cause}")
         else:
             citation["checked"] = True
-            if line is not None and "line" in citation:
+            if line is not None and isinstance(citation.get("line"), int):
                 citation["line"] = line
     return value, problems

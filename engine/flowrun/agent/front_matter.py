@@ -25,7 +25,7 @@ def split_front_matter(text: str) -> tuple[dict[str, Any] | None, str]:
 def _key_by_key(front: str) -> dict[str, Any]:
     """Many published files are invalid YAML in one value only, which must not cost them their tool lists."""
     parts = _KEY.split(front)
-    values = {}
+    values: dict[str, Any] = {}
     for key, raw in zip(parts[1::2], parts[2::2], strict=True):
         parsed = _yaml(f"{key}: {raw}")
         values.setdefault(key, parsed.get(key) if isinstance(parsed, dict) else raw.strip())

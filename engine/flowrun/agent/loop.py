@@ -107,7 +107,7 @@ class Agent:
             effort=task.effort,
             shared_head=0 if summarizing else task.shared_head,
             json_schema=self._schema.tool_schema
-            if self._schema and talk.last_prompted == "no_result"
+            if self._schema and talk.last_prompted in ("no_result", "mend")
             else None,
             label=task.label,
             key=task.key,
@@ -137,8 +137,12 @@ class Agent:
             return await self._take_text(self._schema, self._talk.cut_text + message.text)
         elif stop == "schema_enforcement_failed":
             raise CallFailed("the server could not enforce a tool's schema")
+        elif (answer := self._talk.cut_text + message.text).strip():
+            return Answer(answer)
+        elif self._talk.prompted["no_result"]:
+            raise CallFailed("ended twice with an empty reply")
         else:
-            return Answer(self._talk.cut_text + message.text)
+            self._say("no_result", prompts.NO_ANSWER)
         return None
 
     async def _use_tools(self, uses: list[ToolUse]) -> Answer | None:

@@ -23,6 +23,10 @@ RESULT_DESCRIPTION = "Gives your final answer and ends your work."
 NO_RESULT = f"You gave no result. Call {RESULT_TOOL} now. If you cannot, reply with its input as JSON only."
 CUT_OFF = "Your reply was cut off at the output limit. Go on from the very next character; repeat nothing."
 CUT_OFF_CALL = "Not run: your reply was cut off at the output limit. Try again, with less in one reply."
+NO_ANSWER = "Your reply was empty. Give your final answer now."
+AGAIN = (
+    "An earlier try at this task failed after it had changed files. See what is already done before you act."
+)
 PAUSED = "Go on."
 LAST_TURN = "This is your last turn. Give your final answer now, and say what is unfinished."
 CUT_SHORT = (

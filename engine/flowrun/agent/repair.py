@@ -84,7 +84,7 @@ def _parsed(errors: Iterable[ValidationError]) -> Iterator[tuple[ValidationError
                 parsed = parse_json(error.instance)
             except ValueError:
                 continue
-            kind = {list: "array", dict: "object"}.get(type(parsed))
+            kind = "array" if isinstance(parsed, list) else "object" if isinstance(parsed, dict) else None
             if kind and kind in error.validator_value:  # type: ignore[operator]
                 yield error, parsed
 

@@ -1,5 +1,6 @@
 """A script's own JSON Schema: checking it, showing it to a model, and validating against it."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -38,17 +39,21 @@ class ResultSchema:
 
     @property
     def tool_schema(self) -> dict[str, Any]:
+        schema: dict[str, Any] = _with_new_tuples(self.schema)
         if not self.wrapped:
-            return {"type": "object", **self.schema} if "type" not in self.schema else self.schema
-        shared = {key: self.schema[key] for key in ("$defs", "definitions") if key in self.schema}
-        value = {key: item for key, item in self.schema.items() if key not in shared and key != "$schema"}
-        return _rebased({"type": "object", "properties": {"value": value}, "required": ["value"], **shared})
+            return schema if "type" in schema else {"type": "object", **schema}
+        shared = {key: schema[key] for key in ("$defs", "definitions") if key in schema}
+        value = {key: item for key, item in schema.items() if key not in shared and key != "$schema"}
+        wrapper = {"type": "object", "properties": {"value": value}, "required": ["value"], **shared}
+        return dict(_rebased(wrapper))
 
     def errors(self, value: Any) -> list[ValidationError]:
         try:
             return list(self._validator.iter_errors(value))
         except RecursionError:
             raise CallRejected("invalid schema: a $ref leads back to itself without end") from None
+        except (Unresolvable, re.error) as error:
+            raise CallRejected(f"invalid schema: {shorten(str(error), 200)}") from None
 
     def problems(self, value: Any) -> list[str]:
         """Every violation, by path."""
@@ -61,6 +66,22 @@ def describe(error: ValidationError) -> str:
     # The message begins with the whole value, which may be pages long.
     shown = repr(error.instance)
     return f"{error.json_path}: {shorten(error.message.replace(shown, shorten(shown, 80), 1), 400)}"
+
+
+def _with_new_tuples(part: Any) -> Any:
+    """The API reads a tool's schema as 2020-12, in which draft 7's list under `items` is an error."""
+    if isinstance(part, list):
+        return [_with_new_tuples(item) for item in part]
+    if not isinstance(part, dict):
+        return part
+    is_tuple = isinstance(part.get("items"), list) and "array" in part.get("type", "array")
+    names = {"items": "prefixItems", "additionalItems": "items"} if is_tuple else {}
+    return {
+        names.get(key, key): item
+        if key in ("enum", "const", "default", "examples")
+        else _with_new_tuples(item)
+        for key, item in part.items()
+    }
 
 
 def _rebased(part: Any) -> Any:
@@ -76,7 +97,7 @@ def _rebased(part: Any) -> Any:
 
 
 def _draft_of(schema: dict[str, Any], declared: str) -> Any:
-    drafts = [Draft202012Validator, Draft7Validator]
+    drafts: list[Any] = [Draft202012Validator, Draft7Validator]
     if any(name in declared for name in _OLD_DRAFTS):
         drafts.reverse()
     faults = []
@@ -95,17 +116,19 @@ def _check_parts(resource: Resource[Any], resolver: Any) -> None:
     part = resource.contents
     if not isinstance(part, dict):
         return
-    if isinstance(target := part.get("$ref"), str):
+    if isinstance(target := part.get("$ref", part.get("$dynamicRef")), str):
         try:
             resolver.lookup(target)
         except (Unresolvable, ValueError):
             why = "is not in the schema" if target.startswith("#") else "is remote, which is refused"
             raise CallRejected(f'invalid schema: $ref "{target}" {why}') from None
-    for source in (part.get("pattern", ""), *part.get("patternProperties", ())):
-        try:
-            _compile(source)
-        except regex.error as error:
-            raise CallRejected(f'invalid schema: pattern "{source}": {error}') from None
+    try:
+        _compile(part.get("pattern", ""))
+        # The validator matches property names itself, with Python's narrower syntax.
+        for source in part.get("patternProperties", ()):
+            re.compile(source)
+    except (regex.error, re.error) as error:
+        raise CallRejected(f"invalid schema: a pattern cannot be used: {error}") from None
     for inner in resource.subresources():
         _check_parts(inner, resolver.in_subresource(inner))
 

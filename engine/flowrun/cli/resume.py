@@ -1,5 +1,6 @@
 """flowrun resume"""
 
+from pathlib import Path
 from typing import Any, Literal
 
 import click
@@ -10,7 +11,10 @@ from flowrun.cli.options import as_typed, complete_run, given, shared_options
 @click.command()
 @click.argument("run", shell_complete=complete_run)
 @click.option(
-    "--redo", multiple=True, metavar="LABEL", help="Repeat the calls with this label; * matches any text."
+    "--redo",
+    multiple=True,
+    metavar="LABEL",
+    help="Repeat the calls with this label (* is any text), or call #N.",
 )
 @click.option(
     "--stale",
@@ -18,6 +22,7 @@ from flowrun.cli.options import as_typed, complete_run, given, shared_options
     help="If the workspace changed: keep the recorded results, or repeat the calls that only read.",
 )
 @click.option("--answer", multiple=True, metavar="TEXT", help="Answer the question that the run waits on.")
+@click.option("-C", "workspace", hidden=True, type=click.Path(resolve_path=True, path_type=Path))
 @shared_options
 @click.pass_context
 def command(
@@ -27,6 +32,7 @@ def command(
     redo: tuple[str, ...],
     stale: Literal["keep", "rerun"] | None,
     answer: tuple[str, ...],
+    workspace: Path | None,
     as_json: bool,
     quiet: bool,
     events: str | None,
@@ -44,6 +50,15 @@ def command(
 
     def reopen(hooks: Hooks) -> Attempt:
         typed = as_typed({**flags, "redo": redo, "answer": answer})
-        return resume(run, given(flags), hooks, redo=redo, stale=stale, answers=answer, typed=typed)
+        return resume(
+            run,
+            given(flags),
+            hooks,
+            redo=redo,
+            stale=stale,
+            answers=answer,
+            typed=typed,
+            expected_workspace=workspace,
+        )
 
     ctx.exit(run_in_foreground(reopen, as_json, quiet, events))

@@ -108,3 +108,6 @@ class Watcher(Protocol):
 
     def retrying(self, reason: str, delay: float, usage: Usage) -> None:
         """An attempt failed, having used `usage`. The next comes after `delay` seconds."""
+
+    def cancelled(self, usage: Usage) -> None:
+        """An attempt was given up half-way, having used `usage`."""

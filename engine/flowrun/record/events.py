@@ -10,7 +10,9 @@ from flowrun.tools.result import Refusal, ToolResult
 Status = Literal[
     "running", "completed", "partial", "rejected", "unverified", "failed", "suspended", "interrupted"
 ]
-PromptReason = Literal["no_result", "mend", "cut_off", "paused", "last_turn", "resumed", "summarize", "fresh"]
+PromptReason = Literal[
+    "no_result", "mend", "cut_off", "paused", "last_turn", "resumed", "again", "summarize", "fresh"
+]
 
 
 class Event(Data):
@@ -47,6 +49,10 @@ class AttemptStarted(Event):
     settings: dict[str, Any]
     description: str = ""
     phases: list[str] = []
+    redone: list[int] = []
+    """The calls that --redo named."""
+    pinned: dict[str, str] = {}
+    """The ids that model names stood for in earlier attempts."""
     source: str = ""
 
 
@@ -114,6 +120,13 @@ class WorkspaceSeen(Event):
     """The user chose `--stale rerun`, so that what only read before this is not reused."""
 
 
+class WorktreesSeen(Event):
+    """A digest of the changes in each kept worktree, as an attempt left them."""
+
+    type = "worktrees_seen"
+    digests: dict[str, str]
+
+
 class ChildLoaded(Event):
     """A child workflow and its imports, which the user may edit before a resume."""
 
@@ -149,10 +162,12 @@ class CallIssued(CallEvent):
     key: str
     """A digest of what the call is, then `#` and its occurrence number."""
     kind: str
-    """`agent`, `workflow` for a child that did not load, or the name of a flow step."""
+    """`agent`, `workflow` for a child that did not load or that threw, or the name of a flow step."""
     label: str
     phase: str | None
     where: str
+    cause: str = ""
+    """For a worktree, the key of the request that had just settled when the script asked for it."""
     model: str | None = None
     model_name: str | None = None
     """The name that `model` was resolved from."""
@@ -204,10 +219,10 @@ class Retried(Spending):
     delay: float
 
 
-class Consulted(Spending):
-    """A request that a tool made, such as a web search."""
+class Billed(Spending):
+    """A request that is no turn: one that a tool made, or one that was given up half-way."""
 
-    type = "consulted"
+    type = "billed"
 
 
 class Prompted(CallEvent):
@@ -230,13 +245,19 @@ class EffectStarted(CallEvent):
     type = "effect_started"
     paths: list[str] | None
     """The workspace files that may change; None if any may."""
+    lasting: bool
+    """Whether it counts as a change if its end is never recorded."""
 
 
 class EffectEnded(CallEvent):
     type = "effect_ended"
     bulk = frozenset({"files"})
     changed: bool
-    """Whether any file did, in the workspace or outside it."""
+    """Whether it did what a resume must not repeat: all but ignored and temp files count."""
+    ignored: bool = False
+    """Whether it changed ignored files."""
+    temp: list[str] = []
+    """The temp files that it changed."""
     files: dict[str, str | None] = {}
     """The workspace files that changed, with their new tokens; None for a removed one."""
 

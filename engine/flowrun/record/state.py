@@ -20,6 +20,7 @@ class CallState:
     label: str
     phase: str | None
     where: str
+    cause: str
     model: str | None
     model_name: str | None
     why_live: str | None
@@ -34,7 +35,10 @@ class CallState:
     finished_seq: int = 0
     """Of its CallFinished event, which has the result."""
     changed_seq: int = 0
-    """Of the last event that says that it changed files."""
+    """Of its last change that a resume must not repeat."""
+    touched_seq: int = 0
+    """Likewise, or of its last change to ignored files."""
+    temp_files: tuple[tuple[str, int], ...] = ()
     effect_begun: bool = False
     """Its last tool call or step got as far as an effect."""
     error: str | None = None
@@ -131,6 +135,7 @@ class RunState:
                 label=event.label,
                 phase=event.phase,
                 where=event.where,
+                cause=event.cause,
                 model=event.model,
                 model_name=event.model_name,
                 why_live=event.why_live,
@@ -159,6 +164,7 @@ class RunState:
             case e.ToolStarted():
                 call.activity = event.activity
             case e.ToolFinished():
+                call.effect_begun = False
                 call.refusals += (event.refusal,) if event.refusal else ()
                 call.discarded = max(call.discarded, event.discarded)
                 call.sandbox = event.sandbox or call.sandbox
@@ -166,8 +172,10 @@ class RunState:
                 call.effect_begun = True
             case e.GrantAsked():
                 call.effect_begun = False
-            case e.EffectEnded(changed=True):
-                call.changed_seq = event.seq
+            case e.EffectEnded():
+                call.changed_seq = event.seq if event.changed else call.changed_seq
+                call.touched_seq = event.seq if event.changed or event.ignored else call.touched_seq
+                call.temp_files += tuple((path, event.seq) for path in event.temp)
             case e.CallFinished():
                 call.status = "completed" if event.error is None else "failed"
                 call.error, call.rejects, call.throttled = event.error, event.rejects, False

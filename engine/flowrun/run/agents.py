@@ -12,7 +12,7 @@ from flowrun.agent.evidence import citations
 from flowrun.agent.instructions import project_instructions
 from flowrun.agent.loop import Agent, Answer, Task
 from flowrun.agent.skills import Skill, find_skills, skill_named
-from flowrun.errors import CallFailed, CallRejected, ToolError
+from flowrun.errors import CallFailed, CallRejected, Suspend, ToolError
 from flowrun.models.base import RESULT_TOOL, Effort, ToolSpec
 from flowrun.record import events as e
 from flowrun.record.state import CallState
@@ -51,6 +51,11 @@ class Agents:
         except TimeoutError:
             if not limit.expired():
                 raise
+            if call.throttled:
+                # It never had its time, so the script must not take it for lost.
+                raise Suspend(
+                    f'"{call.label}" ran out of time while its model failed: {call.activity}'
+                ) from None
             raise CallFailed(f"timed out after {options.timeout_ms:g} ms (timeoutMs)") from None
         finally:
             if own_tree and not services.settings.dry_run:

@@ -32,7 +32,7 @@ EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "suspended": 4, "reject
 class Resumption:
     """What the user asked of a resume."""
 
-    redo: Sequence[str] = ()
+    redone: Sequence[int] = ()
     stale: Literal["keep", "rerun"] | None = None
     answers: Mapping[str, str] = field(default_factory=dict)
     pinned: Mapping[str, str] = field(default_factory=dict)
@@ -108,14 +108,21 @@ class Attempt:
             stack.push_async_callback(interpreter.close)
             if not self._settings.dry_run:
                 await self._check_workspace()
-            history = History(self._recorder.record, self.state, self._resumption.redo)
+            history = History(self._recorder.record, self.state, self._resumption.redone)
             self._begin()
             calls = Calls(services, self._workflow, history, self._resumption.pinned)
-            self.result = await Driver(services, interpreter, calls, history).run(self._workflow, self._args)
+            try:
+                self.result = await Driver(services, interpreter, calls, history).run(
+                    self._workflow, self._args
+                )
+            except (Suspend, ScriptError):
+                await services.trees.leave()
+                raise
             await services.trees.drop_untouched(*self.state.worktrees)
+            await services.trees.leave()
 
     async def _check_workspace(self) -> None:
-        changed = await self._services.changes.foreign()
+        changed = [*await self._services.changes.foreign(), *await self._services.trees.foreign()]
         stale = bool(changed) and any(
             call.started_seq and call.kind != "need" for call in self.state.calls.values()
         )
@@ -127,7 +134,11 @@ class Attempt:
                 f"To repeat the calls that only read:  {command} --stale rerun\n"
                 f"To trust their recorded results:     {command} --stale keep"
             )
-        self._services.changes.accept(rerun=stale and self._resumption.stale == "rerun")
+        rerun = stale and self._resumption.stale == "rerun"
+        if rerun:
+            # They are copies of the old workspace, and are made again when needed.
+            await self._services.trees.drop_untouched(*self.state.worktrees)
+        self._services.changes.accept(rerun=rerun)
 
     def _begin(self) -> None:
         self.begun = True
@@ -137,6 +148,8 @@ class Attempt:
                 settings=self._settings.model_dump(mode="json"),
                 description=meta.description,
                 phases=meta.phases,
+                redone=list(self._resumption.redone),
+                pinned=dict(self._resumption.pinned),
                 source=self._workflow.source,
             )
         )

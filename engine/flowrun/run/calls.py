@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from flowrun.agent import prompts
 from flowrun.agent.files import AgentTypes
 from flowrun.errors import CallRejected, UsageError
 from flowrun.policy.grants import Grant
@@ -14,6 +15,7 @@ from flowrun.record import events as e
 from flowrun.record.state import CallState
 from flowrun.run.heads import Heads
 from flowrun.run.history import History, Past
+from flowrun.run.lineage import Lineage
 from flowrun.run.plans import AgentPlan, Plan, Planner, StepPlan, describe, digest_of
 from flowrun.run.scheduler import Job
 from flowrun.run.services import Services
@@ -35,8 +37,11 @@ class Waiting:
     job: Job | None = None
     settlement: Settlement | None = None
     """Its answer, unless that is still to come or waits in the record."""
-    due: int | None = None
-    """For a timer, on the script's clock."""
+    tree: str | None = None
+    """The worktree that it works in or on."""
+    delay: int | None = None
+    due: int = 0
+    """For a timer, in milliseconds on the script's clock."""
     diverged: bool = False
     """It runs afresh, so the recorded timeline does not hold for it."""
 
@@ -58,35 +63,48 @@ class Calls:
         self._workflows = {str(workflow.path): workflow}
         self._occurrences: Counter[str] = Counter()
         self._heads = Heads(self._prompt_at)
+        self._lineage = Lineage(services.state)
+        self._settled: dict[int, str] = {0: ""}
+        """The key of each request that the script has had its answer to."""
+        self._children: dict[int, Requested] = {}
         self._next_call = max(services.state.calls, default=0) + 1
 
     def take(self, request: Requested, now: int) -> Waiting:
         if request.kind == "timer":
-            delay = request.payload["ms"]
-            return Waiting(request.id, self._key(f"timer-{delay}"), due=now + round(delay))
+            delay = round(request.payload["ms"])
+            return Waiting(request.id, self._key(f"timer-{delay}"), delay=delay, due=now + delay)
         try:
             if request.kind == "workflow":
                 return self._child(request)
             return self._call(request, self._planner.plan(request, self._workflows[request.source]))
         except (CallRejected, UsageError) as misuse:
-            # Judged anew by every attempt, since it costs nothing and the cause may have been mended.
-            key = self._key(digest_of("misuse", request.kind, request.payload))
-            call = self._issue(request, key, None, None)
-            self._recorder.add(e.CallFinished(call=call.id, error=str(misuse), rejects=True), hold=True)
-            return Waiting(request.id, key, call, settlement=Settlement(request.id, error=str(misuse)))
+            return self._rejected(request, str(misuse))
+
+    def child_threw(self, request: int, error: str) -> None:
+        """Counts as a failed call, or a parallel() would turn it into null and success."""
+        self._rejected(self._children[request], error, kind="threw")
 
     def settlement(self, waiting: Waiting) -> Settlement:
         """What the script is to be told, now that it is being told."""
         call = waiting.call
+        self._settled[waiting.id] = waiting.key
+        self._lineage.settled(waiting.key, call.label if call else None)
         if call is None:
             return waiting.settlement or Settlement(waiting.id)
-        self._history.files_changed(call.changed_seq)
+        self._history.settled(call, waiting.tree)
         if waiting.settlement:
             return waiting.settlement
         finished = self._recorder.record.get(e.CallFinished, call.finished_seq)
         if call.kind == "worktree" and finished.error is None:
             self._services.trees.replayed(finished.result["id"], intact=True)
         return settlement_of(waiting.id, finished)
+
+    def _rejected(self, request: Requested, error: str, kind: str = "misuse") -> Waiting:
+        """Judged anew by every attempt, since that costs nothing and the cause may have been mended."""
+        key = self._key(digest_of(kind, request.kind, request.payload))
+        call = self._issue(request, key, None, None)
+        self._recorder.add(e.CallFinished(call=call.id, error=error, rejects=True), hold=True)
+        return Waiting(request.id, key, call, settlement=Settlement(request.id, error=error))
 
     def _key(self, digest: str) -> str:
         self._occurrences[digest] += 1
@@ -103,19 +121,13 @@ class Calls:
         child = self._workflows[str(path)]
         args = check_args(child, payload.get("args", ABSENT))
         key = self._key(digest_of("workflow", payload))
+        self._children[request.id] = request
         return Waiting(request.id, key, settlement=Settlement(request.id, value=args, child=child))
 
     def _call(self, request: Requested, plan: Plan) -> Waiting:
         text, label, phase, _ = describe(request)
-        digest = plan.digest
-        if isinstance(plan, AgentPlan):
-            digest = hashlib.sha256(f"{digest}{text}".encode()).hexdigest()[:32]
-            for word in slips(text, plan.workflow.source):
-                self._services.warn(
-                    f'{request.where}: the prompt contains "{word}"; a value is missing or not text'
-                )
-        key = self._key(digest)
-        past = self._past(key, label, plan)
+        key, tree = self._identify(request, plan, text), plan.tree
+        past = self._past(key, plan)
         if past.warning:
             self._services.warn(past.warning)
         if call := past.call:
@@ -123,18 +135,38 @@ class Calls:
             self._recorder.add(
                 e.CallReissued(call=call.id, label=label, phase=phase, replayed=replayed), hold=True
             )
-            self._note_worktree(call, plan)
+            if tree and call.changed_seq and call.kind != "apply":
+                self._services.trees.replayed(tree, intact=False)
             if replayed:
-                return Waiting(request.id, key, call)
+                return Waiting(request.id, key, call, tree=tree)
         else:
             call = self._issue(request, key, plan, past.why_live)
-        head = self._heads.join(plan.digest, text, call.issued_seq) if isinstance(plan, AgentPlan) else None
-        return Waiting(request.id, key, call, Job(request.id, call, plan, head), diverged=past.call is None)
+        head = None
+        if isinstance(plan, AgentPlan):
+            head = self._heads.join(plan.digest, text, call.issued_seq)
+            if past.half_done:
+                self._recorder.add(e.Prompted(call=call.id, reason="again", text=prompts.AGAIN), hold=True)
+        job = Job(request.id, call, plan, head)
+        return Waiting(request.id, key, call, job, tree=tree, diverged=past.call is None)
 
-    def _past(self, key: str, label: str, plan: Plan) -> Past:
+    def _identify(self, request: Requested, plan: Plan, text: str) -> str:
+        if isinstance(plan, AgentPlan):
+            for word in slips(text, plan.workflow.source):
+                self._services.warn(
+                    f'{request.where}: the prompt contains "{word}"; a value is missing or not text'
+                )
+            return self._key(hashlib.sha256(f"{plan.digest}{text}".encode()).hexdigest()[:32])
+        if plan.kind == "worktree":
+            return self._lineage.key_for(self._settled[request.cause])
+        # "Go on?" is asked of one item after another, and each answer must stay with its own.
+        return self._key(
+            digest_of(plan.digest, self._settled[request.cause]) if plan.kind == "ask" else plan.digest
+        )
+
+    def _past(self, key: str, plan: Plan) -> Past:
         services = self._services
         past = self._history.look_up(
-            key, label, lambda grant: services.ceiling.decide(Grant.parse(grant)) == "allow"
+            key, plan.tree, lambda grant: services.ceiling.decide(Grant.parse(grant)) == "allow"
         )
         if isinstance(plan, StepPlan) and past.call and past.call.status == "completed":
             if plan.kind == "need" and need_is_met(services, plan.subject) is not (not past.call.refusals):
@@ -142,11 +174,6 @@ class Calls:
             if plan.kind == "discard" and services.trees.exists(plan.subject):
                 return Past(why_live="its worktree was made again")
         return past
-
-    def _note_worktree(self, call: CallState, plan: Plan) -> None:
-        tree = plan.options.worktree if isinstance(plan, AgentPlan) else plan.exec.worktree
-        if tree and call.changed_seq:
-            self._services.trees.replayed(tree, intact=False)
 
     def _issue(self, request: Requested, key: str, plan: Plan | None, why_live: str | None) -> CallState:
         text, label, phase, options = describe(request)
@@ -158,6 +185,7 @@ class Calls:
             label=label,
             phase=phase,
             where=request.where,
+            cause=self._settled[request.cause] if request.kind == "worktree" else "",
             model=agent.model if agent else None,
             model_name=agent.model_name if agent else None,
             why_live=why_live,

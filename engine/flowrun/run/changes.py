@@ -2,10 +2,12 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from flowrun.policy.places import Places
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.runs import RunFiles
@@ -16,6 +18,15 @@ Files = dict[str, str]
 _ANY = "*"
 """The token of a file whose changes do not count."""
 _HEARTBEAT_SECONDS = 0.5
+_TEMP_FILES = 100
+
+
+class _Look(NamedTuple):
+    project: Files
+    outside: object
+    inside: object
+    """Unlike `project`, this shows a change to an ignored file."""
+    temp: Files
 
 
 class Changes:
@@ -49,7 +60,7 @@ class Changes:
         for start in unended.values():
             own = {path: self._found.get(path) for path in differing if self._could_have_made(start, path)}
             differing = [path for path in differing if path not in own]
-            self._recorder.add(e.EffectEnded(call=start.call, changed=start.paths != [], files=own))
+            self._recorder.add(e.EffectEnded(call=start.call, changed=start.lasting, files=own))
         return sorted(differing)
 
     def accept(self, *, rerun: bool) -> None:
@@ -68,43 +79,63 @@ class Changes:
 
     @asynccontextmanager
     async def effect(
-        self, call: int, paths: Sequence[Path] | None, roots: Sequence[Path], started: Callable[[], None]
+        self,
+        call: int,
+        paths: Sequence[Path] | None,
+        places: Places,
+        granted: Sequence[Path],
+        *,
+        lasting: bool,
     ) -> AsyncIterator[None]:
-        """Records an effect on `paths`, or on anything under `roots`. `started` may raise to stop it."""
-        own = None if paths is None and self._workspace in roots else self._relative(paths or ())
-        if any(".git" in path.parts or path.name == ".gitignore" for path in paths or ()):
-            # These move HEAD, or change which files count.
-            own = None
-        others = [root for root in roots if root != self._workspace] if paths is None else []
-        outside = [path for path in paths or () if not path.is_relative_to(self._workspace)]
+        """Records an effect on `paths`, or on anything in the call's folders and those `granted` to it."""
+        root, temp = places.root, places.shared_temp
+        inside = [path for path in paths or () if path.is_relative_to(root) and not path.is_relative_to(temp)]
+        scratch = [path for path in paths or () if path.is_relative_to(temp)]
+        outside = [
+            path for path in paths or () if not (path.is_relative_to(root) or path.is_relative_to(temp))
+        ]
+        # A change to git's state moves HEAD, and one to .gitignore changes which files count.
+        whole = paths is None or any(".git" in path.parts or path.name == ".gitignore" for path in inside)
+        names = None if whole else [str(path.relative_to(root)) for path in inside]
 
-        async def look() -> tuple[Files, object]:
-            inside = await self._snapshots[self._workspace].take(own) if own != [] else {}
-            return inside, (
-                [await self._take(root) for root in others],
-                [_stamp(path) for path in paths or ()],
-            )
+        async def look() -> _Look:
+            if paths is None:
+                return _Look(
+                    await self._take(root),
+                    [await self._take(one) for one in granted],
+                    [],
+                    await self._take(temp),
+                )
+            project = await self._take(root, names) if inside else {}
+            stamps = {str(path.relative_to(temp)): _stamp(path) for path in scratch}
+            return _Look(project, list(map(_stamp, outside)), list(map(_stamp, inside)), stamps)
 
-        before = await look()
-        # A name that no workspace file has says that files elsewhere may change.
-        named = own if own is None or not (others or outside) else [*own, ".."]
-        self._recorder.add(e.EffectStarted(call=call, paths=named))
+        before, in_workspace = await look(), root == self._workspace
+        may_last = lasting or paths is None or bool(inside or outside)
+        self._recorder.add(e.EffectStarted(call=call, paths=names if in_workspace else [], lasting=may_last))
         heartbeat = asyncio.create_task(self._beat())
         try:
-            started()
             yield
         finally:
             heartbeat.cancel()
             after = await look()
-            files = {path: after[0].get(path) for path in _differing(before[0], after[0])}
-            self._recorder.add(e.EffectEnded(call=call, changed=before != after, files=files))
+            files = {path: after.project.get(path) for path in _differing(before.project, after.project)}
+            self._recorder.add(
+                e.EffectEnded(
+                    call=call,
+                    changed=lasting or bool(files) or before.outside != after.outside,
+                    ignored=before.inside != after.inside,
+                    temp=sorted(_differing(before.temp, after.temp))[:_TEMP_FILES],
+                    files=files if in_workspace else {},
+                )
+            )
 
-    async def _take(self, root: Path) -> Files:
+    async def _take(self, root: Path, names: list[str] | None = None) -> Files:
         if not root.is_dir():
             return {}
         if root not in self._snapshots:
             self._snapshots[root] = Snapshots(root, [])
-        return await self._snapshots[root].take()
+        return await self._snapshots[root].take(names)
 
     async def _beat(self) -> None:
         while True:
@@ -119,13 +150,13 @@ class Changes:
         ]
 
 
-def _differing(before: "Files | dict[str, str | None]", after: Files) -> list[str]:
+def _differing(before: Mapping[str, str | None], after: Files) -> list[str]:
     return [path for path in before.keys() | after.keys() if before.get(path) != after.get(path)]
 
 
-def _stamp(path: Path) -> tuple[int, ...] | None:
+def _stamp(path: Path) -> str:
     try:
         status = path.lstat()
     except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
+        return ""
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"

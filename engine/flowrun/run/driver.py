@@ -18,7 +18,8 @@ from flowrun.script.interpreter import Interpreter
 from flowrun.script.loader import Workflow
 
 _TICK_SIZE = 1000
-_GRACE_SECONDS = 3
+# After a throw, the requests in flight get this long to finish, so that a resume need not pay for them.
+_GRACE_SECONDS = 20
 
 
 class Driver:
@@ -70,13 +71,13 @@ class Driver:
         # The time that the run stood still does not count against its timers.
         pause = self._clock() - self._now
         for timer in self._timers.values():
-            timer.due = (timer.due or 0) + pause
+            timer.due = pause + (timer.due if self._replayable(timer) else self._now + (timer.delay or 0))
         while self._ready and self._returned is None:
             by_finish = sorted(self._ready.values(), key=lambda one: one.call.finished_seq if one.call else 0)
             await self._deliver(by_finish[:_TICK_SIZE])
 
     def _replayable(self, waiting: Waiting) -> bool:
-        if waiting.due is None:
+        if waiting.delay is None:
             return waiting.ready
         # A timer set next to a call is likely its timeout, and must not beat a call that runs afresh.
         beside = (self._waiting.get(waiting.id + step) for step in (-1, 1))
@@ -104,12 +105,10 @@ class Driver:
 
     def _due_timers(self) -> list[Waiting]:
         now = self._clock()
-        return sorted(
-            (one for one in self._timers.values() if (one.due or 0) <= now), key=lambda one: one.due or 0
-        )
+        return sorted((one for one in self._timers.values() if one.due <= now), key=lambda one: one.due)
 
     async def _sleep(self) -> None:
-        left = min((one.due or 0 for one in self._timers.values()), default=None)
+        left = min((one.due for one in self._timers.values()), default=None)
         left = None if left is None else left - self._clock()
         services = self._services
         if left and not self._scheduler.busy and (services.settings.dry_run or services.hooks.skip_waits):
@@ -148,6 +147,8 @@ class Driver:
                     self._expect(self._calls.take(message, self._now))
                 case m.Cancelled() if message.id in self._waiting:
                     self._abandon(self._forget(self._waiting[message.id]))
+                case m.ChildThrew():
+                    self._calls.child_threw(message.id, message.error)
                 case m.Printed():
                     self._recorder.add(e.Logged(text=message.text, level=message.level), hold=True)
                 case m.PhaseSet():
@@ -164,7 +165,7 @@ class Driver:
         if waiting.job:
             self._scheduler.add(waiting.job)
         else:
-            (self._ready if waiting.due is None else self._timers)[waiting.id] = waiting
+            (self._ready if waiting.delay is None else self._timers)[waiting.id] = waiting
 
     def _forget(self, waiting: Waiting) -> Waiting:
         del self._waiting[waiting.id], self._by_key[waiting.key]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from flowrun.folders import remove_tree
@@ -66,16 +66,16 @@ class CallHost:
         who = f'"{self.call.label}"' if self.call.kind == "agent" else "the workflow"
         return await self._services.questions.grant(grant, who, reason)
 
-    def effect(self, paths: Sequence[Path] | None) -> AbstractAsyncContextManager[None]:
-        places = self._policy.places
+    @asynccontextmanager
+    async def effect(self, paths: Sequence[Path] | None, *, lasting: bool = False) -> AsyncIterator[None]:
         granted = [Path(grant.target) for grant in self._policy.held("write") if grant.target]
-        roots = [places.root, places.shared_temp, *granted]
-        return self._services.changes.effect(self.call.id, paths, roots, self._check_record)
-
-    def _check_record(self) -> None:
-        # An effect that the record does not know of would be repeated blindly.
-        if self._services.recorder.failure:
-            self.carry_on()
+        async with self._services.changes.effect(
+            self.call.id, paths, self._policy.places, granted, lasting=lasting
+        ):
+            # An effect that the record does not know of would be repeated blindly.
+            if self._services.recorder.failure:
+                self.carry_on()
+            yield
 
     async def turn(self, request: Request) -> e.Replied:
         self._leading = bool(self._head and await self._head.wait())
@@ -96,7 +96,7 @@ class CallHost:
     async def complete(self, request: Request) -> Reply:
         reply = await self._services.models.complete(request, self, stall_seconds=self._stall_seconds)
         self.record(
-            e.Consulted(call=self.call.id, usage=reply.usage, cost=self._cost(request.model, reply.usage))
+            e.Billed(call=self.call.id, usage=reply.usage, cost=self._cost(request.model, reply.usage))
         )
         return reply
 
@@ -110,6 +110,10 @@ class CallHost:
     def retrying(self, reason: str, delay: float, usage: Usage) -> None:
         cost = self._cost(self.model, usage) if usage.prompt_tokens or usage.output_tokens else 0.0
         self.record(e.Retried(call=self.call.id, reason=reason, delay=delay, usage=usage, cost=cost))
+
+    def cancelled(self, usage: Usage) -> None:
+        if usage.prompt_tokens or usage.output_tokens:
+            self.record(e.Billed(call=self.call.id, usage=usage, cost=self._cost(self.model, usage)))
 
     def _let_siblings_go(self, *, warm: bool) -> None:
         if self._head and self._leading:

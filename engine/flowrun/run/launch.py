@@ -11,20 +11,21 @@ from typing import Any, Literal
 from flowrun import __version__
 from flowrun.errors import CallRejected, UsageError
 from flowrun.folders import bundled
+from flowrun.policy.grants import CHANGING
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.runs import find_run, fold, new_run
 from flowrun.record.state import RunState
 from flowrun.record.store import Record
 from flowrun.run.attempt import Attempt, Resumption
-from flowrun.run.history import matches, pinned_models
+from flowrun.run.history import calls_named, pinned_models
 from flowrun.run.hooks import Hooks
 from flowrun.run.questions import choose
 from flowrun.run.services import model_pool
-from flowrun.script.args import ABSENT
+from flowrun.script.args import ABSENT, check_args
 from flowrun.script.loader import Workflow, load
 from flowrun.settings import Settings, resumed_settings
-from flowrun.text import count, did_you_mean
+from flowrun.text import count
 
 
 def start(workflow: Workflow, args: Any, workspace: Path, settings: Settings, hooks: Hooks) -> Attempt:
@@ -64,6 +65,7 @@ def resume(
     stale: Literal["keep", "rerun"] | None = None,
     answers: Sequence[str] = (),
     typed: Sequence[str] = (),
+    expected_workspace: Path | None = None,
 ) -> Attempt:
     files = find_run(hooks.home, run)
     with ExitStack() as undo:
@@ -74,6 +76,8 @@ def resume(
         workspace = Path(created.workspace)
         if not workspace.is_dir():
             raise UsageError(f"the workspace of run {files.id} is gone: {workspace}")
+        if expected_workspace not in (None, workspace):
+            raise UsageError(f"run {files.id} can only go on in its own workspace, {workspace}")
         if not state.attempts:
             raise UsageError(
                 f"run {files.id} stopped before it began, and spent nothing. Run the workflow again"
@@ -82,13 +86,15 @@ def resume(
             raise UsageError("a real run cannot go on as a dry run, nor the reverse. Start a new run")
         settings = resumed_settings(_saved_settings(record, state), workspace, flags)
         _check_models(settings, hooks)
-        _check_redo(redo, state)
+        settings.warnings = _widened(state, settings)
         remapped = "model" in flags or "aliases" in flags
         pinned = {} if remapped else pinned_models(state)
-        resumption = Resumption(redo, stale, _match_answers(answers, record, state), pinned, typed)
+        resumption = Resumption(
+            calls_named(redo, state), stale, _match_answers(answers, record, state), pinned, typed
+        )
         workflow = load(_script_path(created))
         recorder = Recorder(record, state, files.reserve, hooks.listener)
-        args = created.args if created.has_args else ABSENT
+        args = check_args(workflow, created.args if created.has_args else ABSENT)
         attempt = Attempt(files, lock, recorder, workflow, args, settings, hooks, resumption)
         undo.pop_all()
     return attempt
@@ -113,21 +119,24 @@ def _saved_settings(record: Record, state: RunState) -> dict[str, Any]:
     return saved
 
 
+def _widened(state: RunState, settings: Settings) -> list[str]:
+    """An agent that was never offered a tool has no refusal on record, so it would replay without a word."""
+    before = state.attempts[-1].settings
+    denied = {*before["deny"], *(CHANGING if before["read_only"] else ())}
+    lifted = [grant for grant in settings.allow if grant in denied and grant not in before["allow"]]
+    if not lifted or not state.agents_started:
+        return []
+    return [
+        f"agents that finished without trying to use {', '.join(lifted)} are replayed; --redo repeats them"
+    ]
+
+
 def _script_path(created: e.RunCreated) -> Path:
     path = Path(created.workflow)
     # A bundled workflow moves when flowrun is installed again.
     if not path.exists() and path.parent.parts[-2:] == ("flowrun", "workflows"):
         return bundled("workflows") / path.name
     return path
-
-
-def _check_redo(patterns: Sequence[str], state: RunState) -> None:
-    labels = {call.label for call in state.calls.values()}
-    for pattern in patterns:
-        if not any(matches(pattern, label) for label in labels):
-            raise UsageError(
-                f'--redo "{pattern}" matches no label of this run.{did_you_mean(pattern, labels)}'
-            )
 
 
 def _match_answers(answers: Sequence[str], record: Record, state: RunState) -> dict[str, str]:

@@ -50,6 +50,10 @@ class AgentPlan:
     model_name: str
     schema: "ResultSchema | None"
 
+    @property
+    def tree(self) -> str | None:
+        return self.options.worktree
+
 
 @dataclass(frozen=True)
 class StepPlan:
@@ -61,6 +65,10 @@ class StepPlan:
     """The command, path, pattern, URL, target, worktree, grants or question."""
     exec: ExecOptions = field(default_factory=ExecOptions)
     choices: list[str] = field(default_factory=list)
+
+    @property
+    def tree(self) -> str | None:
+        return self.subject if self.kind in ("diff", "apply", "discard") else self.exec.worktree
 
 
 Plan = AgentPlan | StepPlan

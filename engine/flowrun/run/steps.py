@@ -25,7 +25,7 @@ async def run_step(services: Services, call: CallState, plan: StepPlan) -> Answe
     if plan.kind == "exec" and call.effect_begun:
         raise Suspend(
             f'"{call.label}" was cut off and may have taken effect in part. Check, and then repeat it',
-            flags=("--redo", call.label),
+            flags=("--redo", f"#{call.id}"),
         )
     simulated = services.settings.dry_run and plan.kind not in _REAL_IN_A_DRY_RUN
     host = CallHost(services, call, None, None)
@@ -161,8 +161,8 @@ class _Step:
                     suspensions.append(suspension)
         if suspensions:
             # One resume command then names them all.
-            for suspension in suspensions:
-                self._services.halt.stop(suspension)
+            for reason in suspensions:
+                self._services.halt.stop(reason)
             self._host.carry_on()
         for grant in grants:
             if ceiling.decide(grant) == "deny":

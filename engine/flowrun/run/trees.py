@@ -7,6 +7,7 @@ from flowrun.errors import ToolError
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.runs import RunFiles
+from flowrun.run.plans import digest_of
 from flowrun.workspace.worktrees import Worktree, Worktrees
 
 
@@ -53,6 +54,27 @@ class Trees:
             with suppress(ToolError, OSError):
                 if (tree := self._worktrees.get(name)) and not await tree.touched():
                     await self.discard(name)
+
+    async def leave(self) -> None:
+        """Notes what the kept ones hold, so that a resume can tell if somebody has edited them."""
+        if digests := await self._digests():
+            self._recorder.add(e.WorktreesSeen(digests=digests))
+
+    async def foreign(self) -> list[str]:
+        """The paths of those that changed since `leave`. A killed attempt has left nothing to compare."""
+        seen = self._recorder.record.last(e.WorktreesSeen)
+        if seen is None or seen.seq < self._state.attempts[-1].seq:
+            return []
+        now = await self._digests()
+        return [self._state.worktrees[name].path for name in now if seen.digests.get(name) != now[name]]
+
+    async def _digests(self) -> dict[str, str]:
+        digests = {}
+        for name in list(self._state.worktrees):
+            with suppress(ToolError, OSError):
+                if tree := self._worktrees.get(name):
+                    digests[name] = digest_of(await tree.diff())
+        return digests
 
     def _note(self, tree: Worktree, *, kept: bool) -> None:
         self._recorder.add(e.WorktreeChanged(id=tree.id, path=str(tree.path), branch=tree.branch, kept=kept))

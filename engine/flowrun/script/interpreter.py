@@ -21,6 +21,7 @@ from flowrun.script.faults import Faults
 from flowrun.script.loader import Workflow, dukpy_folder, for_runtime, module_name
 from flowrun.script.messages import (
     Cancelled,
+    ChildThrew,
     PhaseSet,
     Printed,
     Requested,
@@ -81,10 +82,10 @@ class Interpreter:
         try:
             while True:
                 for _ in range(_MESSAGES_BETWEEN_PAUSES):
-                    kind, realm, request, values = await self._read(feeding)
+                    kind, realm, request, cause, values = await self._read(feeding)
                     if kind == "idle":
                         return
-                    yield self._message(kind, realm, request, values)
+                    yield self._message(kind, realm, request, cause, values)
                     if kind == "end":
                         return
                 # Reading what is already buffered never lets another task run.
@@ -171,13 +172,16 @@ class Interpreter:
         how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
         return ScriptError(f"the script's interpreter {how}{said and ': '}{said}")
 
-    def _message(self, kind: str, realm: int, request: int, values: list[Any]) -> ScriptMessage:
+    def _message(self, kind: str, realm: int, request: int, cause: int, values: list[Any]) -> ScriptMessage:
         match kind, values:
             case "request", [step, payload, phase, stack]:
                 source, depth = self._realms[realm]
                 if step == "workflow":
                     self._starting[request] = (depth + 1, phase)
-                return Requested(request, step, payload, phase, source, self._faults.where(stack, source))
+                where = self._faults.where(stack, source)
+                return Requested(request, step, payload, phase, source, where, cause)
+            case "threw", [{"error": error}]:
+                return ChildThrew(request, str(self._faults.thrown(error)))
             case "cancel", _:
                 return Cancelled(request)
             case "print", [text, level]:
@@ -193,8 +197,8 @@ class Interpreter:
                 raise self._faults.thrown(error)
             case "end", [outcome]:
                 return Returned(outcome.get("value"))
-            case "halted", [cause, stack]:
-                raise self._faults.halted(cause, stack)
+            case "halted", [why, stack]:
+                raise self._faults.halted(why, stack)
         raise ScriptError("the script changed JavaScript's built-in objects so that the engine cannot work")
 
 

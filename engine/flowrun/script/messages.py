@@ -56,6 +56,16 @@ class Requested:
     """The path of the workflow, the main one or a child, that asks."""
     where: str
     """`file:line:column` of the call."""
+    cause: int = 0
+    """The request whose settlement the script was acting on; 0 at its start."""
+
+
+@dataclass(slots=True)
+class ChildThrew:
+    """The child workflow of this request ended with an error, which its parent gets as a rejection."""
+
+    id: int
+    error: str
 
 
 @dataclass(slots=True)
@@ -89,4 +99,4 @@ class Returned:
     value: Any
 
 
-ScriptMessage = Requested | Cancelled | Printed | PhaseSet | VerdictSet | Returned
+ScriptMessage = Requested | ChildThrew | Cancelled | Printed | PhaseSet | VerdictSet | Returned

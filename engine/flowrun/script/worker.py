@@ -1,7 +1,7 @@
 """The interpreter process. Start-up is paid by every run, so it imports as little as it can.
 
 In, with marshal: ("start", id, workflow, JSON), ("settle", id, JSON), ("clock", JSON), ("yield",).
-Out: a 4-byte length, then the JSON array [kind, realm, id, arguments].
+Out: a 4-byte length, then the JSON array [kind, realm, id, cause, arguments].
 Each workflow has a realm of its own, named by the id of the request that started it; the main one is 0.
 """
 
@@ -31,7 +31,7 @@ class Worker:
         self._waiting: dict[int, dict[int, None]] = {}
         self._ended: dict[int, bytes] = {}
         self._running = 0
-        self._last_id = 0
+        self._last_id = self._cause = 0
         self._clock = b"{}"
 
     def serve(self) -> None:
@@ -57,6 +57,7 @@ class Worker:
     def _start(self, realm: int, workflow: tuple[str, Modules], message: bytes) -> None:
         if realm and realm not in self._askers:
             return
+        self._cause = realm
         name, modules = workflow
         code, imports = self._prelude[_ENTRY]
         modules = {**modules, **self._prelude, _ENTRY: (code, {**imports, "workflow": name})}
@@ -72,6 +73,7 @@ class Worker:
     def _settle(self, request: int, outcome: bytes) -> None:
         if request in self._askers:
             realm = self._forget(request)
+            self._cause = request
             self._deliver(realm, b"settle", b"%d,%b" % (request, outcome))
 
     def _deliver(self, realm: int, kind: bytes, arguments: bytes) -> None:
@@ -83,6 +85,8 @@ class Worker:
     def _end(self, child: int) -> None:
         outcome = self._ended.pop(child)
         self._close(child)
+        if outcome.startswith(b'{"error"'):
+            self._write(b"threw", child, b"[%b]" % outcome)
         self._settle(child, outcome)
 
     def _close(self, realm: int) -> None:
@@ -124,7 +128,7 @@ class Worker:
         return None
 
     def _write(self, kind: bytes, request: int, arguments: bytes) -> None:
-        body = b'["%b",%d,%d,%b]' % (kind, self._running, request, arguments)
+        body = b'["%b",%d,%d,%d,%b]' % (kind, self._running, request, self._cause, arguments)
         unsent = memoryview(len(body).to_bytes(4) + body)
         self._watchdog.begin_write(excused=kind == b"request")
         try:

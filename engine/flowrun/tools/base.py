@@ -31,10 +31,13 @@ class Host(Protocol):
     async def ask(self, grant: Grant, reason: str) -> bool:
         """Asks the user for a grant that is neither allowed nor denied, or raises Suspend."""
 
-    def effect(self, paths: Sequence[Path] | None) -> AbstractAsyncContextManager[None]:
+    def effect(
+        self, paths: Sequence[Path] | None, *, lasting: bool = False
+    ) -> AbstractAsyncContextManager[None]:
         """Wraps whatever outlasts the agent, so that a resume never repeats it blindly.
 
         `paths` are the files that may change: None if unknown, empty for an effect outside the files.
+        With `lasting`, the call counts as a writer even if no file changes.
         """
 
     async def complete(self, request: Request) -> Reply:

@@ -5,7 +5,7 @@ import inspect
 import re
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, cast
 
 from pydantic import PydanticUserError, TypeAdapter
 from pydantic_core import to_json
@@ -26,7 +26,7 @@ class FunctionTool:
             raise UsageError(f'"{name}" cannot name a tool. Give one with flowrun.tool(function, name=...)')
         try:
             # Validating against a function calls it, with its arguments in their declared types.
-            self._call: TypeAdapter[Any] = TypeAdapter(function)
+            self._call: TypeAdapter[Any] = TypeAdapter(cast(Any, function))
             schema = self._call.json_schema()
         except PydanticUserError as error:
             raise UsageError(
@@ -38,7 +38,7 @@ class FunctionTool:
         self.read_only = read_only
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        async with nullcontext() if self.read_only else context.host.effect(None):
+        async with nullcontext() if self.read_only else context.host.effect(None, lasting=True):
             try:
                 value = await asyncio.to_thread(self._call.validate_python, arguments)
                 if inspect.isawaitable(value):

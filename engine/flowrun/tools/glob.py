@@ -48,4 +48,5 @@ class Glob:
                 what = f"a folder; list it with {pattern.rstrip('/')}/**" if entry.is_folder else "ignored"
                 return ToolResult(text=f"No files found. {pattern} exists, but is {what}.")
         hint = "" if "/" in pattern or "**" in pattern else f" To look in subfolders too, use **/{pattern}"
-        return ToolResult(text=f"No files found.{hint}", seen=[Sighting(kind="absent", source=pattern)])
+        nothing = Sighting(kind="absent", source=pattern, scope=folder or ".")
+        return ToolResult(text=f"No files found.{hint}", seen=[nothing])

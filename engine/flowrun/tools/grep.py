@@ -57,7 +57,7 @@ class Grep:
                 )
         if not shown:
             shown.append(f"No matches found in {count(found.searched, 'file')}.")
-            seen += [Sighting(kind="absent", source=query.pattern)] * bool(
+            seen += [Sighting(kind="absent", source=query.pattern, scope=str(entry.asked))] * bool(
                 found.searched and not found.skipped
             )
         if found.more:

@@ -123,7 +123,7 @@ class McpTool:
         if refusal := context.policy.why_withheld(self.spec.name, read_only=self.read_only):
             raise refusal
         await context.require(self._grant, f"call {self.spec.name}")
-        async with contextlib.nullcontext() if self.read_only else context.host.effect(None):
+        async with contextlib.nullcontext() if self.read_only else context.host.effect(None, lasting=True):
             result = await self._connection.call(self._name, arguments)
         texts: list[str] = []
         images: list[Image] = []

@@ -26,6 +26,8 @@ class Sighting(Data):
     """Exactly what was shown of it, without line numbers or the engine's remarks."""
     line: int = 1
     """For a file, the line that `text` starts on."""
+    scope: str | None = None
+    """For a search that gave nothing, the file or folder that it covered."""
     code: int | None = None
     """A command's exit code, or a page's status."""
     tainted: bool = False
