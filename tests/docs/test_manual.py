@@ -124,6 +124,7 @@ def test_a_config_example_loads(flow, example):
 def test_a_command_has_only_real_options(example):
     for words in commands(example):
         name, rest = (words[0], words[1:]) if words[0] in COMMANDS else ("run", words)
+        assert words[0] in COMMANDS or re.search(r"\.m?js$|[/:]|^-", words[0]), words
         context = click.Context(cli.get_command(click.Context(cli), name))
         assert context.command.make_parser(context).parse_args(rest)
 

@@ -1,7 +1,7 @@
 """A stand-in for the model APIs, on loopback, that the real SDKs talk to.
 
 It refuses what the real services refuse, models the prefix cache, and signs its thinking blocks, so that
-any test fails if a conversation's history is ever rewritten. `python -m tests.doubles.serve` runs one alone.
+any test fails if a conversation's history is ever rewritten.
 """
 
 import asyncio

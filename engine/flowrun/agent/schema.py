@@ -44,7 +44,12 @@ class ResultSchema:
             return schema if "type" in schema else {"type": "object", **schema}
         shared = {key: schema[key] for key in ("$defs", "definitions") if key in schema}
         value = {key: item for key, item in schema.items() if key not in shared and key != "$schema"}
-        wrapper = {"type": "object", "properties": {"value": value}, "required": ["value"], **shared}
+        wrapper: dict[str, Any] = {
+            "type": "object",
+            "properties": {"value": value},
+            "required": ["value"],
+            **shared,
+        }
         return dict(_rebased(wrapper))
 
     def errors(self, value: Any) -> list[ValidationError]:
