@@ -167,7 +167,7 @@ class Shell:
                 if refusal is None:
                     await self._writes.undo(since)
                     return await self._attempt(request, turn)
-            elif spec.frozen and _FROZEN_GIT.search("\n".join(said)):
+            elif spec.frozen and "git" in request.text + said[1] and _FROZEN_GIT.search("\n".join(said)):
                 refusal = await self._need(COMMIT, "change git's state")
             notes += [f"Refused: {refusal}."] if refusal else []
             try:
