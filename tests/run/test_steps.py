@@ -150,3 +150,12 @@ def test_a_child_workflow_that_throws_is_a_failed_call(flow):
     out = flow.run("return await parallel([() => workflow('child')])")
     assert (out.code, out.result) == (3, [None])
     assert "boom" in flow.show()["calls"][0]["error"]
+
+
+def test_a_script_saved_in_the_home_folder_does_not_open_it_to_agents(flow):
+    (flow.home / "diary.txt").write_text("private")
+    script = flow.home / "go.js"
+    script.write_text(
+        "return [await flow.read(args).catch(() => 'refused'), (await flow.exec(['cat', args])).stdout]"
+    )
+    assert flow.cli(script, flow.home / "diary.txt").result == ["refused", ""]

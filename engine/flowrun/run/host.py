@@ -49,7 +49,7 @@ class CallHost:
             shared_temp=work / "tmp",
             artifacts=work / "artifacts",
             private=work / "calls" / str(self.call.id),
-            readable=tuple(readable),
+            readable=tuple(folder for folder in readable if folder not in services.shared_folders),
             scripts=services.scripts,
             plugin_root=plugin_root,
         )

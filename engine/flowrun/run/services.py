@@ -60,6 +60,11 @@ class Services:
     def user_home(self) -> Path:
         return Path.home().resolve()
 
+    @cached_property
+    def shared_folders(self) -> set[Path]:
+        """A script that is saved straight in one of these has no folder of its own to show to agents."""
+        return {self.user_home, *self.user_home.parents, Path("/tmp").resolve(), Path("/var/tmp").resolve()}
+
     def warn(self, text: str) -> None:
         """Tells the user, once."""
         if text not in self._warned:
