@@ -139,10 +139,12 @@ phase('Audit')
 const files = await sourceFiles(args.paths)
 if (!files.length) return concludeEmpty(`No file to audit in ${describePaths(args.paths)}.`, args.allowEmpty)
 
-const plan =
-  `${count(files.length, 'file')} to audit: that is ${count(files.length, 'agent')} in each pass, and up to ` +
-  `${count(files.length * args.maxPasses, 'agent')} in ${count(args.maxPasses, 'pass', 'passes')}, ` +
-  'plus one for each finding.'
+const most = count(files.length * args.maxPasses, 'agent')
+const agents =
+  args.maxPasses > 1
+    ? `${count(files.length, 'agent')} in each pass, and up to ${most} in ${args.maxPasses} passes`
+    : most
+const plan = `${count(files.length, 'file')} to audit: that is ${agents}, plus one for each finding.`
 log(plan)
 const large = files.length > args.askAbove
 if (large && (await flow.ask(`${plan} Go on?`, { choices: ['yes', 'no'] })) !== 'yes') {

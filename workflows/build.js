@@ -31,13 +31,13 @@ export const meta = {
       tolerance: { type: 'number', minimum: 0, default: 0, description: 'How far a figure may be off.' },
       protect: {
         type: 'array',
-        items: { type: 'string' },
+        items: { type: 'string', pattern: '^[^,]+$' },
         description:
           "More paths that the builder cannot change, such as the check's inputs. Tests and what the check names are protected already.",
       },
       editable: {
         type: 'array',
-        items: { type: 'string' },
+        items: { type: 'string', pattern: '^[^,]+$' },
         description: 'Paths that the check names, but that are the work.',
       },
       attempts: {

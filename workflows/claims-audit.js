@@ -1,5 +1,5 @@
 import { attempt, conclude, dedupe, evidenceSchema, fence, retry, shape, unanimous, vote } from 'flowrun'
-import { cites, describePaths, sourceFiles } from './lib/files.js'
+import { cites, describePaths, pathsCited, sourceFiles } from './lib/files.js'
 import { concludeEmpty, tally } from './lib/result.js'
 import { listOf } from './lib/shapes.js'
 import { count, paragraphs } from './lib/text.js'
@@ -63,7 +63,13 @@ const CLAIM = shape({
   quote: 'Its own words, copied exactly.',
 })
 
-const isObservation = citation => Boolean(citation.command) || !PROSE.test(citation.path ?? '')
+const READER = /^\s*(cd \S+ *(&&|;) *)?(cat|nl|head|tail|sed|awk|e?grep|rg|git (grep|show))\s/
+
+/** Docs are no observation, whether they were read with a tool or printed by a command. */
+function isObservation(citation) {
+  const onlyReads = !citation.command || READER.test(citation.command)
+  return !(onlyReads && pathsCited(citation).some(path => PROSE.test(path)))
+}
 
 async function findSurfaces() {
   const listed = (name, files) => ({

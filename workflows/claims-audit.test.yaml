@@ -39,6 +39,16 @@ cases:
           evidence: &docs [{ path: docs/limits.md, line: 1, quote: An order can have up to 100 items. }]
     expect: { status: unverified }
 
+  - name: a command that prints the README does not confirm it
+    replies:
+      judge claim 1:
+        tools: [{ name: Bash, input: { command: cat README.md } }]
+        result:
+          outcome: confirmed
+          reason: It says so.
+          evidence: [{ command: cat README.md, quote: An order can have up to 100 items. }]
+    expect: { status: unverified, includes: { summary: { contains: no evidence of a kind that counts } } }
+
   - name: true claims on every surface pass
     replies:
       judge claim 1: &confirms

@@ -39,13 +39,13 @@ export const meta = {
       verifier: { type: 'string', default: 'opus', description: "The verifier's model, which must be another." },
       protect: {
         type: 'array',
-        items: { type: 'string' },
+        items: { type: 'string', pattern: '^[^,]+$' },
         description:
           "More paths that builders cannot change, such as the check's inputs. Tests and what the check names are protected already.",
       },
       editable: {
         type: 'array',
-        items: { type: 'string' },
+        items: { type: 'string', pattern: '^[^,]+$' },
         description: 'Paths that the check names, but that are the work.',
       },
       timeoutMs: { type: 'integer', minimum: 1, default: 600000, description: 'How long one check may take.' },

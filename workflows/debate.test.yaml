@@ -146,6 +146,24 @@ cases:
       includes:
         findings: [{ verdict: regressed, ship: false }]
 
+  - name: a check that always passed cannot stand in for dead verifiers
+    args: { <<: *args, check: "true", apply: true }
+    replies:
+      "*:verify:*": { dead: true }
+    expect:
+      status: unverified
+      changed: []
+
+  - name: a text that round 2 empties does not ship, although it would pass the check
+    args: *text
+    workspace:
+      files: { draft.md: "TODO\n", total.txt: "total with tax: 64.80\n" }
+    replies:
+      "*:build:1": { result: { artifact: "TODO\n" } }
+      "*:build:2": { result: { artifact: "" } }
+    expect:
+      status: unverified
+
   - name: one model cannot be both sides
     args: { <<: *args, verifier: Sonnet }
     expect:

@@ -1,5 +1,5 @@
 import { attempt, chunk, conclude, dedupe, evidenceSchema, fence, shape } from 'flowrun'
-import { cites, textOrFile } from './lib/files.js'
+import { cites, sameFile, textOrFile } from './lib/files.js'
 import { concludeEmpty } from './lib/result.js'
 import { listOf, oneOf } from './lib/shapes.js'
 import { count, paragraphs } from './lib/text.js'
@@ -75,13 +75,23 @@ const CHECKED = {
   ],
 }
 
+const ownSites = (args.author?.match(/[\w-]+(\.[\w-]+)+/g) ?? []).map(siteOf)
+const isOwn = ({ url }) => Boolean(url) && ownSites.some(site => `.${siteOf(url)}`.endsWith(`.${site}`))
+
+function sameSource(one, other) {
+  if (one.url && other.url) return siteOf(one.url) === siteOf(other.url)
+  return Boolean(one.path && other.path) && sameFile(one.path, other.path)
+}
+
 /** What a VERIFIED still lacks, by those rules of the fact-checker's that a script can hold it to. */
 function shortfall({ kind, links = [] }, { evidence, searches }) {
   const sources = evidence.filter(one => one.checked && one.quote && !cites(one, draft.path))
   const opened = sources.flatMap(one => (one.url ? pageOf(one.url) : []))
   if (kind === 'experience') return "the author's own experience cannot be verified"
   if (!sources.length) return 'no source is quoted'
-  if (kind === 'number' && dedupe(sources, one => (one.url ? siteOf(one.url) : one.path)).length < 2) {
+  const others = sources.filter(one => !isOwn(one))
+  if (!others.length) return "only the author's own sites are quoted"
+  if (kind === 'number' && others.every(one => sameSource(one, others[0]))) {
     return 'a number needs two sources'
   }
   if (links.some(link => !link.loads)) return 'the link does not load'

@@ -50,6 +50,30 @@ cases:
       status: unverified
       includes: { summary: { contains: a number needs two sources } }
 
+  - name: one file under two spellings is one source
+    workspace:
+      files: { draft.md: The bridge is 84 metres long., survey.txt: The bridge is 84 metres long. }
+    replies:
+      check batch 1:
+        tools: [{ name: Read, input: { file_path: survey.txt } }]
+        result:
+          results:
+            - <<: *verified
+              evidence:
+                - { path: survey.txt, line: 1, quote: The bridge is 84 metres long. }
+                - { path: ./survey.txt, line: 1, quote: The bridge is 84 metres long. }
+    expect:
+      status: unverified
+      includes: { summary: { contains: a number needs two sources } }
+
+  - name: the author's own sites verify nothing
+    args: { draft: draft.md, author: "The council, www.town.example, https://county.example/" }
+    replies:
+      check batch 1: { tools: *opens, result: { results: [*verified] } }
+    expect:
+      status: unverified
+      includes: { summary: { contains: only the author's own sites } }
+
   - name: a contradicted claim has its line and replacement text
     replies:
       check batch 1:

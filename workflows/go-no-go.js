@@ -44,7 +44,7 @@ export const meta = {
       },
       models: {
         type: 'array',
-        items: { type: 'string' },
+        items: { type: 'string', pattern: '^[^,]+$' },
         minItems: 1,
         default: ['opus', 'inherit'],
         description: 'The models of the auditors, taken in turn.',

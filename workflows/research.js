@@ -40,7 +40,7 @@ export const meta = {
       },
       models: {
         type: 'array',
-        items: { type: 'string' },
+        items: { type: 'string', pattern: '^[^,]+$' },
         default: ['inherit', 'opus'],
         description: 'The models of the skeptics, taken in turn.',
       },

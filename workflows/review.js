@@ -12,7 +12,7 @@ import {
 } from 'flowrun'
 import { findChange } from './lib/change.js'
 import { describePaths, sourceFiles } from './lib/files.js'
-import { fix, gate, uncommitted } from './lib/fixes.js'
+import { fix, gate, uncommitted, watchChanges } from './lib/fixes.js'
 import { concludeDenied, concludeEmpty, tally } from './lib/result.js'
 import { withOutcome } from './lib/rules.js'
 import { listOf } from './lib/shapes.js'
@@ -57,7 +57,7 @@ export const meta = {
       },
       models: {
         type: 'array',
-        items: { type: 'string' },
+        items: { type: 'string', pattern: '^[^,]+$' },
         default: ['opus', 'inherit'],
         description: 'The models of the skeptics, taken in turn.',
       },
@@ -115,7 +115,7 @@ async function findSubject() {
   return { name: describePaths(args.paths), files, text: fence('The files under review', files.join('\n')) }
 }
 
-// The skeptics see neither the reviewer's rationale nor its severity, which stands only if none confirms.
+// The skeptics see neither the reviewer's rationale nor its severity, which stands only if they set none.
 async function judge({ title, path, line, severity, description, code }, index) {
   const judged = await panel(
     { title, path, line, description, code },
@@ -132,7 +132,11 @@ async function judge({ title, path, line, severity, description, code }, index) 
   const grade = keepers.length
     ? { severity: keepers[0].severity, taste: keepers.every(cast => cast.taste) }
     : { severity }
-  return { title, path, line, description, ...grade, ...judged }
+  const finding = { title, path, line, description, ...grade, ...judged }
+  // To wave a serious report through takes both skeptics, as it does to reject it.
+  const waived = keepers.length && !blocks(finding) && severity !== 'P3'
+  const oneIsMissing = withOutcome(judged.votes, 'unverified').length > 0
+  return waived && oneIsMissing ? { ...finding, severity, outcome: 'unverified', evidence: [] } : finding
 }
 
 const blocks = ({ outcome, severity, taste }) => outcome === 'confirmed' && severity !== 'P3' && !taste
@@ -164,12 +168,14 @@ const findings = rank(await Promise.all(distinct.map(judge)))
 let gated
 if (args.fix && findings.some(blocks)) {
   phase('Fix')
+  const changes = await watchChanges()
   // One at a time, since they share the workspace.
   for (const [index, finding] of findings.entries()) {
-    if (blocks(finding)) findings[index] = await fix(finding, { label: `fix ${index + 1}`, test: args.test })
+    if (!blocks(finding)) continue
+    findings[index] = await fix(finding, changes, { label: `fix ${index + 1}`, test: args.test })
   }
   phase('Gate')
-  gated = await gate(findings, { test: args.test, timeoutMs: args.timeoutMs, mayCommit })
+  gated = await gate(findings, changes, { test: args.test, timeoutMs: args.timeoutMs, mayCommit })
 }
 
 const confirmed = withOutcome(findings, 'confirmed')

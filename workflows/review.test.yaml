@@ -1,20 +1,16 @@
 defaults:
-  args: { dimensions: [correctness] }
+  args: &args { paths: [ship.py], dimensions: [correctness] }
   workspace:
     files:
-      ship.py: |
-        def free(subtotal):
-            return False
-      notes.txt: Old notes.
-    uncommitted:
-      ship.py: |
+      ship.py: &faulty |
         def free(subtotal):
             return subtotal > 50
+      notes.txt: Old notes.
+    uncommitted:
       notes.txt: The owner's own notes.
   replies:
     review *:
-      prompt: { contains: +    return subtotal > 50 }
-      result:
+      result: &raised
         findings:
           - title: An order of exactly 50 pays for shipping
             path: ship.py
@@ -36,12 +32,10 @@ defaults:
 
 cases:
   - name: a fix with its test is committed on green, without the owner's other changes
-    args: &fixing
-      fix: true
-      test: python3 test_ship.py
+    args: { paths: [ship.py], fix: true, test: python3 test_ship.py }
     allow: [commit]
     replies:
-      fix 1: &fixes
+      fix 1:
         tools:
           - &mend { name: Edit, input: { file_path: ship.py, old_string: "> 50", new_string: ">= 50" } }
           - &lock { name: Write, input: { file_path: test_ship.py, content: "import ship\nassert ship.free(50)\n" } }
@@ -53,6 +47,21 @@ cases:
       includes:
         summary: { contains: Your changes to other files are still uncommitted }
         findings: [{ fix: { status: FIXED, test: test_ship.py, files: [ship.py, test_ship.py] } }]
+
+  - name: a fix among the owner's uncommitted work is left for the owner to commit
+    args: { fix: true, test: python3 test_ship.py }
+    allow: [commit]
+    workspace:
+      files: { ship.py: "def free(subtotal):\n    return False\n" }
+      uncommitted: { ship.py: *faulty }
+    replies:
+      review *: { prompt: { contains: +    return subtotal > 50 }, result: *raised }
+      fix 1: { tools: [*mend, *lock], result: *fixed }
+    expect:
+      status: completed
+      commits: []
+      files: { ship.py: { contains: ">= 50" } }
+      includes: { summary: { contains: uncommitted work of yours in ship.py } }
 
   - name: a tie keeps the finding, at the severity that the skeptic set
     replies:
@@ -73,12 +82,18 @@ cases:
     replies: { "finding 1:code": *refutes, "finding 1:impact": { dead: true } }
     expect: { status: unverified }
 
+  - name: one skeptic cannot make a nit of a serious report while the other is dead
+    replies:
+      finding 1:code: { tools: *reads, result: { <<: *real, severity: P3 } }
+      finding 1:impact: { dead: true }
+    expect: { status: unverified, includes: { findings: [{ outcome: unverified, severity: P0 }] } }
+
   - name: a lost reviewer is not a clean review
     replies: { review correctness: { dead: true } }
     expect: { status: unverified }
 
   - name: a P3 stays as a nit and goes to no fixer
-    args: *fixing
+    args: &fixing { <<: *args, fix: true, test: python3 test_ship.py }
     allow: [commit]
     replies:
       finding 1:*: { tools: *reads, result: { <<: *real, severity: P3 } }
@@ -99,13 +114,13 @@ cases:
     expect: { status: rejected, commits: [], includes: { suite: { outcome: rejected } } }
 
   - name: no check, no approval
-    args: { fix: true }
+    args: { <<: *args, fix: true }
     allow: [commit]
-    replies: { fix 1: *fixes }
+    replies: { fix 1: { tools: [*mend, *lock], result: *fixed } }
     expect: { status: unverified, commits: [], files: { ship.py: { contains: ">= 50" } } }
 
   - name: a fixer cannot commit
-    args: { fix: true, test: "false" }
+    args: { <<: *args, fix: true, test: "false" }
     allow: [commit]
     replies:
       fix 1:
@@ -114,13 +129,13 @@ cases:
     expect: { status: rejected, commits: [] }
 
   - name: a fixer that says FIXED and changes nothing has fixed nothing
-    args: { fix: true, test: "true" }
+    args: { <<: *args, fix: true, test: "true" }
     allow: [commit]
     replies: { fix 1: { result: *fixed } }
     expect: { status: rejected, commits: [], includes: { findings: [{ fix: { status: DEFERRED } }] } }
 
   - name: a fixer's NOT-REAL breaks a tie
-    args: { fix: true }
+    args: { <<: *args, fix: true }
     allow: [write]
     replies:
       finding 1:impact: *refutes
@@ -129,8 +144,16 @@ cases:
         result: { status: NOT-REAL, reason: It is intended., test: "", evidence: *line }
     expect: { status: completed, includes: { findings: [{ outcome: rejected }] } }
 
+  - name: a fixer's NOT-REAL with no evidence changes nothing
+    args: { <<: *args, fix: true }
+    allow: [write]
+    replies:
+      finding 1:impact: *refutes
+      fix 1: { result: { status: NOT-REAL, reason: Trust me., test: "", evidence: [] } }
+    expect: { status: rejected, includes: { findings: [{ outcome: confirmed }] } }
+
   - name: a fixer's NOT-REAL does not overrule two skeptics
-    args: { fix: true }
+    args: { <<: *args, fix: true }
     allow: [write]
     replies: { fix 1: *denies }
     expect: { status: rejected }

@@ -26,20 +26,20 @@ export const meta = {
       builders: { type: 'integer', minimum: 2, maximum: 12, default: 3, description: 'How many builders compete.' },
       models: {
         type: 'array',
-        items: { type: 'string' },
+        items: { type: 'string', pattern: '^[^,]+$' },
         minItems: 2,
         default: ['sonnet', 'opus'],
         description: 'One judge sits for each of these models. Builders and verifiers take them in turn.',
       },
       protect: {
         type: 'array',
-        items: { type: 'string' },
+        items: { type: 'string', pattern: '^[^,]+$' },
         description:
           "More paths that builders cannot change, such as the check's inputs. Tests and what the check names are protected already.",
       },
       editable: {
         type: 'array',
-        items: { type: 'string' },
+        items: { type: 'string', pattern: '^[^,]+$' },
         description: 'Paths that the check names, but that are the work.',
       },
       timeoutMs: { type: 'integer', minimum: 1, default: 600000, description: 'How long one check may take.' },
@@ -76,6 +76,7 @@ look for changes that the task did not ask for.`,
 }
 
 const task = `The task:\n${args.task}`
+const notes = []
 
 function show({ label, diff }) {
   const cut = diff.length > SHOWN && `The diff is cut short here, after ${SHOWN} of its ${diff.length} characters.`
@@ -120,8 +121,8 @@ async function ranked(entries) {
     return attempt(prompt, { label: `judge ${index + 1}`, agentType: 'flowrun:judge', model, schema })
   }
   const cards = (await Promise.all(args.models.map(judge))).filter(Boolean)
-  if (cards.length < args.models.length) log(`Only ${cards.length} of ${args.models.length} judges answered.`)
   if (!cards.length) return []
+  if (cards.length < args.models.length) notes.push(`Only ${cards.length} of ${args.models.length} judges answered.`)
   for (const entry of entries)
     entry.score = cards.reduce((sum, card) => sum + card[entry.label].score, 0) / cards.length
   return entries.toSorted((a, b) => b.score - a.score || a.diff.length - b.diff.length)
@@ -172,6 +173,7 @@ const landed = winner && (await land(winner.tree, args))
 // With no winner, an entry that nobody refuted may still be worth a person's look.
 const kept = winner ? [winner] : entries.filter(entry => entry.outcome !== 'rejected' && entry.diff.trim())
 for (const entry of entries) if (!kept.includes(entry)) await entry.tree.discard()
+if (!winner) notes.push(...kept.map(({ label, tree }) => `Entry ${label} is kept in ${tree.path}.`))
 
 const none =
   standing.length && !order.length
@@ -191,7 +193,7 @@ return {
       : `${none}. Nothing was applied.`,
     body: entries.map(line).join('\n'),
     sections: {},
-    notes: winner ? [] : kept.map(({ label, tree }) => `Entry ${label} is kept in ${tree.path}.`),
+    notes,
   }),
   applied: landed?.applied ? winner.author : null,
 }

@@ -67,8 +67,9 @@ cases:
     expect:
       includes: { applied: builder 1 }
 
-  - name: when the best falls, the next best is verified
+  - name: when the best falls, the next best is verified, and a lost judge is reported
     replies:
+      judge 2: { dead: true }
       verify A:*: &refuted
         tools: *read
         result: { <<: *confirmed, outcome: rejected, reason: It is not friendlier. }
@@ -77,6 +78,7 @@ cases:
       includes:
         applied: builder 1
         findings: [{ outcome: rejected }, { outcome: confirmed }]
+        summary: { contains: Only 1 of 2 judges answered }
       files: { greeting.txt: "the greeting is: hello\n" }
 
   - name: when all fall, none is applied

@@ -31,7 +31,7 @@ export const meta = {
       },
       models: {
         type: 'array',
-        items: { type: 'string' },
+        items: { type: 'string', pattern: '^[^,]+$' },
         default: ['inherit', 'opus'],
         description: 'The models of the skeptics, taken in turn.',
       },
@@ -85,7 +85,7 @@ const change = given && !args.base ? null : await findChange(args.base, { otherw
 if (!given && !change.files.length) {
   return concludeEmpty(`Nothing to verify: ${change.name} is empty.`, args.allowEmpty)
 }
-const claims = given ? await readClaims(args.claims) : await drawClaims(change)
+const claims = given ? await readClaims(args.claims, args) : await drawClaims(change)
 if (!claims) return conclude({ headline: `The agent that draws claims from ${change.name} gave no answer.` })
 if (!claims.length) return concludeEmpty('Nothing to verify: no claims were found.', args.allowEmpty)
 

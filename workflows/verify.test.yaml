@@ -62,8 +62,8 @@ cases:
               - { outcome: unverified, reason: { contains: no checked evidence }, evidence: [{ checked: false }] }
               - { outcome: rejected }
 
-  - name: the claims file is no evidence for its own claims
-    args: { claims: [claims.md] }
+  - name: the claims file is no evidence for its own claims, however its path is spelt
+    args: { claims: [../workspace/claims.md] }
     workspace:
       files: { claims.md: "- The tax rate is 9%.\n" }
     replies:
@@ -148,3 +148,9 @@ cases:
   - name: a missing file is an error and not a claim
     args: { claims: [claims.md] }
     expect: { status: failed, error: { contains: Cannot read the claims file "claims.md" } }
+
+  - name: a file with no claims does not pass on the strength of another
+    args: { claims: [good.md, empty.md] }
+    workspace:
+      files: { good.md: "- It runs.\n  check: true\n", empty.md: "# To do\n" }
+    expect: { status: failed, error: { contains: '"empty.md" holds no claims' } }

@@ -84,3 +84,11 @@ def test_outside_git_the_error_says_what_to_give_instead(flow):
     out = flow.cli("verify.js")
     assert out.code == 1
     assert "Give the claims as text or in a file" in " ".join(out.stderr.split())
+
+
+def test_before_the_first_commit_every_file_is_the_change(flow):
+    flow.git("init", "-q")
+    flow.write("first.txt", "text\n")
+    flow.api.reply = lambda request: result({"claims": []})
+    assert flow.cli("verify.js").code == 6
+    assert "first.txt" in flow.api.requests[0].prompt

@@ -16,12 +16,12 @@ SITE = ROOT / "docs/examples/site"
 
 @pytest.fixture(autouse=True)
 def inspector(flow):
-    """Takes a screenshot, and finds fault only with the account page."""
+    """Finds fault only with the account page, and cites a screenshot of the missing one without taking it."""
     require(screenshot.available(), "needs Chromium and the screenshot extra")
 
     def reply(request):
         page = re.findall(r"```\n(.*)\n```", request.prompt)[-1]
-        if request.turn == 0:
+        if request.turn == 0 and "gone" not in page:
             return tool("Screenshot", target=page)
         outcome = "rejected" if "account" in page else "confirmed"
         return result({"outcome": outcome, "reason": "I looked.", "evidence": [{"screenshot": page}]})
@@ -42,17 +42,19 @@ def votes(out):
     return [[vote["outcome"] for vote in finding["votes"]] for finding in out.result["findings"]]
 
 
-def test_either_the_pixels_or_the_inspector_can_reject_a_page(flow):
-    out = flow.cli("site-check.js", "-C", SITE, "sales.html", "account.html", "--allow", "web")
-    assert votes(out) == [["rejected", "confirmed"], ["confirmed", "rejected"]], out.stdout
-    assert [finding["outcome"] for finding in out.result["findings"]] == ["rejected", "rejected"]
+def test_a_page_passes_only_if_both_the_browser_and_the_inspector_pass_it(flow, host):
+    pages = [f"http://{host}/", "sales.html", "account.html", f"http://{host}/gone"]
+    out = flow.cli("site-check.js", "-C", SITE, *pages, "--allow", f"web={host}")
+    assert votes(out) == [
+        ["confirmed", "confirmed"],
+        ["rejected", "confirmed"],
+        ["confirmed", "rejected"],
+        ["rejected", "unverified"],
+    ], out.stdout + out.stderr
+    assert [one["outcome"] for one in out.result["findings"]] == ["confirmed", *["rejected"] * 3]
+    assert out.code == 5
     assert "Nothing is drawn on canvas" in out.result["summary"]
-
-
-def test_a_live_page_passes_and_a_missing_one_does_not(flow, host):
-    out = flow.cli("site-check.js", f"http://{host}/", f"http://{host}/gone", "--allow", f"web={host}")
-    assert [finding["outcome"] for finding in out.result["findings"]] == ["confirmed", "rejected"], out.stdout
-    assert (out.code, out.result["findings"][1]["votes"][0]["reason"]) == (5, "The status is 404.")
+    assert "The status is 404." in out.result["summary"]
 
 
 def test_a_page_that_is_blank_for_want_of_a_grant_is_unverified(flow, host):

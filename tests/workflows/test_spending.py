@@ -26,3 +26,9 @@ def test_a_large_audit_says_how_many_agents_it_means_before_it_spends(flow):
     out = flow.cli("audit.js")
     assert (out.code, flow.api.requests) == (4, [])
     assert "5,000 agents in each pass, and up to 15,000 agents" in " ".join(out.stderr.split())
+
+
+def test_an_audit_of_one_pass_gives_one_number(flow):
+    flow.write("a.py", "")
+    out = flow.cli("audit.js", "-a", "maxPasses=1", "-a", "askAbove=0")
+    assert "1 file to audit: that is 1 agent, plus one for each finding." in " ".join(out.stderr.split())

@@ -50,9 +50,8 @@ async function forkPoint(base) {
   throw new Error(`base "${base}" shares no history with HEAD here. A shallow clone needs ${FETCH_ALL}.`)
 }
 
-async function startOf(base, paths) {
+async function startOf(base, head, paths) {
   if (base) return { since: await forkPoint(base), name: `the change since ${base}` }
-  const head = await commitOf('HEAD')
   if (!head) return { since: await emptyTree(), name: 'the uncommitted change' }
   const dirty = await gitPaths(['status', '--porcelain', '--untracked-files=normal', '--', ...paths])
   if (dirty.length) return { since: head, name: 'the uncommitted change' }
@@ -68,9 +67,12 @@ async function startOf(base, paths) {
  * commit that it starts from (`since`), its `files`, and `text` that shows it to an agent.
  */
 export async function findChange(base, { paths = ['.'], otherwise }) {
-  const { code, stderr } = await git(['rev-parse', '--git-dir'])
-  if (code !== 0) throw new Error(`There is no change to look at (${stderr.trim()}). ${otherwise}`)
-  const { since, name } = await startOf(base, paths)
+  // This exits with 1 and says nothing in a repository that has no commit yet.
+  const { code, stdout, stderr } = await git(['rev-parse', '--verify', '--quiet', 'HEAD'])
+  if (code !== 0 && (code !== 1 || stderr.trim())) {
+    throw new Error(`There is no change to look at (${stderr.trim()}). ${otherwise}`)
+  }
+  const { since, name } = await startOf(base, stdout.trim(), paths)
   const [changed, untracked, diff] = await Promise.all([
     gitPaths(['diff', '--name-only', '--no-renames', '--relative', since, '--', ...paths]),
     gitPaths(['ls-files', '--others', '--exclude-standard', '--', ...paths]),

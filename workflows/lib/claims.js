@@ -4,7 +4,7 @@ import { fieldNamed, refuseSlip } from './claim-fields.js'
 import { textOrFile } from './files.js'
 import { dedupe } from './lists.js'
 import { markdownClaims } from './markdown-claims.js'
-import { oneLine } from './text.js'
+import { oneLine, shorten } from './text.js'
 
 const LOOKS_LIKE_JSON = /^(\[\s*[{"][^]*\]|\{\s*"[^]*\}|\[\s*\])$/
 const STRING_OR_COMMENT = /("(?:[^"\\\n]|\\.)*")|\/\/.*|\/\*[^]*?\*\//g
@@ -98,7 +98,13 @@ async function claimsIn(argument, index) {
 }
 
 /** The claims in a list of arguments, each a claim or a file of them. */
-export async function readClaims(given) {
-  const claims = (await Promise.all(given.map(claimsIn))).flat()
+export async function readClaims(given, { allowEmpty }) {
+  const lists = await Promise.all(given.map(claimsIn))
+  const claims = lists.flat()
+  // With no claim at all the run is unverified. With some, going on would pass for a look at them all.
+  const empty = lists.findIndex(list => !list.length)
+  if (claims.length && empty >= 0 && !allowEmpty) {
+    throw new Error(`"${shorten(given[empty], 80)}" holds no claims. Leave it out, or add -a allowEmpty=true.`)
+  }
   return dedupe(claims, one => [one.claim, one.check, one.expect, one.exit, one.tolerance])
 }

@@ -82,13 +82,15 @@ export async function debate(task, options = {}) {
   const start = original === undefined ? '' : fence('The version to improve', original)
   const built = await build(1, 'Do the task. A verifier will see your work but not your notes.', start)
   if (!built) return end(1, null, abstention('builder', 'The builder gave no answer.'))
-  if (!artifact.trim()) return end(1, 'no-improvement', abstention('builder', 'The builder made nothing.'))
+  const nothing = abstention('builder', 'The builder made nothing.')
+  if (!artifact.trim()) return end(1, 'no-improvement', nothing)
 
   const first = await review(1)
   const challenge = first.challenge && fence('The challenge', first.challenge)
   if (challenge) {
     const request = 'Meet the challenge by improving the work. Arguments will not reach the verifier.'
     await build(2, request, fence('The work so far', artifact), challenge)
+    if (!artifact.trim()) return end(2, 'no-improvement', nothing)
   }
   const second = await review(2, challenge)
   if (!check) {
@@ -97,6 +99,10 @@ export async function debate(task, options = {}) {
   }
   const after = await test(artifact)
   if (second.outcome === 'confirmed' && after.outcome === 'confirmed') return end(2, 'clean', after, true)
+  if (second.outcome === 'unverified' && before?.outcome === 'confirmed' && after.outcome === 'confirmed') {
+    const reason = 'The verifier abstained, and the check passed before the work too, so nothing has judged it.'
+    return end(2, null, { ...after, outcome: 'unverified', reason })
+  }
 
   // Both sides go on record, but only the run above, which neither can influence, decides.
   const showdown = paragraphs(

@@ -10,13 +10,27 @@ export const tidyPath = path =>
     .replace(/^(\.\/)+/, '')
     .replace(/\/+$/, '') || '.'
 
-/** Whether a citation points into this file, by its path or by a command that names it. */
-export function cites(citation, path) {
-  if (!path) return false
-  const file = tidyPath(path)
-  const names = [citation.path ?? '', ...(citation.command ?? '').split(/[\s"'<>|;]+/)].map(tidyPath)
-  return names.some(name => name === file || (name.startsWith('/') && name.endsWith(`/${file}`)))
+function withoutDots(path) {
+  const parts = []
+  for (const part of path.trim().split('/')) {
+    if (part === '..') parts.pop()
+    else if (part && part !== '.') parts.push(part)
+  }
+  return parts.join('/')
 }
+
+/** A script does not know where the workspace is, so a path from outside it is matched by its end. */
+export function sameFile(one, other) {
+  const leadsTo = (long, short) =>
+    /^\s*(\/|~|\.\.\/)/.test(long) && `/${withoutDots(long)}`.endsWith(`/${withoutDots(short)}`)
+  return withoutDots(one) === withoutDots(other) || leadsTo(one, other) || leadsTo(other, one)
+}
+
+/** What a citation may point into: its path, and each word of its command. */
+export const pathsCited = ({ path, command }) => [path, ...(command ?? '').split(/[\s"'<>|;]+/)].filter(Boolean)
+
+/** Whether a citation points into this file, by its path or by a command that names it. */
+export const cites = (citation, path) => Boolean(path) && pathsCited(citation).some(name => sameFile(name, path))
 
 async function namesFile(text) {
   if (!/\s/.test(text)) return true
@@ -32,7 +46,8 @@ export async function textOrFile(argument, what) {
     return { text: await flow.read(given), path: tidyPath(given) }
   } catch (error) {
     const cause = error.message.replace(/^flow\.read: (cannot read .*?: )?|\.$/g, '')
-    throw new Error(`Cannot read the ${what} "${given}": ${cause}. Text with no spaces is taken for a path.`)
+    const why = /\s|\.\w+$/.test(given) ? '' : ' Text with no spaces is taken for a path.'
+    throw new Error(`Cannot read the ${what} "${given}": ${cause}.${why}`)
   }
 }
 

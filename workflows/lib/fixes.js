@@ -47,11 +47,24 @@ export async function uncommitted() {
   return new Map([...stdout.matchAll(/(:[^\0]*)\0([^\0]*)\0/g)].map(([, token, path]) => [path, token]))
 }
 
+/** Measures what fixers change. `owners` is what was uncommitted before any of them, `dirty` what is now. */
+export async function watchChanges() {
+  const owners = await uncommitted()
+  return {
+    owners,
+    dirty: owners,
+    async sinceLastLook() {
+      const [before, after] = [this.dirty, await uncommitted()]
+      this.dirty = after
+      return dedupe([...before.keys(), ...after.keys()]).filter(file => before.get(file) !== after.get(file))
+    },
+  }
+}
+
 /** Adds `fix` to the finding. What the fixer changed is measured, not taken from its answer. */
-export async function fix(finding, { label, test }) {
+export async function fix(finding, changes, { label, test }) {
   const { title, path, line, description } = finding
   const suite = test && fence('The test suite', test)
-  const before = await uncommitted()
   const answer = await attempt(
     paragraphs(FIX, suite, fence('The fault', { title, path, line, description })),
     {
@@ -62,10 +75,7 @@ export async function fix(finding, { label, test }) {
       schema: ANSWER,
     },
   )
-  const after = await uncommitted()
-  const files = dedupe([...before.keys(), ...after.keys()]).filter(
-    file => before.get(file) !== after.get(file),
-  )
+  const files = await changes.sinceLastLook()
   const { status, reason, evidence } = answer ?? { status: 'DEFERRED', reason: 'The fixer gave no answer.' }
   if (status === 'FIXED' && !files.length) {
     return {
@@ -79,12 +89,11 @@ export async function fix(finding, { label, test }) {
   if (status !== 'NOT-REAL') return fixed
   // One more refutation: it breaks a tie, but does not overrule two skeptics.
   const refutation = asVote('fixer', { outcome: 'rejected', reason, evidence })
+  if (refutation.outcome !== 'rejected') return fixed
   return { ...fixed, ...decide([...finding.votes, refutation], tieKeeps) }
 }
 
-async function commit(fixed) {
-  const dirty = await uncommitted()
-  const files = dedupe(fixed.flatMap(finding => finding.fix.files)).filter(file => dirty.has(file))
+async function commit(fixed, files, dirty) {
   if (!files.length) return { note: 'The suite is green, and there is no fix to commit.' }
   const titles = fixed.map(({ title }) => `- ${shorten(title, 200)}`).join('\n')
   const message = paragraphs(`Fix ${count(fixed.length, 'review finding')}`, titles)
@@ -100,7 +109,7 @@ async function commit(fixed) {
 }
 
 /** Runs the suite, and commits the fixed files if it is green. Gives `{ outcome, note, suite, commit }`. */
-export async function gate(findings, { test, timeoutMs, mayCommit }) {
+export async function gate(findings, { owners, dirty }, { test, timeoutMs, mayCommit }) {
   const held = (outcome, why, suite) => ({ outcome, suite, note: `${why} Nothing was committed.` })
   if (!test && !findings.some(({ fix }) => fix?.files.length)) return { outcome: 'confirmed' }
   if (!test) return held('unverified', 'No suite has checked the fixes: give one with -a test=COMMAND.')
@@ -116,6 +125,13 @@ export async function gate(findings, { test, timeoutMs, mayCommit }) {
     )
   }
   if (!mayCommit) return held('confirmed', 'The suite is green, but the commit grant was denied.', suite)
-  const { id, failed, note } = await commit(findings.filter(({ fix }) => fix?.status === 'FIXED'))
+  const fixed = findings.filter(({ fix }) => fix?.status === 'FIXED')
+  const files = dedupe(fixed.flatMap(({ fix }) => fix.files)).filter(file => dirty.has(file))
+  const shared = files.filter(file => owners.has(file))
+  if (shared.length) {
+    const why = `The suite is green, but the fixes lie among uncommitted work of yours in ${shared.join(', ')}.`
+    return held('confirmed', why, suite)
+  }
+  const { id, failed, note } = await commit(fixed, files, dirty)
   return { outcome: failed ? 'unverified' : 'confirmed', suite, note, commit: id }
 }
