@@ -46,6 +46,13 @@ def test_meta_args_types_values_and_fills_defaults(flow):
     }
 
 
+def test_commas_divide_a_list_only_if_its_items_cannot_hold_them(flow):
+    names = {"type": "array", "items": {"type": "string", "pattern": "^[^,]+$"}}
+    script = declaring({"properties": {**PROPERTIES, "names": names}})
+    args = flow.run(script, "-a", "claims=a, b", "-a", "names=a, b").result
+    assert (args["claims"], args["names"]) == (["a, b"], ["a", "b"])
+
+
 def test_text_is_joined_when_the_first_property_is_no_array(flow):
     script = declaring({"properties": {"topic": {"type": "string", "default": "none"}}})
     assert flow.run(script, "two", "words").result == {"topic": "two words"}

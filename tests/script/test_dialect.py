@@ -182,3 +182,8 @@ def test_the_manuals_example_checks_clean_and_runs(flow):
     flow.api.reply = lambda request: result({"bugs": ["one"]}) if "List" in request.prompt else text("real")
     assert "find-bugs.js: ok" in flow.cli("check", "find-bugs.js").stdout
     assert flow.cli("find-bugs.js", "a.py", "b.py").result == ["real", "real"]
+
+
+def test_agent_can_be_given_to_map(flow):
+    out = flow.run("return Promise.all(['one', 'two'].map(agent))")
+    assert (out.code, out.result) == (0, ["ok", "ok"])

@@ -37,6 +37,13 @@ def test_an_error_in_an_imported_file_names_that_file_and_the_caller(flow):
     assert "flow.js:3:1" in out.stderr
 
 
+def test_a_bundled_workflows_complaint_about_its_input_shows_none_of_its_source(flow):
+    out = flow.cli("verify.js", "missing.md")
+    assert out.code == 1
+    assert '\n  Cannot read the claims file "missing.md"' in out.stderr
+    assert "throw" not in out.stderr
+
+
 @pytest.mark.parametrize(
     ("script", "place"),
     [

@@ -223,3 +223,9 @@ def test_valid_code_that_the_grammar_misreads_still_runs_untouched(flow):
         "export default () => [meta.name, '\0', String.raw`C:\\users`, `\nexport const kept`]"
     )
     assert out.result == ["odd", "\0", r"C:\users", "\nexport const kept"]
+
+
+def test_an_empty_script_is_an_error_and_no_pass(flow):
+    out = flow.run("\n")
+    assert (out.code, out.stdout) == (2, "")
+    assert "the file is empty" in out.stderr

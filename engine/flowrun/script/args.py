@@ -1,10 +1,12 @@
 """A workflow's `args`: from the command line, and checked against `meta.args`."""
 
+import contextlib
 import copy
 import difflib
 import enum
 import json
 import os
+import re
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -192,14 +194,20 @@ def _typed(text: str, schema: dict[str, Any]) -> Any:
         return text
     if "array" in types:
         items = _items(schema)
-        has_no_commas = "enum" in items or (
-            _types(items) and {*_types(items)} <= {"integer", "number", "boolean"}
-        )
-        words = [word.strip() for word in text.split(",")] if has_no_commas else [text]
+        words = [word.strip() for word in text.split(",")] if _is_several(text, items) else [text]
         return [_typed_text(word, items) for word in words] if text else []
     if "boolean" in types and text.lower() in _BOOLEANS and not (text.isdecimal() and len(types) > 1):
         return _BOOLEANS[text.lower()]
     return parsed
+
+
+def _is_several(text: str, items: dict[str, Any]) -> bool:
+    """Commas divide items only where the whole text cannot be one."""
+    if isinstance(pattern := items.get("pattern"), str):
+        with contextlib.suppress(re.error):
+            return not re.search(pattern, text)
+    types = {*_types(items)}
+    return "enum" in items or (bool(types) and types <= {"integer", "number", "boolean"})
 
 
 def _with_defaults(value: Any, schema: dict[str, Any]) -> Any:

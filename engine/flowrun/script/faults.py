@@ -54,6 +54,9 @@ class Faults:
             message += f". {_ADVICE[message]}"
         elif len(message) > _MESSAGE_LIMIT:
             message = message[:_MESSAGE_LIMIT] + "…"
+        if name == "Error" and message and places and all(is_bundled(one.source.path) for one in places):
+            # A bundled workflow throws a plain Error about its input, which its source would not explain.
+            return ScriptError(message)
         return self._error(message if name == "Error" and message else f"{name}: {message}", places)
 
     def halted(self, cause: str, stack: str) -> ScriptError:

@@ -52,6 +52,8 @@ def load(path: Path) -> Workflow:
     """Raises UsageError, which is a LoadError if the fault has a place in a file."""
     path = Path(os.path.realpath(path))
     source = Source(path, read_text(path))
+    if not source.text.strip():
+        raise LoadError(Place(source, 0), "the file is empty. For a script to start from: flowrun new NAME")
     modules = {module_name(path): Module(source, workflow_code(source))}
     unread = [*modules.values()]
     while unread:

@@ -4,6 +4,8 @@ import { provided } from './lazy.js'
 
 const MONTHS = 'January February March April May June July August September October November December'.split(' ')
 const WEEKDAYS = 'Sunday Monday Tuesday Wednesday Thursday Friday Saturday'.split(' ')
+// Scripts name these locales to get 2024-03-05, as for a file's name, where slashes would do harm.
+const YEAR_FIRST = /^(en-CA|sv)\b/i
 const DATE = { year: 'numeric', month: 'numeric', day: 'numeric' }
 const TIME = { hour: 'numeric', minute: 'numeric', second: 'numeric' }
 const DATE_STYLES = {
@@ -44,7 +46,7 @@ function timeText(date, fields) {
 }
 
 /** `parts` is what to show where the options name no fields: 'date', 'time' or 'both'. */
-provided.formatDate = (date, parts, options) => {
+provided.formatDate = (date, parts, locale, options) => {
   if (Number.isNaN(date.getTime())) return 'Invalid Date'
   if (!/^(Etc\/)?(UTC|GMT)$/i.test(options.timeZone ?? 'UTC')) {
     throw new RangeError(`a workflow's clock knows only UTC, not ${options.timeZone}`)
@@ -55,5 +57,11 @@ provided.formatDate = (date, parts, options) => {
   const bare = !hasDate && !hasTime
   if (parts === 'date' ? !hasDate : parts !== 'time' && bare) Object.assign(fields, DATE)
   if (parts === 'time' ? !hasTime : parts === 'both' && bare) Object.assign(fields, TIME)
+  const inDigits = !fields.weekday && Object.keys(DATE).every((name) => /numeric|2-digit/.test(fields[name]))
+  if (inDigits && YEAR_FIRST.test(locale)) {
+    const swedish = /^sv/i.test(locale)
+    const time = timeText(date, swedish ? { hour12: false, ...fields } : fields)
+    return joined([date.toISOString().slice(0, 10), time], swedish ? ' ' : ', ')
+  }
   return joined([dateText(date, fields), timeText(date, fields)], fields.month === 'long' ? ' at ' : ', ')
 }

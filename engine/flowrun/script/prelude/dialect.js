@@ -8,7 +8,9 @@ const MAX_DELAY = 2 ** 31 - 1
 
 const ignore = () => {}
 
-export const agent = rejecting((prompt, options) => {
+export const agent = rejecting((prompt, given) => {
+  // prompts.map(agent) passes each index.
+  const options = typeof given === 'number' ? undefined : given
   let payload
   try {
     payload = { prompt: requireText(prompt, 'the prompt of agent()'), options: toOptions(options, 'agent()') }

@@ -7,9 +7,9 @@ import { provided } from './lazy.js'
 
 /** Like the real ones, these work with or without `new`, and their methods are bound. */
 function formatter(methods) {
-  return function (_locale, given) {
+  return function (locale, given) {
     const options = given ?? {}
-    return { ...methods(options), resolvedOptions: () => ({ timeZone: 'UTC', ...options, locale: 'en-US' }) }
+    return { ...methods(options, locale), resolvedOptions: () => ({ timeZone: 'UTC', ...options, locale: 'en-US' }) }
   }
 }
 
@@ -18,7 +18,7 @@ provided.Intl = {
   NumberFormat: formatter((options) => ({
     format: (value) => provided.formatNumber(typeof value === 'bigint' ? value : Number(value), options),
   })),
-  DateTimeFormat: formatter((options) => ({
-    format: (date = Date.now()) => provided.formatDate(new Date(date), 'any', options),
+  DateTimeFormat: formatter((options, locale) => ({
+    format: (date = Date.now()) => provided.formatDate(new Date(date), 'any', locale, options),
   })),
 }

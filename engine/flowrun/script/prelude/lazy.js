@@ -29,8 +29,8 @@ export function installLazy() {
   }
   const dateMethods = { toLocaleString: 'both', toLocaleDateString: 'date', toLocaleTimeString: 'time' }
   for (const [method, parts] of Object.entries(dateMethods)) {
-    Date.prototype[method] = function (_locale, options) {
-      return get('dates.js', 'formatDate')(this, parts, options ?? {})
+    Date.prototype[method] = function (locale, options) {
+      return get('dates.js', 'formatDate')(this, parts, locale, options ?? {})
     }
   }
 }
