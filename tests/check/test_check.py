@@ -119,6 +119,10 @@ def test_a_prompt_that_says_read_only_needs_an_agent_that_is(flow):
         await agent(RULES, { grants: [] })
         await agent(RULES, args.options)
         await agent('Make the id field read-only. The ledger is read-only. Read only the diff.')
+        await agent('Fix the page. Consult the catalogs (read-only material), and add a safe read-only tool.')
+        await agent('Edit the page. Read both guides ' + 'READ-ONLY, for their style.')
+        await agent('Look through the repository (read-only) for dead code.') // warning: Add readOnly: true
+        await agent('Read-only. Update notes.md with what you find.') // warning: Add readOnly: true
         const found = await agent(RULES + ' Look.') // warning: Add readOnly: true
         await agent(`Fix these: ${found}`)
         await agent(brief('a'), { tools: ['Read', 'Bash'] }) // warning: Do not modify any files

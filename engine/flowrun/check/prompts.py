@@ -8,11 +8,17 @@ from tree_sitter import Node
 from flowrun.check.scopes import Scopes
 from flowrun.script.syntax import text_of, walk
 
-_SAYS_READ_ONLY = re.compile(
-    r"\bread-only\b(?! (?:git|field|propert|attribute|column|view|file ?system|mount|flag|variable|input))"
-    r"|\bread ?only(?=[.:;,!]|$)|(?<=you are )read ?only\b"
+_OF_THE_AGENT = re.compile(
+    r"(?:^|(?<=[.:!] )|(?<=^[-*] )|(?<=\*\*))(?-i:Read|READ)-only\b(?=[.:;,!*]| (?:throughout|[-—(]))"
+    r"|(?:(?<=you are )|(?<=you are a )|(?<=\bstay )|(?<=\bremain )|(?<=strictly ))read[- ]?only\b"
+    r"|\bread-only(?= (?:task|review|audit|investigation|analysis|agent)\b)"
     r"|\b(?:do not|don't|never|must not) (?:modify|edit|change|write)(?:(?:,|,? or|,? and) \w+)* "
     r"(?:any (?:files?|code)|anything|files)(?=[.;,!)]|$)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_OF_SOMETHING = re.compile(
+    r"\bread-only\b(?! (?:git|field|propert|attribute|column|view|file ?system|mount|flag|variable|input))"
+    r"|\bread ?only(?=[.:;,!]|$)",
     re.IGNORECASE | re.MULTILINE,
 )
 # These words before it make something other than the agent read-only.
@@ -84,7 +90,13 @@ def _text_behind(name: Node) -> Node | None:
 
 def says_read_only(text: str) -> str | None:
     """The words that say so."""
-    for found in _SAYS_READ_ONLY.finditer(text):
+    # A piece of text that ends in a space is joined to the next.
+    text = re.sub(r" \n+", " ", text)
+    mentions = [*_OF_THE_AGENT.finditer(text)]
+    # In a prompt that asks for changes, a passing mention is about something else.
+    if "write" not in grants_suggested(text):
+        mentions += _OF_SOMETHING.finditer(text)
+    for found in mentions:
         if not _OTHER_SENSE.search(text[max(0, found.start() - 60) : found.start()]):
             return found[0]
     return None
