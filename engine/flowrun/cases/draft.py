@@ -11,6 +11,7 @@ from typing import Any
 from flowrun.cases.file import load_cases
 from flowrun.cases.notation import to_yaml
 from flowrun.cases.runner import Outcome, run_case
+from flowrun.script.loader import load
 from flowrun.settings import Settings
 
 Spec = dict[str, Any]
@@ -43,7 +44,7 @@ async def _try(form: Spec, script: Path, folder: Path, settings: Settings) -> Ou
         path = Path(temporary, "draft.test.yaml")
         path.write_text(to_yaml({"workflow": str(script), "cases": [form]}), encoding="utf-8")
         case = replace(load_cases(path)[0], folder=folder)
-    return await run_case(case, settings)
+    return await run_case(case, load(case.workflow), settings)
 
 
 class _Steady:

@@ -42,6 +42,7 @@ class ScriptedModel:
         self._calls: dict[int, _Call] = {}
         self._by_key: dict[str, _Call] = {}
         self._unassigned: dict[int, _Call] = {}
+        self._wrapped: dict[str, bool] = {}
 
     def follow(self, event: e.Event, state: RunState) -> None:
         """The run's listener."""
@@ -78,8 +79,14 @@ class ScriptedModel:
             raise CallRejected(spec["rejects"])
         if "text" in spec:
             return Reply(content=[{"type": "text", "text": spec["text"]}])
-        wrapped = ResultSchema(call.issued.options["schema"]).wrapped
+        wrapped = self._is_wrapped(call.issued.options["schema"])
         return _use(turn, RESULT_TOOL, {"value": spec["result"]} if wrapped else spec["result"])
+
+    def _is_wrapped(self, schema: Any) -> bool:
+        """Remembered, since reading a schema costs more than the rest of a turn."""
+        if (key := repr(schema)) not in self._wrapped:
+            self._wrapped[key] = ResultSchema(schema).wrapped
+        return self._wrapped[key]
 
     def _begin(self, call: _Call) -> None:
         # Lists are dealt out in the order of the script's calls, whichever agent happens to ask first.

@@ -16,7 +16,7 @@ from flowrun.record.state import RunState
 from flowrun.run.hooks import Hooks
 from flowrun.run.launch import start
 from flowrun.script.args import ABSENT, check_args
-from flowrun.script.loader import load
+from flowrun.script.loader import Workflow
 from flowrun.settings import Settings
 from flowrun.text import read_text, shorten
 
@@ -33,19 +33,19 @@ class Outcome:
     result: Any = None
 
 
-async def run_case(case: Case, settings: Settings) -> Outcome:
+async def run_case(case: Case, workflow: Workflow, settings: Settings) -> Outcome:
     """`settings` holds what the user gave to every case."""
     folder = Path(tempfile.mkdtemp(prefix="flowrun-test-")).resolve()
     try:
-        return await _play(case, settings, folder)
+        return await _play(case, workflow, settings, folder)
     except FlowrunError as error:
         return Outcome([str(error)])
     finally:
         remove_tree(folder)
 
 
-async def _play(case: Case, settings: Settings, folder: Path) -> Outcome:
-    spec, workflow = case.spec, load(case.workflow)
+async def _play(case: Case, workflow: Workflow, settings: Settings, folder: Path) -> Outcome:
+    spec = case.spec
     args = check_args(workflow, spec.get("args", ABSENT))
     workspace = await Throwaway.build(
         folder / "workspace", spec.get("workspace", {}), base=case.folder, workflow=workflow.path

@@ -12,7 +12,7 @@ from flowrun.cases.file import Case, find_case_files, load_cases
 from flowrun.cases.runner import run_case, unused
 from flowrun.errors import UsageError
 from flowrun.policy.grants import Grant
-from flowrun.script.loader import load
+from flowrun.script.loader import Workflow, load
 from flowrun.script.syntax import shown_path
 from flowrun.settings import Settings
 from flowrun.text import printable
@@ -48,14 +48,13 @@ def command(
         click.echo(printable("\n".join([f"Wrote {shown_path(path)}", *remarks, ""])))
         paths = [str(path)]
     files = {path: load_cases(path) for path in find_case_files(paths)}
-    for cases in files.values():
-        load(cases[0].workflow)
+    workflows = {path: load(cases[0].workflow) for path, cases in files.items()}
     if only is not None and not any(_chosen(cases, only) for cases in files.values()):
         raise UsageError(f'no case has "{only}" in its name')
 
     tally: Counter[str] = Counter()
     for path, cases in files.items():
-        tally += _run_file(path, cases, only or "", settings)
+        tally += _run_file(path, workflows[path], cases, only or "", settings)
     click.echo(f"\n{tally['ok']:,} passed" + (f", {tally['FAIL']:,} failed" if tally["FAIL"] else ""))
     if tally["FAIL"]:
         raise SystemExit(1)
@@ -65,13 +64,15 @@ def _chosen(cases: Sequence[Case], only: str) -> list[Case]:
     return [case for case in cases if only.casefold() in case.name.casefold()]
 
 
-def _run_file(path: Path, cases: Sequence[Case], only: str, settings: Settings) -> Counter[str]:
+def _run_file(
+    path: Path, workflow: Workflow, cases: Sequence[Case], only: str, settings: Settings
+) -> Counter[str]:
     tally: Counter[str] = Counter()
     used = set()
     if chosen := _chosen(cases, only):
         click.secho(printable(shown_path(path)), bold=True)
     for case in chosen:
-        outcome = asyncio.run(run_case(case, settings))
+        outcome = asyncio.run(run_case(case, workflow, settings))
         used |= outcome.used
         tally[_report(case.name, case.where, outcome.problems, outcome.notes)] += 1
     if tally["ok"] == len(cases) and (idle := unused(cases[0].default_replies, used)):
