@@ -1,3 +1,4 @@
+import gc
 import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -11,6 +12,10 @@ from tests.harness import Flow, require
 # Nothing of the machine's own accounts, endpoints or settings may reach a test.
 INHERITED = ("ANTHROPIC_", "OPENAI_", "AWS_", "GOOGLE_", "CLOUD_ML_", "AZURE_", "FLOWRUN_", "XDG_", "GIT_")
 DISPLAY = ("NO_COLOR", "FORCE_COLOR", "GITHUB_ACTIONS", "COLUMNS")
+
+
+# As the command sets it. With the SDKs imported, each full collection takes a good part of a second.
+gc.set_threshold(50_000, 20, 20)
 
 
 @pytest.fixture(autouse=True)

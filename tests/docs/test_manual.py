@@ -101,7 +101,8 @@ def test_the_ci_job_gates_a_pull_request(flow):
 
 @examples("js")
 def test_a_script_runs(flow, example):
-    flow.script("export const helper = () => 1", "lib.js")
+    flow.script("export const brief = ''", "lib/prompts.js")
+    flow.script("[]", "rules.json")
     out = flow.run(example, "--dry-run")
     assert out.code == 0, out.stderr
 

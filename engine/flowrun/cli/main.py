@@ -1,5 +1,6 @@
 """The `flowrun` command. Each subcommand is imported only when it is used."""
 
+import gc
 import importlib
 import os
 import sys
@@ -78,6 +79,8 @@ def cli() -> None:
 
 
 def main() -> None:
+    # A run keeps most of what it allocates, so frequent collections cost much and find little.
+    gc.set_threshold(50_000, 20, 20)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -12,7 +12,7 @@ from flowrun.sandbox.bubblewrap import Bubblewrap
 from flowrun.sandbox.copies import remove
 from flowrun.sandbox.layer import Layer
 from flowrun.sandbox.output import Capture
-from flowrun.sandbox.sandlock import Sandlock
+from flowrun.sandbox.sandlock import Sandlock, kernel_supports
 from flowrun.sandbox.seatbelt import Seatbelt
 from flowrun.sandbox.session import Command
 from flowrun.sandbox.toolchain import find_toolchain
@@ -37,6 +37,11 @@ def candidates() -> tuple[str, ...]:
             f"{did_you_mean(forced, _REMEDIES)} Unset it, or use one of: {', '.join(_REMEDIES)}"
         )
     return (forced,) if forced else _BY_PLATFORM.get(sys.platform, ())
+
+
+def is_likely() -> bool:
+    """Whether the last resort has what it needs here, so that the trial can wait for the first command."""
+    return candidates() == _BY_PLATFORM["linux"] and kernel_supports()
 
 
 async def choose(state: Path) -> Sandbox:

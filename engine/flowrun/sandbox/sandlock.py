@@ -5,6 +5,7 @@ breaks cargo among others, and a hidden file can be read by renaming its folder.
 """
 
 import asyncio
+import ctypes
 import importlib.util
 import json
 import os
@@ -20,6 +21,11 @@ from flowrun.sandbox.session import SUPERVISOR, Session, python
 
 # Without these git fails before it changes anything.
 _GIT_LOCKS = ("index.lock", "HEAD.lock", "packed-refs.lock", "config.lock")
+_CREATE_RULESET, _ASK_VERSION, _NEEDED_VERSION = 444, 1, 6
+
+
+def kernel_supports() -> bool:
+    return bool(ctypes.CDLL(None).syscall(_CREATE_RULESET, None, 0, _ASK_VERSION) >= _NEEDED_VERSION)
 
 
 class Sandlock:

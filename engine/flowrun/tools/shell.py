@@ -16,6 +16,7 @@ from flowrun.errors import Refused, Suspend, ToolError
 from flowrun.policy.grants import COMMIT, Grant
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import SandboxError
+from flowrun.sandbox.choice import is_likely
 from flowrun.sandbox.layer import Layer
 from flowrun.sandbox.output import Capture
 from flowrun.sandbox.relay import Relay, Streams
@@ -87,9 +88,10 @@ class Shells:
         self._open: set[Shell] = set()
 
     async def problem(self) -> str | None:
-        """Why there is no shell."""
+        """Why there is no shell, as far as is known. No command ever runs before a trial has passed."""
         try:
-            await self._machine.sandbox()
+            if self._machine.tried or not is_likely():
+                await self._machine.sandbox()
         except SandboxError as error:
             return str(error)
         return None
@@ -133,6 +135,11 @@ class Shell:
         if "\0" in f"{request.text}{folder}":
             raise ToolError("a command cannot hold a NUL character. Pass such text on standard input")
         self._policy.check_command(command)
+        try:
+            await self._machine.sandbox()
+        except SandboxError as error:
+            self._host.warn(str(error))
+            raise
         self._among.add(self)
         self._warn()
         async with self._one_at_a_time, self._machine.slots.take(command):

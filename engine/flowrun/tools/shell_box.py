@@ -37,6 +37,10 @@ class Machine:
         self._sandbox: Sandbox | str | None = Unconfined() if no_sandbox else None
         self._tools: tuple[Toolchain, dict[str, str]] | None = None
 
+    @property
+    def tried(self) -> bool:
+        return self._sandbox is not None
+
     async def sandbox(self) -> Sandbox:
         """Raises SandboxError if none works."""
         async with self._finding:
