@@ -59,6 +59,7 @@ def test_a_project_cannot_grant_raise_a_cap_or_name_an_endpoint(flow, site):
     ("config", "flags", "message"),
     [
         ("max_cots = 5", [], 'Did you mean "max_cost"'),
+        ("model = ''", [], "model"),
         ("max_cost = ", [], "not valid TOML"),
         ("concurrency = 'many'", [], "concurrency"),
         ("no_sandbox = true", [], "--no-sandbox"),

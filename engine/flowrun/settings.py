@@ -24,7 +24,7 @@ Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 class Settings(Data):
     model_config = ConfigDict(extra="forbid")
 
-    model: str = "sonnet"
+    model: str = Field(default="sonnet", min_length=1)
     aliases: dict[str, str] = {}
     prices: dict[str, Price] = {}
     providers: dict[str, Provider] = {}
@@ -114,7 +114,7 @@ def _layer(values: Mapping[str, Any], origin: str) -> Settings:
         if (parts := _split(values.get(name))) is not None:
             values[name] = parts
     if isinstance(values.get("model"), list):
-        for choice in values.pop("model"):
+        for choice in values.pop("model") or [""]:
             alias, remaps, target = (part.strip() for part in str(choice).partition("="))
             if remaps and isinstance(values.get("aliases", {}), dict):
                 values["aliases"] = {**values.get("aliases", {}), alias: target}
