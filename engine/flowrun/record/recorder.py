@@ -1,5 +1,6 @@
 """Writes a run's events as they happen, and keeps its state up to date."""
 
+import asyncio
 import contextlib
 import sqlite3
 import time
@@ -33,13 +34,15 @@ class Recorder:
             reserve.write_bytes(bytes(_RESERVE_BYTES))
 
     def add(self, event: Event, *, hold: bool = False) -> None:
-        """With `hold`, the event may wait to be written with the next one: losing it costs nothing."""
+        """With `hold`, the event waits for the loop's next turn, to be written with others."""
         event.seq, event.at = self.state.seq + 1, time.time()
         row = encode(event)
         self._rows.append(row)
         self._bytes += len(row[3]) + len(row[4] or "")
         if not hold or self._bytes > _BATCH_BYTES:
             self.flush()
+        elif len(self._rows) == 1:
+            asyncio.get_running_loop().call_soon(self.flush)
         self.state.apply(event)
         if self._listener:
             self._listener(event, self.state)
@@ -64,4 +67,5 @@ class Recorder:
     def close(self) -> None:
         self._reserve.unlink(missing_ok=True)
         self.flush()
+        self._rows = []
         self.record.close()

@@ -5,6 +5,7 @@ import os
 import secrets
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from flowrun.errors import RecordError, UsageError
@@ -32,13 +33,26 @@ class RunFiles:
     def reserve(self) -> Path:
         return self.record.with_suffix(".reserve")
 
-    @property
+    @cached_property
     def work(self) -> Path:
         return self.home / "work" / self.id
 
-    @property
+    @cached_property
     def worktrees(self) -> Path:
         return self.work / "worktrees"
+
+    @cached_property
+    def shared_temp(self) -> Path:
+        return self.work / "tmp"
+
+    @cached_property
+    def artifacts(self) -> Path:
+        return self.work / "artifacts"
+
+    @cached_property
+    def calls(self) -> Path:
+        """Holds a private folder for each call that is running."""
+        return self.work / "calls"
 
     def own(self) -> int:
         """Locks the run until the descriptor is closed or the process dies."""

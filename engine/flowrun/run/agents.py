@@ -23,8 +23,12 @@ from flowrun.run.services import Services
 from flowrun.script.catalog import plugin_of
 from flowrun.tools.base import Tool
 from flowrun.tools.skill import SkillTool
+from flowrun.tools.workbench import Toolbox
 
 DEFAULT_MAX_TURNS = 100
+
+_Opening = tuple[e.PrefixRecorded, list[str], dict[str, Any]]
+"""An agent's system prompt and tools, its grants, and its policy as it is recorded."""
 
 
 class Agents:
@@ -33,7 +37,7 @@ class Agents:
         self._recorded = {
             one.digest: one.seq for one in services.recorder.record.all(e.PrefixRecorded, full=False)
         }
-        self._prefixes: dict[tuple[Any, ...], e.PrefixRecorded] = {}
+        self._openings: dict[tuple[Any, ...], _Opening] = {}
         self._surroundings: dict[tuple[Path, str | None], tuple[Path | None, dict[str, Skill]]] = {}
 
     async def run(self, call: CallState, plan: AgentPlan, head: Head | None) -> Answer:
@@ -86,24 +90,17 @@ class Agents:
             services.recorder.flush()
             host.carry_on()
             past = services.recorder.record.call_events(call.id)
+            prefix, grants, policy = self._opening(plan, root, toolbox, skills)
+            shared_head = len(head.text or "") if head else 0
             if call.turns:
                 # Thinking blocks are bound to the very system prompt, tools and messages that they came with.
-                started = next(event for event in reversed(past) if isinstance(event, e.CallStarted))
-                prefix = services.recorder.record.get(e.PrefixRecorded, self._recorded[started.prefix or ""])
-                shared_head = started.shared_head
-            else:
-                shared_head = len(head.text or "") if head else 0
-                prefix = self._prefix(plan, root, toolbox.specs, skills)
-            policy = plan.narrowing.model_dump(exclude_defaults=True) | {"folder": str(root)}
-            host.record(
-                e.CallStarted(
-                    call=call.id,
-                    prefix=prefix.digest,
-                    shared_head=shared_head,
-                    grants=toolbox.grants,
-                    policy=policy,
-                )
+                earlier = next(event for event in reversed(past) if isinstance(event, e.CallStarted))
+                prefix = services.recorder.record.get(e.PrefixRecorded, self._recorded[earlier.prefix or ""])
+                shared_head = earlier.shared_head
+            started = e.CallStarted(
+                call=call.id, prefix=prefix.digest, shared_head=shared_head, grants=grants, policy=policy
             )
+            host.record(started, hold=True)
             task = Task(
                 call=call.id,
                 key=call.key,
@@ -143,12 +140,17 @@ class Agents:
         listed = {name: skill for name, skill in skills.items() if skill.listed}
         return [*tools, SkillTool(listed)] if listed else tools
 
+    def _opening(self, plan: AgentPlan, root: Path, toolbox: Toolbox, skills: dict[str, Skill]) -> _Opening:
+        """Siblings share it, until the user's answer about a grant changes what they are offered."""
+        key = (plan.digest, plan.workflow.path, root, toolbox.names, self._services.questions.decided)
+        if key not in self._openings:
+            policy = plan.narrowing.model_dump(exclude_defaults=True) | {"folder": str(root)}
+            self._openings[key] = self._prefix(plan, root, toolbox.specs, skills), toolbox.grants, policy
+        return self._openings[key]
+
     def _prefix(
         self, plan: AgentPlan, root: Path, specs: list[ToolSpec], skills: dict[str, Skill]
     ) -> e.PrefixRecorded:
-        key = (plan.digest, root, *(spec.name for spec in specs))
-        if key in self._prefixes:
-            return self._prefixes[key]
         if plan.schema:
             description, schema = prompts.RESULT_DESCRIPTION, plan.schema.tool_schema
             specs = [*specs, ToolSpec(name=RESULT_TOOL, description=description, input_schema=schema)]
@@ -169,7 +171,7 @@ class Agents:
             evidence=plan.options.evidence,
         )
         digest = digest_of(system, [spec.model_dump() for spec in specs])
-        prefix = self._prefixes[key] = e.PrefixRecorded(digest=digest, system=system, tools=specs)
+        prefix = e.PrefixRecorded(digest=digest, system=system, tools=specs)
         if digest not in self._recorded:
             self._services.recorder.add(prefix, hold=True)
             self._recorded[digest] = prefix.seq

@@ -158,7 +158,7 @@ class Attempt:
 
     async def _tidy(self) -> None:
         # Throwaway layers, those that a killed attempt left included.
-        if (layers := self._files.work / "calls").exists():
+        if (layers := self._files.calls).exists():
             await asyncio.to_thread(remove_tree, layers)
 
     def _status(self) -> e.Status:

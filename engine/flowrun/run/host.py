@@ -39,16 +39,16 @@ class CallHost:
     async def tools(
         self, narrowing: Narrowing, root: Path, readable: Sequence[Path], plugin_root: Path | None
     ) -> AsyncIterator[ToolContext]:
-        services, work = self._services, self._services.files.work
+        services, files = self._services, self._services.files
         places = Places(
             workspace=services.workspace,
             root=root,
             home=services.user_home,
-            state=services.files.home,
-            worktrees=services.files.worktrees,
-            shared_temp=work / "tmp",
-            artifacts=work / "artifacts",
-            private=work / "calls" / str(self.call.id),
+            state=files.home,
+            worktrees=files.worktrees,
+            shared_temp=files.shared_temp,
+            artifacts=files.artifacts,
+            private=files.calls / str(self.call.id),
             readable=tuple(folder for folder in readable if folder not in services.shared_folders),
             scripts=services.scripts,
             plugin_root=plugin_root,
@@ -90,7 +90,7 @@ class CallHost:
             usage=reply.usage,
             cost=self._cost(self.model, reply.usage),
         )
-        self.record(replied)
+        self.record(replied, hold=True)
         return replied
 
     async def complete(self, request: Request) -> Reply:

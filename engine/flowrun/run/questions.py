@@ -18,6 +18,8 @@ class Questions:
         self._recorder = recorder
         self._answers = answers
         self._turn = asyncio.Lock()
+        self.decided = 0
+        """How many grants the user has given or refused."""
 
     async def grant(self, grant: Grant, who: str, reason: str) -> bool:
         async with self._turn:
@@ -31,6 +33,7 @@ class Questions:
                 advice = f"which needs the grant {grant}. To go on without it, use --deny {grant.kind}"
                 raise Suspend(f"{wish}, {advice}", flags=("--allow", str(grant)))
             self._ceiling.answer(grant, answer == "yes")
+            self.decided += 1
             self._recorder.add(e.GrantDecided(grant=str(grant), allowed=answer == "yes"))
             return answer == "yes"
 

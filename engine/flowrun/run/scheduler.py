@@ -134,7 +134,7 @@ class Scheduler:
             # Not this call's own fault, so the script must not see it as a lost call.
             self._services.halt.stop(Suspend(str(error)))
             return
-        self._services.recorder.add(finished)
+        self._services.recorder.add(finished, hold=True)
         self._finished(job, finished)
 
     async def _perform(self, job: Job) -> Answer:

@@ -110,15 +110,11 @@ class Toolbox:
         self._tools = {tool.spec.name: tool for tool in tools}
         self._context = context
         self._checker = checker
-        self._unlisted = unlisted
+        self.names = tuple(name for name in self._tools if name != unlisted)
 
     @cached_property
     def specs(self) -> list[ToolSpec]:
-        return [
-            tool.spec
-            for name, tool in self._tools.items()
-            if name != self._unlisted and not self._withheld(name)
-        ]
+        return [self._tools[name].spec for name in self.names if not self._withheld(name)]
 
     @property
     def grants(self) -> list[str]:
