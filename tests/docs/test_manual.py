@@ -65,6 +65,8 @@ def test_the_readmes_commands_do_what_it_says(flow, monkeypatch):
         assert flow.cli(*true).code == 0
         rejected = flow.cli(*false)
         assert (rejected.code, "60.80" in rejected.stdout, "64.80" in rejected.stdout) == (5, True, True)
+        [shown] = blocks(PAGES[0], "text")
+        assert all(line in flow.cli(*show).stdout for line in shown.splitlines())
         assert flow.cli(*skeptics, "--dry-run").code == 0
     assert flow.api.requests == []
 
