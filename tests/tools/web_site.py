@@ -6,7 +6,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 def page(body, content_type="text/html", status=200, **headers):
-    fields = {"Content-Type": content_type} | {name.replace("_", "-"): value for name, value in headers.items()}
+    fields = {"Content-Type": content_type} | {
+        name.replace("_", "-"): value for name, value in headers.items()
+    }
     return status, fields, body if isinstance(body, bytes) else body.encode()
 
 
