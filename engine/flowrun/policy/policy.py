@@ -110,6 +110,9 @@ class Policy:
     def check_url(self, url: str) -> None:
         self._lists.check_url(url)
 
+    def check_skill(self, name: str, folder: str) -> None:
+        self._lists.check_skill(name, folder)
+
     # Reading
 
     def readable_roots(self) -> list[Path]:

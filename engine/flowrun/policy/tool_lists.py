@@ -1,5 +1,6 @@
 """One call's lists of allowed and disallowed tools, and what their rules say of hosts and paths."""
 
+from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
 from flowrun.errors import Refused
@@ -55,6 +56,21 @@ class ToolLists:
             only = limits(rules, "WebFetch") or limits(rules, "Screenshot")
             if only and not any(host_matches(self._hosts[rule], host) for rule in only):
                 raise Refused(f"cannot open {url}: this agent is limited to {listed(only)}")
+
+    def check_skill(self, name: str, folder: str) -> None:
+        """A skill goes by its own name and by its folder's."""
+
+        def is_named(rule: Rule) -> bool:
+            # What follows the name stands for arguments, and what precedes it for a plugin.
+            pattern = (rule.detail or "").lower().removesuffix(":*").removesuffix(" *").strip().lstrip("/")
+            patterns = (pattern, pattern.rpartition(":")[2])
+            return any(fnmatchcase(one.lower(), form) for one in (name, folder) for form in patterns)
+
+        for rule in filter(is_named, _about(self._disallowed, "Skill")):
+            raise Refused(f"cannot load the skill {name}: the rule {rule.text} forbids it")
+        for rules in self._lists:
+            if (only := limits(rules, "Skill")) and not any(map(is_named, only)):
+                raise Refused(f"cannot load the skill {name}: this agent is limited to {listed(only)}")
 
     def denied_reads(self) -> tuple[PathRule, ...]:
         return tuple(self._denied_paths[rule] for rule in _about(self._disallowed, *_READERS))
