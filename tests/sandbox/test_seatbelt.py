@@ -55,7 +55,7 @@ def test_commands_change_a_clone_whose_differences_can_be_read_and_landed(spec, 
     assert set(layer.changes()) == {root / "a.txt", root / "made", root / "gone/b.txt"}
     assert layer.locate(root / "a.txt").read_text() == "new\n" and layer.locate(root / "gone/b.txt") is None
 
-    assert land([step for change in changes for step in steps_of(change)], layer.aliases) == {}
+    assert land([step for change in changes for step in steps_of(change)], layer.aliases, {}) == {}
     assert {one.name: one.read_text() for one in root.iterdir()} == {
         "a.txt": "new\n",
         "same.txt": "real\n",

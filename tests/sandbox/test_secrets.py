@@ -40,8 +40,11 @@ def test_no_secret_of_the_environment_the_home_or_the_records_is_in_reach(flow, 
 
 
 def test_a_hidden_file_cannot_be_read_or_lost(flow, back_end):
-    flow.repo({".gitignore": ".env\n", "conf/app.txt": "app\n", "tracked_key": "in history"})
-    secrets = [flow.write(name, "hush") for name in ("conf/api_key", ".env", "conf/.env")]
+    tracked = {"conf/app.txt": "app\n", "tracked_key": "in history", ".envs/local": "shared"}
+    flow.repo({".gitignore": ".env\n.env.d/\n.envs/live/\n", **tracked})
+    names = ("conf/api_key", ".env", "conf/.env", ".env.d/live", ".envs/live/django")
+    secrets = [flow.write(name, "hush") for name in names]
+    flow.write("tool/.env/pyvenv.cfg", "a venv")
     (flow.workspace / "link").symlink_to("conf/api_key")
     root = flow.workspace
 
@@ -56,6 +59,9 @@ def test_a_hidden_file_cannot_be_read_or_lost(flow, back_end):
             "mv conf moved; cat moved/api_key moved/.env moved/app.txt",
             ("Read", {"file_path": "moved/api_key"}),
             ("Grep", {"pattern": "hus[h]", "output_mode": "content"}),
+            ("Read", {"file_path": ".envs/live/django"}),
+            ("Grep", {"pattern": "hus[h]", "path": ".env.d", "output_mode": "content"}),
+            "cat .envs/local tool/.env/pyvenv.cfg",
             "rm -rf conf moved .env; git status --short tracked_key",
         ],
         *("--allow", "write"),
@@ -64,7 +70,8 @@ def test_a_hidden_file_cannot_be_read_or_lost(flow, back_end):
 
     assert [one.text for one in told if "hush" in one.text or "in history" in one.text] == []
     assert "app" in told[5].text and " D tracked_key" not in told[-1].text
-    assert [secret.read_text() for secret in secrets] == ["hush"] * 3
+    assert [secret.read_text() for secret in secrets] == ["hush"] * len(names)
+    assert told[-2].text == "shareda venv" and "Hidden from this agent: tracked_key" in told[-1].text
 
 
 def test_records_that_are_kept_inside_the_workspace_stay_hidden(flow, back_end, monkeypatch):

@@ -193,3 +193,10 @@ def test_only_what_the_tools_showed_counts_as_evidence(flow):
     options = {"evidence": True, "schema": {"type": "object", "properties": {"evidence": {"type": "array"}}}}
     out = flow.run(f"return await agent('cite', {json.dumps(options)})", "--read-only")
     assert [one["checked"] for one in out.result["evidence"]] == [True] * 5 + [False] * 5
+
+
+def test_the_workspace_can_be_read_through_a_link_to_it(flow):
+    flow.write("a.txt", "through the link")
+    link = flow.workspace.with_name("link")
+    link.symlink_to(flow.workspace)
+    assert "through the link" in flow.use_tools([read(link / "a.txt")])[0].text

@@ -53,6 +53,15 @@ class Spec:
     def shown(self) -> tuple[Path, ...]:
         return (*self.layered, *self.readable, *self.programs, *self.caches, self.private)
 
+    @property
+    def masked(self) -> list[str]:
+        """The hidden files and folders that git tracks, by the names that it has for them."""
+        if self.repository is None:
+            return []
+        top, absent = self.repository.top, set(self.absent)
+        kept = (path for path in self.hidden if path not in absent and path.is_relative_to(top))
+        return [str(path.relative_to(top)) for path in kept]
+
     def covers(self, newer: "Spec") -> bool:
         """Whether a sandbox under this spec differs from one under `newer` only in hiding more."""
         same = replace(newer, hidden=self.hidden, absent=self.absent) == self

@@ -96,6 +96,13 @@ def furnish(private: Path, real_home: Path, links: Mapping[str, Path], settings:
     (home / ".gitconfig").write_bytes(os.fsencode("".join(_git_entry(*pair) for pair in kept.items())))
 
 
+def ignore_in_git(private: Path, relative: Path) -> None:
+    """Keeps the shell's git from adding a folder of the repository. Slow."""
+    pattern = re.sub(r"([^\w/.-])", r"\\\1", str(relative))
+    with (private / "home/.config/git/ignore").open("ab") as file:
+        file.write(os.fsencode(f"\n/{pattern}/\n"))
+
+
 def _git_entry(key: str, value: str) -> str:
     section, _, rest = key.partition(".")
     subsection, _, name = rest.rpartition(".")

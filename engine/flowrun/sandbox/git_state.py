@@ -1,6 +1,8 @@
 """Which paths are git's state, and which part of it `commit` may change."""
 
+import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +38,10 @@ class GitPath:
     def is_remote(self) -> bool:
         """What a fetch or a push notes of another repository."""
         return self.inside == "FETCH_HEAD" or self.inside.removeprefix("logs/").startswith("refs/remotes/")
+
+    @property
+    def is_stash(self) -> bool:
+        return self.inside.removeprefix("logs/") == "refs/stash"
 
     @property
     def is_scratch(self) -> bool:
@@ -88,8 +94,8 @@ class GitState:
         return (shared or own) and folder.is_relative_to(self._root) and ".git" in folder.parts
 
 
-async def same_index(real: Path, copy: Path) -> bool:
-    """Whether two indexes stage the same, and differ only in the file times that git caches."""
+async def same_index(real: Path, copy: Path, only: Collection[str] = ()) -> bool:
+    """Whether two indexes stage the same, in all or at these paths, whatever file times git has cached."""
     listed = []
     for index in (real, copy):
         where = {"GIT_DIR": str(real.parent), "GIT_WORK_TREE": str(real.parent), "GIT_INDEX_FILE": str(index)}
@@ -97,4 +103,11 @@ async def same_index(real: Path, copy: Path) -> bool:
             listed.append(await git(real.parent, "ls-files", "--stage", "-v", "-z", env=where))
         except GitError:
             return False
-    return listed[0] == listed[1]
+    if not only:
+        return listed[0] == listed[1]
+    starts = tuple(os.fsencode(f"{name}/") for name in only)
+    before, after = (
+        [line for line in listing.split(b"\0") if (line.partition(b"\t")[2] + b"/").startswith(starts)]
+        for listing in listed
+    )
+    return before == after

@@ -7,15 +7,17 @@ import secrets
 import shutil
 import stat
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from flowrun.sandbox.copies import is_folder, open_entry, status_of, walk
+from flowrun.sandbox.git_state import GitPath
 from flowrun.sandbox.layer import Change
 from flowrun.sandbox.output import rename
 
 _BLOCK = 1 << 20
+_SKIPPED = "an earlier part of the change could not be saved"
 
 
 def steps_of(change: Change) -> list[Change]:
@@ -27,44 +29,81 @@ def steps_of(change: Change) -> list[Change]:
 
 
 def is_outdated(change: Change) -> bool:
-    """Whether someone else changed the real file after the command began."""
+    """Whether someone else changed the real file after the shell last saw it."""
     real = status_of(change.path)
     if real is None or stat.S_ISDIR(real.st_mode):
         return False
-    return change.since < real.st_ctime_ns <= time.time_ns()
+    return change.seen < real.st_ctime_ns <= time.time_ns()
 
 
-def land(steps: Sequence[Change], aliases: Mapping[Path, Path]) -> dict[Path, str]:
+def land(
+    steps: Sequence[Change], aliases: Mapping[Path, Path], git: Mapping[Path, GitPath]
+) -> dict[Path, str]:
     """Gives the reason for each path that could not be changed. Slow.
 
-    New content comes first and deletions last, so that a failure or a kill in between loses nothing.
+    What keeps work comes before what overwrites it, and deletions come last. A stage starts only once all
+    before it have landed, so that neither a failure nor a kill loses what was moved, stashed or popped.
     """
-    failed: dict[Path, str] = {}
     put = partial(_put, {bytes(clone): bytes(real) for clone, real in aliases.items()})
-
-    def attempt(changes: Iterable[Change], action: Callable[[Change], None]) -> None:
+    folders = [step for step in steps if step.entry.is_folder]
+    gone = sorted((step for step in steps if step.entry.source is None), key=lambda step: step.path)
+    files = [step for step in steps if step.entry.source is not None and not step.entry.is_folder]
+    replacing = {step.path: step for step in files if is_folder(step.path)}
+    cut_logs = {step.path for step in files if step.path in git and _cuts_log(step, git[step.path])}
+    by_stage: dict[int, list[Change]] = {}
+    for step in files:
+        if step.path not in replacing:
+            by_stage.setdefault(_stage(step, git.get(step.path), cut_logs), []).append(step)
+    stages: list[tuple[Sequence[Change], Callable[[Change], None]]] = [
+        (folders, _make_folder),
+        *((by_stage[stage], put) for stage in sorted(by_stage)),
+        (gone[::-1], _delete),
+        (list(replacing.values()), put),
+        (folders[::-1], _set_mode),
+    ]
+    failed: dict[Path, str] = {}
+    for changes, action in stages:
+        if failed:
+            failed |= {one.path: _SKIPPED for one in changes if not one.entry.is_folder}
+            continue
         for change in changes:
             try:
                 action(change)
             except OSError as error:
                 failed[change.path] = error.strerror or str(error)
-
-    files = [step for step in steps if step.entry.source is not None and not step.entry.is_folder]
-    replacing = {step.path for step in files if is_folder(step.path)}
-    folders = [step for step in steps if step.entry.is_folder]
-    attempt(folders, _make_folder)
-    attempt(sorted((step for step in files if step.path not in replacing), key=_objects_first), put)
-    if not failed:
-        gone = [step for step in steps if step.entry.source is None]
-        attempt(sorted(gone, key=lambda step: step.path, reverse=True), _delete)
-    attempt((step for step in files if step.path in replacing), put)
-    attempt((step for step in reversed(folders) if step.path not in failed), _set_mode)
     return failed
 
 
-def _objects_first(change: Change) -> tuple[bool, bool]:
-    """A ref must never name an object that is not there yet."""
-    return "objects" not in change.path.parts, "refs" in change.path.parts
+def land_times(changes: Sequence[Change]) -> None:
+    """For files whose content is the same, since `make` and its like go by times."""
+    for change in changes:
+        assert change.entry.status is not None
+        times = (change.entry.status.st_atime_ns, change.entry.status.st_mtime_ns)
+        with contextlib.suppress(OSError):
+            _check_parent(change.path)
+            os.utime(change.path, ns=times, follow_symlinks=False)
+
+
+def _stage(change: Change, git: GitPath | None, cut_logs: set[Path]) -> int:
+    """Objects; the refs that name them; new files; changed files; the index and the rest of git's state."""
+    if git is None:
+        return 3 if change.existed else 2
+    if git.inside.startswith(("objects/", "lfs/")):
+        return 0
+    names_work = git.inside.startswith(("refs/", "logs/", "reftable/"))
+    return 1 if names_work and cut_logs.isdisjoint((change.path, git.folder / "logs" / git.inside)) else 4
+
+
+def _cuts_log(change: Change, git: GitPath) -> bool:
+    """Whether a ref's log loses entries, as the list of stashes does in `git stash pop`."""
+    if not change.existed or not git.inside.startswith("logs/"):
+        return False
+    try:
+        before = change.path.read_bytes()
+        with open_entry(change.entry) as after:
+            return after.read(len(before)) != before
+    except OSError:
+        return False
 
 
 def _check_parent(path: Path) -> None:

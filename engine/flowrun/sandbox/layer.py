@@ -30,9 +30,11 @@ class Change:
     existed: bool
     since: int
     """When the command that made it began, in nanoseconds."""
+    seen: int
+    """The real file that it was made from is no newer than this."""
 
     def deleting(self, path: Path) -> "Change":
-        return Change(path, Entry(None), True, self.since)
+        return Change(path, Entry(None), True, self.since, self.seen)
 
 
 class Layer:
@@ -53,6 +55,10 @@ class Layer:
         """What differs from the real files, by real path."""
         self._settled: dict[Path, tuple[Mark, Mark]] = {}
         """What a copy holds that is no change, with its own mark and the real file's at the time."""
+        self._touched: set[Path] = set()
+        """Those of them that differ in their time alone."""
+        self._saved_at: dict[Path, int] = {}
+        """When this agent itself last changed each real file."""
         self._files: dict[Path, Path | None] = {}
 
     # What the file tools use
@@ -63,7 +69,7 @@ class Layer:
         while left:
             name = left.pop()
             done = done.parent if name == ".." else self.aliases.get(done / name, done / name)
-            source = self.locate(done)
+            source = done if self._leads_in(done) else self.locate(done)
             if source is not None and source.is_symlink() and links < _MAX_LINKS:
                 links += 1
                 target = source.readlink()
@@ -83,7 +89,7 @@ class Layer:
         """The host file that holds what the shell sees at `path`; None if the shell deleted it."""
         real = self.real(path)
         copy = self._copy_of(real)
-        return real if copy is None else copy.locate(real.relative_to(copy.real))
+        return real if copy is None or self._is_stale(real) else copy.locate(real.relative_to(copy.real))
 
     def changes(self) -> Mapping[Path, Path | None]:
         """The files that differ after the last command, by real path."""
@@ -98,6 +104,7 @@ class Layer:
         """A real write has replaced `path`."""
         real = self.real(path)
         self._show_real(real)
+        self._note_saved(real)
         self.pending.pop(real, None)
         self._files.pop(real, None)
 
@@ -118,9 +125,12 @@ class Layer:
         self._shown.update(folders)
         self._ways_in = {way for one in self._roots | self._shown for way in (one, *one.parents)}
 
-    def scan(self, since: int) -> tuple[list[Change], list[Path]]:
-        """What was changed since the last scan, and the real files that were rewritten just as they are."""
-        fresh, rewritten, pending, settled = [], [], {}, {}
+    def scan(self, since: int, seen: int | None = None) -> tuple[list[Change], list[Change]]:
+        """The changes of the command that began at `since`, and the files newly rewritten just as they are.
+
+        `seen` is when the layer last caught up, if that was earlier.
+        """
+        rewritten, pending, settled = [], {}, {}
         for copy in self._copies.values():
             new_folders: set[Path] = set()
             for relative, entry in copy.scan().items():
@@ -136,21 +146,30 @@ class Layer:
                     settled[path] = self._settled[path]
                 elif known is not None and mark_of(known.entry.status) == mark:
                     pending[path] = known
-                elif _same(entry, path, real):
-                    settled[path] = (mark, mark_of(real))
-                    rewritten += [path] if real is not None and not entry.is_folder else []
                 else:
-                    pending[path] = Change(path, entry, real is not None, since)
-                    fresh.append(pending[path])
+                    base = known.seen if known else max(seen or since, self._saved_at.get(path, 0))
+                    change = Change(path, entry, real is not None, since, base)
+                    if not _same(entry, path, real):
+                        pending[path] = change
+                        continue
+                    settled[path] = (mark, mark_of(real))
+                    if real and entry.status and not entry.is_folder:
+                        rewritten.append(change)
+                        if entry.status.st_mtime_ns != real.st_mtime_ns:
+                            self._touched.add(path)
         self.pending, self._settled = pending, settled
         self._list_files()
-        return fresh, rewritten
+        return [change for change in pending.values() if change.since == since], rewritten
 
     def settle(self, changes: Iterable[Change]) -> None:
         """These are no changes any more: the real files now match."""
         for change in changes:
             self.pending.pop(change.path, None)
-            self._settled[change.path] = (mark_of(change.entry.status), mark_of(status_of(change.path)))
+            self._touched.discard(change.path)
+            self._settled[change.path] = (
+                mark_of(change.entry.status),
+                mark_of(self._note_saved(change.path)),
+            )
         self._list_files()
 
     def drop(self, changes: Iterable[Change]) -> None:
@@ -166,7 +185,8 @@ class Layer:
         for path, (mark, real_mark) in sorted(self._settled.items(), reverse=True):
             outdated = mark_of(status_of(path)) != real_mark
             folder = mark is not None and stat.S_ISDIR(mark[0])
-            if path in in_use or (not outdated and (folder or (busy and mark is not None))):
+            needed = folder or path in self._touched or (busy and mark is not None)
+            if path in in_use or (needed and not outdated):
                 continue
             if busy:
                 self._show_real(path)
@@ -179,6 +199,21 @@ class Layer:
         if copy := self._copy_of(real):
             copy.drop(real.relative_to(copy.real))
         self._settled.pop(real, None)
+        self._touched.discard(real)
+
+    def _note_saved(self, real: Path) -> os.stat_result | None:
+        if status := status_of(real):
+            self._saved_at[real] = status.st_ctime_ns
+        return status
+
+    def _is_stale(self, real: Path) -> bool:
+        """Whether the copy holds a file that is no change, and someone has changed the real one since."""
+        mark, real_mark = self._settled.get(real, (None, None))
+        return mark is not None and not stat.S_ISDIR(mark[0]) and mark_of(status_of(real)) != real_mark
+
+    def _leads_in(self, path: Path) -> bool:
+        """Whether `path` is a link in the machine's own /tmp to a folder that is seen at its own path."""
+        return self.real(path) != path and path.is_symlink() and self._is_shown(Path(os.path.realpath(path)))
 
     def _show_real(self, real: Path) -> None:
         """While a process stands in a folder that the shell made, real files do not show through it."""

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import itertools
 import os
-import re
 import shlex
 import socket
 import time
@@ -25,6 +24,7 @@ from flowrun.text import shorten, well_formed
 from flowrun.tools.base import Host, require
 from flowrun.tools.index import FileIndex
 from flowrun.tools.shell_box import Box, Machine
+from flowrun.tools.shell_hints import NOT_STASHED, hints, tried_stash, wanted_commit
 from flowrun.tools.shell_network import may_use_network, wanted_network
 from flowrun.tools.shell_spec import NETWORK
 from flowrun.tools.shell_writes import Fate, Turn, Writes
@@ -32,10 +32,6 @@ from flowrun.tools.shell_writes import Fate, Turn, Writes
 DEFAULT_SECONDS = 120
 _SCRIPT_BYTES = 8 << 20
 _LONGEST_ARGUMENT = 100_000
-_FROZEN_GIT = re.compile(
-    r"(?im)(^fatal: |^error: |\.git\b).*read-only file system|\.lock': (permission denied|operation not)"
-)
-_RENAME_HINT = "The sandbox cannot rename an existing folder in one step. `mv` works, as it copies."
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +41,7 @@ class CommandResult:
     errors: Capture
     timed_out: bool
     unsaved: bool
-    """Changes that should have become real did not. The code is then never 0."""
+    """Changes that should have become real did not. Unless all are ignored files, the code is never 0."""
     discarded: int
     tainted: bool
     sandbox: str
@@ -157,6 +153,7 @@ class Shell:
         """Also tells whether the command lost a race for its files, and can safely run again."""
         notes: list[str] = []
         since = time.time_ns()
+        await self._writes.begin(since, busy=self._box.session is not None and self._box.session.busy)
         session = await self._box.ready(notes)
         spec, was_busy, sandbox = session.spec, session.busy, await self._machine.sandbox()
         reaches_out = spec.network or bool(spec.services or session.direct)
@@ -169,14 +166,18 @@ class Shell:
         fate, refusal = Fate(), None
         if not self._machine.no_sandbox:
             said = [capture.tail() for capture in (command.stdout, command.stderr)]
+            stashes = bool(spec.frozen) and tried_stash(request.text, said[1])
             if not spec.network and wanted_network(request.text, code, *said):
                 refusal = await self._need(NETWORK, f"reach the network with `{shorten(request.text, 120)}`")
                 if refusal is None:
                     await self._writes.undo(since)
                     return await self._attempt(request, turn)
-            elif spec.frozen and "git" in request.text + said[1] and _FROZEN_GIT.search("\n".join(said)):
+            elif stashes or (spec.frozen and wanted_commit(request.text, *said)):
                 refusal = await self._need(COMMIT, "change git's state")
             notes += [f"Refused: {refusal}."] if refusal else []
+            if stashes:
+                await self._writes.undo(since)
+                notes.append(NOT_STASHED)
             try:
                 fate = await self._writes.conclude(request.text, since, self._box.review(session), turn)
             except Suspend:
@@ -185,20 +186,21 @@ class Shell:
                     async with self._host.effect([]):
                         pass
                 raise
-            notes += [_RENAME_HINT] * ("invalid cross-device link" in said[1].lower())
-        again = fate.conflict and not reaches_out and not timed_out and session.busy == was_busy
+            fate.failed |= stashes
+            notes += hints(request.text, code, said[0], said[1], session)
+        is_repeatable = fate.repeatable and not reaches_out and not timed_out and session.busy == was_busy
         return CommandResult(
             code=code or int(fate.failed),
             output=command.stdout,
             errors=command.stderr,
             timed_out=timed_out,
-            unsaved=fate.failed,
+            unsaved=fate.failed or fate.skipped,
             discarded=fate.discarded,
             tainted=fate.tainted,
             sandbox=sandbox.name,
             refusal=refusal or fate.refusal,
             notes=notes + fate.notes,
-        ), again
+        ), fate.conflict and is_repeatable
 
     def _warn(self) -> None:
         if self._machine.no_sandbox:

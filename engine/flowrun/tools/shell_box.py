@@ -12,7 +12,7 @@ from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import Sandbox, SandboxError, Spec
 from flowrun.sandbox.choice import choose
 from flowrun.sandbox.copies import remove
-from flowrun.sandbox.environment import environment_for, furnish, git_settings
+from flowrun.sandbox.environment import environment_for, furnish, git_settings, ignore_in_git
 from flowrun.sandbox.layer import Layer
 from flowrun.sandbox.session import Session
 from flowrun.sandbox.toolchain import Toolchain, find_toolchain
@@ -107,12 +107,15 @@ class Box:
             if any(map(places.private.is_relative_to, roots := policy.readable_roots())):
                 self._elsewhere = self._layer.private = _folder_outside(roots)
             await asyncio.to_thread(furnish, self._layer.private, places.home, toolchain.links, settings)
+            if self._repository and self._repository.top in places.state.parents:
+                records = places.state.relative_to(self._repository.top)
+                await asyncio.to_thread(ignore_in_git, self._layer.private, records)
             self._furnished = True
         hidden = [] if self._machine.no_sandbox else await self._machine.index.hidden(policy)
         return await build_spec(policy, self._layer.private, toolchain, self._repository, hidden)
 
     def review(self, session: Session) -> Review:
-        return Review(self._policy, self._repository, session.spec.hidden)
+        return Review(self._policy, self._repository, session.spec.hidden, session.spec.masked)
 
     def environment(self, session: Session, cwd: Path) -> dict[str, str]:
         extra: dict[str, object] = {

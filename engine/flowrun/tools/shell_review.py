@@ -14,12 +14,9 @@ from flowrun.sandbox.git_state import GitPath, GitState, same_index
 from flowrun.sandbox.landing import steps_of
 from flowrun.sandbox.layer import Change
 from flowrun.tools.files.ignoring import Ignores, is_ignored
+from flowrun.workspace.caches import is_cache
 from flowrun.workspace.git import Repository, ignored
 
-_CACHES = {
-    *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".cache"),
-    *(".coverage", ".eslintcache", ".nyc_output", ".parcel-cache", ".turbo", ".vite", ".gradle", ".DS_Store"),
-}
 _LITTER = re.compile(r"pytest-of-|pymp-|node-compile-cache|v8-compile-cache|jest_|go-build|hsperfdata_")
 """What tools keep in the temp folder for themselves."""
 
@@ -42,16 +39,13 @@ class Step:
         return self.change.path
 
 
-def is_cache(path: Path, root: Path) -> bool:
-    names = path.relative_to(root).parts if path.is_relative_to(root) else (path.name,)
-    return not _CACHES.isdisjoint(names) or path.name.startswith(".coverage.") or path.suffix == ".pyc"
-
-
 @dataclass
 class Review:
     policy: Policy
     repository: Repository | None
     hidden: Iterable[Path]
+    masked: list[str]
+    """The hidden paths that git tracks."""
     _git: GitState = field(init=False)
 
     def __post_init__(self) -> None:
@@ -59,6 +53,8 @@ class Review:
 
     async def steps(self, changes: list[Change]) -> list[Step]:
         steps = await asyncio.to_thread(self._judge_all, changes)
+        if self.masked:
+            steps = [await self._guard_index(step) for step in steps]
         minor = await self._ignored(
             [step.path for step in steps if not step.minor and not (step.git and step.git.real)]
         )
@@ -89,13 +85,25 @@ class Review:
         minor = await self._ignored(own)
         return [path for path in own if path not in minor]
 
+    async def _guard_index(self, step: Step) -> Step:
+        """To git a hidden folder looks deleted, and `git commit -a` would record that."""
+        source = step.change.entry.source
+        is_index = self.repository is not None and step.path == self.repository.git_dir / "index"
+        if not is_index or source is None or await same_index(step.path, source, self.masked):
+            return step
+        cause = "it would change or delete tracked files that are hidden from this agent; name the others"
+        return replace(step, need=self._refusal(step.path, cause))
+
     def _judge_all(self, changes: list[Change]) -> list[Step]:
-        hidden = set(self.hidden)
+        # The run's own folders are open, though they may lie in a hidden one. The deepest decides.
+        hides = dict.fromkeys(self.policy.readable_roots(), False) | dict.fromkeys(self.hidden, True)
         above_protected = {above: one for one in self.policy.protected() for above in one.parents}
         steps = []
         for whole in changes:
             for change in steps_of(whole):
-                if hidden.isdisjoint((change.path, *change.path.parents)):
+                if not next(
+                    (hides[one] for one in (change.path, *change.path.parents) if one in hides), False
+                ):
                     steps.append(self._judge(change, whole, above_protected))
                 elif change.entry.source is not None:
                     steps.append(
@@ -117,6 +125,9 @@ class Review:
             minor = (
                 git.is_scratch or git.is_remote or change.entry.is_folder or is_cache(git.folder, places.root)
             )
+            if git.is_stash and places.root != places.workspace:
+                cause = "a worktree shares the user's list of stashes. Commit, or save a patch, instead"
+                return Step(change, whole, self._refusal(path, cause), git)
             # Objects are only ever added.
             if git.open and not is_link and not (git.is_scratch and change.existed):
                 return Step(change, whole, COMMIT, git, minor=minor)

@@ -2,12 +2,18 @@
 
 from flowrun.policy.grants import WRITE, Grant
 from flowrun.policy.policy import Policy
-from flowrun.tools.shell_review import Step, is_cache
+from flowrun.tools.shell_review import Step
 from flowrun.tools.shell_spec import writes_for_real
+from flowrun.workspace.caches import is_cache
 
 
-def sort_steps(policy: Policy, steps: list[Step], since: int) -> tuple[list[Step], list[Step]]:
-    """The steps that land, and the others. `since` is when the last command began."""
+def sort_steps(
+    policy: Policy, steps: list[Step], since: int, *, moved_out: bool
+) -> tuple[list[Step], list[Step]]:
+    """The steps that land, and the others. `since` is when the last command began.
+
+    `moved_out`: what it deleted may have gone to a folder that never lands.
+    """
     held = {
         grant
         for grant in {step.need for step in steps}
@@ -26,10 +32,14 @@ def sort_steps(policy: Policy, steps: list[Step], since: int) -> tuple[list[Step
     # the very change that was refused.
     all_or_nothing = any(step.git.holds_work if step.git else changes_git for step in withheld)
     # Half of `mv` would lose the file, even where its new place is an ignored one.
-    keeps_deleted = bool(withheld) or any(
-        not (step.git or step.is_temp or is_allowed(step) or is_cache(step.path, policy.places.root))
-        for step in files
-        if step.change.since == since and step.change.entry.source
+    keeps_deleted = (
+        moved_out
+        or bool(withheld)
+        or any(
+            not (step.git or step.is_temp or is_allowed(step) or is_cache(step.path, policy.places.root))
+            for step in files
+            if step.change.since == since and step.change.entry.source
+        )
     )
 
     def lands(step: Step) -> bool:

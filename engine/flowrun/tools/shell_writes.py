@@ -7,16 +7,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from flowrun.errors import Refused
-from flowrun.policy.grants import COMMIT, Grant
+from flowrun.policy.grants import COMMIT, WRITE, Grant
 from flowrun.policy.policy import Policy
-from flowrun.sandbox.landing import is_outdated, land
+from flowrun.sandbox.landing import is_outdated, land, land_times
 from flowrun.sandbox.layer import Layer
+from flowrun.sandbox.strays import Strays, copy_of_any
 from flowrun.text import count, shorten
 from flowrun.tools.base import Host, require
 from flowrun.tools.index import FileIndex
-from flowrun.tools.shell_review import Review, Step, is_cache, name_of
+from flowrun.tools.shell_review import Review, Step, name_of
 from flowrun.tools.shell_spec import writes_for_real
 from flowrun.tools.shell_verdicts import sort_steps
+from flowrun.workspace.caches import is_cache
 
 _NAMED = 5
 _MOST_PATHS = 500
@@ -33,6 +35,10 @@ class Fate:
     tainted: bool = False
     conflict: bool = False
     """Nothing landed, since somebody else changed the same files while the command ran."""
+    repeatable: bool = True
+    """Running the command again would make all of those changes again."""
+    skipped: bool = False
+    """Ignored files were not saved, although the command was meant to write."""
     failed: bool = False
     """Changes that should have become real did not, so the command must not pass for a success."""
 
@@ -44,6 +50,14 @@ class Writes:
         self._host = host
         self._layer = layer
         self._tainted = False
+        self._strays = Strays()
+        self._last_began: int | None = None
+
+    async def begin(self, since: int, *, busy: bool) -> None:
+        """Notes what background processes wrote since the last command, from files as old as that one."""
+        seen, self._last_began = self._last_began, since
+        if busy and (self._policy.decide(WRITE) != "deny" or writes_for_real(self._policy)):
+            await asyncio.to_thread(self._layer.scan, since, seen)
 
     async def undo(self, since: int) -> None:
         """Takes back the last command's changes, so that it can run again."""
@@ -56,25 +70,83 @@ class Writes:
         fresh, rewritten = await asyncio.to_thread(layer.scan, since)
         if indexes := await review.refreshed_indexes(fresh):
             await asyncio.to_thread(layer.settle, indexes)
-        fate.tainted = self._tainted or bool(rewritten and await review.project_files(rewritten))
+        paths = [change.path for change in rewritten]
+        fate.tainted = self._tainted or bool(paths and await review.project_files(paths))
+        strays = []
+        if writes_for_real(self._policy):
+            if rewritten:
+                await asyncio.to_thread(self._land_times, await review.steps(rewritten))
+            strays = await self._new_strays(fate)
         if not layer.pending:
             return fate
         steps = await review.steps(list(layer.pending.values()))
         new = [step for step in steps if step.change.since == since and not step.minor]
         fate.refusal = await self._ask(command, new)
 
-        allowed, held = await asyncio.to_thread(sort_steps, self._policy, steps, since)
+        moved_to = None
+        if writes_for_real(self._policy):
+            # The grant may be new.
+            strays += await self._new_strays(fate)
+            moved_to = await asyncio.to_thread(self._moved_to, steps, strays)
+        if moved_to:
+            fate.refusal = fate.refusal or Refused(
+                f"deleted files would be left only in {moved_to}, which ends with this agent. Move them "
+                "within the workspace, or delete them with no copy there"
+            )
+        allowed, held = await asyncio.to_thread(
+            sort_steps, self._policy, steps, since, moved_out=bool(moved_to)
+        )
         if allowed:
             async with turn:
                 await self._land(command, allowed, held, fate)
         if writes_for_real(self._policy):
             # A writer's view stays true to the real files, but for ignored ones such as a build's.
             git_too = fate.conflict or any(step.git and not step.minor for step in held)
-            undone = [step for step in held if not step.minor or (step.git and git_too)]
+            lost = [step for step in held if not step.minor or self._is_held_deletion(step)]
+            undone = [*lost, *(step for step in held if step.minor and step.git and git_too)]
             await asyncio.to_thread(self._undo_steps, undone, held)
-            self._report_undone([step for step in undone if not step.minor], fate)
+            self._report_undone(lost, fate)
         await asyncio.to_thread(self._report_kept, held, since, fate)
         return fate
+
+    def _land_times(self, steps: list[Step]) -> None:
+        changes = [
+            step.change
+            for step in steps
+            if self._is_allowed(step) and not step.git and not is_outdated(step.change)
+        ]
+        land_times(changes)
+        self._layer.settle(changes)
+
+    async def _new_strays(self, fate: Fate) -> list[str]:
+        if strays := await asyncio.to_thread(self._strays.new, self._layer.private):
+            fate.notes.append(
+                f"Not saved: {_some(strays)}. That folder is this agent's own, not the user's, and is "
+                "discarded when it ends."
+            )
+        return strays
+
+    def _moved_to(self, steps: list[Step], strays: list[str]) -> str | None:
+        """A copy or an archive that never lands, and may be all that is left of deleted files."""
+        deleted = [step for step in steps if step.change.entry.source is None and self._is_users(step)]
+        own = [step.path for step in deleted if not step.minor]
+        ignored = [step.path for step in deleted if step.minor]
+        return (
+            copy_of_any(self._layer.private, own, dotted=True)
+            # Package managers keep copies of ignored files under names with a dot.
+            or copy_of_any(self._layer.private, ignored, dotted=False)
+            or (strays[0] if own and strays else None)
+        )
+
+    def _is_held_deletion(self, step: Step) -> bool:
+        """Left in the layer, it would land with the next command."""
+        return step.change.entry.source is None and self._is_users(step) and self._is_allowed(step)
+
+    def _is_allowed(self, step: Step) -> bool:
+        return isinstance(step.need, Grant) and self._policy.decide(step.need) == "allow"
+
+    def _is_users(self, step: Step) -> bool:
+        return not (step.git or step.is_temp or is_cache(step.path, self._policy.places.root))
 
     async def _ask(self, command: str, steps: list[Step]) -> Refused | None:
         """Gives the refusal, if the user withheld something that the command needed."""
@@ -127,15 +199,29 @@ class Writes:
     def _land_unless_outdated(self, command: str, steps: list[Step], fate: Fate) -> dict[Path, str]:
         # Builds and tests rewrite ignored files all the time: only one that the command names counts.
         watched = [step for step in steps if not step.minor or (not step.git and step.path.name in command)]
-        outdated = [step for step in watched if is_outdated(step.change) or _is_locked(step)]
-        if outdated:
+        conflicts = [step for step in watched if is_outdated(step.change) or _is_locked(step)]
+        outdated = {step.path: step for step in steps if is_outdated(step.change)}
+        root = self._policy.places.root
+        skipped = [step for step in outdated.values() if not step.git and not is_cache(step.path, root)]
+        if any(step.change.entry.source is None and not step.minor for step in steps):
+            # One of them may be where a deleted file was moved to.
+            conflicts += skipped
+        if conflicts:
             fate.conflict = fate.failed = True
+            fate.repeatable = all(step.minor or step.change.seen >= step.change.since for step in steps)
+            whose = "this command's changes" + ", nor those of background processes," * (not fate.repeatable)
             fate.notes.append(
-                f"None of this command's changes were saved: something else changed {self._names(outdated)} "
+                f"None of {whose} were saved: something else changed {self._names(conflicts)} "
                 "while it ran. Look at the files as they are now, and run it again."
             )
             return {}
-        return land([step.change for step in steps if not is_outdated(step.change)], self._layer.aliases)
+        if skipped:
+            fate.skipped = True
+            fate.notes.append(
+                f"Not saved, since something else changed it meanwhile: {self._names(skipped)}."
+            )
+        changes = [step.change for step in steps if step.path not in outdated]
+        return land(changes, self._layer.aliases, {step.path: step.git for step in steps if step.git})
 
     def _undo_steps(self, undone: list[Step], held: list[Step]) -> None:
         """With the new folders that were there for them alone, which would otherwise land next time."""
@@ -180,20 +266,23 @@ class Writes:
         ]
         fate.discarded += len({"" if step.git else step.path for step in files})
         if new := [step for step in files if step.change.since == since]:
+            fate.skipped |= self._policy.decide(WRITE) == "ask"
             fate.notes.append(
                 f"The changes to {self._names(new)} are only in this agent's throwaway layer, and will be "
                 "discarded when it ends. The real files are unchanged; do not report them as changed."
             )
 
     def _names(self, steps: Iterable[Step]) -> str:
-        names = [
-            *dict.fromkeys(
-                "git's state" if one.git and one.git.holds_work else name_of(one.path, self._policy)
-                for one in steps
-            )
-        ]
-        more = f" and {count(len(names) - _NAMED, 'more file')}" if len(names) > _NAMED else ""
-        return ", ".join(names[:_NAMED]) + more
+        return _some(
+            "git's state" if one.git and one.git.holds_work else name_of(one.path, self._policy)
+            for one in steps
+        )
+
+
+def _some(every: Iterable[str]) -> str:
+    names = list(dict.fromkeys(every))
+    more = f" and {count(len(names) - _NAMED, 'more file')}" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more
 
 
 def _is_locked(step: Step) -> bool:

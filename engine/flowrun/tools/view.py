@@ -66,7 +66,7 @@ class FileView:
         with explained(verb, path):
             entry = self._entry(self.absolute(path), writing=verb in ("write", "edit"))
             for one in {entry.asked, entry.real}:
-                if named_like_secret(one.name):
+                if named_like_secret(str(one)):
                     tree = await self.index.tree(self.policy, {})
                     if await self.index.call(Tree.is_secret, tree, str(one)):
                         raise Refused(SECRET_CAUSE)

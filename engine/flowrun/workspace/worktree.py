@@ -6,6 +6,7 @@ An agent could write anything there, so only its files' bytes are believed.
 import asyncio
 import contextlib
 import json
+import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import TypedDict
 
 from flowrun.errors import ToolError
 from flowrun.folders import remove_tree
+from flowrun.workspace.caches import written_after
 from flowrun.workspace.checkout import Checkout
 from flowrun.workspace.git import commit_of, git, split_paths
 from flowrun.workspace.history import History
@@ -44,6 +46,8 @@ class State:
     lent: list[str] = field(default_factory=list)
     applied: str = ""
     """The tree of the files as they were when last applied."""
+    sealed: int = 0
+    """When it became ready, in nanoseconds."""
 
 
 class Worktree:
@@ -84,14 +88,18 @@ class Worktree:
         object_format = "sha1" if len(self.state.start) == 40 else "sha256"
         await self._history.create(self.checkout.common_dir / "objects", object_format)
         self.state.base = await self._record()
+        self.state.sealed = time.time_ns()
         self.save()
 
     async def touched(self) -> bool:
-        """Whether discarding it would lose anything: a change to its files, or a commit."""
+        """Whether discarding it would lose anything: a changed file, even an ignored one, or a commit."""
         async with self._using("inspect") as now:
             names = ("HEAD", f"refs/heads/{self.state.branch}")
             commits = {await commit_of(self.path, name, env=self.checkout.environment) for name in names}
-            return now != self.state.base or commits != {self.state.start}
+            if now != self.state.base or commits != {self.state.start}:
+                return True
+            written = await asyncio.to_thread(lambda: set(written_after(self.path, self.state.sealed)))
+            return bool(written and written.difference(await self._history.paths(self.state.base)))
 
     async def diff(self) -> str:
         """A patch of all that has changed since it was opened, committed or not."""

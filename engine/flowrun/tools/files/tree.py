@@ -12,11 +12,17 @@ from flowrun.tools.files.ignoring import Chain, Ignores, is_ignored
 
 Kind = Literal["file", "folder", "link"]
 
-SECRET_CAUSE = "it is an ignored .env file"
+SECRET_CAUSE = "it is an ignored .env file, or lies in such a folder"
 
 
-def named_like_secret(name: str) -> bool:
-    return name[:4].lower() == ".env"
+def named_like_secret(path: str) -> bool:
+    """A quick test: whether any name in an absolute path is `.env*`."""
+    return "/.env" in path.lower()
+
+
+def _is_environment(folder: str) -> bool:
+    """A venv or a conda environment, which people also call `.env`."""
+    return any(os.path.exists(f"{folder}/{sign}") for sign in ("pyvenv.cfg", "conda-meta"))
 
 
 @dataclass(frozen=True)
@@ -40,13 +46,21 @@ class Tree:
 
     def is_secret(self, path: str) -> bool:
         """The real files decide, whatever the agent's shell did to its copies."""
-        folder, _, name = path.rpartition("/")
-        if not named_like_secret(name) or not os.path.lexists(path) or os.path.isdir(path):
+        if not named_like_secret(path) or (path in self.visibility.roots and os.path.isdir(path)):
             return False
-        if path in self.secrets:
-            return True
+        folder, _, name = path.rpartition("/")
+        base = nearest(folder, self.visibility.roots) or folder
+        named, above = [], path
+        while len(above) > len(base):
+            if above in self.secrets and os.path.lexists(above):
+                return True
+            named += [above] * named_like_secret(above[above.rfind("/") :])
+            above = above.rpartition("/")[0]
+        if all(map(_is_environment, named)) or not os.path.lexists(path):
+            return False
+        slash = "/" * (os.path.isdir(path) and not os.path.islink(path))
         chain = Ignores(self.git.excludes, {}, nested=True).at(folder, self._root_of(folder))
-        return (chain is None or is_ignored(chain, path, name)) and not self._is_tracked(path)
+        return (chain is None or is_ignored(chain, path + slash, name + slash)) and not self._is_tracked(path)
 
     def walk(self, start: str, depth: int | None = None) -> Iterator[tuple[str, Kind]]:
         """The files and symlinks below a folder, by name. What is ignored is left out, unless `start` is."""
@@ -59,11 +73,7 @@ class Tree:
                 ignored = tracked_only or (
                     chain is not None and is_ignored(chain, path + slash, name + slash)
                 )
-                if (
-                    name == ".git"
-                    or (ignored and not self._is_tracked(path))
-                    or self._hides(path, name, kind)
-                ):
+                if name == ".git" or (ignored and not self._is_tracked(path)) or self._hides(path, kind):
                     continue
                 if ignored:
                     only_tracked.add(path)
@@ -101,7 +111,7 @@ class Tree:
         hidden, shows = [], False
         for entry in entries:
             path, is_folder = entry.path, entry.is_dir(follow_symlinks=False)
-            is_secret = named_like_secret(entry.name) and self.is_secret(path)
+            is_secret = self.is_secret(path)
             if path in visibility.roots:
                 shows = True
             elif is_secret or self._is_closed(path, is_folder):
@@ -125,8 +135,8 @@ class Tree:
         )
         return [target] if opened and not merely_unlisted and os.path.exists(target) else []
 
-    def _hides(self, path: str, name: str, kind: Kind) -> bool:
-        return self._is_closed(path, kind == "folder") or (named_like_secret(name) and self.is_secret(path))
+    def _hides(self, path: str, kind: Kind) -> bool:
+        return self._is_closed(path, kind == "folder") or self.is_secret(path)
 
     def _is_closed(self, path: str, is_folder: bool) -> bool:
         """For a path whose folder is visible."""
