@@ -42,7 +42,7 @@ class ResultSchema:
         schema: dict[str, Any] = _with_new_tuples(self.schema)
         if not self.wrapped:
             return schema if "type" in schema else {"type": "object", **schema}
-        shared = {key: schema[key] for key in ("$defs", "definitions") if key in schema}
+        shared: dict[str, Any] = {key: schema[key] for key in ("$defs", "definitions") if key in schema}
         value = {key: item for key, item in schema.items() if key not in shared and key != "$schema"}
         wrapper: dict[str, Any] = {
             "type": "object",
