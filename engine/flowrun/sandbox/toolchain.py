@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flowrun.policy.visibility import CREDENTIALS, SYSTEM
-from flowrun.sandbox.copies import outermost, walk
+from flowrun.sandbox.copies import outermost
 from flowrun.sandbox.session import PYTHON, SUPERVISOR
 
 _SYSTEM = (
@@ -124,12 +124,19 @@ def _base_python(venv: Path, home: Path) -> Iterable[Path]:
 
 def _system_secrets() -> list[Path]:
     """What not everyone may read in /etc, such as shadow and host keys, matters when flowrun runs as root."""
-    top = Path("/etc").resolve()
-    return outermost(
-        [
-            top / relative
-            for relative, status in walk(top)
-            if not stat.S_ISLNK(status.st_mode)
-            if not status.st_mode & stat.S_IROTH and os.access(top / relative, os.R_OK)
-        ]
-    )
+    found, folders = [], [os.path.realpath("/etc")]
+    while folders:
+        for entry in _entries(folders.pop()):
+            with contextlib.suppress(OSError):
+                if not entry.stat().st_mode & stat.S_IROTH and os.access(entry, os.R_OK):
+                    found.append(Path(entry))
+                elif entry.is_dir():
+                    folders.append(entry.path)
+    return found
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        return [entry for entry in os.scandir(folder) if not entry.is_symlink()]
+    except OSError:
+        return []
