@@ -13,6 +13,7 @@ from click.testing import CliRunner
 
 from flowrun.cli.main import cli
 from tests.doubles.messages_api import text, tool
+from tests.forked import Forked
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -115,6 +116,9 @@ class Flow:
         }
         command = [sys.executable, "-m", "flowrun", *map(str, args)]
         return subprocess.Popen(command, **{"cwd": self.workspace, **streams, **options})
+
+    def fork(self, *args):
+        return Forked([str(arg) for arg in args], self.workspace)
 
     def resume(self, *flags):
         """Resumes the last run. Gives the output, and the prompt of each request that it made."""

@@ -34,18 +34,19 @@ def sleeping(process):
 def test_a_signal_ends_the_run_and_its_children_and_it_can_be_resumed(flow, number, code):
     flow.write("seconds", "300")
     flow.api.reply = in_turn(text("first"), tool("Bash", command="sleep $(cat seconds)"))
-    process = flow.spawn(flow.script("return [await agent('a'), await agent('b', { readOnly: true })]"))
+    script = flow.script("return [await agent('a'), await agent('b', { readOnly: true })]")
 
-    wait_for(lambda: sleeping(process))
-    children = descendants(process.pid)
-    assert (flow.show()["status"], flow.show()["calls"][0]["result"]) == ("running", "first")
-    for command in ("resume", "rm"):
-        refused = flow.cli(command, "last")
-        assert (refused.code, "in use" in refused.stderr) == (2, True)
+    with flow.fork(script) as process:
+        wait_for(lambda: sleeping(process))
+        children = descendants(process.pid)
+        assert (flow.show()["status"], flow.show()["calls"][0]["result"]) == ("running", "first")
+        for command in ("resume", "rm"):
+            refused = flow.cli(command, "last")
+            assert (refused.code, "in use" in refused.stderr) == (2, True)
+        os.kill(process.pid, number)
+        ended, stdout, stderr = process.finish()
 
-    process.send_signal(number)
-    stdout, stderr = process.communicate(timeout=30)
-    assert (process.returncode, stdout) == (code, "")
+    assert (ended, stdout) == (code, "")
     assert "Traceback" not in stderr
     wait_for(lambda: not any(map(alive, children)))
     assert flow.show()["status"] == "interrupted"
@@ -80,11 +81,9 @@ def test_runs_killed_at_random_moments_give_the_undisturbed_result_and_repeat_no
     command, recorded = (flow.script(WORK), "--concurrency", "4"), {}
     for _ in range(5):
         before = len(flow.api.requests)
-        process = flow.spawn(*command)
         goal = before + moments.randint(3, 14)
-        wait_for(lambda goal=goal: len(flow.api.requests) >= goal)
-        process.kill()
-        process.communicate()
+        with flow.fork(*command):
+            wait_for(lambda goal=goal: len(flow.api.requests) >= goal)
         assert all(request.turn >= recorded.get(request.prompt, 0) for request in flow.api.requests[before:])
         run = flow.show()
         assert run["status"] == "interrupted"
@@ -101,10 +100,8 @@ def test_runs_killed_at_random_moments_give_the_undisturbed_result_and_repeat_no
 def kill_during_a_command(flow, site, script):
     """The command can reach a server, so nobody can know what it had done when the run died."""
     address = site({}).removeprefix("http://")
-    process = flow.spawn(flow.script(script), "--allow", f"write,service={address}")
-    wait_for(lambda: sleeping(process))
-    process.kill()
-    process.communicate()
+    with flow.fork(flow.script(script), "--allow", f"write,service={address}") as process:
+        wait_for(lambda: sleeping(process))
 
 
 @linux_only

@@ -1,7 +1,6 @@
 import json
 import re
 import secrets
-import signal
 
 import pytest
 
@@ -91,9 +90,8 @@ def test_processes_end_when_flowrun_is_killed(flow, back_end):
     detached, waited = long_sleep(), long_sleep()
     script = flow.script(f"await flow.exec('(setsid sleep {detached} &); sleep {waited}')")
 
-    with flow.spawn("run", script) as process:
+    with flow.fork("run", script):
         wait_for(lambda: is_running(detached) and is_running(waited))
-        process.send_signal(signal.SIGKILL)
 
     wait_for(lambda: not is_running(detached) and not is_running(waited))
 

@@ -94,7 +94,7 @@ def test_a_search_ends_with_a_run_that_is_killed(flow):
     require(Path("/proc/self/cmdline").exists(), "needs /proc")
     flow.write("a.txt", "x" * 200)
     flow.api.reply = lambda request: text("done") if request.turn else tool("Grep", **SLOW)
-    process = flow.spawn("run", flow.script("return await agent('search', { tools: ['Grep'] })"))
+    script = flow.script("return await agent('search', { tools: ['Grep'] })")
 
     def helpers():
         found = []
@@ -103,9 +103,6 @@ def test_a_search_ends_with_a_run_that_is_killed(flow):
                 found += [file] * file.read_bytes().endswith(f"files.helper\0{process.pid}\0".encode())
         return found
 
-    try:
+    with flow.fork("run", script) as process:
         wait_for(helpers)
-    finally:
-        process.kill()
-        process.communicate()
     wait_for(lambda: not helpers(), 30)

@@ -165,11 +165,7 @@ def test_a_server_over_http_gets_its_headers_and_may_go_away(flow, monkeypatch):
 
 def test_a_server_that_ignores_the_end_of_its_input_ends_with_a_run_that_is_killed(flow):
     for_user(stubborn={"command": "sh", "args": ["-c", 'echo $$ > "$HOME/starts.txt"; exec sleep 600']})
-    process = flow.spawn("run", flow.script("return await agent('x')"))
-    try:
+    with flow.fork("run", flow.script("return await agent('x')")):
         wait_for(lambda: (flow.home / "starts.txt").exists() and starts(flow))
         assert is_running(starts(flow)[0])
-    finally:
-        process.kill()
-        process.communicate()
     wait_for(lambda: not is_running(starts(flow)[0]), 30)

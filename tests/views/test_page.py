@@ -123,15 +123,13 @@ def test_a_report_of_five_thousand_agents_can_be_searched(flow):
 def test_a_report_can_be_made_while_a_resumed_run_goes_on(flow):
     release = hold_replies(flow.api)
     flow.run("await agent('one'); await agent('HOLD on', { label: 'slow' })", "--max-agents", "1")
-    process = flow.spawn("resume", "last", "--max-agents", "2")
-    try:
+    with flow.fork("resume", "last", "--max-agents", "2") as process:
         wait_for(lambda: len(flow.api.requests) == 2)
         path = report(flow)
         [listed] = flow.cli("runs", "--json").result
-    finally:
         release.set()
-        process.communicate()
-    assert (process.returncode, listed["status"], listed["agents"]) == (0, "running", 2)
+        code, *_ = process.finish()
+    assert (code, listed["status"], listed["agents"]) == (0, "running", 2)
     with opened(path) as page:
         expect(page.locator("h1")).to_contain_text("running")
         expect(page.locator("#result")).to_contain_text("no result yet")

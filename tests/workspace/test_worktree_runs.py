@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 from pathlib import Path
 
 import pytest
@@ -75,14 +74,13 @@ def test_a_run_that_is_killed_around_the_apply_ends_as_an_undisturbed_one(flow, 
         return text("ok", delay=200) if "after the apply" in request.prompt else obey(request)
 
     flow.api.reply = hold_the_last_agent
-    with flow.spawn(
+    with flow.fork(
         "run", flow.script(CONTEST), f"(cd made; touch $(seq {made}))", "--allow", "write"
     ) as process:
         if moment == "during":
-            wait_for(lambda: (project / "made").exists() or process.poll() is not None)
+            wait_for(lambda: (project / "made").exists() or process.code is not None)
         else:
             wait_for(lambda: any("after the apply" in request.prompt for request in flow.api.requests))
-        process.send_signal(signal.SIGKILL)
     flow.api.reply, before = obey, len(flow.api.requests)
     out = flow.cli("resume", "last")
     assert out.code == 0, out.stderr

@@ -1,0 +1,54 @@
+"""The flowrun command as a process of its own, for tests that signal or kill it.
+
+It is forked from a server that has imported the SDK, which spares each test the seconds that this takes.
+"""
+
+import multiprocessing
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from flowrun.cli.main import main
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(["flowrun.models.claude", "flowrun.cli.run"])
+
+
+class Forked:
+    """Leaving its `with` block kills it, if it still runs."""
+
+    def __init__(self, args, cwd):
+        self._folder = tempfile.TemporaryDirectory()
+        self._streams = [Path(self._folder.name, name) for name in ("stdout", "stderr")]
+        self._process = _CONTEXT.Process(target=_run, args=(args, cwd, dict(os.environ), self._streams))
+        self._process.start()
+        self.pid = self._process.pid
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self._process.kill()
+        self._process.join()
+        self._folder.cleanup()
+
+    @property
+    def code(self):
+        """None while it runs."""
+        return self._process.exitcode
+
+    def finish(self):
+        """Waits for its end. Gives the exit code, and what it wrote to each stream."""
+        self._process.join(60)
+        return self.code, *(path.read_text() for path in self._streams)
+
+
+def _run(args, cwd, environment, streams):
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(environment)
+    for number, path in enumerate(streams, 1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), number)
+    sys.argv[1:] = args
+    main()
