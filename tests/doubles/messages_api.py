@@ -29,6 +29,7 @@ from tests.doubles.replies import (
     flaky,
     hang_up,
     in_turn,
+    linger,
     overflow,
     pings,
     quota,
@@ -53,6 +54,7 @@ __all__ = [
     "flaky",
     "hang_up",
     "in_turn",
+    "linger",
     "overflow",
     "pings",
     "quota",
@@ -217,6 +219,9 @@ async def _stream(connection, wire, answer, events):
         case "drop":
             raise ConnectionResetError
         case "stall":
+            await connection.abandoned()
+        case "linger":
+            connection.send(events[half:])
             await connection.abandoned()
         case "error_event":
             connection.send([wire.error_event(error(answer.fault_status))])

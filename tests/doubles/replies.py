@@ -116,6 +116,11 @@ def stall(reply=None):
     return _faulty(reply, fault="stall")
 
 
+def linger(reply):
+    """The whole reply arrives, and the connection then stays open."""
+    return _faulty(reply, fault="linger")
+
+
 def error_event(reply=None, *, status=529):
     """An error comes half-way, after the 200."""
     return _faulty(reply, fault="error_event", fault_status=status)

@@ -14,6 +14,7 @@ from tests.doubles.messages_api import (
     error_event,
     hang_up,
     in_turn,
+    linger,
     overflow,
     quota,
     result,
@@ -108,6 +109,22 @@ def test_broken_requests_and_streams_are_retried(flow, run):
     out = run("return await parallel([0, 1, 2, 3, 4, 5].map(n => () => agent(`${n}`)))")
 
     assert (out.result, unspent) == (["whole"] * 6, {})
+
+
+def test_a_whole_reply_is_taken_although_its_connection_stays_open(flow, run):
+    flow.api.reply = in_turn(linger(text("whole")), text("paid for twice"))
+
+    assert (run(ONE).result, flow.api.count) == ("whole", 1)
+
+
+@pytest.mark.parametrize("model", ["sonnet", "openai/gpt-5"])
+def test_an_answer_that_is_no_stream_suspends_and_is_not_asked_for_again(flow, model):
+    flow.api.reply = lambda request: error(200, "sign in to the network")
+
+    out = flow.run(ONE, "--model", model)
+
+    assert (out.code, flow.api.count) == (4, 1)
+    assert "sign in to the network" in out.stderr and "base URL" in out.stderr
 
 
 def test_a_spent_quota_suspends_and_resume_goes_on_from_the_last_turn(flow, run):
