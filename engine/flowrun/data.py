@@ -2,9 +2,6 @@
 
 from pydantic import BaseModel, ConfigDict
 
-# Deeper values overflow the interpreter's stack and the JSON parsers on the way to the record.
-MAX_DEPTH = 100
-
 
 class Data(BaseModel):
     # Built on first use, so that a command pays only for the models that it touches.

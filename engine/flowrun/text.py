@@ -9,9 +9,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from flowrun.data import MAX_DEPTH
 from flowrun.errors import UsageError
 
+# Deeper values overflow the interpreter's stack and the JSON parsers on the way to the record.
+MAX_DEPTH = 100
 # UTF-32 comes first: its little-endian mark begins with that of UTF-16.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

@@ -1,5 +1,7 @@
 import contextlib
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 from tests.doubles.messages_api import text, tool
@@ -88,6 +90,11 @@ def test_output_is_capped_and_line_numbers_hold_in_a_large_file(flow):
     assert needle.startswith("big.txt:300001:xxx")
     assert "needle" in needle
     assert len(needle) < 600
+
+
+def test_a_helper_process_starts_without_the_slow_packages():
+    code = "import sys, flowrun.tools.files.matching; print('pydantic' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
 def test_a_search_ends_with_a_run_that_is_killed(flow):

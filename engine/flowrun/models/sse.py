@@ -29,7 +29,8 @@ async def read_events(response: "httpx2.Response", attempt: Attempt, take: Calla
                 data = _data(event)
                 if data == "[DONE]" or event.startswith(b"event: message_stop"):
                     attempt.progress()
-                    return await _drain(chunks)
+                    await _drain(chunks)
+                    return
                 advanced |= bool(data) and _give(data, take)
             began |= advanced
             (attempt.progress if advanced else attempt.ping)()

@@ -14,7 +14,6 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any, Self
 
-from flowrun.data import MAX_DEPTH
 from flowrun.errors import ScriptError
 from flowrun.script.args import ABSENT
 from flowrun.script.faults import Faults
@@ -31,6 +30,7 @@ from flowrun.script.messages import (
     Tick,
     VerdictSet,
 )
+from flowrun.text import MAX_DEPTH
 
 _BOOT = "import sys; sys.path += sys.argv[3:]; from flowrun.script.worker import main; main(*sys.argv[1:3])"
 # JSON.stringify escapes a surrogate only when it stands alone.

@@ -7,9 +7,8 @@ from typing import Any
 
 from tree_sitter import Node
 
-from flowrun.data import MAX_DEPTH
 from flowrun.script.syntax import parts_of, text_of
-from flowrun.text import well_formed
+from flowrun.text import MAX_DEPTH, well_formed
 
 _CONSTANTS = {"true": True, "false": False, "null": None, "undefined": None}
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}

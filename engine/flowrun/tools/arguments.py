@@ -1,6 +1,8 @@
 """Checks a tool call's arguments against the tool's own schema."""
 
+import asyncio
 import contextlib
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from flowrun.errors import CallRejected, ToolError
@@ -15,9 +17,12 @@ class ArgumentChecker:
     def __init__(self) -> None:
         self._schemas: dict[str, ResultSchema | None] = {}
 
-    def check(self, spec: ToolSpec, given: Any) -> dict[str, Any]:
+    async def check(self, spec: ToolSpec, given: Any) -> dict[str, Any]:
         if not isinstance(given, dict):
             raise ToolError(f"the input of {spec.name} must be an object")
+        if not self._schemas:
+            # On the loop, importing the validator would hold up every stream for a tenth of a second.
+            await asyncio.to_thread(importlib.import_module, "flowrun.agent.schema")
         schema = self._schema(spec)
         if schema is None or not (problems := schema.problems(given)):
             return given

@@ -137,7 +137,7 @@ class Toolbox:
                 raise refusal
             if tool is None:
                 raise ToolError(f'there is no tool "{name}".{did_you_mean(name, self._tools)}')
-            return await tool.run(self._checker.check(tool.spec, arguments), self._context)
+            return await tool.run(await self._checker.check(tool.spec, arguments), self._context)
         except (ToolError, OSError) as error:
             return failure(error)
         except FlowrunError:

@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import os
-import secrets
 import stat
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,7 +37,7 @@ def replace_file(path: Path, data: bytes) -> None:
             raise OSError(errno.EINVAL, "it is not a regular file")
         if old and not os.access(path.name, os.W_OK, dir_fd=folder):
             raise OSError(errno.EACCES, "its mode does not allow writing")
-        draft = f".flowrun-{secrets.token_hex(6)}.tmp"
+        draft = f".flowrun-{os.urandom(6).hex()}.tmp"
         descriptor = os.open(
             draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666, dir_fd=folder
         )

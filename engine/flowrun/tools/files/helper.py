@@ -16,6 +16,8 @@ def framed(value: Any) -> bytes:
 
 def main() -> None:
     engine = int(sys.argv[1])
+    # There may be more helpers than cores, and the engine's streams come first.
+    os.nice(5)
 
     def end_with_the_engine(*_: object) -> None:
         if os.getppid() != engine:
