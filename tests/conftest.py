@@ -10,7 +10,10 @@ from tests.doubles.messages_api import MessagesApi
 from tests.harness import Flow, require
 
 # Nothing of the machine's own accounts, endpoints or settings may reach a test.
-INHERITED = ("ANTHROPIC_", "OPENAI_", "AWS_", "GOOGLE_", "CLOUD_ML_", "AZURE_", "FLOWRUN_", "XDG_", "GIT_")
+INHERITED = (
+    *("ANTHROPIC_", "OPENAI_", "AWS_", "GOOGLE_", "CLOUD_ML_", "AZURE_"),
+    *("FLOWRUN_", "XDG_", "GIT_", "SSL_CERT_"),
+)
 DISPLAY = ("NO_COLOR", "FORCE_COLOR", "GITHUB_ACTIONS", "COLUMNS")
 
 
@@ -23,6 +26,8 @@ def clean_environment(monkeypatch):
     for name in list(os.environ):
         if name.startswith(INHERITED) or name in DISPLAY or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
+    # No test speaks TLS, and each new client would spend 50 ms on the machine's certificates.
+    monkeypatch.setenv("SSL_CERT_DIR", "/no/certificates")
 
 
 @pytest.fixture
