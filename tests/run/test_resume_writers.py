@@ -1,6 +1,7 @@
 import pytest
 
 from tests.doubles.messages_api import error, in_turn, quota, text, tool
+from tests.run.agents import shell_by_prompt
 
 WRITE_THEN_CHECK = "return [await agent('fix'), await agent('check', { readOnly: true })]"
 
@@ -57,19 +58,6 @@ def test_a_resumed_agent_is_told_that_its_throwaway_layer_is_gone(flow):
     assert "throwaway" in flow.api.requests[-1].last_text
 
 
-def shell_by_prompt(commands, broken=()):
-    """An agent runs the command of its prompt, if there is one, and answers with the output."""
-
-    def reply(request):
-        if request.prompt in broken:
-            return error(400)
-        if request.turn:
-            return text(request.tool_results[0].text)
-        return tool("Bash", command=commands[request.prompt]) if request.prompt in commands else text("ok")
-
-    return reply
-
-
 @pytest.mark.parametrize("scratch", ["/tmp/copy", "build/copy"])
 def test_temp_and_ignored_files_do_not_make_a_checker_a_writer(flow, scratch):
     flow.repo({"state": "green", ".gitignore": "build/"})
@@ -99,67 +87,31 @@ def test_lifting_a_denial_says_that_finished_agents_are_replayed(flow):
     assert "--redo" in flow.resume("--allow", "write")[0].stderr
 
 
-BUILD = {f"build {item}": f"echo {item} >> {item}.txt" for item in "AB"}
-EACH_IN_A_TREE = """
-for (const item of ['A', 'B']) {
-  if (!(await agent(`plan ${item}`, { label: `plan ${item}` }))) continue
-  const tree = await flow.worktree()
-  if (!(await agent(`build ${item}`, { worktree: tree }))) continue
-  if ((await tree.apply()).applied) await tree.discard()
-}"""
-
-
-def built(flow):
-    return {path.name: path.read_text() for path in flow.workspace.glob("*.txt")}
-
-
-@pytest.mark.parametrize("broken", ["plan A", "build A"])
-@pytest.mark.parametrize("planned", [True, False])
-def test_each_item_keeps_its_worktree_when_a_failed_call_is_retried(flow, broken, planned):
+def test_a_writer_that_is_replayed_after_a_newer_change_draws_a_warning(flow):
     flow.repo({})
-    flow.api.reply = shell_by_prompt(BUILD, broken=[broken])
-    flow.run(
-        EACH_IN_A_TREE if planned else EACH_IN_A_TREE.replace("if (!(await agent(`plan", "// "),
-        "--allow",
-        "write",
-    )
-    flow.api.reply = shell_by_prompt(BUILD)
-    for _ in range(2):
-        out, sent = flow.resume()
-        assert (out.code, "build B" in sent, built(flow)) == (0, False, {"A.txt": "A\n", "B.txt": "B\n"})
+    commands = {"build": "echo x > new.txt", "check": "date > junit.xml"}
+    flow.api.reply = shell_by_prompt(commands, broken=["build"])
+    flow.run("await agent('build'); await agent('check')", "--allow", "write")
+    flow.api.reply = shell_by_prompt(commands)
+    out, sent = flow.resume()
+    assert ("check" in sent, '"check" ran before files changed' in out.stderr) == (False, True)
 
 
-def test_edits_repeat_only_the_edited_builder_whose_work_is_applied(flow):
-    flow.repo({})
-    flow.api.reply = shell_by_prompt({**BUILD, "build B again": "echo C > C.txt"})
-    flow.run(EACH_IN_A_TREE, "--allow", "write")
-    edited = EACH_IN_A_TREE.replace("`build ${item}`", "item === 'B' ? 'build B again' : 'build A'")
-    flow.script(edited.replace("agent(`plan", "agent(`carefully plan"))
-    assert flow.resume()[0].code == 0
-    assert built(flow) == {"A.txt": "A\n", "B.txt": "B\n", "C.txt": "C\n"}
+@pytest.mark.parametrize("flags", [("--stale", "rerun"), ("--stale", "keep", "--model", "haiku")])
+def test_a_writer_that_would_come_back_as_a_new_call_waits_for_redo(flow, flags):
+    flow.repo({"log.txt": ""})
+    wordings = iter(["add an entry", "add one entry"])
 
+    def reply(request):
+        if request.prompt == "plan":
+            return text(next(wordings))
+        return text("done") if request.turn else tool("Bash", command="echo entry >> log.txt")
 
-def test_stale_rerun_makes_an_untouched_worktree_again(flow):
-    flow.repo({"state": "green"})
-    flow.run("""
-        const ran = await flow.exec('cat state', { worktree: await flow.worktree() })
-        await flow.ask('Go on?')
-        return ran.stdout""")
-    flow.write("state", "red")
-    assert flow.resume("--stale", "rerun", "--answer", "yes")[0].result == "red"
-
-
-def test_a_users_edit_in_a_kept_worktree_is_stale(flow):
-    flow.repo({"state": "old"})
-    flow.run(
-        """
-        const worktree = await flow.worktree()
-        await flow.exec('echo green > state', { worktree, grants: ['write'] })
-        await flow.ask('Apply?')
-        await worktree.apply()""",
-        *("--allow", "write"),
-    )
-    [copy] = flow.state.glob("work/*/worktrees/*/state")
-    copy.write_text("red")
-    out, _ = flow.resume("--answer", "yes")
-    assert (out.code, "--stale" in out.stderr, (flow.workspace / "state").read_text()) == (4, True, "old")
+    flow.api.reply = reply
+    flow.run("await agent(await agent('plan', { readOnly: true }))", "--allow", "write")
+    flow.write("notes.md", "by the user")
+    for out, _ in (flow.resume(*flags), flow.resume()):
+        assert (out.code, "--redo '#2'" in out.stderr) == (4, True)
+    assert (flow.workspace / "log.txt").read_text() == "entry\n"
+    assert flow.resume("--redo", "#2")[0].code == 0
+    assert (flow.workspace / "log.txt").read_text() == "entry\n" * 2

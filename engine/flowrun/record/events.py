@@ -168,6 +168,8 @@ class CallIssued(CallEvent):
     where: str
     cause: str = ""
     """For a worktree, the key of the request that had just settled when the script asked for it."""
+    tree: str | None = None
+    """The worktree of flow.worktree() that it works in or on."""
     model: str | None = None
     model_name: str | None = None
     """The name that `model` was resolved from."""

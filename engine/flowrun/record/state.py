@@ -21,6 +21,7 @@ class CallState:
     phase: str | None
     where: str
     cause: str
+    tree: str | None
     model: str | None
     model_name: str | None
     why_live: str | None
@@ -136,6 +137,7 @@ class RunState:
                 phase=event.phase,
                 where=event.where,
                 cause=event.cause,
+                tree=event.tree,
                 model=event.model,
                 model_name=event.model_name,
                 why_live=event.why_live,

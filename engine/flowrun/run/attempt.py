@@ -19,6 +19,7 @@ from flowrun.run.calls import Calls
 from flowrun.run.driver import Driver
 from flowrun.run.history import History
 from flowrun.run.hooks import Hooks
+from flowrun.run.lineage import Corrections, Misplaced
 from flowrun.run.services import Services
 from flowrun.script.interpreter import Interpreter
 from flowrun.script.loader import Workflow
@@ -104,22 +105,37 @@ class Attempt:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self._tidy)
             stack.push_async_callback(services.close)
-            interpreter = await Interpreter.start(spin_seconds=self._settings.spin_seconds)
-            stack.push_async_callback(interpreter.close)
+            interpreter = await self._start_interpreter(stack)
             if not self._settings.dry_run:
                 await self._check_workspace()
-            history = History(self._recorder.record, self.state, self._resumption.redone)
-            self._begin()
-            calls = Calls(services, self._workflow, history, self._resumption.pinned)
+            corrections: Corrections = {}
             try:
-                self.result = await Driver(services, interpreter, calls, history).run(
-                    self._workflow, self._args
-                )
-            except (Suspend, ScriptError):
+                while not await self._play(interpreter, corrections):
+                    await interpreter.close()
+                    interpreter = await self._start_interpreter(stack)
+                await services.trees.drop_untouched(*self.state.worktrees)
+            finally:
                 await services.trees.leave()
-                raise
-            await services.trees.drop_untouched(*self.state.worktrees)
-            await services.trees.leave()
+
+    async def _start_interpreter(self, stack: AsyncExitStack) -> Interpreter:
+        interpreter = await Interpreter.start(spin_seconds=self._settings.spin_seconds)
+        stack.push_async_callback(interpreter.close)
+        return interpreter
+
+    async def _play(self, interpreter: Interpreter, corrections: Corrections) -> bool:
+        """False if the script must start again, with more `corrections`."""
+        self._recorder.flush()
+        if self.begun and self._recorder.failure:
+            raise Suspend(self._recorder.failure)
+        history = History(self._recorder.record, self.state, self._resumption.redone)
+        self._begin()
+        calls = Calls(self._services, self._workflow, history, self._resumption.pinned, corrections)
+        try:
+            driver = Driver(self._services, interpreter, calls, history)
+            self.result = await driver.run(self._workflow, self._args)
+        except Misplaced:
+            return False
+        return True
 
     async def _check_workspace(self) -> None:
         changed = [*await self._services.changes.foreign(), *await self._services.trees.foreign()]

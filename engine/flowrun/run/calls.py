@@ -15,8 +15,9 @@ from flowrun.record import events as e
 from flowrun.record.state import CallState
 from flowrun.run.heads import Heads
 from flowrun.run.history import History, Past
-from flowrun.run.lineage import Lineage
+from flowrun.run.lineage import Corrections, Lineage
 from flowrun.run.plans import AgentPlan, Plan, Planner, StepPlan, describe, digest_of
+from flowrun.run.repeats import Repeats
 from flowrun.run.scheduler import Job
 from flowrun.run.services import Services
 from flowrun.run.slips import slips
@@ -37,8 +38,6 @@ class Waiting:
     job: Job | None = None
     settlement: Settlement | None = None
     """Its answer, unless that is still to come or waits in the record."""
-    tree: str | None = None
-    """The worktree that it works in or on."""
     delay: int | None = None
     due: int = 0
     """For a timer, in milliseconds on the script's clock."""
@@ -51,7 +50,14 @@ class Waiting:
 
 
 class Calls:
-    def __init__(self, services: Services, workflow: Workflow, history: History, pinned: Mapping[str, str]):
+    def __init__(
+        self,
+        services: Services,
+        workflow: Workflow,
+        history: History,
+        pinned: Mapping[str, str],
+        corrections: Corrections,
+    ) -> None:
         self._services = services
         self._recorder = services.recorder
         self._history = history
@@ -63,7 +69,8 @@ class Calls:
         self._workflows = {str(workflow.path): workflow}
         self._occurrences: Counter[str] = Counter()
         self._heads = Heads(self._prompt_at)
-        self._lineage = Lineage(services.state)
+        self.lineage = Lineage(self._recorder.record, services.state, corrections)
+        self.repeats = Repeats(self._recorder.record, services.state)
         self._settled: dict[int, str] = {0: ""}
         """The key of each request that the script has had its answer to."""
         self._children: dict[int, Requested] = {}
@@ -88,10 +95,10 @@ class Calls:
         """What the script is to be told, now that it is being told."""
         call = waiting.call
         self._settled[waiting.id] = waiting.key
-        self._lineage.settled(waiting.key, call.label if call else None)
+        self.lineage.settled(waiting.key, call)
         if call is None:
             return waiting.settlement or Settlement(waiting.id)
-        self._history.settled(call, waiting.tree)
+        self._history.settled(call)
         if waiting.settlement:
             return waiting.settlement
         finished = self._recorder.record.get(e.CallFinished, call.finished_seq)
@@ -127,6 +134,8 @@ class Calls:
     def _call(self, request: Requested, plan: Plan) -> Waiting:
         text, label, phase, _ = describe(request)
         key, tree = self._identify(request, plan, text), plan.tree
+        if tree and not self.lineage.fits(tree, request.kind, text):
+            return Waiting(request.id, key)
         past = self._past(key, plan)
         if past.warning:
             self._services.warn(past.warning)
@@ -137,17 +146,18 @@ class Calls:
             )
             if tree and call.changed_seq and call.kind != "apply":
                 self._services.trees.replayed(tree, intact=False)
-            if replayed:
-                return Waiting(request.id, key, call, tree=tree)
         else:
             call = self._issue(request, key, plan, past.why_live)
+        self.repeats.issued(call, plan)
+        if call.finished_seq:
+            return Waiting(request.id, key, call)
         head = None
         if isinstance(plan, AgentPlan):
             head = self._heads.join(plan.digest, text, call.issued_seq)
             if past.half_done:
                 self._recorder.add(e.Prompted(call=call.id, reason="again", text=prompts.AGAIN), hold=True)
         job = Job(request.id, call, plan, head)
-        return Waiting(request.id, key, call, job, tree=tree, diverged=past.call is None)
+        return Waiting(request.id, key, call, job, diverged=past.call is None)
 
     def _identify(self, request: Requested, plan: Plan, text: str) -> str:
         if isinstance(plan, AgentPlan):
@@ -157,7 +167,7 @@ class Calls:
                 )
             return self._key(hashlib.sha256(f"{plan.digest}{text}".encode()).hexdigest()[:32])
         if plan.kind == "worktree":
-            return self._lineage.key_for(self._settled[request.cause])
+            return self.lineage.key_for(self._settled[request.cause])
         # "Go on?" is asked of one item after another, and each answer must stay with its own.
         return self._key(
             digest_of(plan.digest, self._settled[request.cause]) if plan.kind == "ask" else plan.digest
@@ -166,8 +176,21 @@ class Calls:
     def _past(self, key: str, plan: Plan) -> Past:
         services = self._services
         past = self._history.look_up(
-            key, plan.tree, lambda grant: services.ceiling.decide(Grant.parse(grant)) == "allow"
+            key, lambda grant: services.ceiling.decide(Grant.parse(grant)) == "allow"
         )
+        recorded = self._history.recorded(key)
+        if (
+            plan.tree
+            and recorded
+            and recorded.finished_seq
+            and not past.call
+            and services.trees.lost(plan.tree)
+        ):
+            return Past(
+                recorded,
+                warning=f"calls in {plan.tree} cannot run again, since it was discarded. "
+                "--redo of its flow.worktree() does all its work anew",
+            )
         if isinstance(plan, StepPlan) and past.call and past.call.status == "completed":
             if plan.kind == "need" and need_is_met(services, plan.subject) is not (not past.call.refusals):
                 return Past(why_live="the grants changed")
@@ -186,6 +209,7 @@ class Calls:
             phase=phase,
             where=request.where,
             cause=self._settled[request.cause] if request.kind == "worktree" else "",
+            tree=plan.tree if plan else None,
             model=agent.model if agent else None,
             model_name=agent.model_name if agent else None,
             why_live=why_live,

@@ -11,6 +11,7 @@ from flowrun.record import events as e
 from flowrun.run.calls import Calls, Waiting, settlement_of
 from flowrun.run.history import History
 from flowrun.run.limits import DRY_RUN_ROUNDS
+from flowrun.run.lineage import Misplaced
 from flowrun.run.scheduler import Job, Scheduler
 from flowrun.run.services import Services
 from flowrun.script import messages as m
@@ -42,7 +43,7 @@ class Driver:
         self._rounds = 0
 
     async def run(self, workflow: Workflow, args: Any) -> Any:
-        """The script's result. Raises ScriptError or Suspend."""
+        """The script's result. Raises ScriptError, Suspend or Misplaced."""
         try:
             await self._replay(workflow, args)
             self._recorder.add(e.ReplayEnded())
@@ -91,6 +92,8 @@ class Driver:
             )
         self._wake.clear()
         self._recorder.flush()
+        for reason in self._calls.repeats.reasons():
+            services.halt.stop(reason)
         scheduler.release()
         if scheduler.capped and not scheduler.busy and not self._ready:
             services.halt.stop(scheduler.capped)
@@ -159,6 +162,9 @@ class Driver:
                     )
                 case m.Returned():
                     self._returned = message
+        if self._calls.lineage.misplaced:
+            await self._scheduler.run_out()
+            raise Misplaced
 
     def _expect(self, waiting: Waiting) -> None:
         self._waiting[waiting.id] = self._by_key[waiting.key] = waiting

@@ -42,9 +42,12 @@ class History:
         self._ended_at = max((end.seq for end in ends if end.status in ENDED), default=0)
         marks = record.all(e.WorkspaceSeen, full=False)
         self._stale_before = max((mark.seq for mark in marks if mark.rerun), default=0)
-        # When files last changed, as far as the script can know by now: any, a worktree's, a temp file.
-        self._changed_at = 0
-        self._tree_changed_at: dict[str | None, int] = {}
+        self._worked_in = {
+            call.tree for call in state.calls.values() if call.changed_seq or call.effect_begun
+        }
+        # When files last changed, as far as the script can know by now: in a worktree, or in the workspace.
+        self._changed_at: defaultdict[str | None, int] = defaultdict(int)
+        self._any_changed_at = 0
         self._temp_changed_at: dict[str, int] = {}
         # An attempt that stopped in mid-replay has only the start of the timeline.
         whole = record.last(e.ReplayEnded)
@@ -57,28 +60,37 @@ class History:
         ticks = self._record.all(e.Ticked, after=self._ticks_from)
         return iter([tick for tick in ticks if tick.seq < self._ticks_until])
 
-    def settled(self, call: CallState, tree: str | None) -> None:
+    def settled(self, call: CallState) -> None:
         """The script now knows of this call, so what only read before its changes cannot answer a new one."""
         if call.touched_seq:
-            self._changed_at = max(self._changed_at, call.touched_seq)
-        if call.changed_seq:
-            self._tree_changed_at[tree] = max(self._tree_changed_at.get(tree, 0), call.changed_seq)
+            place = None if call.kind == "apply" else call.tree
+            self._changed_at[place] = max(self._changed_at[place], call.touched_seq)
+            self._any_changed_at = max(self._any_changed_at, call.touched_seq)
         for path, seq in call.temp_files:
             self._temp_changed_at[path] = max(self._temp_changed_at.get(path, 0), seq)
 
-    def look_up(self, key: str, tree: str | None, granted: Callable[[str], bool]) -> Past:
+    def recorded(self, key: str) -> CallState | None:
+        return self._latest.get(key)
+
+    def look_up(self, key: str, granted: Callable[[str], bool]) -> Past:
         call = self._latest.get(key)
         if call is None:
             return Past(why_live="it is new or changed" if self._resumed else None)
         if call.id in self._redone:
             return Past(why_live="--redo asked for it")
-        if call.kind == "apply" and 0 < call.started_seq < self._tree_changed_at.get(tree, 0):
+        overtaken = 0 < call.started_seq < self._changed_at[call.tree]
+        if overtaken and call.kind == "apply":
             return Past(why_live="its worktree changed after it ran")
+        if overtaken and call.kind == "worktree" and call.status == "completed" and self._is_bare(call):
+            return Past(why_live="files changed after it ran")
         cut_off = call.effect_begun and not call.finished_seq
         if call.started_seq and not (call.changed_seq or cut_off or call.kind in _LASTING_STEPS):
             if call.started_seq < self._stale_before:
                 return Past(why_live="the workspace changed")
-            if call.started_seq < self._changed_at or self._used_old_temp_file(call):
+            # A call in the workspace may read the worktrees too.
+            enclosed = call.tree and call.kind != "apply"
+            changed_at = self._changed_at[call.tree] if enclosed else self._any_changed_at
+            if call.started_seq < changed_at or self._used_old_temp_file(call):
                 return Past(why_live="files changed after it ran")
         # An identical call made after the failure is the script's own retry; one beside it is another vote.
         retried = self._last_success[_digest(call)] > call.finished_seq
@@ -88,12 +100,16 @@ class History:
         now_granted = next(filter(granted, refused), None)
         if now_granted and not call.changed_seq:
             return Past(why_live="it was refused something now granted")
-        if call.changed_seq and call.finished_seq and (now_granted or self._stale_before > self._last_start):
-            cause = f"was refused {now_granted}" if now_granted else "ran before the workspace changed"
+        outdated = overtaken or self._stale_before > self._last_start
+        if call.changed_seq and call.finished_seq and (now_granted or outdated):
+            cause = f"was refused {now_granted}" if now_granted else "ran before files changed"
             return Past(
                 call, warning=f'"{call.label}" {cause}, but it made changes, so only --redo repeats it'
             )
         return Past(call)
+
+    def _is_bare(self, worktree: CallState) -> bool:
+        return self._record.get(e.CallFinished, worktree.finished_seq).result["id"] not in self._worked_in
 
     def _used_old_temp_file(self, call: CallState) -> bool:
         """Most temp files are one agent's scratch paper, so only a call that names one depends on it."""

@@ -80,9 +80,18 @@ class Scheduler:
         if tasks := self._tasks():
             await asyncio.wait(tasks, timeout=seconds)
 
+    async def run_out(self) -> None:
+        """Starts no more calls, and waits for those that are running."""
+        self._new.clear()
+        self._agent_lane.queue.clear()
+        self._step_lane.queue.clear()
+        if tasks := self._tasks():
+            await asyncio.wait(tasks)
+        self.release()
+
     async def close(self) -> None:
-        self._services.halt.stop()
-        tasks = self._tasks()
+        if tasks := self._tasks():
+            self._services.halt.stop()
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)

@@ -54,7 +54,7 @@ class Services:
         self.changes = Changes(self.workspace, files, recorder, workflow.files)
         self.trees = Trees(self.workspace, files, recorder)
         self.workbench = Workbench(self.workspace, settings)
-        self._warned: set[str] = set()
+        self._warned: set[tuple[int, str]] = set()
 
     @cached_property
     def user_home(self) -> Path:
@@ -67,8 +67,8 @@ class Services:
 
     def warn(self, text: str) -> None:
         """Tells the user, once."""
-        if text not in self._warned:
-            self._warned.add(text)
+        if (said := (len(self.state.attempts), text)) not in self._warned:
+            self._warned.add(said)
             self.recorder.add(e.Logged(text=text, level="warning"))
 
     async def close(self) -> None:

@@ -9,6 +9,7 @@ from flowrun.policy.grants import Grant
 from flowrun.record import events as e
 from flowrun.record.state import CallState
 from flowrun.run.host import CallHost
+from flowrun.run.lineage import tree_name
 from flowrun.run.plans import StepPlan
 from flowrun.run.services import Services
 from flowrun.script.catalog import plugin_of
@@ -117,9 +118,8 @@ class _Step:
 
     @property
     def _tree_name(self) -> str:
-        """A worktree that --redo makes again is a new one."""
-        again = sum(call.key == self._call.key for call in self._services.state.calls.values())
-        return f"tree-{self._call.key.partition('#')[2]}" + (f"-{again}" if again > 1 else "")
+        key = self._call.key
+        return tree_name(key, sum(call.key == key for call in self._services.state.calls.values()))
 
     async def _exec(self) -> dict[str, Any]:
         options = self._plan.exec

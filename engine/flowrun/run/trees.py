@@ -13,11 +13,10 @@ from flowrun.workspace.worktrees import Worktree, Worktrees
 
 class Trees:
     def __init__(self, workspace: Path, files: RunFiles, recorder: Recorder) -> None:
-
         self._worktrees = Worktrees(workspace, files.worktrees, files.id)
         self._recorder = recorder
         self._state = recorder.state
-        self._restorable: set[str] = set()
+        self._restorable: dict[str, bool] = {}
 
     async def open(self, name: str, *, dirty: bool) -> Worktree:
         tree = await self._worktrees.open(name, dirty=dirty)
@@ -28,22 +27,26 @@ class Trees:
     def replayed(self, name: str, *, intact: bool) -> None:
         """A resume may need a worktree that an earlier attempt removed. If nothing that is being replayed
         changed or discarded it, it can be made again."""
-        (self._restorable.add if intact else self._restorable.discard)(name)
+        self._restorable[name] = intact
 
     def exists(self, name: str) -> bool:
         return self._worktrees.get(name) is not None
 
+    def lost(self, name: str) -> bool:
+        """Whether it was removed with work in it."""
+        return self._restorable.get(name) is False and not self.exists(name)
+
     async def get(self, name: str) -> Worktree:
         if tree := self._worktrees.get(name):
             return tree
-        if name in self._restorable:
+        if self._restorable.get(name):
             return await self.open(name, dirty=True)
         raise ToolError(
             f'there is no worktree "{name}": it was discarded, or did not come from flow.worktree()'
         )
 
     async def discard(self, name: str) -> None:
-        self._restorable.discard(name)
+        self._restorable.pop(name, None)
         if tree := self._worktrees.get(name):
             await tree.discard()
             self._note(tree, kept=False)
