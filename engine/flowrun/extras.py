@@ -30,6 +30,8 @@ def _requirement(extra: str) -> list[str]:
     if url is None:
         return [f"path/to/flowrun[{extra}]"]
     if vcs := origin.get("vcs_info"):
+        # Older versions of pip refuse a URL with no host after the @.
+        url = url.replace("file:///", "file://localhost/", 1)
         return [f"flowrun-engine[{extra}] @ {vcs['vcs']}+{url}@{vcs['commit_id']}"]
     if not url.startswith("file:"):
         return [f"flowrun-engine[{extra}] @ {url}"]
