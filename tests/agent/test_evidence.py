@@ -245,3 +245,46 @@ def test_what_was_read_before_a_resume_can_be_cited_after_it(project):
         result({"evidence": [{"path": "src/tax.py", "line": 1, "quote": "RATE = 0.08"}]})
     )
     assert project.cli("resume", "last").result["evidence"][0]["checked"] is True
+
+
+def test_a_quote_is_not_taken_for_a_like_one_in_another_file_or_under_another_number(project):
+    project.write("config.py", "DEBUG = False\n")
+    project.write("tests/config.py", "DEBUG = True\n")
+    project.write("src/acts.py", "ACT = {\n    404: give_up_now,\n    503: retry_later,\n}\n")
+    expected = {
+        ("config.py", "DEBUG = True"): None,
+        ("acts.py", "503: retry_later,"): "src/acts.py",
+        ("src/acts.py", "9: 503: retry_later,"): "src/acts.py",
+        ("src/acts.py", "404: retry_later,"): None,
+        ("src/acts.py", "3: retry_later,"): None,
+        ("src/acts.py", "ACT = {\n...\n404: retry_later,"): None,
+        ("src/tax.py", "40: def total(items):\n41:     return sum(items)"): "src/tax.py",
+        ("src/tax.py", "5: sum(items) * (1 + RATE)"): "src/tax.py",
+    }
+    reads = [READ, *(tool("Read", file_path=path) for path in ("tests/config.py", "src/acts.py"))]
+    got = cite(project, reads, [{"path": path, "quote": quote} for path, quote in expected])
+    assert [one["path"] if one["checked"] else None for one in got] == list(expected.values())
+
+
+def test_a_line_that_the_shell_read_counts_even_if_the_agent_also_typed_it(project):
+    project.write("lib/a.py", "FIRST = 'by wildcard'\n")
+    project.write("a.py", "FIRST = 'by wildcard'\n")
+    grep, sauce = "grep -rn \"SECRET_SAUCE = 'never opened'\" src", "SECRET_SAUCE = 'never opened'"
+    piped = "echo 'all is well' | grep 'all is well'"
+    copy = "cat > /tmp/r.py <<EOF\nRATE = 0.08\nEOF"
+    numbered = "cat -n src/tax.py"
+    checks(
+        project,
+        [*map(bash, ["cat lib/*.py", grep, piped, numbered, copy, "grep 'RATE = 0.08' /tmp/r.py"])],
+        [
+            ({"path": "lib/a.py", "quote": "FIRST = 'by wildcard'"}, True),
+            ({"path": "a.py", "quote": "FIRST = 'by wildcard'"}, False),
+            ({"path": "src/other.py", "quote": sauce}, True),
+            ({"command": grep, "quote": sauce}, True),
+            ({"command": piped, "quote": "all is well"}, False),
+            ({"path": "src/tax.py", "quote": "RATE = 0.08"}, True),
+            ({"command": numbered, "quote": "RATE = 0.08"}, True),
+            ({"command": numbered, "quote": "def total(items):\n    return sum(items)"}, True),
+            ({"command": "grep 'RATE = 0.08' /tmp/r.py", "quote": "RATE = 0.08"}, False),
+        ],
+    )

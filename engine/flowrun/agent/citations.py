@@ -3,21 +3,20 @@
 import itertools
 import os
 import re
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
-from flowrun.agent.quotes import find, find_in_file, spaced, substantial, unnumbered
+from flowrun.agent.absences import empty_searches
+from flowrun.agent.quotes import find, find_in_file, substantial, without_numbers
+from flowrun.agent.searches import Search
+from flowrun.agent.shown import echoes, mentions_file, takes_file
 from flowrun.tools.result import Sighting
 
 _DIFF_MARK = re.compile(r"^[+-]", re.MULTILINE)
 _MARKDOWN = re.compile(r"(?<=\])\([^()\s]*(?: \"[^\"]*\")?\)|[*_`#>|\[\]\\]")
-_SHELL_QUOTING = re.compile(r"\\[nt]|[\"'\\]")
 _LEADING_CD = re.compile(r"^cd \S+ ?(?:&&|;) ?")
 _TRAILING_PAGER = re.compile(r" ?\| ?(?:head|tail|cat)\b[^|;&]*$")
-_PRINTS_A_FILE = re.compile(r"(?:cat|head|tail|grep|sed|nl|tac)\b")
-_GREPS = re.compile(r"(?:grep|rg|git grep) [^;&]*$")
-_LISTS = re.compile(r"(?:find|git ls-files) [^;&>|]*$")
 
 
 class NotFound(Exception):
@@ -33,6 +32,7 @@ class Sightings:
         """Gives the true line of a quote from a file. Raises NotFound.
 
         `file_text` is the cited file as it really is, for a quote that the agent saw through its shell.
+        An absence has yet to be held against the real files.
         """
         named = {
             key: citation[key]
@@ -43,7 +43,9 @@ class Sightings:
         if not named or not all(isinstance(text, str) for text in (*named.values(), quote)):
             raise NotFound("it needs a path, command, url, absent or screenshot, as text")
         if "absent" in named:
-            self._absent(named["absent"].strip(), None if quote else named.pop("path", None))
+            self.searches(named["absent"])
+            if not quote:
+                named.pop("path", None)
         if "screenshot" in named:
             self._screenshot(named["screenshot"])
         if quote and not named.keys() & {"path", "command", "url"}:
@@ -59,6 +61,32 @@ class Sightings:
             )
         return None
 
+    def searches(self, what: str) -> list[Search]:
+        """Those that came back empty and may be cited so, the latest first. Raises NotFound."""
+        found = [
+            search
+            for search in reversed(self._empty)
+            if {what, what.strip()} & set(search.cited_as)
+            or (search.of != "text" and self._absolute(what) == self._absolute(search.cited_as[0]))
+        ]
+        if not found:
+            names = ", ".join(repr(search.cited_as[0]) for search in self._empty[-10:])
+            known = f"; these did: {names}" if names else ""
+            raise NotFound(f"no search or path of yours with that exact text came back empty{known}")
+        return list(dict.fromkeys(found))
+
+    def longer_paths(self, path: str) -> list[str]:
+        """The files shown whose paths end with `path`, unless it was shown itself."""
+        sources = dict.fromkeys(sighting.source for sighting in self._of("file"))
+        if self._absolute(path) in sources:
+            return []
+        tail = "/" + os.path.normpath(path).lstrip("/")
+        return [source.removeprefix(f"{self._root}/") for source in sources if source.endswith(tail)]
+
+    @cached_property
+    def _empty(self) -> list[Search]:
+        return list(empty_searches(self._seen, self._root))
+
     def _of(self, kind: str) -> list[Sighting]:
         return [sighting for sighting in self._seen if sighting.kind == kind]
 
@@ -66,14 +94,10 @@ class Sightings:
         return os.path.normpath(os.path.join(self._root, path.strip()))
 
     def _file(self, path: str, quote: str, near: int, file_text: str | None) -> int:
-        files = self._of("file")
-        shown = [sighting for sighting in files if sighting.source == self._absolute(path)]
-        if not shown and file_text is None:
-            tail = "/" + os.path.normpath(path).lstrip("/")
-            shown = [sighting for sighting in files if sighting.source.endswith(tail)]
+        shown = [sighting for sighting in self._of("file") if sighting.source == self._absolute(path)]
         honest = [sighting for sighting in shown if not sighting.tainted]
         lines = [line for first, text in _passages(honest) for line in find_in_file(quote, text, first)]
-        if not lines and file_text is not None and self._shell_showed(os.path.basename(path), quote):
+        if not lines and file_text is not None and self._shell_showed(self._absolute(path), quote):
             lines = find_in_file(quote, file_text, 1)
         if lines:
             return min(lines, key=lambda line: abs(line - near))
@@ -81,12 +105,18 @@ class Sightings:
             raise NotFound(f"you changed {path} yourself, so it is no evidence")
         raise NotFound(_not_in(quote, f"what you read of {path}"))
 
-    def _shell_showed(self, name: str, quote: str) -> bool:
+    def _shell_showed(self, path: str, quote: str) -> bool:
+        # Loosely, since the real file has the last word.
+        spellings = {quote, without_numbers(quote)}
         for run in self._of("command"):
-            if not run.tainted and name in run.source + run.text and not self._echoes(quote, run):
-                texts = (run.text, _DIFF_MARK.sub("", run.text), unnumbered(run.text))
-                if any(find_in_file(quote, text, 1) for text in texts):
-                    return True
+            texts = (run.text, _DIFF_MARK.sub("", run.text), without_numbers(run.text))
+            if run.tainted or not any(find(one, text) for one in spellings for text in texts):
+                continue
+            # What it typed in other commands is beside the point if this one read the real file.
+            if takes_file(run, path, self._root) and not echoes(quote, run, [], self._root):
+                return True
+            if mentions_file(run, path) and not self._echoes(quote, run):
+                return True
         return False
 
     def _command(self, command: str, quote: str, code: Any) -> None:
@@ -103,18 +133,14 @@ class Sightings:
             )
         if code is not None and not (runs := [run for run in runs if run.code == code]):
             raise NotFound(f"it did not exit with {code}")
-        if quote and not (runs := [run for run in runs if find(quote, run.text)]):
+        if quote and not (runs := [run for run in runs if _printed(quote, run)]):
             raise NotFound(_not_in(quote, "its output"))
         if quote and all(self._echoes(quote, run) for run in runs):
             raise NotFound("the quote only echoes your own command")
 
     def _echoes(self, quote: str, run: Sighting) -> bool:
-        own = [run.source]
-        if _PRINTS_A_FILE.match(_program(run)):
-            own += [other.source for other in self._of("command") if ">" in other.source]
-        typed = _letters(" ".join(own))
-        # Line by line, or two echo commands would make a quote that is in neither.
-        return all(_letters(line) in typed for line in unnumbered(quote).split("\n"))
+        earlier = itertools.takewhile(lambda other: other is not run, self._of("command"))
+        return echoes(quote, run, list(earlier), self._root)
 
     def _url(self, url: str, quote: str) -> None:
         pages = [page.text for page in self._of("url") if _url_text(page.source) == _url_text(url)]
@@ -124,36 +150,6 @@ class Sightings:
             find(quote, page) or find(_MARKDOWN.sub("", quote), _MARKDOWN.sub("", page)) for page in pages
         ):
             raise NotFound(_not_in(quote, "that page"))
-
-    def _absent(self, what: str, within: str | None) -> None:
-        """`within` is where the citation says that it is absent, which the search must have covered."""
-        empty = list(self._empty_searches())
-        for names, scopes in empty:
-            if any(name == what or self._absolute(name) == self._absolute(what) for name in names):
-                place = self._absolute(within) + "/" if within and within != what else None
-                if place is None or any(place.startswith(self._absolute(scope) + "/") for scope in scopes):
-                    return
-        known = f"; these did: {', '.join(repr(names[0]) for names, _ in empty[-10:])}" if empty else ""
-        raise NotFound(f"no search or path of yours with that exact text came back empty there{known}")
-
-    def _empty_searches(self) -> Iterator[tuple[list[str], list[str]]]:
-        """The texts by which each may be cited, and the places that it covered."""
-        for sighting in self._of("absent"):
-            yield [sighting.source], [sighting.scope or "."]
-        for run in self._of("command"):
-            program, silent = _program(run), not run.text.strip()
-            try:
-                words = [word for word in shlex.split(program.removeprefix("git "))[1:] if word[:1] != "-"]
-            except ValueError:
-                continue
-            if run.tainted:
-                continue
-            if silent and run.code == 1 and _GREPS.match(program) and "|" not in words:
-                yield [run.source, *words[:1]], words[1:] or ["."]
-            elif silent and run.code == 0 and _LISTS.match(program):
-                yield [run.source, *words[-1:]], words[:1]
-            elif run.code and program.startswith("ls ") and len(words) == 1 and "No such file" in run.text:
-                yield [run.source, *words], ["."]
 
     def _screenshot(self, target: str) -> None:
         if not any(_url_text(shot.source) == _url_text(target) for shot in self._of("screenshot")):
@@ -189,12 +185,8 @@ def _tidy(command: str) -> str:
     return " ".join(command.replace(" 2>&1", "").split())
 
 
-def _program(run: Sighting) -> str:
-    return _LEADING_CD.sub("", _tidy(run.source))
-
-
-def _letters(text: str) -> str:
-    return spaced(_SHELL_QUOTING.sub("", text)).replace(" ", "").strip("`.…")
+def _printed(quote: str, run: Sighting) -> bool:
+    return bool(find(quote, run.text) or find(quote, without_numbers(run.text)))
 
 
 def _not_in(quote: str, where: str) -> str:

@@ -33,7 +33,7 @@ class Glob:
             if not (await view.existing(folder or ".", "list")).is_folder:
                 raise ToolError(f"cannot list {folder}: it is not a folder")
         except Missing as error:
-            return absent(error, folder)
+            return absent(error, folder, view)
         paths = await view.glob(pattern, folder)
         if len(paths) > _MAX_PATHS:
             paths[_MAX_PATHS:] = [
@@ -48,5 +48,11 @@ class Glob:
                 what = f"a folder; list it with {pattern.rstrip('/')}/**" if entry.is_folder else "ignored"
                 return ToolResult(text=f"No files found. {pattern} exists, but is {what}.")
         hint = "" if "/" in pattern or "**" in pattern else f" To look in subfolders too, use **/{pattern}"
-        nothing = Sighting(kind="absent", source=pattern, scope=folder or ".")
+        nothing = Sighting(
+            kind="absent",
+            source=pattern,
+            scope=str(view.absolute(folder)),
+            sought="files",
+            tainted=view.is_altered,
+        )
         return ToolResult(text=f"No files found.{hint}", seen=[nothing])

@@ -36,7 +36,7 @@ class Grep:
         try:
             entry = await view.existing(path, "search")
         except Missing as error:
-            return absent(error, path)
+            return absent(error, path, view)
         tree, start = await view.tree(), str(entry.real)
         with explained("search", path):
             found = await view.index.call(search, tree, start, entry.is_folder, query)
@@ -57,9 +57,16 @@ class Grep:
                 )
         if not shown:
             shown.append(f"No matches found in {count(found.searched, 'file')}.")
-            seen += [Sighting(kind="absent", source=query.pattern, scope=str(entry.asked))] * bool(
-                found.searched and not found.skipped
-            )
+            if found.searched and not found.skipped:
+                nothing = Sighting(
+                    kind="absent",
+                    source=query.pattern,
+                    scope=str(entry.asked),
+                    globs=query.globs,
+                    file_type=query.file_type,
+                    tainted=view.is_altered,
+                )
+                seen.append(nothing)
         if found.more:
             shown.append("(Truncated: there are more matches. Narrow the pattern, path or glob.)")
         if found.skipped:

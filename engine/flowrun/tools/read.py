@@ -9,7 +9,7 @@ from flowrun.tools.base import ToolContext
 from flowrun.tools.files.encoding import numbered_lines
 from flowrun.tools.files.images import is_image, load_image
 from flowrun.tools.result import Image, Sighting, ToolResult
-from flowrun.tools.view import Missing, explained
+from flowrun.tools.view import FileView, Missing, explained
 
 _MAX_LINES = 2000
 _MAX_WIDTH = 2000
@@ -49,7 +49,7 @@ class Read:
         try:
             entry = await view.existing(path)
         except Missing as error:
-            return absent(error, path)
+            return absent(error, path, view)
         page = await view.read(entry, lambda file: _page(file, first, limit))
         if page is None:
             with explained("read", path):
@@ -76,9 +76,10 @@ class Read:
         return ToolResult(text="\n".join(shown), seen=[seen])
 
 
-def absent(error: Missing, path: str) -> ToolResult:
+def absent(error: Missing, path: str, view: FileView) -> ToolResult:
     """A missing path is an error, and also something that the agent found out."""
-    return ToolResult(text=str(error), is_error=True, seen=[Sighting(kind="absent", source=path)])
+    nothing = Sighting(kind="absent", source=path, tainted=view.is_altered)
+    return ToolResult(text=str(error), is_error=True, seen=[nothing])
 
 
 def _page(file: BinaryIO, first: int, limit: int) -> _Page | None:

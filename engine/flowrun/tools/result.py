@@ -28,11 +28,16 @@ class Sighting(Data):
     """For a file, the line that `text` starts on."""
     scope: str | None = None
     """For a search that gave nothing, the file or folder that it covered."""
+    sought: Literal["text", "files"] = "text"
+    """Whether that search was for lines, or for names of files."""
+    globs: str = ""
+    file_type: str = ""
+    """With `globs`, the filters that narrowed that search."""
     code: int | None = None
     """A command's exit code, or a page's status."""
     tainted: bool = False
     """The agent's own doing: a file that it wrote in its throwaway layer, or a command that ran during or
-    after its changing the project's existing files there."""
+    after its changing the project's existing files there. An absence may be, if the layer held any change."""
 
 
 class ToolResult(Data):

@@ -51,6 +51,11 @@ class FileView:
         self.index = index
         self.layer = layer
 
+    @property
+    def is_altered(self) -> bool:
+        """Whether the agent's shell has left it different from the real files."""
+        return bool(self.layer.pending)
+
     def absolute(self, path: str) -> Path:
         places = self.policy.places
         if "\0" in path or len(path) > 4096:

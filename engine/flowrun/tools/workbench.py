@@ -1,6 +1,5 @@
 """Puts together each call's tools, and runs them under its policy."""
 
-import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from flowrun.agent.evidence import check_evidence
+from flowrun.agent.real_files import RealFiles
 from flowrun.errors import FlowrunError, Refused, ToolError
 from flowrun.models.base import ToolSpec
 from flowrun.policy.policy import Policy
@@ -148,16 +148,7 @@ class Toolbox:
             return failure(ToolError(f"{name} failed: {error!r}"))
 
     async def check_evidence(self, value: Any, seen: Sequence[Sighting]) -> tuple[Any, list[str]]:
-        return await check_evidence(value, seen, str(self._context.policy.places.root), self._real_text)
-
-    async def _real_text(self, path: str) -> str | None:
-        """A file's text, unless the agent cannot read it or its own shell wrote it."""
-        layer = self._context.shell.layer
-        try:
-            absolute = Path(os.path.normpath(self._context.policy.places.root / path))
-            return await self._context.view.read_text(path) if layer.locate(absolute) == absolute else None
-        except (ToolError, OSError, ValueError):
-            return None
+        return await check_evidence(value, seen, RealFiles(self._context.view))
 
 
 def failure(error: ToolError | OSError) -> ToolResult:

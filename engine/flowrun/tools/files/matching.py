@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, BinaryIO, Literal
 
@@ -39,11 +39,11 @@ class Query:
     mode: Mode
     globs: str
     file_type: str
-    any_case: bool
-    multiline: bool
-    before: int
-    after: int
-    limit: int | None
+    any_case: bool = False
+    multiline: bool = False
+    before: int = 0
+    after: int = 0
+    limit: int | None = None
     """Lines in content mode, else files."""
 
 
@@ -130,20 +130,28 @@ def _compile(query: Query) -> "regex.Pattern[str]":
 
 
 def _files(tree: Tree, folder: str, query: Query) -> Iterator[str]:
-    globs = [one for part in re.findall(r"(?:\{[^}]*\}|[^\s,])+", query.globs) for one in choices(part)]
+    admits = file_filter(tree, folder, query.globs, query.file_type)
+    return (path for path, kind in tree.walk(folder) if kind == "file" and admits(path))
+
+
+def file_filter(tree: Tree, folder: str, patterns: str, file_type: str) -> Callable[[str], bool]:
+    """Tells whether a search of `folder` with these filters takes in a file."""
+    globs = [one for part in re.findall(r"(?:\{[^}]*\}|[^\s,])+", patterns) for one in choices(part)]
     wanted = [re.sub(r"^\./", "/", one) for one in globs if not one.startswith("!")]
     unwanted = [one[1:] for one in globs if one.startswith("!")]
     by_glob, excluded = (matcher(one) if one else None for one in (wanted, unwanted))
-    by_type = matcher(patterns_of_type(query.file_type)) if query.file_type else None
+    by_type = matcher(patterns_of_type(file_type)) if file_type else None
     start = len(folder.rstrip("/")) + 1
-    for path, kind in tree.walk(folder):
+
+    def admits(path: str) -> bool:
         name = path[start:]
-        if kind != "file" or (by_type and not by_type.fullmatch(name)):
-            continue
+        if by_type and not by_type.fullmatch(name):
+            return False
         # Models write globs from the folder that they search, and from the workspace.
         names = (name, tree.visibility.spot(path).relative or name) if globs else ()
-        if (not by_glob or any(map(by_glob.fullmatch, names))) and not (excluded and excluded.match(name)):
-            yield path
+        return (not by_glob or any(map(by_glob.fullmatch, names))) and not (excluded and excluded.match(name))
+
+    return admits
 
 
 def _plainly_lacks(path: str, expression: "regex.Pattern[str]") -> bool:
