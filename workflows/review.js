@@ -39,6 +39,7 @@ export const meta = {
       },
       base: {
         type: 'string',
+        minLength: 1,
         description:
           'Take the change since this branch or commit. Default: uncommitted work, else the last commit.',
       },

@@ -73,6 +73,12 @@ def test_a_shallow_clone_is_an_error_that_says_how_to_fetch(branch, flags, advic
     assert branch.api.requests == []
 
 
+@pytest.mark.parametrize("workflow", ["verify.js", "review.js"])
+def test_an_empty_base_does_not_narrow_the_gate(flow, workflow):
+    out = flow.cli(workflow, "-a", "base=")
+    assert (out.code, "base" in out.stderr) == (2, True)
+
+
 @pytest.mark.parametrize("base", ["--output=made", "main; touch made"])
 def test_a_base_is_neither_an_option_nor_a_command(branch, base):
     out = branch.cli("verify.js", "-a", f"base={base}")

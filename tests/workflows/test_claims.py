@@ -73,9 +73,9 @@ Exit code: 3
     expect: 1
     tolerance: 0.005
 
-| Claim | Check | Expect |
-|---|---|---|
-| In a table. | `echo x \\| cat` | x |
+| Claim | Check | Expected result | Team |
+|---|---|---|---|
+| In a table. | `echo x \\| cat` | x | Sales |
 """,
     )
     flow.write(
@@ -105,6 +105,11 @@ def test_a_slip_in_a_check_is_an_error_that_says_where(flow):
         "open.md": ("- A claim.\n```\n- Another.\n", "open.md:2: this code block is never closed"),
         "comma.md": ("- A b.\n  check: true\n  expect: 1,5\n  tolerance: 0\n", '"expect" must be a number'),
         "typo.json": ('[{"claim": "A b", "check": "true", "expct": 1}]', 'claim 1: "expct" is no field'),
+        "item.md": ("- A b.\n  - check: true\n  - result: 1\n", 'item.md:3: "result" is no field'),
+        "column.md": ("|Claim|Check|Total|\n|-|-|-|\n|A b|true|1|", 'column.md:3: "Total" is no field'),
+        "header.md": ("|Claim|Chekc|\n|-|-|\n|A b|true|", 'header.md:1: "Chekc" is no field'),
+        "pipe.md": ("|Claim|Check|\n|-|-|\n|A b|true | false|", "pipe.md:3: this row has too many cells"),
+        "key.json": ('[{"claim": "A b", "check": "true", "gives": 1}]', 'claim 1: "gives" is no field'),
         "bare.json": ('["A claim.", {"check": "true"}]', "bare.json, claim 2: a claim needs its text"),
         "cut.json": ('["A claim.", ', "cut.json is not valid JSON"),
     }

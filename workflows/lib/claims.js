@@ -1,6 +1,6 @@
 // Claims as people write them. Each becomes { claim, check?, expect?, exit?, tolerance?, path?, line? }.
 import { toNumber } from './checks.js'
-import { fieldNamed, refuseSlip } from './claim-fields.js'
+import { fieldNamed, refuseSlip, refuseUnknown } from './claim-fields.js'
 import { textOrFile } from './files.js'
 import { dedupe } from './lists.js'
 import { markdownClaims } from './markdown-claims.js'
@@ -50,6 +50,7 @@ function objectClaim(entry, where) {
     const field = fieldNamed(key)
     if (field && (!(field in fields) || key === field)) fields[field] = value
   }
+  for (const [key, value] of Object.entries(entry)) if (!isBlank(value)) refuseUnknown(key, fields, where)
   return validated(fields, where)
 }
 

@@ -1,5 +1,5 @@
 // The claims in a Markdown or plain text file: its list items, or, if it has none, its lines.
-import { fieldNamed, refuseSlip } from './claim-fields.js'
+import { fieldNamed, refuseSlip, refuseUnknown } from './claim-fields.js'
 import { shorten } from './text.js'
 
 const MARKER = /^(?:(?:[-*+–—]|\(?\d{1,4}[.)]|\(?[a-z]\))(?:\s+|$)|[•◦▪‣·●]\s*)/
@@ -60,15 +60,25 @@ function tableClaims(rows, name) {
       .replace(/^\||(?<!\\)\|$/g, '')
       .split(/(?<!\\)\|/)
       .map(cell => cell.trim().replace(/\\\|/g, '|'))
-  const fields = cells(rows[0]).map(fieldNamed)
+  const headers = cells(rows[0])
+  const fields = headers.map(fieldNamed)
   if (!fields.includes('claim')) {
     log(`${name}:${rows[0].number} is left out: the table has no Claim column.`)
     return []
   }
+  for (const header of headers) refuseSlip(header, `${name}:${rows[0].number}`)
   const filled = rows.slice(1).filter(row => /[^\s|:-]/.test(row.text))
   return filled.map(row => {
     const entries = cells(row).map((cell, column) => [fields[column], withoutTicks(cell)])
-    return { ...Object.fromEntries(entries.filter(([field, cell]) => field && cell)), line: row.number }
+    const claim = Object.fromEntries(entries.filter(([field, cell]) => field && cell))
+    // A pipe that is not escaped cuts a command short, and shifts the cells after it.
+    if (entries.slice(headers.length).some(([, cell]) => cell)) {
+      throw new Error(`${name}:${row.number}: this row has too many cells. Write a | in a cell as \\|.`)
+    }
+    for (const [column, [, cell]] of entries.entries()) {
+      if (cell) refuseUnknown(headers[column], claim, `${name}:${row.number}`)
+    }
+    return { ...claim, line: row.number }
   })
 }
 
@@ -79,6 +89,7 @@ function takeField(claim, line, name) {
   const field = fieldNamed(key)
   const where = `${name}:${line.number}`
   if (claim && value) refuseSlip(key, where)
+  if (claim && value && line.kind === 'item') refuseUnknown(key, claim, where)
   if (!field || field === 'claim') return undefined
   if (!claim) throw new Error(`${where}: "${key}" must come under the claim that it belongs to.`)
   if (field in claim) throw new Error(`${where}: a claim has one "${field}". Write a claim for each.`)
