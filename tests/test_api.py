@@ -52,6 +52,30 @@ def test_a_callers_own_model_serves_its_name(flow):
     assert (outcome.result, outcome.cost) == (["parrot: a", "ok"], None)
 
 
+def test_a_run_on_a_callers_own_model_never_resumes_on_another_unasked(flow):
+    script = flow.script("return await agent('private')")
+    first = flowrun.run_workflow(script, models={"all": Parrot()}, max_agents=0)
+    out, sent = flow.resume("--max-agents", "1")
+    assert (out.code, sent, "own models" in out.stderr) == (2, [], True)
+    assert flowrun.resume_workflow(first.id, model="haiku", max_agents=1).result == "ok"
+
+
+@pytest.mark.parametrize("way", ["cancel", "exit"])
+def test_a_callers_code_that_is_cancelled_or_exits_fails_only_its_own_step(flow, way):
+    async def misbehave():
+        raise asyncio.CancelledError if way == "cancel" else SystemExit(2)
+
+    class Broken:
+        async def complete(self, request, progress):
+            await misbehave()
+
+    flow.api.reply = in_turn(tool("misbehave"), text("done"))
+    script = flow.script("return [await agent('a'), await agent('b', { model: 'broken' })]")
+    outcome = flowrun.run_workflow(script, tools=[misbehave], models={"broken": Broken()})
+    assert (outcome.status, outcome.result) == ("partial", ["done", None])
+    assert flow.api.requests[-1].tool_results[0].is_error
+
+
 def test_python_functions_are_tools(flow):
     def price(item: str, count: int = 1) -> dict:
         """Looks up a price."""
@@ -130,6 +154,7 @@ def test_a_callback_that_raises_does_not_cost_the_run(flow):
     [
         {"args": {1, 2}},
         {"max_cots": 1},
+        {"on_event": asyncio.sleep},
         {"workspace": "nowhere"},
         {"tools": [flowrun.tool(lambda: 1, name="Read")]},
     ],

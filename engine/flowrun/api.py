@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import contextlib
+import inspect
 import logging
 import os
 import threading
@@ -144,6 +145,8 @@ def _split(options: Options) -> tuple[Hooks, dict[str, Any]]:
             )
         taken.add(name.lower())
     on_event = options.get("on_event")
+    if inspect.iscoroutinefunction(on_event):
+        raise UsageError("on_event must be a plain function. To await events, pass a queue's put_nowait")
 
     def listener(event: Event, state: RunState) -> None:
         if on_event and (public := public_event(event, state)):

@@ -50,7 +50,8 @@ def test_a_script_that_does_not_compile_leaves_no_run(flow):
 
 
 @pytest.mark.parametrize(
-    ("typed", "offered"), [("res", "resume"), ("run veri", "verify"), ("resume l", "last")]
+    ("typed", "offered"),
+    [("res", "resume"), ("run veri", "verify"), ("resume l", "last"), ("show l", "last")],
 )
 def test_the_shell_completes_commands_workflows_and_runs(flow, monkeypatch, typed, offered):
     monkeypatch.setenv("_FLOWRUN_COMPLETE", "bash_complete")

@@ -149,6 +149,12 @@ def test_events_are_one_json_object_a_line(flow):
     finished = {event["label"]: event["replayed"] for event in resumed if event["type"] == "call_finished"}
     assert finished == {"good": True, "bad": False}
 
+    flow.write("new.txt", "")
+    out = flow.cli("resume", "last", "--events", "jsonl")
+    stale = json.loads(out.stderr)
+    assert (out.code, stale["type"], stale["status"]) == (4, "run_finished", "suspended")
+    assert "--stale rerun" in stale["error"]
+
 
 def test_hostile_text_acts_on_no_terminal_and_no_ci_runner(flow):
     flow.api.reply = lambda request: error(400, HOSTILE) if "REFUSE" in request.prompt else text(HOSTILE)

@@ -10,7 +10,8 @@ from functools import partial
 
 import click
 
-from flowrun.run.attempt import Attempt
+from flowrun.errors import Suspend
+from flowrun.run.attempt import EXIT_CODES, Attempt
 from flowrun.run.hooks import Hooks
 from flowrun.run.questions import choose
 from flowrun.text import printable
@@ -27,8 +28,14 @@ def run_in_foreground(
     progress = Progress("jsonl" if events else "quiet" if quiet else "auto")
     attended = not events and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
     attempt = open_attempt(Hooks(listener=progress, person=_Terminal(progress) if attended else None))
-    with progress:
-        stopped_by = asyncio.run(_until_signalled(attempt))
+    try:
+        with progress:
+            stopped_by = asyncio.run(_until_signalled(attempt))
+    except Suspend as reason:
+        if not events:
+            raise
+        progress.refusal(str(reason), attempt.state)
+        return EXIT_CODES["suspended"]
     state = attempt.state
     if not attempt.begun or state.ended is None:
         return 128 + (stopped_by or signal.SIGINT)

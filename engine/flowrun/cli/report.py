@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from flowrun.cli.options import complete_run
 from flowrun.errors import UsageError
 from flowrun.folders import state_home
 from flowrun.record.runs import find_run
@@ -17,7 +18,7 @@ _FORMATS = {".md": "md", ".markdown": "md", ".sarif": "sarif"}
 
 
 @click.command("report")
-@click.argument("run", default="last")
+@click.argument("run", default="last", shell_complete=complete_run)
 @click.option(
     "--format",
     "form",

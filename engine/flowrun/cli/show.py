@@ -2,6 +2,7 @@
 
 import click
 
+from flowrun.cli.options import complete_run
 from flowrun.folders import state_home
 from flowrun.record.runs import find_run
 from flowrun.views.listing import call_lines, run_lines
@@ -10,7 +11,7 @@ from flowrun.views.terminal import json_text, stdout
 
 
 @click.command("show")
-@click.argument("run", default="last")
+@click.argument("run", default="last", shell_complete=complete_run)
 @click.argument("call", required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every prompt and result in full.")
 def command(run: str, call: str | None, as_json: bool) -> None:

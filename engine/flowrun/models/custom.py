@@ -1,5 +1,6 @@
 """A Model that runs in this process, such as a caller's own."""
 
+from flowrun.callers import contained
 from flowrun.errors import CallFailed, FlowrunError
 from flowrun.models.attempt import Attempt
 from flowrun.models.base import Model, Reply, Request
@@ -13,7 +14,8 @@ class CustomBackend:
 
     async def send(self, request: Request, attempt: Attempt) -> Reply:
         try:
-            reply = await self._model.complete(request, attempt.progress)
+            with contained():
+                reply = await self._model.complete(request, attempt.progress)
             if not isinstance(reply, Reply):
                 raise TypeError(f"complete() returned {type(reply).__name__}, not a Reply")
             content = [fit_to_keep(block) for block in reply.content]

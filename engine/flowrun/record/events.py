@@ -53,6 +53,8 @@ class AttemptStarted(Event):
     """The calls that --redo named."""
     pinned: dict[str, str] = {}
     """The ids that model names stood for in earlier attempts."""
+    own_models: list[str] = []
+    """The names of the models that a Python program supplied."""
     source: str = ""
 
 

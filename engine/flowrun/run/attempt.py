@@ -166,6 +166,7 @@ class Attempt:
                 phases=meta.phases,
                 redone=list(self._resumption.redone),
                 pinned=dict(self._resumption.pinned),
+                own_models=list(self._services.hooks.models),
                 source=self._workflow.source,
             )
         )

@@ -84,10 +84,15 @@ def resume(
             )
         if flags.get("dry_run", created.simulated) != created.simulated:
             raise UsageError("a real run cannot go on as a dry run, nor the reverse. Start a new run")
+        remapped = "model" in flags or "aliases" in flags
+        if not remapped and (missing := set(state.attempts[-1].own_models) - set(hooks.models)):
+            raise UsageError(
+                f"run {files.id} used a Python program's own models ({', '.join(sorted(missing))}). "
+                "Pass them to resume_workflow() again, or name another with --model"
+            )
         settings = resumed_settings(_saved_settings(record, state), workspace, flags)
         _check_models(settings, hooks)
         settings.warnings = _widened(state, settings)
-        remapped = "model" in flags or "aliases" in flags
         pinned = {} if remapped else pinned_models(state)
         resumption = Resumption(
             calls_named(redo, state), stale, _match_answers(answers, record, state), pinned, typed

@@ -124,6 +124,9 @@ class Scheduler:
         if not task.cancelled() and task.exception():
             self._crash = task.exception()
             self._services.halt.stop()
+        elif task.cancelled() and not (job.cancelled or self._services.halt.stopped):
+            # The script would wait for it without end.
+            self._services.halt.stop(Suspend(f'"{job.call.label}" was cancelled from outside the run'))
         self._fill(lane)
         self._wake.set()
 

@@ -10,6 +10,7 @@ from typing import Any, cast
 from pydantic import PydanticUserError, TypeAdapter
 from pydantic_core import to_json
 
+from flowrun.callers import contained
 from flowrun.errors import Suspend, ToolError, UsageError
 from flowrun.models.base import ToolSpec
 from flowrun.text import well_formed
@@ -40,9 +41,10 @@ class FunctionTool:
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         async with nullcontext() if self.read_only else context.host.effect(None, lasting=True):
             try:
-                value = await asyncio.to_thread(self._call.validate_python, arguments)
-                if inspect.isawaitable(value):
-                    value = await value
+                with contained():
+                    value = await asyncio.to_thread(self._call.validate_python, arguments)
+                    if inspect.isawaitable(value):
+                        value = await value
             except Suspend:
                 raise
             except Exception as error:

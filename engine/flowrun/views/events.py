@@ -1,5 +1,6 @@
 """The events that `--events jsonl` and the Python API give. Unlike the record's own, these are a promise."""
 
+import time
 from typing import Any
 
 from flowrun.record import events as e
@@ -39,6 +40,13 @@ def public_event(event: e.Event, state: RunState) -> dict[str, Any] | None:
             return None
     run = state.created
     return {"type": kind, "run": run.id, "at": timestamp(event.at), "simulated": run.simulated, **fields}
+
+
+def refusal_event(error: str, state: RunState) -> dict[str, Any]:
+    """For a resume that stops before it begins, and so leaves nothing in the record."""
+    ended = e.AttemptEnded(at=time.time(), status="suspended", exit_code=4)
+    facts = {"status": ended.status, "exit_code": ended.exit_code, "error": error}
+    return {**(public_event(ended, state) or {}), **facts, "verdict": None, "resume": None}
 
 
 def _call(call: CallState, keys: tuple[str, ...]) -> dict[str, Any]:

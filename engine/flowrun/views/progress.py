@@ -8,7 +8,7 @@ from flowrun.record import events as e
 from flowrun.record.state import CallState, RunState
 from flowrun.text import shorten
 from flowrun.views import figures
-from flowrun.views.events import public_event
+from flowrun.views.events import public_event, refusal_event
 from flowrun.views.summary import opening_lines, summary_lines, trouble_lines
 from flowrun.views.terminal import Line, json_text, line, mark, stderr
 
@@ -61,6 +61,9 @@ class Progress:
             stderr().lines([line(), *summary_lines(state)])
         elif self._mode == "quiet":
             stderr().lines(trouble_lines(state))
+
+    def refusal(self, error: str, state: RunState) -> None:
+        stderr().json([json_text(refusal_event(error, state))])
 
     def _tell(self, event: e.Event, state: RunState) -> None:
         if isinstance(event, e.CallFinished):
