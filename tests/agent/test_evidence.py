@@ -288,3 +288,13 @@ def test_a_line_that_the_shell_read_counts_even_if_the_agent_also_typed_it(proje
             ({"command": "grep 'RATE = 0.08' /tmp/r.py", "quote": "RATE = 0.08"}, False),
         ],
     )
+
+
+def test_a_line_of_a_diff_counts_whatever_its_file_is_called(flow):
+    names = ["app/(auth)/page.tsx", "docs/My Notes/plan.md", "src/café/x.py"]
+    flow.repo(dict.fromkeys(names, "old\n"))
+    flow.git("config", "diff.mnemonicPrefix", "true")
+    for name in names:
+        flow.write(name, "const user = await getUser(id)\n")
+    cases = [({"path": name, "quote": "const user = await getUser(id)"}, True) for name in names]
+    checks(flow, [bash("git diff")], cases)

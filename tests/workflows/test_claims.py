@@ -123,6 +123,13 @@ def test_a_slip_in_a_check_is_an_error_that_says_where(flow):
     assert flow.api.requests == []
 
 
+def test_a_nested_claim_with_a_colon_is_no_field(flow):
+    nested = ["See https://example.com/ci", "Windows too: no test is skipped.", "Commands: all have help."]
+    flow.write("claims.md", "\n  - ".join(["- It passes.\n  check: true", *nested]))
+    findings = flow.cli("verify.js", "claims.md", "--dry-run").result["findings"]
+    assert [one["title"] for one in findings[1:]] == nested
+
+
 @pytest.mark.parametrize("claim", ["The steps are in README.md", "check: touch made", "- 5 is less than 0"])
 def test_text_with_spaces_is_a_claim_and_never_a_command(flow, claim):
     flow.write("README.md", "- Another claim.\n")

@@ -19,13 +19,13 @@ const lacksOne = (word, full) => [...full].some((_, at) => full.slice(0, at) + f
 export function refuseSlip(key, where) {
   const word = folded(key)
   const isNear = field => sorted(word) === sorted(field) || lacksOne(word, field) || lacksOne(field, word)
-  const near = !fieldNamed(key) && ['check', 'command', 'expect', 'expected', 'tolerance'].find(isNear)
+  const near = !fieldNamed(key) && ['check', 'expect', 'expected', 'tolerance'].find(isNear)
   if (near) throw new Error(`${where}: "${key}" is no field. Did you mean "${near}"?`)
 }
 
 /** Throws if an unknown field may hold the result that a check was meant to give. */
 export function refuseUnknown(key, claim, where) {
-  if (!claim.check || 'expect' in claim || fieldNamed(key) || REMARK.test(folded(key))) return
+  if (!claim.check || 'expect' in claim || 'exit' in claim || fieldNamed(key) || REMARK.test(folded(key))) return
   const help = 'Call it "expect", or remove it if the exit code alone is to decide.'
   throw new Error(`${where}: "${key}" is no field, and this check has no expected result. ${help}`)
 }

@@ -6,6 +6,7 @@ const MARKER = /^(?:(?:[-*+–—]|\(?\d{1,4}[.)]|\(?[a-z]\))(?:\s+|$)|[•◦�
 const CHECKBOX = /^(?:\[[ xX✓]?\](?:\s+|$)|[☐☑☒✓✔✅]\s*)/u
 const FIELD = /^[*_]{0,2}([a-z][a-z _-]{0,20}?)[*_]{0,2}\s*:(?:[*_]{2}(?=\s|$))?\s*(.*)$/i
 const HEADING = /^#{1,6}(\s|$|[a-z])|^\*\*(?!check:|expect:)[^*]*[^*.]\*\*$/i
+const ONE_VALUE = /^[^:]*:\**\s+(\S+|`.*`)$/
 const RULE = /^([-*_=])(\s*\1){2,}$/
 
 const blankOut = text => text.replace(/[^\n]/g, '')
@@ -89,7 +90,8 @@ function takeField(claim, line, name) {
   const field = fieldNamed(key)
   const where = `${name}:${line.number}`
   if (claim && value) refuseSlip(key, where)
-  if (claim && value && line.kind === 'item') refuseUnknown(key, claim, where)
+  // Under a check, an item that is a name and one word is likelier its result than a claim.
+  if (claim && line.kind === 'item' && ONE_VALUE.test(line.text)) refuseUnknown(key, claim, where)
   if (!field || field === 'claim') return undefined
   if (!claim) throw new Error(`${where}: "${key}" must come under the claim that it belongs to.`)
   if (field in claim) throw new Error(`${where}: a claim has one "${field}". Write a claim for each.`)

@@ -46,6 +46,7 @@ def _of_command(run: Sighting, root: str) -> Iterator[Search]:
         return
     # What `|| echo` would print may also be what the search found.
     sure = alone or not ("/dev/null" in first.then or run.text.strip())
+    operands = [word for word in first.arguments if word.text != "--"]
     if grep:
         # Only its exit code tells what a quiet grep found.
         if "q" not in grep.switches or alone or (first.then.endswith("||") and run.text.strip()):
@@ -54,10 +55,10 @@ def _of_command(run: Sighting, root: str) -> Iterator[Search]:
             )
     elif first.program == "find":
         yield from _found(first, run.source, sure=sure)
-    elif first.program == "git ls-files" and all(map(is_plain, first.arguments)):
+    elif first.program == "git ls-files" and all(map(is_plain, operands)):
         scopes = (Scope(first.folder),)
         yield Search("names", (run.source,), "", scopes, sure)
-        for word in first.arguments:
+        for word in operands:
             # Git's * crosses folders, and it leaves out what is not tracked.
             yield Search(
                 "names", (word.text,), re.sub(r"(?<![^/])\*(?!\*)", "**/*", word.text), scopes, False

@@ -115,7 +115,7 @@ class Sightings:
             # What it typed in other commands is beside the point if this one read the real file.
             if takes_file(run, path, self._root) and not echoes(quote, run, [], self._root):
                 return True
-            if mentions_file(run, path) and not self._echoes(quote, run):
+            if mentions_file(run, path, self._root) and not self._echoes(quote, run):
                 return True
         return False
 

@@ -42,7 +42,9 @@ def steps(command: str, root: str) -> list[Step]:
         joint = re.match(r"(?:(?:2>&1|2> ?/dev/null)[ \t]*)?(?:&&|\|\||[|;\n]|\Z)\s*", rest)
         if not joint:
             return []
-        step = Step(part.words, folder, "".join(joint[0].split()) or ";" * bool(rest))
+        step = Step(
+            tuple(map(_with_anchors, part.words)), folder, "".join(joint[0].split()) or ";" * bool(rest)
+        )
         rest = rest[joint.end() :]
         if step.program != "cd":
             found.append(step)
@@ -51,6 +53,13 @@ def steps(command: str, root: str) -> list[Step]:
         else:
             return []
     return [] if rest else found
+
+
+def _with_anchors(word: Word) -> Word:
+    """The shell leaves a $ at the end of a quoted pattern as it is."""
+    if not word.known and re.fullmatch(r'"(?:[^"$`\\]|\\[^"$`\\\n]|\$(?=["|)]))*"', word.source):
+        return Word(word.source[1:-1], word.source, known=True)
+    return word
 
 
 def is_plain(word: Word) -> bool:

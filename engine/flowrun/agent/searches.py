@@ -36,7 +36,7 @@ def objection(tree: Tree, sought: Search, scope: Scope, place: str | None) -> st
     """Why it is not absent from `place`, or else from the scope. Runs in a helper process."""
     start = place or scope.path
     if not os.path.exists(start):
-        return "that place does not exist"
+        return None if place and sought.of != "text" else "that place does not exist"
     if sought.of == "text":
         return _text_objection(tree, sought.pattern, scope, place)
     if not os.path.isdir(start):

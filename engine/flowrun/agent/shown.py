@@ -13,6 +13,8 @@ from flowrun.tools.result import Sighting
 
 _SHELL_QUOTING = re.compile(r"\\[nt]|[\"'\\]")
 _PRINTS_A_FILE = re.compile(r"\s*(?:cd \S+ ?(?:&&|;) ?)?(?:cat|head|tail|grep|rg|git grep|sed|nl|tac)\b")
+# The letters are the prefixes of git's diffs.
+_BEFORE_A_PATH = r"""(?<![^\s'"])(?:[abciow]/|\$PWD/)?"""
 _COMPLAINT = re.compile(r"^(?:grep:|rg:|fatal:|error:|regex parse error)", re.MULTILINE)
 
 
@@ -31,10 +33,14 @@ def takes_file(run: Sighting, path: str, root: str) -> bool:
     return False
 
 
-def mentions_file(run: Sighting, path: str) -> bool:
+def mentions_file(run: Sighting, path: str, root: str) -> bool:
     """Whether the command or its output names the file, as a diff or a traceback does."""
-    name = os.path.basename(path)
-    for word in re.findall(r"[^\s'\"`:=(<>;|&,]+", f"{run.source}\n{run.text}"):
+    name, said = os.path.basename(path), f"{run.source}\n{run.text}"
+    whole = path.removeprefix(f"{root}/")
+    as_git_quotes = "".join(chr(byte) if byte < 128 else f"\\{byte:o}" for byte in os.fsencode(whole))
+    if re.search(rf"{_BEFORE_A_PATH}(?:{re.escape(whole)}|{re.escape(as_git_quotes)})", said):
+        return True
+    for word in re.findall(r"[^\s'\"`:=(<>;|&,]+", said):
         head, found, _ = word.rpartition(name)
         if found and path.endswith("/" + re.sub(r"^(?:[ab]/|\.\.?/|/)*", "", head) + name):
             return True
