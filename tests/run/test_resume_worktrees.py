@@ -147,3 +147,24 @@ def test_a_worktree_with_no_work_in_it_is_made_again_after_a_newer_change(flow):
     )
     flow.api.reply = shell_by_prompt({"fix": "echo red > state"})
     assert flow.resume("--redo", "fix", "--max-agents", "9")[0].result == "red\n"
+
+
+ONE_TREE = "const worktree = await flow.worktree(); await agent('build A', { worktree })"
+
+
+def test_an_edited_builder_keeps_the_new_worktree_that_it_was_given(flow):
+    flow.repo({})
+    flow.api.reply = shell_by_prompt(BUILD)
+    flow.run(ONE_TREE, "--allow", "write")
+    flow.script(ONE_TREE.replace("build A", "change nothing"))
+    assert [flow.resume()[1] for _ in range(2)] == [["change nothing"], []]
+
+
+def test_a_step_that_is_put_before_a_finished_builder_does_not_repeat_it(flow):
+    flow.repo({})
+    flow.api.reply = shell_by_prompt(BUILD)
+    source = f"{ONE_TREE}; await worktree.apply()"
+    flow.run(source, "--allow", "write")
+    flow.script(source.replace("; await agent", "; await agent('build B', { worktree }); await agent"))
+    out, sent = flow.resume()
+    assert (out.code, "build A" in sent, built(flow)) == (0, False, {"A.txt": "A\n", "B.txt": "B\n"})

@@ -115,3 +115,19 @@ def test_a_writer_that_would_come_back_as_a_new_call_waits_for_redo(flow, flags)
     assert (flow.workspace / "log.txt").read_text() == "entry\n"
     assert flow.resume("--redo", "#2")[0].code == 0
     assert (flow.workspace / "log.txt").read_text() == "entry\n" * 2
+
+
+def test_a_new_writer_goes_on_once_its_sibling_has_claimed_the_finished_one(flow):
+    flow.repo({})
+    obey = shell_by_prompt({f"build {item}": f"echo x >> {item}.txt" for item in "AB"})
+    flow.api.reply = lambda request: error(400) if request.prompt == "find B" else obey(request)
+    flow.run(
+        """await pipeline(['A', 'B'],
+          (item) => agent(`find ${item}`, { readOnly: true }),
+          (found, item) => found && agent(`build ${item}`))""",
+        *("--allow", "write"),
+    )
+    flow.write("notes.md", "by the user")
+    flow.api.reply = lambda request: text("ok", delay=0.3) if request.prompt == "find A" else obey(request)
+    out, sent = flow.resume("--stale", "rerun")
+    assert (out.code, set(sent)) == (0, {"find A", "find B", "build B"})

@@ -189,6 +189,7 @@ class CallReissued(CallEvent):
     label: str
     phase: str | None
     replayed: bool
+    cause: str = ""
 
 
 class CallStarted(CallEvent):

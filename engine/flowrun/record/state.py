@@ -28,6 +28,8 @@ class CallState:
     issued_at: float
     issued_seq: int
     """Of its CallIssued event, which has the prompt and the options."""
+    taken_seq: int
+    """Of that event, or of the last that took the call up again."""
     status: CallStatus = "queued"
     replayed: bool = False
     started_at: float | None = None
@@ -143,6 +145,7 @@ class RunState:
                 why_live=event.why_live,
                 issued_at=event.at,
                 issued_seq=event.seq,
+                taken_seq=event.seq,
             )
         call = self.calls[event.call]
         match event:
@@ -151,6 +154,7 @@ class RunState:
                 self._meet_phase(call.phase)
             case e.CallReissued():
                 call.label, call.phase, call.replayed = event.label, event.phase, event.replayed
+                call.cause, call.taken_seq = event.cause, event.seq
                 call.why_live = None if event.replayed else "it was unfinished"
                 if not event.replayed:
                     call.status = "queued"

@@ -16,7 +16,7 @@ from flowrun.record.state import CallState
 from flowrun.run.heads import Heads
 from flowrun.run.history import History, Past
 from flowrun.run.lineage import Corrections, Lineage
-from flowrun.run.plans import AgentPlan, Plan, Planner, StepPlan, describe, digest_of
+from flowrun.run.plans import AgentPlan, Plan, Planner, StepPlan, describe, digest_of, may_write
 from flowrun.run.repeats import Repeats
 from flowrun.run.scheduler import Job
 from flowrun.run.services import Services
@@ -134,21 +134,22 @@ class Calls:
     def _call(self, request: Requested, plan: Plan) -> Waiting:
         text, label, phase, _ = describe(request)
         key, tree = self._identify(request, plan, text), plan.tree
-        if tree and not self.lineage.fits(tree, request.kind, text):
+        if tree and not self.lineage.fits(tree, request.kind, text, may_write=may_write(plan)):
             return Waiting(request.id, key)
         past = self._past(key, plan)
         if past.warning:
             self._services.warn(past.warning)
         if call := past.call:
             replayed = call.finished_seq > 0
-            self._recorder.add(
-                e.CallReissued(call=call.id, label=label, phase=phase, replayed=replayed), hold=True
+            again = e.CallReissued(
+                call=call.id, label=label, phase=phase, replayed=replayed, cause=self._cause_of(request)
             )
+            self._recorder.add(again, hold=True)
             if tree and call.changed_seq and call.kind != "apply":
                 self._services.trees.replayed(tree, intact=False)
         else:
             call = self._issue(request, key, plan, past.why_live)
-        self.repeats.issued(call, plan)
+        self.repeats.issued(call)
         if call.finished_seq:
             return Waiting(request.id, key, call)
         head = None
@@ -208,7 +209,7 @@ class Calls:
             label=label,
             phase=phase,
             where=request.where,
-            cause=self._settled[request.cause] if request.kind == "worktree" else "",
+            cause=self._cause_of(request),
             tree=plan.tree if plan else None,
             model=agent.model if agent else None,
             model_name=agent.model_name if agent else None,
@@ -219,6 +220,9 @@ class Calls:
         self._next_call += 1
         self._recorder.add(issued, hold=True)
         return self._services.state.calls[issued.call]
+
+    def _cause_of(self, request: Requested) -> str:
+        return self._settled[request.cause] if request.kind == "worktree" else ""
 
     def _prompt_at(self, seq: int) -> str:
         self._recorder.flush()

@@ -36,6 +36,7 @@ class Driver:
         self._by_key: dict[str, Waiting] = {}
         self._ready: dict[int, Waiting] = {}
         self._timers: dict[int, Waiting] = {}
+        self._held: list[Job] = []
         self._returned: m.Returned | None = None
         self._now = 0
         self._skipped = 0
@@ -92,9 +93,7 @@ class Driver:
             )
         self._wake.clear()
         self._recorder.flush()
-        for reason in self._calls.repeats.reasons():
-            services.halt.stop(reason)
-        scheduler.release()
+        self._start_jobs()
         if scheduler.capped and not scheduler.busy and not self._ready:
             services.halt.stop(scheduler.capped)
         if services.halt.stopped:
@@ -105,6 +104,20 @@ class Driver:
             await self._deliver(settled)
         else:
             await self._sleep()
+
+    def _start_jobs(self) -> None:
+        """All but those that seem to repeat a writer. Once nothing else is left, these suspend the run."""
+        jobs, self._held, reasons = self._held, [], []
+        for job in jobs:
+            if not job.cancelled and (found := self._calls.repeats.reasons(job.call, job.plan)):
+                self._held.append(job)
+                reasons += found
+            else:
+                self._scheduler.add(job)
+        self._scheduler.release()
+        if not (self._scheduler.busy or self._scheduler.capped or self._ready or self._services.halt.stopped):
+            for reason in reasons:
+                self._services.halt.stop(reason)
 
     def _due_timers(self) -> list[Waiting]:
         now = self._clock()
@@ -169,7 +182,7 @@ class Driver:
     def _expect(self, waiting: Waiting) -> None:
         self._waiting[waiting.id] = self._by_key[waiting.key] = waiting
         if waiting.job:
-            self._scheduler.add(waiting.job)
+            self._held.append(waiting.job)
         else:
             (self._ready if waiting.delay is None else self._timers)[waiting.id] = waiting
 

@@ -6,6 +6,7 @@ that had just settled when the script asked. What the script then does there sho
 """
 
 import re
+from bisect import bisect
 from collections import Counter, defaultdict
 
 from flowrun.record import events as e
@@ -29,7 +30,7 @@ class Misplaced(Exception):
 class Lineage:
     def __init__(self, record: Record, state: RunState, corrections: Corrections) -> None:
         self._corrections = corrections
-        self._unclaimed = {call.key: call.cause for call in state.calls.values() if call.kind == "worktree"}
+        self._unclaimed = _as_last_used(state)
         self._count = len(self._unclaimed)
         labels = {call.key: call.label for call in state.calls.values()} if self._unclaimed else {}
         times = Counter(labels.values())
@@ -53,8 +54,6 @@ class Lineage:
         return bool(self._wrong)
 
     def settled(self, key: str, call: CallState | None) -> None:
-        if call and call.tree and call.changed_seq:
-            self._guessed.pop(_key_of(call.tree), None)
         if self._unclaimed:
             self._order[key] = len(self._order)
             # An edited call with the same label stands for the recorded one.
@@ -75,7 +74,7 @@ class Lineage:
             self._corrections[place] = key
         return key
 
-    def fits(self, tree: str, kind: str, text: str) -> bool:
+    def fits(self, tree: str, kind: str, text: str, *, may_write: bool) -> bool:
         """Whether this call belongs in that worktree. If not, a correction is noted."""
         key, task = _key_of(tree), _task(text)
         if key in self._wrong:
@@ -88,7 +87,7 @@ class Lineage:
             return True
         taken = set(self._corrections.values())
         own = next((one for one, first in self._builders.items() if first == task and one not in taken), None)
-        if own is None and key not in self._builders:
+        if own is None and not (may_write and key in self._builders):
             return True
         self._corrections[self._guessed[key]] = own
         self._wrong.add(key)
@@ -106,6 +105,14 @@ class Lineage:
 def tree_name(key: str, times: int) -> str:
     """A worktree that is made again is a new one."""
     return f"tree-{key.partition('#')[2]}" + (f"-{times}" if times > 1 else "")
+
+
+def _as_last_used(state: RunState) -> dict[str, str]:
+    """Each worktree's key and cause: the latest attempt's first, in the order in which it asked."""
+    starts = [attempt.seq for attempt in state.attempts]
+    latest = {call.key: call for call in state.calls.values() if call.kind == "worktree"}
+    ordered = sorted(latest.values(), key=lambda call: (-bisect(starts, call.taken_seq), call.taken_seq))
+    return {call.key: call.cause for call in ordered}
 
 
 def _key_of(name: str) -> str:

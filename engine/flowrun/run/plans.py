@@ -74,6 +74,10 @@ class StepPlan:
 Plan = AgentPlan | StepPlan
 
 
+def may_write(plan: Plan) -> bool:
+    return not plan.narrowing.read_only and plan.narrowing.grants != []
+
+
 def digest_of(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
 

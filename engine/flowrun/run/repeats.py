@@ -10,7 +10,7 @@ from flowrun.errors import Suspend
 from flowrun.record import events as e
 from flowrun.record.state import CallState, RunState
 from flowrun.record.store import Record
-from flowrun.run.plans import Plan
+from flowrun.run.plans import Plan, may_write
 
 
 class Repeats:
@@ -28,25 +28,22 @@ class Repeats:
             if edited < call.finished_seq < upset and call.id not in redone
         }
         self._first_issued = {call.key: call.issued_seq for call in reversed(state.calls.values())}
-        self._suspects: list[CallState] = []
 
-    def issued(self, call: CallState, plan: Plan) -> None:
+    def issued(self, call: CallState) -> None:
         self._unclaimed.pop(call.key, None)
-        may_write = not plan.narrowing.read_only and plan.narrowing.grants != []
-        if self._unclaimed and may_write and not call.started_seq:
-            self._suspects.append(call)
 
-    def reasons(self) -> list[Suspend]:
-        """Asked before live calls start, when their siblings have claimed what is theirs."""
-        suspects, self._suspects = self._suspects, []
-        issued = {call.where: self._first_issued.get(call.key, call.issued_seq) for call in suspects}
+    def reasons(self, call: CallState, plan: Plan) -> list[Suspend]:
+        """Why the call must wait. A sibling may yet claim the writer that it seems to repeat."""
+        if not self._unclaimed or call.started_seq or not may_write(plan):
+            return []
+        issued = self._first_issued.get(call.key, call.issued_seq)
         return [
             Suspend(
                 f'"{writer.label}" already made changes, and would run again with another prompt or model',
                 flags=("--redo", f"#{writer.id}"),
             )
-            for writer in (self._unclaimed.values() if issued else ())
-            if issued.get(writer.where, 0) > writer.finished_seq
+            for writer in self._unclaimed.values()
+            if writer.where == call.where and writer.finished_seq < issued
         ]
 
 

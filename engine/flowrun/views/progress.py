@@ -78,6 +78,7 @@ class Progress:
             self._phase = event.title
             self._say([line("Phase: ", event.title)])
         elif isinstance(event, e.AttemptStarted):
+            self._finished = self._failed = 0
             self._say(opening_lines(state))
             if self._live:
                 self._live.follow(state)
