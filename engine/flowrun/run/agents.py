@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, cast
 
 from flowrun.agent import prompts
-from flowrun.agent.evidence import citations
 from flowrun.agent.instructions import project_instructions
 from flowrun.agent.loop import Agent, Answer, Task
 from flowrun.agent.skills import Skill, find_skills, skill_named
@@ -188,6 +187,8 @@ class Agents:
 
 
 def _simulate_checks(value: Any, key: str) -> None:
+    from flowrun.agent.evidence import citations
+
     chance = random.Random(key)
     for _, citation in citations(value):
         if isinstance(citation, dict):

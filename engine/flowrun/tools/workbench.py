@@ -6,8 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from flowrun.agent.evidence import check_evidence
-from flowrun.agent.real_files import RealFiles
 from flowrun.errors import FlowrunError, Refused, ToolError
 from flowrun.models.base import ToolSpec
 from flowrun.policy.policy import Policy
@@ -148,6 +146,9 @@ class Toolbox:
             return failure(ToolError(f"{name} failed: {error!r}"))
 
     async def check_evidence(self, value: Any, seen: Sequence[Sighting]) -> tuple[Any, list[str]]:
+        from flowrun.agent.evidence import check_evidence
+        from flowrun.agent.real_files import RealFiles
+
         return await check_evidence(value, seen, RealFiles(self._context.view))
 
 
