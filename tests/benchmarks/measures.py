@@ -30,12 +30,13 @@ def baseline(rig, like, agents, concurrency=16, **server):
 
 
 def cpu(rig):
-    ours, theirs = [], []
-    for _ in range(3):
+    rounds = []
+    for _ in range(5):
         few, many = fan_out(rig, 200), fan_out(rig, 3200)
-        ours.append((many.cpu - few.cpu) / 3)
-        theirs.append((baseline(rig, few, 3200).cpu - baseline(rig, few, 200).cpu) / 3)
-    ours, theirs = statistics.median(ours), statistics.median(theirs)
+        rounds.append((few.cpu, many.cpu, baseline(rig, few, 200).cpu, baseline(rig, few, 3200).cpu))
+    # A busy host only ever adds time, and a difference magnifies that.
+    few, many, bare_few, bare_many = map(min, zip(*rounds, strict=True))
+    ours, theirs = (many - few) / 3, (bare_many - bare_few) / 3
     yield (
         "CPU per extra agent, with a schema and the full record",
         "at most 1.5 × the baseline; under 3 ms where that allows",
