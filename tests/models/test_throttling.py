@@ -63,7 +63,8 @@ def test_concurrency_falls_to_what_the_server_allows_and_rises_when_it_allows_mo
 
 
 def test_retry_after_holds_back_every_agent_on_that_model_and_no_other(flow):
-    flow.api.reply = in_turn(error(429, retry_after=1.5), text("ok"))
+    unspent = {"first": error(429, retry_after=1.5)}
+    flow.api.reply = lambda request: unspent.pop(request.prompt, text("ok", delay=0.1))
 
     out = flow.run("""
         const first = agent('first')
@@ -73,9 +74,9 @@ def test_retry_after_holds_back_every_agent_on_that_model_and_no_other(flow):
     """)
 
     assert out.result == ["ok", "ok"]
-    refused, *later = flow.api.requests
-    assert [request.prompt for request in later[:2]] == ["other", "other again"]
-    assert [request.time - refused.time >= 1.5 for request in later[2:]] == [True, True]
+    refused, *later = (request for request in flow.api.requests if "other" not in request.prompt)
+    assert flow.api.requests[-2:] == later
+    assert [request.time - refused.time >= 1.5 for request in later] == [True, True]
 
 
 @pytest.mark.parametrize("limit", ["requests", "input-tokens"])

@@ -75,7 +75,7 @@ def test_a_bad_import_does_not_load(flow, statement, cause):
     flow.script("export const helper = 1", "lib.js").with_name("link.js").symlink_to(outside)
     flow.script("export * from '../outside.js'", "escapes.js")
     flow.script("let a\nlet a", "broken.js")
-    flow.script('{"a": 1,\n}', "bad.json")
+    flow.script('{"a": 1,\nb}', "bad.json")
     flow.script("notes", "notes.txt")
     out = flow.run(f"{statement}\nawait agent('x')")
     assert (out.code, flow.api.requests) == (2, [])
