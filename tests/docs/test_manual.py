@@ -128,7 +128,9 @@ def test_a_command_has_only_real_options(example):
     for words in commands(example):
         name, rest = (words[0], words[1:]) if words[0] in COMMANDS else ("run", words)
         assert words[0] in COMMANDS or re.search(r"\.m?js$|[/:]|^-", words[0]), words
-        context = click.Context(cli.get_command(click.Context(cli), name))
+        # With the real settings, since a command keeps the help option of its first context.
+        top = click.Context(cli, **cli.context_settings)
+        context = click.Context(cli.get_command(top, name), parent=top)
         assert context.command.make_parser(context).parse_args(rest)
 
 
