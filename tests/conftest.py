@@ -21,13 +21,21 @@ DISPLAY = ("NO_COLOR", "FORCE_COLOR", "GITHUB_ACTIONS", "COLUMNS")
 gc.set_threshold(50_000, 20, 20)
 
 
+def pytest_sessionfinish():
+    """pytest collects garbage several times on its way out, which is slow with the SDKs imported."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
-def clean_environment(monkeypatch):
+def clean_environment(monkeypatch, tmp_path_factory):
     for name in list(os.environ):
         if name.startswith(INHERITED) or name in DISPLAY or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     # No test speaks TLS, and each new client would spend 50 ms on the machine's certificates.
     monkeypatch.setenv("SSL_CERT_DIR", "/no/certificates")
+    # Playwright's driver would compile its JavaScript anew for each browser.
+    monkeypatch.setenv("NODE_COMPILE_CACHE", str(tmp_path_factory.getbasetemp() / "node"))
 
 
 @pytest.fixture

@@ -26,9 +26,13 @@ def require(condition, why):
 
 def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
-    while not condition():
+    while True:
+        began = time.thread_time()
+        if condition():
+            return
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.01)
+        # A costly look, such as one through /proc, must not take the core from what it waits for.
+        time.sleep(0.01 + min(5 * (time.thread_time() - began), 0.2))
 
 
 def descendants(pid):
@@ -42,6 +46,13 @@ def descendants(pid):
     for one in found:
         found += [child for child, parent in parents.items() if parent == one]
     return found[1:]
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
 
 
 @dataclass
@@ -117,8 +128,11 @@ class Flow:
         command = [sys.executable, "-m", "flowrun", *map(str, args)]
         return subprocess.Popen(command, **{"cwd": self.workspace, **streams, **options})
 
-    def fork(self, *args):
-        return Forked([str(arg) for arg in args], self.workspace)
+    def fork(self, *args, terminal=None, streams=(0, 2)):
+        """`terminal` is a descriptor to use for `streams`."""
+        return Forked(
+            [str(arg) for arg in args], self.workspace, dict.fromkeys(streams if terminal else (), terminal)
+        )
 
     def resume(self, *flags):
         """Resumes the last run. Gives the output, and the prompt of each request that it made."""

@@ -35,24 +35,21 @@ def test_on_a_terminal_a_grant_is_asked_for_once(flow, answer, written):
         "return await parallel(['a.txt', 'b.txt'].map(name => () => agent(`write ${name}`)))"
     )
     ours, theirs = pty.openpty()
-    process = flow.spawn("run", script, stdin=theirs, stderr=theirs, start_new_session=True)
-    os.close(theirs)
-    shown = b""
-    try:
+    with flow.fork("run", script, terminal=theirs) as process:
+        os.close(theirs)
+        shown = b""
         while b"wants to write" not in shown:
             assert select.select([ours], [], [], 120)[0], shown
             shown += os.read(ours, 4096)
         os.write(ours, answer)
         # A second question would get no answer, and the run would never end.
-        while process.poll() is None:
+        while process.code is None:
             if select.select([ours], [], [], 0.1)[0]:
                 with contextlib.suppress(OSError):
                     os.read(ours, 4096)
-    finally:
-        process.kill()
-        result = process.communicate()[0]
-        os.close(ours)
-    assert process.returncode == 0
+        code, result, _ = process.finish()
+    os.close(ours)
+    assert code == 0
     assert sorted(path.name for path in flow.workspace.iterdir()) == written
     assert written or "the user denied write" in result
 

@@ -9,16 +9,9 @@ from pathlib import Path
 import pytest
 
 from tests.doubles.messages_api import in_turn, text, tool
-from tests.harness import descendants, wait_for
+from tests.harness import descendants, is_alive, wait_for
 
 linux_only = pytest.mark.skipif(not Path("/proc/self/environ").exists(), reason="reads /proc")
-
-
-def alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
 
 
 def sleeping(process):
@@ -48,7 +41,7 @@ def test_a_signal_ends_the_run_and_its_children_and_it_can_be_resumed(flow, numb
 
     assert (ended, stdout) == (code, "")
     assert "Traceback" not in stderr
-    wait_for(lambda: not any(map(alive, children)))
+    wait_for(lambda: not any(map(is_alive, children)))
     assert flow.show()["status"] == "interrupted"
 
     flow.write("seconds", "0")

@@ -105,14 +105,14 @@ def test_on_a_terminal_each_grant_is_asked_once_and_the_command_takes_effect_onc
         f"""await flow.exec(`{FIX}; curl -sS {server.url}`, {{grants: ['write', 'network']}})"""
     )
     ours, theirs = pty.openpty()
-    with flow.spawn("run", script, "--quiet", stdin=theirs, stderr=theirs) as process:
+    with flow.fork("run", script, "--quiet", terminal=theirs) as process:
         os.close(theirs)
         for grant in ("network", "write"):
             shown = b""
             while f"Allow {grant}".encode() not in b" ".join(shown.split()):
                 shown += os.read(ours, 4096)
             os.write(ours, b"yes\n")
-        assert process.wait(60) == 0
+        assert process.finish()[0] == 0
     os.close(ours)
 
     assert len(server.received) == 1 and (flow.workspace / "a.txt").read_text() == "a fixed\n"

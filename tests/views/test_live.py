@@ -5,10 +5,12 @@ import json
 import os
 import pty
 import re
+import signal
 import struct
 import termios
 import threading
 from contextlib import contextmanager, suppress
+from unittest.mock import patch
 
 from tests.harness import wait_for
 from tests.views.samples import HOSTILE, REVIEW, hold_replies, returning
@@ -61,19 +63,17 @@ class Terminal:
 def on_terminal(flow, source, *flags, **variables):
     keyboard, device = pty.openpty()
     fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)
-    environment = {**os.environ, "TERM": "xterm-256color", **variables}
-    process = flow.spawn("run", flow.script(source), *flags, env=environment, **streams)
+    with patch.dict(os.environ, {"TERM": "xterm-256color", **variables}):
+        process = flow.fork("run", flow.script(source), *flags, terminal=device, streams=(0, 1, 2))
     os.close(device)
     terminal = Terminal(keyboard)
     listener = threading.Thread(target=terminal.listen)
     listener.start()
     try:
-        yield terminal, process
-        process.wait(60)
+        with process:
+            yield terminal, process
+            assert process.finish()[0] is not None
     finally:
-        process.kill()
-        process.wait()
         listener.join()
         os.close(keyboard)
 
@@ -93,7 +93,7 @@ def test_a_thousand_agents_fit_the_screen_and_leave_only_the_summary(flow):
         screen = terminal.wait_until_shown(
             r"16 running  983 queued  0 throttled  1 failed  0 replayed\s+\$.* out"
         )
-        process.terminate()
+        os.kill(process.pid, signal.SIGTERM)
         release.set()
     frame = screen[screen.index("\nwide  ") :].split("\n")
     assert len(frame) <= 22
