@@ -3,7 +3,6 @@
 import asyncio
 import os
 import signal
-import subprocess
 import sys
 import tracemalloc
 from pathlib import Path
@@ -15,7 +14,7 @@ from flowrun.script.args import ABSENT
 from flowrun.script.interpreter import Interpreter
 from flowrun.script.loader import load
 from flowrun.script.messages import Requested, Returned, Settlement, Tick
-from tests.harness import wait_for
+from tests.harness import descendants, is_alive, wait_for
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -69,17 +68,8 @@ def test_a_script_reaches_no_file_and_no_part_of_the_host(flow):
 def spin_in_a_process(flow):
     process = flow.spawn("run", flow.script("log('spinning'); for (;;) {}"), start_new_session=True)
     assert any("spinning" in line for line in process.stderr)
-    children = subprocess.run(
-        ["ps", "-o", "pid=", "--ppid", str(process.pid)], capture_output=True, text=True
-    )
-    return process, int(children.stdout)
-
-
-def has_ended(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
-    except OSError:
-        return True
+    _, worker = descendants(process.pid)
+    return process, worker
 
 
 @on_linux
@@ -89,7 +79,7 @@ def test_the_worker_has_no_environment_and_dies_with_its_parent_while_spinning(f
     process.kill()
     process.communicate()
     assert environment == b""
-    wait_for(lambda: has_ended(worker), seconds=15)
+    wait_for(lambda: not is_alive(worker), seconds=15)
 
 
 @on_linux
@@ -99,7 +89,7 @@ def test_ctrl_c_interrupts_a_spinning_script_through_the_host(flow):
     stderr = process.communicate()[1]
     assert process.returncode == 130, stderr
     assert "Traceback" not in stderr
-    assert has_ended(worker)
+    assert not is_alive(worker)
 
 
 def test_prompts_are_held_by_neither_side(flow):

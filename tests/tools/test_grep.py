@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from tests.doubles.messages_api import text, tool
-from tests.harness import require, wait_for
+from tests.harness import descendants, is_alive, require, wait_for
 
 SLOW = {"pattern": r"(x|xx)+\d"}
 
@@ -103,13 +103,12 @@ def test_a_search_ends_with_a_run_that_is_killed(flow):
     flow.api.reply = lambda request: text("done") if request.turn else tool("Grep", **SLOW)
     script = flow.script("return await agent('search', { tools: ['Grep'] })")
 
-    def helpers():
-        found = []
-        for file in Path("/proc").glob("[0-9]*/cmdline"):
-            with contextlib.suppress(OSError):
-                found += [file] * file.read_bytes().endswith(f"files.helper\0{process.pid}\0".encode())
-        return found
+    def is_helper(pid):
+        """Only a helper is nicer than the engine."""
+        with contextlib.suppress(OSError):
+            return os.getpriority(os.PRIO_PROCESS, pid) > os.nice(0)
 
     with flow.fork("run", script) as process:
-        wait_for(helpers)
-    wait_for(lambda: not helpers(), 30)
+        wait_for(lambda: any(map(is_helper, descendants(process.pid))))
+        children = descendants(process.pid)
+    wait_for(lambda: not any(map(is_alive, children)), 30)

@@ -10,6 +10,7 @@ import socket
 from pathlib import Path
 from typing import Final
 
+from flowrun.processes.sockets import socket_pair
 from flowrun.sandbox.base import SandboxError, Spec
 from flowrun.sandbox.layer import TEMP, Layer
 from flowrun.sandbox.mounts import Mounts
@@ -48,12 +49,19 @@ class Bubblewrap:
                 [program, *given, *python(SUPERVISOR)], pass_fds=[arguments.fileno(), told.fileno()]
             )
         try:
-            session.pid, session.overlays = json.loads(info.read_text())["child-pid"], mounts.overlays
+            session.pid, session.overlays = _child_pid(info), mounts.overlays
             await services.open(session, session.relays)
         except BaseException:
             await session.close()
             raise
         return session
+
+
+def _child_pid(info: Path) -> int:
+    try:
+        return int(json.loads(info.read_text())["child-pid"])
+    except (ValueError, LookupError, TypeError):
+        raise SandboxError("bwrap did not say which process it started") from None
 
 
 class _Session(Session):
@@ -69,8 +77,7 @@ class _Session(Session):
         return bool(self._handles) and await asyncio.to_thread(self._reconfigure)
 
     async def _fetch_handles(self) -> list[int]:
-        ours, theirs = socket.socketpair()
-        ours.setblocking(False)
+        ours, theirs = socket_pair()
         with ours, theirs, contextlib.suppress(OSError):
             helper = await asyncio.create_subprocess_exec(
                 *python(SUPERVISOR.with_name("overlay_handles.py")),

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from flowrun.processes.sockets import socket_pair
 from flowrun.sandbox.base import SandboxError, Spec
 from flowrun.sandbox.output import Capture, Feed, Pipe
 from flowrun.sandbox.ports import ports_under
@@ -66,8 +67,7 @@ class Session:
         environment: Mapping[str, str] | None = None,
     ) -> None:
         """Starts `argv`, which ends in the supervisor, and waits until that is ready."""
-        self._control, theirs = socket.socketpair()
-        self._control.setblocking(False)
+        self._control, theirs = socket_pair()
         log = self.spec.private / "sandbox.log"
         try:
             with theirs, log.open("wb") as errors:
@@ -162,8 +162,7 @@ class Session:
 
     async def _send(self, request: Mapping[str, object], streams: list[int]) -> socket.socket:
         """Gives `streams` away."""
-        channel, theirs = socket.socketpair()
-        channel.setblocking(False)
+        channel, theirs = socket_pair()
         try:
             try:
                 if self._control is None:

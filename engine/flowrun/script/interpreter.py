@@ -1,20 +1,17 @@
 """The host's end of the interpreter process."""
 
 import asyncio
-import contextlib
 import hashlib
 import json
 import marshal
-import os
 import re
 import signal
 import struct
-import sys
 from collections.abc import AsyncIterator
-from pathlib import Path
 from typing import Any, Self
 
 from flowrun.errors import ScriptError
+from flowrun.processes.child import Child
 from flowrun.script.args import ABSENT
 from flowrun.script.faults import Faults
 from flowrun.script.loader import Workflow, dukpy_folder, for_runtime, module_name
@@ -32,15 +29,13 @@ from flowrun.script.messages import (
 )
 from flowrun.text import MAX_DEPTH
 
-_BOOT = "import sys; sys.path += sys.argv[3:]; from flowrun.script.worker import main; main(*sys.argv[1:3])"
 # JSON.stringify escapes a surrogate only when it stands alone.
 _LONE_SURROGATE = re.compile(rb"(\\\\)|\\ud[89a-f][0-9a-f]{2}")
 _MESSAGES_BETWEEN_PAUSES = 32
 
 
 class Interpreter:
-    def __init__(self, process: asyncio.subprocess.Process, spin_seconds: float) -> None:
-        assert process.stdin and process.stdout
+    def __init__(self, process: Child, spin_seconds: float) -> None:
         self._process, self._input, self._output = process, process.stdin, process.stdout
         self._faults = Faults(spin_seconds)
         self._seed = 0
@@ -52,19 +47,8 @@ class Interpreter:
 
     @classmethod
     async def start(cls, *, spin_seconds: float = 30) -> Self:
-        folder = dukpy_folder()
-        search_path = [str(Path(__file__).parents[2]), str(Path(folder).parent), *filter(None, sys.path)]
         try:
-            # In a session of its own, a terminal's Ctrl-C reaches only the host.
-            process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-I", "-S", "-c", _BOOT, folder, str(spin_seconds), *search_path),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.PIPE,
-                env={},
-                cwd="/",
-                start_new_session=True,
-            )
+            process = await Child.start("flowrun.script.worker", dukpy_folder(), spin_seconds)
         except OSError as error:
             raise ScriptError(f"cannot start the script's interpreter: {error}") from None
         return cls(process, spin_seconds)
@@ -94,18 +78,7 @@ class Interpreter:
             feeding.cancel()
 
     async def close(self) -> None:
-        self._kill()
-        # The process does not count as ended until its pipes are empty.
-        while await self._output.read(1 << 16):
-            pass
-        self._input.close()
-        await self._process.wait()
-
-    def _kill(self) -> None:
-        # Process.kill() would reap a worker that has just ended, behind the back of asyncio's watcher.
-        if self._process.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(self._process.pid, signal.SIGKILL)
+        await self._process.close()
 
     async def _feed(self, tick: Tick) -> None:
         """Runs beside the reading, so that neither pipe fills and no batch is ever held whole."""
@@ -121,7 +94,7 @@ class Interpreter:
         except ConnectionError:
             return
         except Exception:
-            self._kill()
+            self._process.kill()
             raise
 
     def _command(self, settlement: Settlement) -> tuple[Any, ...]:
@@ -164,12 +137,13 @@ class Interpreter:
         return json.loads(data)
 
     async def _death(self) -> ScriptError:
-        assert self._process.stderr
-        said = (await self._process.stderr.read()).decode(errors="replace").strip().rpartition("\n")[2]
-        code = await self._process.wait()
+        code, said = await self._process.ending()
         if code == -signal.SIGPROF:
             return self._faults.halted("spin", "")
-        how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+        if code is None:
+            how = "was lost"
+        else:
+            how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
         return ScriptError(f"the script's interpreter {how}{said and ': '}{said}")
 
     def _message(self, kind: str, realm: int, request: int, cause: int, values: list[Any]) -> ScriptMessage:

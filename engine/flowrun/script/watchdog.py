@@ -20,13 +20,10 @@ class Watchdog:
         self._spin_seconds = spin_seconds
         self._halt = halt
         self._parent = os.getppid()
-        # The peak starts at that of the parent, which may already be above the limit.
-        self._memory_limit = max(MEMORY_LIMIT, _peak_memory())
         self._beats = self._writes = 0
         self._watching = self._writing = self._excused = self._halting = False
         signal.signal(signal.SIGALRM, self._beat)
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, (signal.SIGALRM, signal.SIGPROF))
 
     def watch(self) -> None:
         """The script is about to run."""
@@ -57,7 +54,7 @@ class Watchdog:
         self._check_spin()
 
     def _check_memory(self) -> None:
-        if _peak_memory() > self._memory_limit:
+        if _peak_memory() > MEMORY_LIMIT:
             self._stop(b"memory")
 
     def _beat(self, number: int, frame: object) -> None:

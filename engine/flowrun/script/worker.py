@@ -8,9 +8,9 @@ Each workflow has a realm of its own, named by the id of the request that starte
 import marshal
 import os
 import resource
-import sys
 import time
 from functools import partial
+from io import BufferedReader
 
 from flowrun.script.quickjs import Engine, Modules, Runtime, Thrown
 from flowrun.script.watchdog import MEMORY_LIMIT, Watchdog
@@ -34,9 +34,9 @@ class Worker:
         self._last_id = self._cause = 0
         self._clock = b"{}"
 
-    def serve(self) -> None:
+    def serve(self, incoming: BufferedReader) -> None:
         while True:
-            kind, *rest = marshal.load(sys.stdin.buffer)
+            kind, *rest = marshal.load(incoming)
             if kind == "clock":
                 self._clock = rest[0]
             elif kind == "yield":
@@ -174,10 +174,11 @@ def _parse_url(arguments: bytes) -> bytes | None:
     ).encode()
 
 
-def main(dukpy_folder: str, spin_seconds: str) -> None:
+def main(incoming: BufferedReader, dukpy_folder: str, spin_seconds: float) -> None:
+    os.setsid()
     os.environ["TZ"] = "UTC0"
     time.tzset()
     try:
-        Worker(dukpy_folder, float(spin_seconds)).serve()
+        Worker(dukpy_folder, spin_seconds).serve(incoming)
     except EOFError:
         return

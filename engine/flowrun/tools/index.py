@@ -1,10 +1,8 @@
 """What a run's agents share of the files: helper processes that list and search them, and locks."""
 
 import asyncio
-import contextlib
 import os
 import pickle
-import sys
 import weakref
 from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
@@ -12,11 +10,13 @@ from typing import TypeVar, TypeVarTuple, cast
 
 from flowrun.errors import ToolError
 from flowrun.policy.policy import Policy
+from flowrun.processes.child import Child
 from flowrun.tools.files import helper
 from flowrun.tools.files.tree import GitFacts, Tree
 from flowrun.workspace.git import find_repository, git, split_paths
 
 _TIME_LIMIT = 120
+_PRELOAD = ("flowrun.tools.files.matching", "pathspec", "regex")
 
 Answer = TypeVar("Answer")
 Arguments = TypeVarTuple("Arguments")
@@ -26,8 +26,8 @@ class FileIndex:
     def __init__(self) -> None:
         # More than the cores, so that one slow search does not keep the quick ones waiting.
         self._slots = asyncio.Semaphore(min(max(os.cpu_count() or 1, 4), 8))
-        self._idle: list[asyncio.subprocess.Process] = []
-        self._helpers: set[asyncio.subprocess.Process] = set()
+        self._idle: list[Child] = []
+        self._helpers: set[Child] = set()
         self._git: dict[Path, GitFacts] = {}
         self._secrets: frozenset[str] = frozenset()
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
@@ -55,7 +55,6 @@ class FileIndex:
         """Runs a function in a helper process, which is killed if it is too slow or no longer wanted."""
         async with self._slots:
             process = await self._take()
-            assert process.stdin and process.stdout
             try:
                 async with asyncio.timeout(_TIME_LIMIT):
                     process.stdin.write(helper.framed((function, arguments)))
@@ -84,33 +83,19 @@ class FileIndex:
                 self._git[workspace] = await _git_facts(workspace, policy.places.home)
         return self._git[workspace]
 
-    async def _take(self) -> asyncio.subprocess.Process:
+    async def _take(self) -> Child:
         while self._idle:
-            if (process := self._idle.pop()).returncode is None:
+            if (process := self._idle.pop()).running:
                 return process
         try:
-            process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", helper.__name__, str(os.getpid())),
-                cwd="/",
-                env={"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path)), "PYTHONUTF8": "1"},
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.DEVNULL,
-                # Ctrl-C is for the engine to handle.
-                process_group=0,
-            )
+            process = await Child.start(helper.__name__, preload=_PRELOAD)
         except OSError as error:
             raise ToolError(f"cannot start a helper process: {error.strerror}") from None
         self._helpers.add(process)
         return process
 
-    async def _end(self, process: asyncio.subprocess.Process) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            process.kill()
-        # Reads to the end, since a process is not over for asyncio while its pipe is full.
-        with contextlib.suppress(RuntimeError):
-            await process.communicate()
-        await process.wait()
+    async def _end(self, process: Child) -> None:
+        await process.close()
         self._helpers.discard(process)
 
 

@@ -3,8 +3,7 @@
 import os
 import pickle
 import signal
-import sys
-from typing import Any
+from typing import Any, BinaryIO
 
 from flowrun.errors import ToolError
 
@@ -14,29 +13,26 @@ def framed(value: Any) -> bytes:
     return len(data).to_bytes(8) + data
 
 
-def main() -> None:
-    engine = int(sys.argv[1])
+def main(incoming: BinaryIO) -> None:
+    parent = os.getppid()
     # There may be more helpers than cores, and the engine's streams come first.
     os.nice(5)
 
-    def end_with_the_engine(*_: object) -> None:
-        if os.getppid() != engine:
+    def end_with_the_parent(*_: object) -> None:
+        if os.getppid() != parent:
             os._exit(1)
 
     # A signal, unlike a thread, gets a turn in the middle of a slow match.
-    signal.signal(signal.SIGALRM, end_with_the_engine)
+    signal.signal(signal.SIGALRM, end_with_the_parent)
     signal.setitimer(signal.ITIMER_REAL, 0.5, 0.5)
-    while size := int.from_bytes(sys.stdin.buffer.read(8)):
-        function, arguments = pickle.loads(sys.stdin.buffer.read(size))
-        try:
-            answer = function(*arguments)
-        except ToolError as error:
-            answer = error
-        except Exception as error:
-            answer = ToolError(getattr(error, "strerror", None) or f"{type(error).__name__}: {error}")
-        sys.stdout.buffer.write(framed(answer))
-        sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    main()
+    with open(1, "wb") as outgoing:
+        while size := int.from_bytes(incoming.read(8)):
+            function, arguments = pickle.loads(incoming.read(size))
+            try:
+                answer = function(*arguments)
+            except ToolError as error:
+                answer = error
+            except Exception as error:
+                answer = ToolError(getattr(error, "strerror", None) or f"{type(error).__name__}: {error}")
+            outgoing.write(framed(answer))
+            outgoing.flush()

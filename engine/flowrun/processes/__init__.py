@@ -1,0 +1,1 @@
+"""The engine's own child processes: interpreters and file helpers."""
