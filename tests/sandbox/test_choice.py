@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 
 import pytest
@@ -32,6 +33,22 @@ def test_with_no_working_back_end_there_is_no_shell(flow, broken_bubblewrap, mon
     assert out.code == 1 and not (flow.workspace / "made").exists()
     assert "Bash" not in flow.api.requests[0].tools and flow.api.requests[1].tool_results[0].is_error
     assert "No permissions" in out.stderr and "install the bubblewrap package" in " ".join(out.stderr.split())
+
+
+@pytest.mark.parametrize("working_back_end", ["bubblewrap"], indirect=True)
+def test_a_trial_that_passed_holds_for_later_runs_until_the_program_changes(flow, back_end, monkeypatch):
+    program, starts = flow.home / "bin/bwrap", flow.home / "starts"
+    program.parent.mkdir()
+    program.write_text(f'#!/bin/sh\necho >> {starts}\nexec {shutil.which("bwrap")} "$@"')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
+    assert [execute(flow, "echo x")["stdout"] for _ in range(2)] == ["x\n"] * 2
+    assert len(starts.read_text()) == 3
+
+    program.write_text('#!/bin/sh\nshift 4\nexec "$@"')
+    out = flow.run("await flow.exec('touch made')")
+    assert out.code == 1 and "there is no shell" in out.stderr
+    assert not (flow.workspace / "made").exists()
 
 
 def test_only_no_sandbox_runs_a_command_unconfined(flow, monkeypatch):

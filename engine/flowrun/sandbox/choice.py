@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from flowrun.policy.places import Places
 from flowrun.sandbox.base import Sandbox, SandboxError, Spec
 from flowrun.sandbox.bubblewrap import Bubblewrap
-from flowrun.sandbox.copies import remove
+from flowrun.sandbox.copies import mark_of, remove, status_of
 from flowrun.sandbox.layer import Layer
 from flowrun.sandbox.output import Capture
 from flowrun.sandbox.sandlock import Sandlock, kernel_supports
@@ -26,6 +27,8 @@ _REMEDIES = {
     "seatbelt": "use macOS, with /usr/bin/sandbox-exec",
 }
 _TRIAL = 'echo changed > file && cat file && ! cat "$1"'
+_PASSED: set[tuple[object, ...]] = set()
+"""The circumstances of each trial that passed, so that a process with many runs need not repeat it."""
 
 
 def candidates() -> tuple[str, ...]:
@@ -49,10 +52,19 @@ async def choose(state: Path) -> Sandbox:
     failures = {}
     for name in candidates():
         try:
-            return await try_out(name, state)
+            if _circumstances(name, state) not in _PASSED:
+                await try_out(name, state)
+                _PASSED.add(_circumstances(name, state))
+            return _BACK_ENDS[name]()
         except SandboxError as error:
             failures[name] = str(error)
     raise SandboxError(no_shell(failures))
+
+
+def _circumstances(name: str, state: Path) -> tuple[object, ...]:
+    program, folder = shutil.which("bwrap"), status_of(os.path.realpath(state))
+    version = mark_of(status_of(os.path.realpath(program))) if program else None
+    return name, program, version, folder and folder.st_dev, os.geteuid()
 
 
 def no_shell(failures: dict[str, str]) -> str:
