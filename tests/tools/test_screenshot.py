@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.doubles.messages_api import result, tool
+from tests.harness import require
 from tests.tools.web_site import Site, page, redirect
 
 CANVASES = """<!doctype html><meta http-equiv="Content-Security-Policy" content="style-src-elem 'nonce-x'">
@@ -66,7 +67,10 @@ def test_a_blank_canvas_with_no_console_error_is_caught_by_its_pixels(flow, chro
     assert Path(shot["path"]).read_bytes().startswith(b"\x89PNG")
 
 
-def test_a_page_and_all_that_it_starts_can_only_get_what_the_policy_allows(flow, chromium):
+@pytest.mark.parametrize("browser", ["chromium", "chromium-headless-shell"])
+def test_a_page_and_all_that_it_starts_can_only_get_what_the_policy_allows(flow, monkeypatch, browser):
+    require(shutil.which(browser), f"needs {browser}")
+    monkeypatch.setenv("FLOWRUN_CHROMIUM", browser)
     with Site() as site, Site() as other, socket.socket(type=socket.SOCK_DGRAM) as datagrams:
         datagrams.bind(("127.0.0.1", 0))
 
@@ -116,7 +120,8 @@ def test_the_page_itself_is_asked_for_and_guarded_at_each_redirect(flow, chromiu
 def test_an_agent_sees_its_own_layer_and_server_but_no_hidden_file_and_the_browser_no_secret(
     flow, chromium, tmp_path, monkeypatch
 ):
-    real = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))))
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    real = next(filter(None, map(shutil.which, names)))
     wrapper = tmp_path / "browser"
     wrapper.write_text(f'#!/bin/sh\nenv > {tmp_path}/environment\nexec {real} "$@"\n')
     wrapper.chmod(0o755)

@@ -20,7 +20,7 @@ def report(flow):
 @contextmanager
 def opened(path):
     """Fails if the page loads anything, logs anything or throws."""
-    chromium = shutil.which("chromium")
+    chromium = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     require(chromium, "chromium is not installed")
     requested, complaints = [], []
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:

@@ -18,7 +18,11 @@ from flowrun.tools.result import Image, Sighting, ToolResult
 if TYPE_CHECKING:
     from flowrun.tools.browser import Capture
 
-_PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+# The headless shell starts in a third of the time.
+_PROGRAMS = (
+    *("chromium-headless-shell", "chrome-headless-shell"),
+    *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"),
+)
 _MAC_APPS = ("Chromium", "Google Chrome")
 
 
