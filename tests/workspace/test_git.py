@@ -53,7 +53,7 @@ def test_nothing_that_a_repository_or_its_submodule_configures_runs(flow, tmp_pa
 
     async def use_everything():
         await Snapshots(workspace, []).take()
-        for command in (["status"], ["diff", "HEAD"], ["log", "-p"]):
+        for command in (["status"], ["diff", "HEAD"], ["log", "-p"], ["ls-files", "--modified"]):
             await engine.git(workspace, *command)
         trees = Worktrees(workspace, flow.state / "worktrees", "run")
         for dirty in (False, True):

@@ -1,5 +1,7 @@
 """A script's own JSON Schema: checking it, showing it to a model, and validating against it."""
 
+import functools
+import json
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -28,7 +30,7 @@ class ResultSchema:
         self.schema: dict[str, Any] = schema if isinstance(schema, dict) else {} if schema else {"not": {}}
         # With $schema left in, a `$ref: "#"` would switch to the stock validator and lose `nullable`.
         body = {key: value for key, value in self.schema.items() if key != "$schema"}
-        draft = _draft_of(body, str(self.schema.get("$schema")))
+        draft = _draft_of(json.dumps(body), str(self.schema.get("$schema")))
         resource = (DRAFT7 if draft is Draft7Validator else DRAFT202012).create_resource(body)
         _check_parts(resource, Registry().resolver_with_root(resource))
         self._validator = _extended(draft)(body, registry=Registry())
@@ -101,7 +103,10 @@ def _rebased(part: Any) -> Any:
     return moved
 
 
-def _draft_of(schema: dict[str, Any], declared: str) -> Any:
+@functools.lru_cache(maxsize=256)
+def _draft_of(text: str, declared: str) -> Any:
+    """Remembered, since checking a schema costs as much as several agents."""
+    schema = json.loads(text)
     drafts: list[Any] = [Draft202012Validator, Draft7Validator]
     if any(name in declared for name in _OLD_DRAFTS):
         drafts.reverse()
@@ -165,6 +170,7 @@ def _nullable(keyword: Keyword) -> Keyword:
     return check
 
 
+@functools.cache
 def _extended(draft: Any) -> Any:
     keywords = {"dependencies": Draft7Validator.VALIDATORS["dependencies"], **draft.VALIDATORS}
     keywords["pattern"] = _pattern

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import os
 import shutil
 import stat
@@ -142,7 +143,13 @@ def remove(path: Path) -> None:
     shutil.rmtree(path, ignore_errors=True)
 
 
+@functools.lru_cache(maxsize=4096)
+def ancestry(path: Path) -> tuple[Path, ...]:
+    """`path` and its parents, nearest first. pathlib would build each anew for every question."""
+    return (path, *path.parents)
+
+
 def outermost(paths: Sequence[Path]) -> list[Path]:
     """Those that lie in no other, in their order."""
     every = set(paths)
-    return [path for path in dict.fromkeys(paths) if every.isdisjoint(path.parents)]
+    return [path for path in dict.fromkeys(paths) if every.isdisjoint(ancestry(path)[1:])]

@@ -11,7 +11,17 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 from flowrun.policy.places import Places
-from flowrun.sandbox.copies import Copy, Entry, Mark, is_folder, mark_of, open_entry, status_of, walk
+from flowrun.sandbox.copies import (
+    Copy,
+    Entry,
+    Mark,
+    ancestry,
+    is_folder,
+    mark_of,
+    open_entry,
+    status_of,
+    walk,
+)
 
 TEMP = Path("/tmp")
 TEMP_LINK = "flowrun-temp-"
@@ -80,7 +90,7 @@ class Layer:
     def real(self, path: Path) -> Path:
         """Where a real write to `path` goes: /tmp stands for the run's shared temp folder."""
         for temp in _TEMP_NAMES:
-            if self._maps_temp and path.is_relative_to(temp) and not self._is_shown(path):
+            if self._maps_temp and temp in ancestry(path) and not self._is_shown(path):
                 names = path.relative_to(temp).parts
                 return self.shared_temp.joinpath(*names[bool(names and names[0].startswith(TEMP_LINK)) :])
         return path
@@ -123,7 +133,7 @@ class Layer:
     def show(self, folders: Iterable[Path]) -> None:
         """Further folders that the shell sees at their own paths."""
         self._shown.update(folders)
-        self._ways_in = {way for one in self._roots | self._shown for way in (one, *one.parents)}
+        self._ways_in = {way for one in self._roots | self._shown for way in ancestry(one)}
 
     def scan(self, since: int, seen: int | None = None) -> tuple[list[Change], list[Change]]:
         """The changes of the command that began at `since`, and the files newly rewritten just as they are.
@@ -240,14 +250,14 @@ class Layer:
     def _copy_of(self, real: Path) -> Copy | None:
         if not self._copies:
             return None
-        return next((self._copies[one] for one in (real, *real.parents) if one in self._copies), None)
+        return next((self._copies[one] for one in ancestry(real) if one in self._copies), None)
 
     @cached_property
     def _roots(self) -> set[Path]:
         return {*self._find_roots(), self.private}
 
     def _is_shown(self, path: Path) -> bool:
-        return any(one in self._roots or one in self._shown for one in (path, *path.parents))
+        return any(one in self._roots or one in self._shown for one in ancestry(path))
 
     def _is_mount_point(self, copy: Copy, relative: Path) -> bool:
         """A workspace under /tmp leaves the empty folders that it is mounted on in the temp folder's copy."""

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from flowrun.sandbox.base import SandboxError, Spec
-from flowrun.sandbox.copies import make_like, remove
+from flowrun.sandbox.copies import ancestry, make_like, remove
 from flowrun.sandbox.layer import TEMP, Layer
 from flowrun.sandbox.upper import Upper, make_whiteout
 
@@ -68,7 +68,7 @@ class Mounts:
         self._steps.append((at, [*words, at]))
 
     def _holds_mount(self, folder: Path) -> Path | None:
-        return next((one for one in self._host_mounts if one != folder and one.is_relative_to(folder)), None)
+        return next((one for one in self._host_mounts if one != folder and folder in ancestry(one)), None)
 
     def _layered(self, folder: Path, at: Path) -> None:
         if folder.is_file():

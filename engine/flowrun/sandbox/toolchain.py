@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flowrun.policy.visibility import CREDENTIALS, SYSTEM
-from flowrun.sandbox.copies import outermost
+from flowrun.sandbox.copies import ancestry, outermost
 from flowrun.sandbox.session import PYTHON, SUPERVISOR
 
 _SYSTEM = (
@@ -84,7 +84,7 @@ def find_toolchain(home: Path, workspace: Path, environment: Mapping[str, str]) 
         path
         for one in filter(_there, [*wanted, SUPERVISOR])
         for path in (one.resolve(), *([one] if one.is_absolute() and ".." not in one.parts else []))
-        if not _too_wide(path, home) and closed.isdisjoint((path, *path.parents))
+        if not _too_wide(path, home) and closed.isdisjoint(ancestry(path))
     ]
     programs = outermost(found)
     hidden = [path.resolve() for path in closed if _there(path)]
@@ -96,7 +96,7 @@ def _there(path: Path) -> bool:
 
 
 def _too_wide(path: Path, home: Path) -> bool:
-    return home.is_relative_to(path) or str(path) in ("/tmp", "/var", "/run", "/var/tmp", "/proc", "/dev")
+    return path in ancestry(home) or str(path) in ("/tmp", "/var", "/run", "/var/tmp", "/proc", "/dev")
 
 
 def _installation(folder: Path, home: Path) -> Iterator[Path]:

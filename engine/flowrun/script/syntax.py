@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import tree_sitter_javascript
@@ -80,8 +80,7 @@ class Source:
 
     @cached_property
     def root(self) -> Node:
-        data = _MISREAD.sub(lambda found: found[1] or b" ", self.data)
-        return Parser(Language(tree_sitter_javascript.language())).parse(data).root_node
+        return _parse(self.data)
 
     def place(self, node: Node) -> Place:
         return Place(self, node.start_byte)
@@ -97,6 +96,13 @@ class Source:
     @cached_property
     def _line_starts(self) -> list[int]:
         return [0, *(found.end() for found in re.finditer(b"\n", self.data)), len(self.data) + 1]
+
+
+@lru_cache(maxsize=64)
+def _parse(data: bytes) -> Node:
+    """Most workflows import the same library."""
+    readable = _MISREAD.sub(lambda found: found[1] or b" ", data)
+    return Parser(Language(tree_sitter_javascript.language())).parse(readable).root_node
 
 
 def shown_path(path: Path) -> str:

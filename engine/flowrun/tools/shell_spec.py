@@ -7,7 +7,7 @@ from pathlib import Path
 from flowrun.policy.grants import COMMIT, WRITE, Grant, split_host
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import Spec
-from flowrun.sandbox.copies import is_folder, outermost
+from flowrun.sandbox.copies import ancestry, is_folder, outermost
 from flowrun.sandbox.toolchain import Toolchain
 from flowrun.workspace.git import Repository, git, split_paths
 
@@ -65,7 +65,7 @@ def _assemble(
     closed_off = set(hidden)
 
     def is_covered(path: Path, by: list[Path]) -> bool:
-        above = next((one for one in (path, *path.parents) if one in by or one in closed_off), None)
+        above = next((one for one in ancestry(path) if one in by or one in closed_off), None)
         return above in by
 
     roots = [root for root in policy.readable_roots() if root.exists() and not is_covered(root, layered)]

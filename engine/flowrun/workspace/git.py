@@ -46,6 +46,10 @@ _DRIVERS = {
     "hook": {"enabled": "false"},
 }
 _NEVER_USE_DRIVERS = frozenset({"check-ignore", "config", "for-each-ref", "ls-tree", "rev-parse"})
+# With other options, such as --modified, ls-files would read files through their filters.
+_PLAIN_LISTING = frozenset(
+    {"-z", "-v", "--stage", "--cached", "--others", "--ignored", "--directory", "--exclude-standard"}
+)
 # To see whether a submodule is dirty, git would run itself there, under that submodule's own drivers.
 _SHALLOW = ("--ignore-submodules=dirty",)
 _PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", *_SHALLOW)
@@ -83,7 +87,8 @@ async def git(
     command, *rest = args
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     environment = {**inherited, **_ENVIRONMENT, **(env or {})}
-    settings = _SETTINGS if command in _NEVER_USE_DRIVERS else _SETTINGS | await _drivers_off(folder, env)
+    harmless = command in _NEVER_USE_DRIVERS or (command == "ls-files" and _PLAIN_LISTING.issuperset(rest))
+    settings = _SETTINGS if harmless else _SETTINGS | await _drivers_off(folder, env)
     environment["GIT_CONFIG_COUNT"] = str(len(settings))
     for number, (key, value) in enumerate(settings.items()):
         environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
