@@ -123,7 +123,7 @@ def test_an_agent_sees_its_own_layer_and_server_but_no_hidden_file_and_the_brows
     names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     real = next(filter(None, map(shutil.which, names)))
     wrapper = tmp_path / "browser"
-    wrapper.write_text(f'#!/bin/sh\nenv > {tmp_path}/environment\nexec {real} "$@"\n')
+    wrapper.write_text(f'#!/bin/sh\n(env; echo "$@") > {tmp_path}/launch\nexec {real} "$@"\n')
     wrapper.chmod(0o755)
     monkeypatch.setenv("FLOWRUN_CHROMIUM", str(wrapper))
     report = "for (const path of ['/.env', '/my_key', '/open.txt', '/..%2f..%2foutside.txt'])"
@@ -153,7 +153,8 @@ def test_an_agent_sees_its_own_layer_and_server_but_no_hidden_file_and_the_brows
         from_server.text.startswith(f"HTTP 200 http://localhost:{port}/") and "not blank" in from_server.text
     )
     assert from_server.images[0]["source"]["media_type"] == "image/png"
-    assert "dummy-key" not in (tmp_path / "environment").read_text()
+    launch = (tmp_path / "launch").read_text()
+    assert "dummy-key" not in launch and "--site-per-process" in launch
 
 
 def test_only_a_screenshot_that_was_taken_can_be_cited(flow, chromium):

@@ -36,6 +36,8 @@ _FLAGS = (
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--disable-quic",
     "--disable-background-networking",
+    # The headless shell would otherwise put every site's frames in one process.
+    "--site-per-process",
     # WebGL with no graphics card.
     "--enable-unsafe-swiftshader",
 )
