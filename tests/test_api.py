@@ -3,8 +3,12 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from decimal import Decimal
+from typing import Annotated
 
 import pytest
+from pydantic import Field, WithJsonSchema
 
 import flowrun
 from tests.doubles.messages_api import in_turn, text, tool
@@ -95,6 +99,20 @@ def test_python_functions_are_tools(flow):
     assert (raised.is_error, "KeyError" in raised.text, wrong.is_error, withheld.is_error) == (True,) * 4
     assert "price" in flow.api.requests[-1].tools
     assert "reset" not in flow.api.requests[-1].tools
+
+
+def test_a_tools_annotations_may_hold_values_that_are_not_json(flow):
+    def pay(
+        amount: Annotated[float, Field(ge=Decimal("0.5"))],
+        day: Annotated[date, WithJsonSchema({"type": "string", "examples": [date(2030, 1, 2)]})],
+    ):
+        return f"paid {amount} in {day.year}"
+
+    flow.api.reply = in_turn(*(tool("pay", amount=one, day="2031-01-01") for one in (1, 0.4)), text("done"))
+    flowrun.run_workflow(flow.script("await agent('pay')"), tools=[pay])
+    paid, refused = (told for request in flow.api.requests for told in request.tool_results)
+    assert paid.text == "paid 1.0 in 2031"
+    assert refused.is_error and "0.5" in refused.text
 
 
 def test_an_agent_that_used_a_tool_with_effects_is_not_repeated_for_a_stale_workspace(flow):

@@ -2,13 +2,16 @@
 
 import asyncio
 import inspect
+import json
 import re
 from collections.abc import Callable
 from contextlib import nullcontext
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any, cast
 
 from pydantic import PydanticUserError, TypeAdapter
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
 from flowrun.callers import contained
 from flowrun.errors import Suspend, ToolError, UsageError
@@ -28,7 +31,7 @@ class FunctionTool:
         try:
             # Validating against a function calls it, with its arguments in their declared types.
             self._call: TypeAdapter[Any] = TypeAdapter(cast(Any, function))
-            schema = self._call.json_schema()
+            schema = json.loads(json.dumps(self._call.json_schema(), default=_plain))
         except PydanticUserError as error:
             raise UsageError(
                 f"the parameters of the tool {name} have no JSON form: {error.message}"
@@ -51,6 +54,11 @@ class FunctionTool:
                 raise ToolError(well_formed(f"{type(error).__name__}: {error}")) from None
         text = well_formed(value) if isinstance(value, str) else to_json(value, fallback=str).decode()
         return ToolResult(text=text if len(text) <= _MAX_OUTPUT else f"{text[:_MAX_OUTPUT]}\n[cut short]")
+
+
+def _plain(value: object) -> object:
+    """Pydantic leaves some bounds and examples in a schema as Python values."""
+    return float(value) if isinstance(value, Decimal | Fraction) else to_jsonable_python(value, fallback=str)
 
 
 def tool(function: Callable[..., Any], *, name: str | None = None, read_only: bool = False) -> FunctionTool:
