@@ -7,14 +7,22 @@ import pytest
 from tests.doubles.messages_api import text, tool
 from tests.sandbox.probes import bash, execute, tool_results
 
+REFUSE = "echo 'bwrap: No permissions to create new namespace' >&2; exit 1"
+PASS_ON = f'exec {shutil.which("bwrap")} "$@"'
+
+
+def put_bwrap(flow, monkeypatch, body):
+    program = flow.home / "bin/bwrap"
+    program.parent.mkdir()
+    program.write_text(f"#!/bin/sh\n{body}")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
+    return program
+
 
 @pytest.fixture
 def broken_bubblewrap(flow, monkeypatch):
-    program = flow.home / "bin/bwrap"
-    program.parent.mkdir()
-    program.write_text("#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1")
-    program.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
+    put_bwrap(flow, monkeypatch, REFUSE)
 
 
 @pytest.mark.parametrize("working_back_end", ["sandlock"], indirect=True)
@@ -37,11 +45,8 @@ def test_with_no_working_back_end_there_is_no_shell(flow, broken_bubblewrap, mon
 
 @pytest.mark.parametrize("working_back_end", ["bubblewrap"], indirect=True)
 def test_a_trial_that_passed_holds_for_later_runs_until_the_program_changes(flow, back_end, monkeypatch):
-    program, starts = flow.home / "bin/bwrap", flow.home / "starts"
-    program.parent.mkdir()
-    program.write_text(f'#!/bin/sh\necho >> {starts}\nexec {shutil.which("bwrap")} "$@"')
-    program.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
+    starts = flow.home / "starts"
+    program = put_bwrap(flow, monkeypatch, f"echo >> {starts}; {PASS_ON}")
     assert [execute(flow, "echo x")["stdout"] for _ in range(2)] == ["x\n"] * 2
     assert len(starts.read_text()) == 3
 
@@ -49,6 +54,26 @@ def test_a_trial_that_passed_holds_for_later_runs_until_the_program_changes(flow
     out = flow.run("await flow.exec('touch made')")
     assert out.code == 1 and "there is no shell" in out.stderr
     assert not (flow.workspace / "made").exists()
+
+
+@pytest.mark.parametrize("working_back_end", ["bubblewrap"], indirect=True)
+def test_a_program_that_was_replaced_during_its_trial_is_tried_again(flow, back_end, monkeypatch):
+    second = flow.home / "second"
+    second.write_text(f"#!/bin/sh\necho >> {flow.home}/starts; {PASS_ON}")
+    second.chmod(0o755)
+    put_bwrap(flow, monkeypatch, f'/bin/mv {second} "$0"; {PASS_ON}')
+    assert [execute(flow, "echo x")["stdout"] for _ in range(2)] == ["x\n"] * 2
+    assert len((flow.home / "starts").read_text()) == 3
+
+
+@pytest.mark.parametrize("working_back_end", ["bubblewrap"], indirect=True)
+def test_a_back_end_that_stops_working_is_tried_again(flow, back_end, monkeypatch):
+    put_bwrap(flow, monkeypatch, f"if [ -e {flow.home}/off ]; then {REFUSE}; fi; {PASS_ON}")
+    assert execute(flow, "echo x")["stdout"] == "x\n"
+    (flow.home / "off").touch()
+    first, second = (flow.run("await flow.exec('true')") for _ in range(2))
+    assert (first.code, second.code) == (1, 1)
+    assert "there is no shell" in second.stderr
 
 
 def test_only_no_sandbox_runs_a_command_unconfined(flow, monkeypatch):

@@ -52,19 +52,30 @@ async def choose(state: Path) -> Sandbox:
     failures = {}
     for name in candidates():
         try:
-            if _circumstances(name, state) not in _PASSED:
+            # The program is looked at first, since it may be replaced during the trial.
+            program = _bwrap()
+            if (name, program, _setting(state)) not in _PASSED:
                 await try_out(name, state)
-                _PASSED.add(_circumstances(name, state))
+                _PASSED.add((name, program, _setting(state)))
             return _BACK_ENDS[name]()
         except SandboxError as error:
             failures[name] = str(error)
     raise SandboxError(no_shell(failures))
 
 
-def _circumstances(name: str, state: Path) -> tuple[object, ...]:
-    program, folder = shutil.which("bwrap"), status_of(os.path.realpath(state))
-    version = mark_of(status_of(os.path.realpath(program))) if program else None
-    return name, program, version, folder and folder.st_dev, os.geteuid()
+def forget_trials() -> None:
+    """For when a sandbox did not start: the next run may need another back end."""
+    _PASSED.clear()
+
+
+def _bwrap() -> object:
+    program = shutil.which("bwrap")
+    return program and (program, mark_of(status_of(os.path.realpath(program))))
+
+
+def _setting(state: Path) -> object:
+    folder = status_of(os.path.realpath(state))
+    return folder and folder.st_dev, os.geteuid()
 
 
 def no_shell(failures: dict[str, str]) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from flowrun import folders
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import Sandbox, SandboxError, Spec
-from flowrun.sandbox.choice import choose
+from flowrun.sandbox.choice import choose, forget_trials
 from flowrun.sandbox.copies import remove
 from flowrun.sandbox.environment import environment_for, furnish, git_settings, ignore_in_git
 from flowrun.sandbox.layer import Layer
@@ -92,7 +92,11 @@ class Box:
             await session.close()
             await asyncio.to_thread(self._layer.catch_up, busy=False)
         self._layer.show(spec.shown)
-        self.session = await sandbox.start(spec, self._layer)
+        try:
+            self.session = await sandbox.start(spec, self._layer)
+        except SandboxError:
+            forget_trials()
+            raise
         return self.session
 
     async def catch_up(self, session: Session) -> bool:
