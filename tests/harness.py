@@ -1,5 +1,6 @@
 """Drives flowrun as a user does. Only the model is faked, by a server that the real SDK talks to."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -46,6 +47,21 @@ def descendants(pid):
     for one in found:
         found += [child for child, parent in parents.items() if parent == one]
     return found[1:]
+
+
+def server_and_children(engine):
+    found = []
+    for pid in descendants(engine):
+        with contextlib.suppress(OSError):
+            found += [pid] * (b"flowrun.processes.server" in Path(f"/proc/{pid}/cmdline").read_bytes())
+    return found
+
+
+def cpu_ticks(pid):
+    try:
+        return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11])
+    except OSError:
+        return 0
 
 
 def is_alive(pid):

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
-from flowrun.errors import Suspend, UsageError
+from flowrun.errors import ScriptError, Suspend, UsageError
 from flowrun.models.base import RESULT_TOOL, Model, Usage
 from flowrun.record.events import Event, Status
 from flowrun.record.state import RunState
@@ -167,6 +167,8 @@ async def _outcome(attempt: Attempt) -> Outcome:
         await attempt.execute()
     except Suspend as reason:
         status, error = "suspended", str(reason)
+    except ScriptError as cause:
+        status, error = "failed", str(cause)
     else:
         status, error = state.status, state.ended.error if state.ended else None
     return Outcome(

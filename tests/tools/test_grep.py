@@ -1,11 +1,14 @@
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.doubles.messages_api import text, tool
-from tests.harness import descendants, is_alive, require, wait_for
+from tests.harness import cpu_ticks, descendants, is_alive, require, server_and_children, wait_for
 
 SLOW = {"pattern": r"(x|xx)+\d"}
 
@@ -97,9 +100,12 @@ def test_a_helper_process_starts_without_the_slow_packages():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
-def test_a_search_ends_with_a_run_that_is_killed(flow):
+@pytest.mark.parametrize("server_too", [False, True])
+def test_a_search_ends_with_a_run_that_is_killed(flow, server_too):
     require(Path("/proc/self/cmdline").exists(), "needs /proc")
-    flow.write("a.txt", "x" * 200)
+    # Each file is within the limit for one match, and together they take minutes.
+    for number in range(400):
+        flow.write(f"{number}.txt", "x" * 28)
     flow.api.reply = lambda request: text("done") if request.turn else tool("Grep", **SLOW)
     script = flow.script("return await agent('search', { tools: ['Grep'] })")
 
@@ -109,6 +115,10 @@ def test_a_search_ends_with_a_run_that_is_killed(flow):
             return os.getpriority(os.PRIO_PROCESS, pid) > os.nice(0)
 
     with flow.fork("run", script) as process:
-        wait_for(lambda: any(map(is_helper, descendants(process.pid))))
+        # An idle helper would end when its input does.
+        wait_for(lambda: any(cpu_ticks(pid) > 20 for pid in descendants(process.pid) if is_helper(pid)))
         children = descendants(process.pid)
-    wait_for(lambda: not any(map(is_alive, children)), 30)
+        if server_too:
+            os.kill(process.pid, signal.SIGSTOP)
+            os.kill(server_and_children(process.pid)[0], signal.SIGKILL)
+    wait_for(lambda: not any(map(is_alive, children)), 10)

@@ -4,7 +4,7 @@ multiprocessing has one too, but that one keeps the host's environment and impor
 
 Standard input is a socket. Each message there carries three descriptors: a child's standard input and
 output, and its channel. The channel brings the request, is the child's standard error, and at last gets a
-NUL and the exit code. The child is killed when the other end of its channel is shut, or gone.
+NUL and the exit code. The child is killed when the other end of its channel is shut, or the host is gone.
 """
 
 import contextlib
@@ -18,6 +18,8 @@ import socket
 import sys
 from collections.abc import Sequence
 
+_HOST_CHECK_SECONDS = 0.5
+
 
 class _Server:
     def __init__(self) -> None:
@@ -25,7 +27,7 @@ class _Server:
         self._selector = selectors.DefaultSelector()
 
     def serve(self) -> None:
-        control = socket.socket(fileno=0)
+        control, host = socket.socket(fileno=0), os.getppid()
         woken, wake = os.pipe()
         os.set_blocking(wake, False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
@@ -34,7 +36,13 @@ class _Server:
         for descriptor in (0, woken):
             self._selector.register(descriptor, selectors.EVENT_READ)
         while self._channels or 0 in self._selector.get_map():
-            ready = {key.fd: key.data for key, _ in self._selector.select()}
+            events = self._selector.select(_HOST_CHECK_SECONDS if self._channels else None)
+            ready = {key.fd: key.data for key, _ in events}
+            # A fork of the host, such as a pool's worker, keeps the channels open after its death.
+            if os.getppid() != host:
+                for pid in self._channels.values():
+                    os.kill(pid, signal.SIGKILL)
+                return
             # Before the reaping, after which a pid may be another process's.
             for channel, pid in ready.items():
                 if pid:
@@ -102,5 +110,7 @@ def _be_child(module: str, arguments: Sequence[object], streams: list[int], high
 
 
 def main() -> None:
+    # Until here, errors go to the first child's channel, so that a failure to start has a cause.
+    os.dup2(1, 2)
     _Server().serve()
     os._exit(0)

@@ -72,7 +72,7 @@ class Attempt:
         """Runs until the run ends or stops, which `state.ended` then tells.
 
         Cancelling it records an interruption; a signal's number may be given as the message. Raises
-        Suspend, and records nothing, if a resume needs `stale`.
+        Suspend if a resume needs `stale`, and ScriptError if no interpreter starts; neither is recorded.
         """
         try:
             try:
@@ -86,6 +86,8 @@ class Attempt:
                     raise
                 self._end("suspended", str(reason), flags=reason.flags)
             except ScriptError as error:
+                if not self.begun:
+                    raise
                 self._end("failed", str(error))
             except Exception as error:
                 self._end(
