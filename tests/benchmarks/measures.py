@@ -157,14 +157,14 @@ def grep(rig):
         await parallel(Array.from({ length: 16 }, (_, n) => () =>
           agent('USE ' + JSON.stringify([1, 'Grep',
             { pattern: `function_${n}\\\\d*7\\\\(`, output_mode: 'content' }]))))""")
-    run = rig.python(HERE / "loop_lag.py", script)
-    lag = float(run.stdout) * 1000
-    measured = f"{lag:.0f} ms; the run took {run.seconds:.0f} s"
+    # One run's figure is much a matter of luck.
+    lags = [float(rig.python(HERE / "loop_lag.py", script).stdout) * 1000 for _ in range(10)]
+    measured = f"{max(lags):.0f} ms in the worst of ten runs; median {statistics.median(lags):.0f} ms"
     yield (
         "Grep over 50,000 files by 16 agents: longest hold-up of the loop",
         "at most 50 ms",
         measured,
-        lag <= 50,
+        max(lags) <= 50,
     )
 
 

@@ -16,13 +16,19 @@ if TYPE_CHECKING:
 class ArgumentChecker:
     def __init__(self) -> None:
         self._schemas: dict[str, ResultSchema | None] = {}
+        self._loading = asyncio.Lock()
+        self._loaded = False
 
-    async def check(self, spec: ToolSpec, given: Any) -> dict[str, Any]:
+    async def load(self) -> None:
+        """Call before the first request: even in a thread, importing the validator holds up open streams."""
+        async with self._loading:
+            if not self._loaded:
+                await asyncio.to_thread(importlib.import_module, "flowrun.agent.schema")
+                self._loaded = True
+
+    def check(self, spec: ToolSpec, given: Any) -> dict[str, Any]:
         if not isinstance(given, dict):
             raise ToolError(f"the input of {spec.name} must be an object")
-        if not self._schemas:
-            # On the loop, importing the validator would hold up every stream for a tenth of a second.
-            await asyncio.to_thread(importlib.import_module, "flowrun.agent.schema")
         schema = self._schema(spec)
         if schema is None or not (problems := schema.problems(given)):
             return given

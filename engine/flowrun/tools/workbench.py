@@ -89,6 +89,7 @@ class Workbench:
     async def toolbox(self, context: ToolContext, extra: Sequence[Tool]) -> "Toolbox":
         tools = [*self._tools, *extra]
         if not self._settings.dry_run:
+            await self._checker.load()
             tools += await self._mcp.tools(context.policy, context.host)
             if context.policy.offers("Bash") and (problem := await self._shells.problem()):
                 context.host.warn(problem)
@@ -135,7 +136,7 @@ class Toolbox:
                 raise refusal
             if tool is None:
                 raise ToolError(f'there is no tool "{name}".{did_you_mean(name, self._tools)}')
-            return await tool.run(await self._checker.check(tool.spec, arguments), self._context)
+            return await tool.run(self._checker.check(tool.spec, arguments), self._context)
         except (ToolError, OSError) as error:
             return failure(error)
         except FlowrunError:
