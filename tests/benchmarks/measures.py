@@ -70,7 +70,8 @@ def scale(rig):
 
 
 def long_prompts(rig):
-    runs = [fan_out(rig, agents, prompt_bytes=50_000) for agents in (2500, 5000, 10_000)]
+    rounds = [[fan_out(rig, n, prompt_bytes=50_000) for n in (2500, 5000, 10_000)] for _ in range(3)]
+    runs = [min(size, key=lambda run: run.seconds) for size in zip(*rounds, strict=True)]
     growth = (runs[2].seconds - runs[1].seconds) / (runs[1].seconds - runs[0].seconds) / 2
     yield (
         "2,500, 5,000 and 10,000 agents with 50 kB prompts that are not ASCII",
