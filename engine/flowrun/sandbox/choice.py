@@ -89,7 +89,7 @@ def no_shell(failures: dict[str, str]) -> str:
     )
 
 
-async def try_out(name: str, state: Path) -> Sandbox:
+async def try_out(name: str, state: Path) -> None:
     """Sees a write go to the layer and a read refused, on the file system where layers will be."""
     if name not in _BY_PLATFORM.get(sys.platform, ()):
         raise SandboxError(f"it does not run on {sys.platform}")
@@ -99,14 +99,14 @@ async def try_out(name: str, state: Path) -> Sandbox:
     except OSError as error:
         raise SandboxError(f"cannot write in {state}: {error.strerror}") from None
     try:
-        return await _trial(_BACK_ENDS[name](), folder)
+        await _trial(_BACK_ENDS[name](), folder)
     except OSError as error:
         raise SandboxError(str(error)) from None
     finally:
         await asyncio.to_thread(remove, folder)
 
 
-async def _trial(sandbox: Sandbox, folder: Path) -> Sandbox:
+async def _trial(sandbox: Sandbox, folder: Path) -> None:
     root, temp, private, outside = (folder / name for name in ("root", "tmp", "private", "outside"))
     programs = (await asyncio.to_thread(find_toolchain, folder, root, {})).programs
     spec = Spec(root, private, (root, temp), programs=programs)
@@ -129,4 +129,3 @@ async def _trial(sandbox: Sandbox, folder: Path) -> Sandbox:
         raise SandboxError(f"a trial command failed: {errors.text().strip() or 'it read a file outside'}")
     if not layered or (root / "file").read_text() != "real\n":
         raise SandboxError("a trial command's write did not go to the throwaway layer")
-    return sandbox

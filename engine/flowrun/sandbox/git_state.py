@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from flowrun.sandbox.copies import is_folder
+from flowrun.sandbox.copies import ancestry, is_folder
 from flowrun.workspace.git import GitError, Repository, git
 
 # Lists of what may change, not of what may not: git has many files that name a program or another folder.
@@ -58,7 +58,7 @@ class GitState:
         self._git_dirs: dict[Path, bool] = {}
 
     def classify(self, path: Path) -> GitPath | None:
-        chain = (path, *path.parents)
+        chain = ancestry(path)
         named = next((one for one in reversed(chain) if self._is_named_git(one)), None)
         folder = next((one for one in chain if self._is_git_dir(one)), None)
         if folder is None or (named is not None and named != folder and named.is_relative_to(folder)):

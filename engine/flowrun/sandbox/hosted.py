@@ -9,7 +9,7 @@ from pathlib import Path
 from flowrun.policy.protection import CONFIGURING
 from flowrun.sandbox.base import Spec
 from flowrun.sandbox.clone import Clone
-from flowrun.sandbox.copies import walk
+from flowrun.sandbox.copies import ancestry, walk
 from flowrun.sandbox.layer import TEMP, TEMP_LINK, Layer
 from flowrun.sandbox.session import Session
 from flowrun.sandbox.toolchain import WRITTEN_CACHES
@@ -64,7 +64,7 @@ class HostedSession(Session):
             clone.plant(real.relative_to(clone.real), text, mode)
 
     def _clone_of(self, real: Path) -> Clone | None:
-        return next((self.clones[one] for one in (real, *real.parents) if one in self.clones), None)
+        return next((self.clones[one] for one in ancestry(real) if one in self.clones), None)
 
     def place_of(self, path: Path) -> Path:
         clone = self._clone_of(path)

@@ -128,7 +128,7 @@ class Mounts:
 
     def _hide(self, path: Path) -> None:
         source = self._source_of(path)
-        if source is None or not self._absent.isdisjoint((path, *path.parents)):
+        if source is None or not self._absent.isdisjoint(ancestry(path)):
             return
         at = TEMP / path.relative_to(source) if source == self._layer.real(TEMP) else path
         if path.is_dir():
