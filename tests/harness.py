@@ -36,13 +36,18 @@ def wait_for(condition, seconds=60):
         time.sleep(0.01 + min(5 * (time.thread_time() - began), 0.2))
 
 
+def _stat(pid):
+    """The fields after its name, or None if it is gone."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return None
+
+
 def descendants(pid):
-    parents = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
-        except OSError:
-            continue
+    parents = {
+        int(one.name): int(stat[1]) for one in Path("/proc").glob("[0-9]*") if (stat := _stat(one.name))
+    }
     found = [pid]
     for one in found:
         found += [child for child, parent in parents.items() if parent == one]
@@ -58,17 +63,11 @@ def server_and_children(engine):
 
 
 def cpu_ticks(pid):
-    try:
-        return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11])
-    except OSError:
-        return 0
+    return int(stat[11]) if (stat := _stat(pid)) else 0
 
 
 def is_alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
+    return stat[0] != "Z" if (stat := _stat(pid)) else False
 
 
 @dataclass

@@ -1,10 +1,12 @@
 import json
+import shlex
 import shutil
 import socket
 from pathlib import Path
 
 import pytest
 
+from flowrun.tools.screenshot import find_browser
 from tests.doubles.messages_api import result, tool
 from tests.harness import require
 from tests.tools.web_site import Site, page, redirect
@@ -120,8 +122,7 @@ def test_the_page_itself_is_asked_for_and_guarded_at_each_redirect(flow, chromiu
 def test_an_agent_sees_its_own_layer_and_server_but_no_hidden_file_and_the_browser_no_secret(
     flow, chromium, tmp_path, monkeypatch
 ):
-    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
-    real = next(filter(None, map(shutil.which, names)))
+    real = shlex.quote(find_browser())
     wrapper = tmp_path / "browser"
     wrapper.write_text(f'#!/bin/sh\n(env; echo "$@") > {tmp_path}/launch\nexec {real} "$@"\n')
     wrapper.chmod(0o755)

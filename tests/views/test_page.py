@@ -1,11 +1,11 @@
 """The HTML report, in a real browser."""
 
-import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
+from flowrun.tools.screenshot import find_browser
 from tests.doubles.messages_api import error, text, tool
 from tests.harness import require, wait_for
 from tests.views.samples import HOSTILE, HOSTILE_SCRIPT, REVIEW, hold_replies, returning
@@ -20,7 +20,7 @@ def report(flow):
 @contextmanager
 def opened(path):
     """Fails if the page loads anything, logs anything or throws."""
-    chromium = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+    chromium = find_browser()
     require(chromium, "chromium is not installed")
     requested, complaints = [], []
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:

@@ -86,7 +86,7 @@ async def take_screenshot(target: str, context: ToolContext) -> Shot:
 
 
 async def _take(target: str, context: ToolContext) -> "tuple[Shot, Capture]":
-    program = _chromium()
+    program = find_browser()
     if (lack := missing()) or program is None:
         raise ToolError(f"cannot take a screenshot: {lack}")
     await asyncio.to_thread(importlib.import_module, "flowrun.tools.browser")
@@ -119,14 +119,14 @@ def missing() -> str | None:
     """What must be installed before a screenshot can be taken, if anything."""
     if lack := missing_extra("screenshot", "playwright"):
         return lack
-    if _chromium():
+    if find_browser():
         return None
     if named := os.environ.get("FLOWRUN_CHROMIUM"):
         return f"FLOWRUN_CHROMIUM is {named}, which is not a program"
     return "no browser was found. Install Chromium or Chrome, or set FLOWRUN_CHROMIUM to its path"
 
 
-def _chromium() -> str | None:
+def find_browser() -> str | None:
     if named := os.environ.get("FLOWRUN_CHROMIUM"):
         return shutil.which(os.path.expanduser(named))
     apps = (
