@@ -1,0 +1,42 @@
+"""What a script can use: its globals, the options of its calls, and the library."""
+
+import flowrun
+from tests.released.frozen import SCRIPTS, shape
+from tests.released.observers.agreeable import FILE, LINE, Agreeable, Page
+from tests.released.observers.schemas import contract
+
+
+def script_globals(flow):
+    found = flow.cli("run", SCRIPTS / "globals.js", "--dry-run").result
+    return found | {"simulated steps": shape(found["simulated steps"])}
+
+
+def call_options(flow):
+    flow.repo({FILE: LINE})
+    with Page() as page:
+        grants = ["write", f"web={page.url.removeprefix('http://')}"]
+        found = _run(flow, "options.js", {"url": page.url}, allow=grants)
+    # An unknown option is only warned of, and then ignored.
+    warnings = "\n".join(one["text"] for one in flow.show()["log"] if one["level"] == "warning")
+    accepted = {
+        caller: {name: outcome if name not in warnings else "unknown" for name, outcome in outcomes.items()}
+        for caller, outcomes in found["options"].items()
+    }
+    return {**accepted, "flow.fetch": shape(found["fetched"])}
+
+
+def library(flow):
+    flow.repo({FILE: LINE})
+    found = _run(flow, "library.js", {}, allow=["write"])
+    calls = [call for call in flow.show()["calls"] if call["label"].startswith("own")]
+    return found | {
+        "schemas": {name: contract(schema) for name, schema in found["schemas"].items()},
+        "shapes": {name: shape(value) for name, value in found["shapes"].items()},
+        "labels": dict.fromkeys(sorted(call["label"] for call in calls), True),
+    }
+
+
+def _run(flow, script, args, **options):
+    outcome = flowrun.run_workflow(SCRIPTS / script, args, models={"all": Agreeable()}, **options)
+    assert outcome.error is None, outcome.error
+    return outcome.result
