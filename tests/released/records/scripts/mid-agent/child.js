@@ -1,0 +1,1 @@
+return await agent(`Summarize ${args.topic}.`, { label: 'child', agentType: 'Explore', effort: 'low' })
