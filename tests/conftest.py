@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from flowrun.tools import screenshot
+from flowrun.tools.browser import screenshot
 from tests.doubles.messages_api import MessagesApi
 from tests.harness import Flow, require
 

@@ -16,10 +16,10 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
         __name__,
-        "flowrun.models.claude",
+        "flowrun.models.providers.claude",
         "flowrun.run.launch",
         "flowrun.cli.foreground",
-        "flowrun.agent.schema",
+        "flowrun.core.schemas",
     ]
 )
 

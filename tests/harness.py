@@ -58,7 +58,7 @@ def server_and_children(engine):
     found = []
     for pid in descendants(engine):
         with contextlib.suppress(OSError):
-            found += [pid] * (b"flowrun.processes.server" in Path(f"/proc/{pid}/cmdline").read_bytes())
+            found += [pid] * (b"flowrun.core.processes.server" in Path(f"/proc/{pid}/cmdline").read_bytes())
     return found
 
 
@@ -112,7 +112,7 @@ class Flow:
         self.git("commit", "-q", "--allow-empty", "-m", "Start")
 
     def config(self, toml):
-        from flowrun.folders import config_home
+        from flowrun.core.folders import config_home
 
         config_home().mkdir(parents=True, exist_ok=True)
         (config_home() / "config.toml").write_text(toml)

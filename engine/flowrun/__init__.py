@@ -13,8 +13,9 @@ if TYPE_CHECKING:
         run_workflow,
         run_workflow_async,
     )
-    from flowrun.errors import FlowrunError, Suspend, UsageError
-    from flowrun.models.base import Message, Model, Reply, Request, ToolSpec, Usage
+    from flowrun.core.errors import FlowrunError, Suspend, UsageError
+    from flowrun.core.messages import Message, Reply, Request, ToolSpec, Usage
+    from flowrun.models.base import Model
     from flowrun.tools.function import tool
 
 __version__ = "0.1.0"
@@ -41,7 +42,7 @@ if not TYPE_CHECKING:
 
     def __getattr__(name):
         if name in __all__:
-            for place in ("errors", "models.base", "tools.function", "api"):
+            for place in ("core.errors", "core.messages", "models.base", "tools.function", "api"):
                 if name in vars(module := importlib.import_module(f"flowrun.{place}")):
                     return getattr(module, name)
         raise AttributeError(f"module 'flowrun' has no attribute {name!r}")

@@ -12,18 +12,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
-from flowrun.errors import ScriptError, Suspend, UsageError
-from flowrun.models.base import RESULT_TOOL, Model, Usage
+from flowrun.core.errors import ScriptError, Suspend, UsageError
+from flowrun.core.messages import RESULT_TOOL, Usage
+from flowrun.core.text import plain_data
+from flowrun.definitions.settings import load_settings
+from flowrun.definitions.workflows.catalog import find_workflow
+from flowrun.models.base import Model
 from flowrun.record.events import Event, Status
 from flowrun.record.state import RunState
 from flowrun.run import launch
 from flowrun.run.attempt import EXIT_CODES, Attempt
 from flowrun.run.hooks import Hooks
-from flowrun.run.lookup import find_workflow
 from flowrun.script.args import ABSENT, check_args
 from flowrun.script.loader import load
-from flowrun.settings import load_settings
-from flowrun.text import plain_data
 from flowrun.tools.function import FunctionTool, tool
 from flowrun.tools.workbench import BUILT_IN_NAMES
 from flowrun.views.events import public_event

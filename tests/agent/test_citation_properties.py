@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flowrun.agent.citations import NotFound, Sightings
-from flowrun.tools.result import Sighting
+from flowrun.core.tool_results import Sighting
+from flowrun.evidence.citations import NotFound, Sightings
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 word = st.text("abcxyzé(){}=+.*_019", min_size=1, max_size=6)

@@ -2,7 +2,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flowrun.cases.notation import Document, to_yaml
+from flowrun.authoring.cases.notation import Document, to_yaml
 from tests.doubles.messages_api import error, result, text, tool
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from flowrun import folders
+from flowrun.core import folders
 
 
 def check(flow, source, *flags):

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from flowrun.folders import collections_home
+from flowrun.core.folders import collections_home
 from tests.workspace.trees import commit, everything, fill, git, new_repository
 
 

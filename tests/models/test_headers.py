@@ -3,7 +3,7 @@ from email.utils import formatdate
 
 import pytest
 
-from flowrun.models.headers import allowance, retry_after
+from flowrun.models.providers.headers import allowance, retry_after
 
 
 @pytest.mark.parametrize(

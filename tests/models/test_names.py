@@ -1,8 +1,8 @@
 import pytest
 
-from flowrun.errors import CallRejected
-from flowrun.models.base import Usage
-from flowrun.models.config import Price
+from flowrun.core.errors import CallRejected
+from flowrun.core.messages import Usage
+from flowrun.definitions.providers import Price
 from flowrun.models.names import Names
 from flowrun.models.prices import cost_of
 

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from flowrun.agent.schema import ResultSchema
-from flowrun.models.invent import invent
+from flowrun.core.schemas import ResultSchema
+from flowrun.models.simulated.invent import invent
 
 
 def record(**properties):

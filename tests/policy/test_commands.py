@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flowrun.errors import CallRejected, Refused
-from flowrun.policy.commands import Unknowable, split_command
+from flowrun.core.errors import CallRejected, Refused
+from flowrun.policy.shell import Unknowable, split_command
 
 
 def passes(policy, command):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flowrun.errors import CallRejected, Refused, UsageError
+from flowrun.core.errors import CallRejected, Refused, UsageError
 from flowrun.policy.grants import Ceiling, Grant
 from flowrun.policy.rules import split_rules
 

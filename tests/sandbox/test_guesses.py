@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from flowrun.tools.shell_network import wanted_network
-from flowrun.tools.shell_slots import is_light
+from flowrun.environment.shell.network import wanted_network
+from flowrun.environment.shell.slots import is_light
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,13 @@ import urllib.request
 
 import pytest
 
-from flowrun.errors import ToolError
+from flowrun.core.errors import ToolError
+from flowrun.environment.files.index import FileIndex
+from flowrun.environment.shell.shell import Shells
 from flowrun.policy.grants import Ceiling
 from flowrun.policy.narrowing import Narrowing
 from flowrun.policy.places import Places
 from flowrun.policy.policy import Policy
-from flowrun.tools.index import FileIndex
-from flowrun.tools.shell import Shells
 from tests.sandbox.probes import PYTHON, bash
 
 pytestmark = pytest.mark.usefixtures("back_end")

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pytest
 
+from flowrun.environment.changes.landing import land, steps_of
+from flowrun.environment.changes.layer import Layer
 from flowrun.policy.places import Places
 from flowrun.sandbox.base import SandboxError, Spec
-from flowrun.sandbox.landing import land, steps_of
-from flowrun.sandbox.layer import Layer
 from flowrun.sandbox.output import Capture
-from flowrun.sandbox.seatbelt import Seatbelt, profile
+from flowrun.sandbox.seatbelt.backend import Seatbelt, profile
 from flowrun.sandbox.session import Command
 from tests.sandbox.probes import state_of
 

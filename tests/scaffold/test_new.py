@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from flowrun.agent.options import OPTION_NAMES
-from flowrun.folders import bundled
-from flowrun.scaffold.plan import DECLARATIONS, TEMPLATES
+from flowrun.authoring.scaffold.plan import DECLARATIONS, TEMPLATES
+from flowrun.core.folders import bundled
+from flowrun.run.calls.options import OPTION_NAMES
 from flowrun.script.loader import load
 
 

@@ -1,4 +1,4 @@
-from flowrun import folders
+from flowrun.core import folders
 
 
 def put(folder, file, returns, name=None):

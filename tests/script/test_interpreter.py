@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from flowrun.errors import ScriptError
+from flowrun.core.errors import ScriptError
 from flowrun.script.args import ABSENT
 from flowrun.script.interpreter import Interpreter
 from flowrun.script.loader import load

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flowrun.errors import UsageError
+from flowrun.core.errors import UsageError
+from flowrun.definitions.workflows.syntax import LoadError
 from flowrun.script.loader import load
-from flowrun.script.syntax import LoadError
 
 
 def test_meta_may_stand_anywhere_and_is_visible(flow):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from flowrun.folders import config_home
+from flowrun.core.folders import config_home
 from tests.doubles.messages_api import text, tool
 from tests.harness import wait_for
 

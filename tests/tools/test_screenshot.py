@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from flowrun.tools.screenshot import find_browser
+from flowrun.tools.browser.screenshot import find_browser
 from tests.doubles.messages_api import result, tool
 from tests.harness import require
 from tests.tools.web_site import Site, page, redirect

@@ -1,8 +1,8 @@
 import pytest
 
-from flowrun.errors import ToolError
+from flowrun.core.errors import ToolError
 from flowrun.policy.addresses import is_public
-from flowrun.tools.web_access import Url
+from flowrun.tools.web.access import Url
 
 PRIVATE = """
     127.0.0.1 127.255.0.9 0.0.0.0 10.1.2.3 172.16.0.1 172.31.255.255 192.168.1.1 169.254.169.254 100.64.0.1

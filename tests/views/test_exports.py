@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from flowrun.views.markdown import text as escaped
+from flowrun.views.exports.markdown import text as escaped
 from tests.doubles.messages_api import error, text
 from tests.harness import wait_for
 from tests.views.samples import HOSTILE, HOSTILE_SCRIPT, REVIEW, finding, returning, vote

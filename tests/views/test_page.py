@@ -5,7 +5,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
-from flowrun.tools.screenshot import find_browser
+from flowrun.tools.browser.screenshot import find_browser
 from tests.doubles.messages_api import error, text, tool
 from tests.harness import require, wait_for
 from tests.views.samples import HOSTILE, HOSTILE_SCRIPT, REVIEW, hold_replies, returning

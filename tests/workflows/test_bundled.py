@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from flowrun.cases.file import case_files_of, load_cases
-from flowrun.cases.workspace import Throwaway
-from flowrun.folders import bundled
+from flowrun.authoring.cases.file import case_files_of, load_cases
+from flowrun.authoring.cases.workspace import Throwaway
+from flowrun.core.folders import bundled
 from flowrun.record.events import PhaseStarted
 from flowrun.record.runs import find_run
 from flowrun.record.store import Record

@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from flowrun.tools import screenshot
+from flowrun.tools.browser import screenshot
 from tests.doubles.messages_api import result, tool
 from tests.harness import ROOT, require
 

@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from flowrun.workspace.worktrees import Worktrees
+from flowrun.workspace.worktrees.store import Worktrees
 
 workspace, folder, steps_left = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
 

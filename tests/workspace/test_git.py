@@ -3,10 +3,10 @@ import subprocess
 
 import pytest
 
-from flowrun.errors import ToolError
+from flowrun.core.errors import ToolError
 from flowrun.workspace import git as engine
 from flowrun.workspace.snapshot import Snapshots
-from flowrun.workspace.worktrees import Worktrees
+from flowrun.workspace.worktrees.store import Worktrees
 from tests.workspace.trees import LINES, commit, everything, fill, git, new_repository
 
 HOOKS = ("post-checkout", "post-index-change", "reference-transaction", "pre-commit", "post-merge")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from flowrun.errors import ToolError
-from flowrun.workspace.worktrees import Worktrees
+from flowrun.core.errors import ToolError
+from flowrun.workspace.worktrees.store import Worktrees
 from tests.workspace.trees import LINES, commit, everything, fill, git, new_repository
 
 run = asyncio.run

@@ -4,10 +4,10 @@ import asyncio
 
 import click
 
-from flowrun.collection import install
-from flowrun.collection.summary import summary
-from flowrun.errors import FlowrunError, UsageError
-from flowrun.text import printable
+from flowrun.authoring.collection import install
+from flowrun.authoring.collection.summary import summary
+from flowrun.core.errors import FlowrunError, UsageError
+from flowrun.core.text import printable
 
 
 @click.command()

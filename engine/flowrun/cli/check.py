@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from flowrun.cli.options import workspace_option
-from flowrun.text import count, printable, well_formed
+from flowrun.core.text import count, printable, well_formed
 
 if TYPE_CHECKING:
-    from flowrun.check.findings import Report
+    from flowrun.authoring.check.findings import Report
 
 
 @click.command("check")
@@ -28,10 +28,10 @@ def command(names: tuple[str, ...], portable: bool, workspace: Path, no_project:
 
     Exits with 0 if there are at most warnings, 1 if there is an error, and 2 if a script does not load.
     """
-    from flowrun.check.checker import check
-    from flowrun.check.machine import Machine
-    from flowrun.run.lookup import find_workflow
-    from flowrun.settings import load_settings
+    from flowrun.authoring.check.checker import check
+    from flowrun.authoring.check.machine import Machine
+    from flowrun.definitions.settings import load_settings
+    from flowrun.definitions.workflows.catalog import find_workflow
 
     settings = load_settings(workspace, {"no_project": True} if no_project else {})
     paths = [find_workflow(name, workspace, no_project=settings.no_project) for name in names]
@@ -62,7 +62,7 @@ def _as_data(report: "Report") -> dict[str, Any]:
 
 
 def _as_lines(report: "Report") -> Iterator[str]:
-    from flowrun.script.syntax import shown_path
+    from flowrun.definitions.workflows.syntax import shown_path
 
     for finding in report.findings:
         yield f"{finding.place}  {finding.severity}: {finding.message}"

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import click
 
-from flowrun.errors import FlowrunError
-from flowrun.extras import missing_extra
-from flowrun.folders import state_home
-from flowrun.text import printable
+from flowrun.core.errors import FlowrunError
+from flowrun.core.extras import missing_extra
+from flowrun.core.folders import state_home
+from flowrun.core.text import printable
 
 Finding = tuple[bool, str, str]
 """Whether it is in order, what was checked, and what was found."""
@@ -70,9 +70,9 @@ def _git() -> Finding:
 
 
 def _credentials() -> Iterator[Finding]:
-    from flowrun.models.config import Provider
-    from flowrun.models.endpoint import Endpoint
-    from flowrun.settings import load_settings
+    from flowrun.definitions.providers import Provider
+    from flowrun.definitions.settings import load_settings
+    from flowrun.models.providers.endpoint import Endpoint
 
     try:
         providers = load_settings(Path.cwd(), {}).providers
@@ -97,7 +97,7 @@ def _credentials() -> Iterator[Finding]:
 
 
 def _extras() -> Iterator[Finding]:
-    from flowrun.tools.screenshot import missing
+    from flowrun.tools.browser.screenshot import missing
 
     for extra, module in _EXTRAS.items():
         lack = missing_extra(extra, module)

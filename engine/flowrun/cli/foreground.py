@@ -10,11 +10,11 @@ from functools import partial
 
 import click
 
-from flowrun.errors import Suspend
+from flowrun.core.errors import Suspend
+from flowrun.core.text import printable
 from flowrun.run.attempt import EXIT_CODES, Attempt
 from flowrun.run.hooks import Hooks
-from flowrun.run.questions import choose
-from flowrun.text import printable
+from flowrun.run.schedule.questions import choose
 from flowrun.views.progress import Progress
 from flowrun.views.result import print_result
 

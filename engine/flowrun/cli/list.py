@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from flowrun.cli.options import workspace_option
-from flowrun.script.catalog import Catalog, Entry
-from flowrun.text import printable, shorten, well_formed
+from flowrun.core.text import printable, shorten, well_formed
+from flowrun.definitions.workflows.catalog import Catalog, Entry
 
 _MAX_NAME_WIDTH = 36
 
@@ -43,7 +43,7 @@ def _workflow_row(entry: Entry) -> dict[str, Any]:
 
 
 def _agent_rows(workspace: Path, no_project: bool) -> list[dict[str, Any]]:
-    from flowrun.agent.files import AgentTypes
+    from flowrun.definitions.agent_types import AgentTypes
 
     return [
         {

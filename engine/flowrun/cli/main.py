@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from flowrun import __version__
-from flowrun.errors import FlowrunError, Suspend, UsageError
-from flowrun.text import did_you_mean, printable
+from flowrun.core.errors import FlowrunError, Suspend, UsageError
+from flowrun.core.text import did_you_mean, printable
 
 COMMANDS = {
     "run": "Run a workflow.",

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from flowrun.scaffold.copying import plan_copy
-from flowrun.scaffold.plan import TEMPLATES, script_path
-from flowrun.script.catalog import Catalog
-from flowrun.script.syntax import shown_path
-from flowrun.text import count, printable
+from flowrun.authoring.scaffold.copying import plan_copy
+from flowrun.authoring.scaffold.plan import TEMPLATES, script_path
+from flowrun.core.text import count, printable
+from flowrun.definitions.workflows.catalog import Catalog
+from flowrun.definitions.workflows.syntax import shown_path
 
 
 @click.command("new")

@@ -83,7 +83,7 @@ def as_typed(flags: Mapping[str, Any]) -> list[str]:
 
 
 def complete_run(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
-    from flowrun.folders import state_home
+    from flowrun.core.folders import state_home
     from flowrun.record.runs import all_runs
 
     return [name for name in ("last", *(run.id for run in all_runs(state_home()))) if name.startswith(start)]

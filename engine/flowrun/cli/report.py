@@ -6,11 +6,12 @@ from pathlib import Path
 import click
 
 from flowrun.cli.options import complete_run
-from flowrun.errors import UsageError
-from flowrun.folders import state_home
+from flowrun.core.errors import UsageError
+from flowrun.core.folders import state_home
 from flowrun.record.runs import find_run
-from flowrun.views import html, markdown, sarif
 from flowrun.views.document import Document
+from flowrun.views.exports import markdown, sarif
+from flowrun.views.page import html
 from flowrun.views.reading import open_run
 from flowrun.views.terminal import json_text, line, stderr, stdout
 

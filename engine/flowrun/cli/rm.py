@@ -12,7 +12,7 @@ def command(runs: tuple[str, ...], force: bool) -> None:
     """Remove runs, with their temp folders and worktrees."""
     import asyncio
 
-    from flowrun.folders import state_home
+    from flowrun.core.folders import state_home
     from flowrun.record.runs import find_run
     from flowrun.run.removal import remove_run
 

@@ -11,7 +11,7 @@ from flowrun.cli.options import given, shared_options, workspace_option
 def _complete_workflow(ctx: click.Context, param: click.Parameter, start: str) -> list[Any]:
     from click.shell_completion import CompletionItem
 
-    from flowrun.script.catalog import Catalog
+    from flowrun.definitions.workflows.catalog import Catalog
 
     names = [entry.name for entry in Catalog(Path.cwd()).entries() if entry.name.startswith(start)]
     return names or [CompletionItem(start, type="file")]
@@ -50,11 +50,11 @@ def command(
         click.echo(ctx.get_help())
         return
 
-    from flowrun.run.lookup import find_workflow
+    from flowrun.core.text import printable
+    from flowrun.definitions.settings import load_settings
+    from flowrun.definitions.workflows.catalog import find_workflow
     from flowrun.script.args import build_args, describe_args
     from flowrun.script.loader import load
-    from flowrun.settings import load_settings
-    from flowrun.text import printable
 
     settings = load_settings(workspace, given(flags))
     workflow = load(find_workflow(name, workspace, no_project=settings.no_project))

@@ -2,7 +2,7 @@
 
 import click
 
-from flowrun.folders import state_home
+from flowrun.core.folders import state_home
 from flowrun.record.runs import all_runs
 from flowrun.views.history import run_entry, table_lines
 from flowrun.views.terminal import json_text, line, stderr, stdout

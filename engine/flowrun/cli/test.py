@@ -8,14 +8,14 @@ from pathlib import Path
 
 import click
 
-from flowrun.cases.file import Case, find_case_files, load_cases
-from flowrun.cases.runner import run_case, unused
-from flowrun.errors import UsageError
+from flowrun.authoring.cases.file import Case, find_case_files, load_cases
+from flowrun.authoring.cases.runner import run_case, unused
+from flowrun.core.errors import UsageError
+from flowrun.core.text import printable
+from flowrun.definitions.settings import Settings
+from flowrun.definitions.workflows.syntax import shown_path
 from flowrun.policy.grants import Grant
 from flowrun.script.loader import Workflow, load
-from flowrun.script.syntax import shown_path
-from flowrun.settings import Settings
-from flowrun.text import printable
 
 
 @click.command("test")
@@ -40,7 +40,7 @@ def command(
     grants = [Grant.parse(text).located(Path.cwd()) for given in allow for text in given.split(",")]
     settings = Settings.model_validate({"allow": list(map(str, grants)), "no_sandbox": no_sandbox})
     if source is not None:
-        from flowrun.cases.capture import capture
+        from flowrun.authoring.cases.capture import capture
 
         if len(paths) > 1 or only is not None:
             raise UsageError("--from takes no -k, and at most one PATH: the case file to write")

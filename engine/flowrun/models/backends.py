@@ -7,14 +7,14 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 
-from flowrun.errors import Suspend
-from flowrun.extras import missing_extra
-from flowrun.models.attempt import Backend
+from flowrun.core.errors import Suspend
+from flowrun.core.extras import missing_extra
+from flowrun.definitions.providers import BUILT_IN, Provider
 from flowrun.models.base import Model
-from flowrun.models.config import BUILT_IN, Provider
 from flowrun.models.custom import CustomBackend
-from flowrun.models.endpoint import Endpoint
+from flowrun.models.exchange import Backend
 from flowrun.models.names import split
+from flowrun.models.providers.endpoint import Endpoint
 
 _EXTRAS = {"bedrock": "boto3", "vertex": "google.auth", "openai": "openai"}
 
@@ -38,7 +38,7 @@ class Backends:
 
     async def get(self, model: str) -> Backend:
         if self._simulated:
-            from flowrun.models.simulated import SimulatedModel
+            from flowrun.models.simulated.model import SimulatedModel
 
             return CustomBackend(SimulatedModel())
         if (own := self._own(model)) is not None:
@@ -71,10 +71,10 @@ def _connect(endpoint: Endpoint) -> Backend:
         raise Suspend(f'provider "{endpoint.name}" cannot be used: {missing}')
     try:
         if endpoint.type == "openai":
-            from flowrun.models.chat import ChatBackend
+            from flowrun.models.providers.chat import ChatBackend
 
             return ChatBackend(endpoint)
-        from flowrun.models.claude import ClaudeBackend
+        from flowrun.models.providers.claude import ClaudeBackend
 
         return ClaudeBackend(endpoint)
     except Suspend:

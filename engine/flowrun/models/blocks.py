@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from flowrun.models.base import Block, Request, Usage
-from flowrun.text import parse_json, plain_data
+from flowrun.core.messages import Block, Request, Usage
+from flowrun.core.text import parse_json, plain_data
 
 _REQUIRED = {"text": ("text",), "tool_use": ("id", "name")}
 _CHARACTERS_PER_TOKEN = 4

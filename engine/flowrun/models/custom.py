@@ -1,11 +1,12 @@
 """A Model that runs in this process, such as a caller's own."""
 
-from flowrun.callers import contained
-from flowrun.errors import CallFailed, FlowrunError
-from flowrun.models.attempt import Attempt
-from flowrun.models.base import Model, Reply, Request
+from flowrun.core.callers import contained
+from flowrun.core.errors import CallFailed, FlowrunError
+from flowrun.core.messages import Reply, Request
+from flowrun.core.text import shorten, well_formed
+from flowrun.models.base import Model
 from flowrun.models.blocks import fit_to_keep
-from flowrun.text import shorten, well_formed
+from flowrun.models.exchange import Attempt
 
 
 class CustomBackend:

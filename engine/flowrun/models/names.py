@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection, Mapping
 
-from flowrun.errors import CallRejected
-from flowrun.models.config import BUILT_IN
-from flowrun.text import did_you_mean, shorten
+from flowrun.core.errors import CallRejected
+from flowrun.core.text import did_you_mean, shorten
+from flowrun.definitions.providers import BUILT_IN
 
 ALIASES = {
     "haiku": "claude-haiku-5-5",

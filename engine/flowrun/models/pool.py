@@ -7,11 +7,12 @@ import random
 import time
 from collections.abc import Mapping
 
-from flowrun.errors import Suspend
-from flowrun.models.attempt import Attempt, Backend, Stalled, Transient
+from flowrun.core.errors import Suspend
+from flowrun.core.messages import Reply, Request, Usage
+from flowrun.definitions.providers import Price, Provider
 from flowrun.models.backends import Backends
-from flowrun.models.base import Model, Reply, Request, Usage, Watcher
-from flowrun.models.config import Price, Provider
+from flowrun.models.base import Model, Watcher
+from flowrun.models.exchange import Attempt, Backend, Stalled, Transient
 from flowrun.models.names import Names
 from flowrun.models.prices import cost_of
 from flowrun.models.throttle import Throttle

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from flowrun.models.base import Usage
-from flowrun.models.config import Price
+from flowrun.core.messages import Usage
+from flowrun.definitions.providers import Price
 from flowrun.models.names import ALIASES
 
 # Dollars per million tokens: input, output, cache read.

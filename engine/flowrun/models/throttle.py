@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Mapping
 
-from flowrun.models.headers import allowance
+from flowrun.models.providers.headers import allowance
 
 # Going back up to the level that was last refused will likely cost everyone another pause.
 _CAUTION = 8

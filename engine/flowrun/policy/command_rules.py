@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from flowrun.errors import Refused
-from flowrun.policy.commands import Part, Unknowable, Word, split_command
+from flowrun.core.errors import Refused
+from flowrun.core.text import shorten
 from flowrun.policy.rules import Rule, limits, listed, malformed, parse_rules
+from flowrun.policy.shell import Part, Unknowable, Word, split_command
 from flowrun.policy.wrappers import commands_within, unwrapped
-from flowrun.text import shorten
 
 
 class CommandPattern:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from flowrun.errors import UsageError
-from flowrun.text import did_you_mean
+from flowrun.core.errors import UsageError
+from flowrun.core.text import did_you_mean
 
 Decision = Literal["allow", "deny", "ask"]
 

@@ -1,6 +1,6 @@
 """What a script and an agent file took away from one call."""
 
-from flowrun.data import Data
+from flowrun.core.data import Data
 
 
 class Narrowing(Data):

@@ -3,9 +3,9 @@
 from functools import cached_property
 from pathlib import Path
 
-from flowrun import folders
-from flowrun.errors import CallRejected, Refused, UsageError
-from flowrun.models.base import RESULT_TOOL
+from flowrun.core import folders
+from flowrun.core.errors import CallRejected, Refused, UsageError
+from flowrun.core.messages import RESULT_TOOL
 from flowrun.policy.grants import CHANGING, COMMIT, USER_ONLY, WRITE, Ceiling, Decision, Grant
 from flowrun.policy.narrowing import Narrowing
 from flowrun.policy.places import Places

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from flowrun import folders
+from flowrun.core import folders
 from flowrun.policy.places import Places
 
 CONFIGURING = (".claude", ".claude-plugin", ".flowrun", "flowrun.toml", ".mcp.json")

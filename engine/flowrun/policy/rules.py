@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from flowrun.errors import CallRejected
+from flowrun.core.errors import CallRejected
 
 _RULE = re.compile(r"([^(),\s]+)\s*(?:\((.*)\))?", re.DOTALL)
 # Tools that take no rule would otherwise read one as a licence for everything.

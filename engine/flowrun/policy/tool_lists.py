@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
-from flowrun.errors import Refused
+from flowrun.core.errors import Refused
 from flowrun.policy.command_rules import CommandRules
 from flowrun.policy.grants import host_matches
 from flowrun.policy.narrowing import Narrowing

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from flowrun.policy.commands import Part, Unknowable, Word, split_command
+from flowrun.policy.shell import Part, Unknowable, Word, split_command
 
 _MAX_DEPTH = 8
 

@@ -2,10 +2,9 @@
 
 from typing import Any, ClassVar, Literal, Self
 
-from flowrun.data import Data
-from flowrun.models.base import Block, ToolSpec, Usage
-from flowrun.script.messages import Outcome
-from flowrun.tools.result import Refusal, ToolResult
+from flowrun.core.data import Data, Verdict
+from flowrun.core.messages import Block, ToolSpec, Usage
+from flowrun.core.tool_results import Refusal, ToolResult
 
 Status = Literal[
     "running", "completed", "partial", "rejected", "unverified", "failed", "suspended", "interrupted"
@@ -100,7 +99,7 @@ class PhaseStarted(Event):
 
 class VerdictGiven(Event):
     type = "verdict_given"
-    outcome: Outcome
+    outcome: Verdict
     reason: str
 
 

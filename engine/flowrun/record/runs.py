@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from flowrun.errors import RecordError, UsageError
+from flowrun.core.errors import RecordError, UsageError
 from flowrun.record.events import AttemptStarted, RunCreated
 from flowrun.record.state import RunState
 from flowrun.record.store import Record

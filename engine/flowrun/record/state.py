@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from flowrun.models.base import Usage
+from flowrun.core.messages import Usage
+from flowrun.core.tool_results import Refusal
 from flowrun.record import events as e
-from flowrun.tools.result import Refusal
 
 CallStatus = Literal["queued", "running", "completed", "failed", "interrupted", "abandoned"]
 ENDED = ("completed", "partial", "rejected", "unverified", "failed")

@@ -9,10 +9,10 @@ from typing import Any, Self, TypeVar
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 
-from flowrun.errors import RecordError
+from flowrun.core.errors import RecordError
+from flowrun.core.text import well_formed
 from flowrun.record.events import EVENT_TYPES, CallEvent, Event, RunCreated
 from flowrun.record.migrations import FORMAT_VERSION, migrate, version_of
-from flowrun.text import well_formed
 
 E = TypeVar("E", bound=Event)
 Row = tuple[int, str, int | None, str, str | None]

@@ -9,22 +9,22 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from flowrun.errors import FlowrunError, ScriptError, Suspend
-from flowrun.folders import remove_tree
+from flowrun.core.errors import FlowrunError, ScriptError, Suspend
+from flowrun.core.folders import remove_tree
+from flowrun.core.text import count
+from flowrun.definitions.settings import Settings
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.runs import RunFiles
 from flowrun.record.state import ENDED, RunState
-from flowrun.run.calls import Calls
-from flowrun.run.driver import Driver
-from flowrun.run.history import History
 from flowrun.run.hooks import Hooks
-from flowrun.run.lineage import Corrections, Misplaced
+from flowrun.run.replay.driver import Driver
+from flowrun.run.replay.history import History
+from flowrun.run.replay.lineage import Corrections, Misplaced
+from flowrun.run.replay.matching import Calls
 from flowrun.run.services import Services
 from flowrun.script.interpreter import Interpreter
 from flowrun.script.loader import Workflow
-from flowrun.settings import Settings
-from flowrun.text import count
 
 EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "suspended": 4, "rejected": 5, "unverified": 6}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from flowrun.folders import state_home
+from flowrun.core.folders import state_home
 from flowrun.models.base import Model
 from flowrun.record.recorder import Listener
 

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from flowrun import __version__
-from flowrun.errors import CallRejected, UsageError
-from flowrun.folders import bundled
+from flowrun.core.errors import CallRejected, UsageError
+from flowrun.core.folders import bundled
+from flowrun.core.text import count
+from flowrun.definitions.settings import Settings, resumed_settings
 from flowrun.policy.grants import CHANGING
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
@@ -18,14 +20,12 @@ from flowrun.record.runs import find_run, fold, new_run
 from flowrun.record.state import RunState
 from flowrun.record.store import Record
 from flowrun.run.attempt import Attempt, Resumption
-from flowrun.run.history import calls_named, pinned_models
 from flowrun.run.hooks import Hooks
-from flowrun.run.questions import choose
+from flowrun.run.replay.history import calls_named, pinned_models
+from flowrun.run.schedule.questions import choose
 from flowrun.run.services import model_pool
 from flowrun.script.args import ABSENT, check_args
 from flowrun.script.loader import Workflow, load
-from flowrun.settings import Settings, resumed_settings
-from flowrun.text import count
 
 
 def start(workflow: Workflow, args: Any, workspace: Path, settings: Settings, hooks: Hooks) -> Attempt:

@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
-from flowrun.errors import RecordError, ToolError, UsageError
-from flowrun.folders import remove_tree
+from flowrun.core.errors import RecordError, ToolError, UsageError
+from flowrun.core.folders import remove_tree
 from flowrun.record.events import RunCreated
 from flowrun.record.runs import RunFiles
 from flowrun.record.store import Record
-from flowrun.workspace.worktrees import Worktrees
+from flowrun.workspace.worktrees.store import Worktrees
 
 
 async def remove_run(files: RunFiles, *, force: bool) -> None:

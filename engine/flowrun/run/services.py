@@ -4,20 +4,20 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from flowrun.errors import Suspend
+from flowrun.core.errors import Suspend
+from flowrun.definitions.settings import Settings
 from flowrun.models.pool import ModelPool
 from flowrun.policy.grants import Ceiling
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.runs import RunFiles
-from flowrun.run.changes import Changes
-from flowrun.run.halt import Halt
+from flowrun.run.calls.effects import Changes
+from flowrun.run.calls.worktrees import Trees
 from flowrun.run.hooks import Hooks
-from flowrun.run.limits import Limits
-from flowrun.run.questions import Questions
-from flowrun.run.trees import Trees
+from flowrun.run.schedule.halt import Halt
+from flowrun.run.schedule.limits import Limits
+from flowrun.run.schedule.questions import Questions
 from flowrun.script.loader import Workflow
-from flowrun.settings import Settings
 from flowrun.tools.workbench import Workbench
 
 

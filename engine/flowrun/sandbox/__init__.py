@@ -1,1 +1,1 @@
-"""The Sandbox protocol and its back ends."""
+"""The Sandbox protocol and its back ends. They confine a process, and nothing more."""

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
-from flowrun.errors import ToolError
+from flowrun.core.errors import ToolError
 from flowrun.workspace.git import Repository
 
 if TYPE_CHECKING:
-    from flowrun.sandbox.layer import Layer
+    from flowrun.environment.changes.layer import Layer
     from flowrun.sandbox.session import Session
 
 

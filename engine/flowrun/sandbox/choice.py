@@ -7,17 +7,17 @@ import sys
 import tempfile
 from pathlib import Path
 
+from flowrun.core.text import did_you_mean
+from flowrun.environment.changes.layer import Layer
 from flowrun.policy.places import Places
 from flowrun.sandbox.base import Sandbox, SandboxError, Spec
-from flowrun.sandbox.bubblewrap import Bubblewrap
+from flowrun.sandbox.bubblewrap.backend import Bubblewrap
 from flowrun.sandbox.copies import mark_of, remove, status_of
-from flowrun.sandbox.layer import Layer
 from flowrun.sandbox.output import Capture
-from flowrun.sandbox.sandlock import Sandlock, kernel_supports
-from flowrun.sandbox.seatbelt import Seatbelt
+from flowrun.sandbox.sandlock.backend import Sandlock, kernel_supports
+from flowrun.sandbox.seatbelt.backend import Seatbelt
 from flowrun.sandbox.session import Command
 from flowrun.sandbox.toolchain import find_toolchain
-from flowrun.text import did_you_mean
 
 _BACK_ENDS: dict[str, type[Sandbox]] = {"bubblewrap": Bubblewrap, "sandlock": Sandlock, "seatbelt": Seatbelt}
 _BY_PLATFORM = {"linux": ("bubblewrap", "sandlock"), "darwin": ("seatbelt",)}

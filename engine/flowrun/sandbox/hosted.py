@@ -6,11 +6,11 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from flowrun.environment.changes.layer import TEMP, TEMP_LINK, Layer
 from flowrun.policy.protection import CONFIGURING
 from flowrun.sandbox.base import Spec
 from flowrun.sandbox.clone import Clone
 from flowrun.sandbox.copies import ancestry, walk
-from flowrun.sandbox.layer import TEMP, TEMP_LINK, Layer
 from flowrun.sandbox.session import Session
 from flowrun.sandbox.toolchain import WRITTEN_CACHES
 

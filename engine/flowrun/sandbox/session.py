@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from flowrun.processes.sockets import socket_pair
+from flowrun.core.processes.sockets import socket_pair
 from flowrun.sandbox.base import SandboxError, Spec
 from flowrun.sandbox.output import Capture, Feed, Pipe
 from flowrun.sandbox.ports import ports_under

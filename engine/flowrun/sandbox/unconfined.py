@@ -2,8 +2,8 @@
 
 from typing import Final
 
+from flowrun.environment.changes.layer import Layer
 from flowrun.sandbox.base import Spec
-from flowrun.sandbox.layer import Layer
 from flowrun.sandbox.session import SUPERVISOR, Session, python
 
 

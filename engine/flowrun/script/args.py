@@ -12,10 +12,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Final
 
-from flowrun.errors import CallRejected, UsageError
+from flowrun.core.errors import CallRejected, UsageError
+from flowrun.core.text import did_you_mean, parse_json, plain_data, printable, read_text, shorten, well_formed
+from flowrun.definitions.workflows.syntax import shown_path
 from flowrun.script.loader import Workflow
-from flowrun.script.syntax import shown_path
-from flowrun.text import did_you_mean, parse_json, plain_data, printable, read_text, shorten, well_formed
 
 
 class _Absent(enum.Enum):
@@ -72,7 +72,7 @@ def check_args(workflow: Workflow, value: Any) -> Any:
     schema = workflow.meta.args
     if schema is None:
         return value
-    from flowrun.agent.schema import ResultSchema
+    from flowrun.core.schemas import ResultSchema
 
     try:
         validator = ResultSchema(schema)

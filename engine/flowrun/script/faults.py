@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from flowrun.errors import ScriptError
+from flowrun.core.errors import ScriptError
+from flowrun.core.text import shorten
+from flowrun.definitions.workflows.syntax import Place, Source, shown_path
 from flowrun.script import locate
 from flowrun.script.loader import Module, Workflow, is_bundled, places_in
-from flowrun.script.syntax import Place, Source, shown_path
 from flowrun.script.watchdog import MEMORY_LIMIT
-from flowrun.text import shorten
 
 _CALLERS_SHOWN = 4
 _MESSAGE_LIMIT = 8000

@@ -10,8 +10,9 @@ import struct
 from collections.abc import AsyncIterator
 from typing import Any, Self
 
-from flowrun.errors import ScriptError
-from flowrun.processes.child import Child
+from flowrun.core.errors import ScriptError
+from flowrun.core.processes.child import Child
+from flowrun.core.text import MAX_DEPTH
 from flowrun.script.args import ABSENT
 from flowrun.script.faults import Faults
 from flowrun.script.loader import Workflow, dukpy_folder, for_runtime, module_name
@@ -27,7 +28,6 @@ from flowrun.script.messages import (
     Tick,
     VerdictSet,
 )
-from flowrun.text import MAX_DEPTH
 
 # JSON.stringify escapes a surrogate only when it stands alone.
 _LONE_SURROGATE = re.compile(rb"(\\\\)|\\ud[89a-f][0-9a-f]{2}")

@@ -8,13 +8,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from flowrun import folders
+from flowrun.core import folders
+from flowrun.core.text import did_you_mean, parse_json, read_text, well_formed
+from flowrun.definitions.workflows.meta import Meta, read_meta
+from flowrun.definitions.workflows.statements import (
+    OPENING,
+    Import,
+    exported_names,
+    imports_of,
+    module_code,
+    workflow_code,
+)
+from flowrun.definitions.workflows.syntax import LoadError, Place, Source, text_of, walk
 from flowrun.script.locate import at_syntax_error, declared_twice
-from flowrun.script.meta import Meta, read_meta
 from flowrun.script.quickjs import Engine, Modules, Runtime, Thrown
-from flowrun.script.statements import OPENING, Import, exported_names, imports_of, module_code, workflow_code
-from flowrun.script.syntax import LoadError, Place, Source, text_of, walk
-from flowrun.text import did_you_mean, parse_json, read_text, well_formed
 
 _FRAME = re.compile(r"^ +at (?:[^\n]*? \()??(/[^\n]*):(\d+):(\d+)\)?$", re.MULTILINE)
 _IMPORTABLE = (".js", ".mjs", ".json")

@@ -9,7 +9,16 @@ from collections.abc import Callable, Iterable, Iterator
 
 from tree_sitter import Node
 
-from flowrun.script.syntax import FUNCTIONS, Place, Source, ancestors, bound_names, parts_of, text_of, walk
+from flowrun.definitions.workflows.syntax import (
+    FUNCTIONS,
+    Place,
+    Source,
+    ancestors,
+    bound_names,
+    parts_of,
+    text_of,
+    walk,
+)
 
 _API_CALL = re.compile(r"agent|parallel|pipeline|workflow|setTimeout|flow\.\w+|.*\.(diff|apply|discard)")
 _ABOUT_A_NAME = re.compile(r"'?([\w$]+)'? is (?:not defined|not initialized|read-only)")

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from flowrun.core.data import Verdict
+
 if TYPE_CHECKING:
     from flowrun.script.loader import Workflow
-
-Outcome = Literal["confirmed", "rejected", "unverified"]
 
 
 @dataclass(slots=True)
@@ -90,7 +90,7 @@ class PhaseSet:
 class VerdictSet:
     """Only the main workflow sends this."""
 
-    outcome: Outcome
+    outcome: Verdict
     reason: str
 
 

@@ -5,12 +5,12 @@ import contextlib
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from flowrun.errors import CallRejected, ToolError
-from flowrun.models.base import ToolSpec
-from flowrun.text import parse_json
+from flowrun.core.errors import CallRejected, ToolError
+from flowrun.core.messages import ToolSpec
+from flowrun.core.text import parse_json
 
 if TYPE_CHECKING:
-    from flowrun.agent.schema import ResultSchema
+    from flowrun.core.schemas import ResultSchema
 
 
 class ArgumentChecker:
@@ -23,7 +23,7 @@ class ArgumentChecker:
         """Call before the first request: even in a thread, importing the validator holds up open streams."""
         async with self._loading:
             if not self._loaded:
-                await asyncio.to_thread(importlib.import_module, "flowrun.agent.schema")
+                await asyncio.to_thread(importlib.import_module, "flowrun.core.schemas")
                 self._loaded = True
 
     def check(self, spec: ToolSpec, given: Any) -> dict[str, Any]:
@@ -42,7 +42,7 @@ class ArgumentChecker:
         return mended
 
     def _schema(self, spec: ToolSpec) -> "ResultSchema | None":
-        from flowrun.agent.schema import ResultSchema
+        from flowrun.core.schemas import ResultSchema
 
         if spec.name not in self._schemas:
             try:

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from flowrun.errors import Refused
-from flowrun.models.base import Reply, Request, ToolSpec
+from flowrun.core.errors import Refused
+from flowrun.core.messages import Reply, Request, ToolSpec
+from flowrun.core.tool_results import ToolResult
 from flowrun.policy.grants import Grant
 from flowrun.policy.policy import Policy
-from flowrun.tools.result import ToolResult
 
 if TYPE_CHECKING:
-    from flowrun.tools.shell import Shell
-    from flowrun.tools.view import FileView
+    from flowrun.environment.files.view import FileView
+    from flowrun.environment.shell.shell import Shell
 
 
 class Host(Protocol):

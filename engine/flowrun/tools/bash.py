@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from flowrun.models.base import ToolSpec
+from flowrun.core.messages import ToolSpec
+from flowrun.core.tool_results import Refusal, Sighting, ToolResult
+from flowrun.environment.shell.shell import DEFAULT_SECONDS
 from flowrun.sandbox.output import SAVED_BYTES
 from flowrun.tools.base import ToolContext
-from flowrun.tools.result import Refusal, Sighting, ToolResult
-from flowrun.tools.shell import DEFAULT_SECONDS
 
 _LONGEST_SECONDS = 600
 _STREAM_BYTES = 20_000

@@ -3,13 +3,13 @@
 import re
 from typing import Any, BinaryIO
 
-from flowrun.errors import ToolError
-from flowrun.models.base import ToolSpec
-from flowrun.text import count, well_formed
+from flowrun.core.errors import ToolError
+from flowrun.core.messages import ToolSpec
+from flowrun.core.text import count, well_formed
+from flowrun.core.tool_results import ToolResult
+from flowrun.environment.files.encoding import Format
+from flowrun.environment.files.view import whole
 from flowrun.tools.base import ToolContext
-from flowrun.tools.files.encoding import Format
-from flowrun.tools.result import ToolResult
-from flowrun.tools.view import whole
 from flowrun.tools.write import change_file
 
 _LARGEST = 16 << 20

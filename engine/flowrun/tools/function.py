@@ -13,12 +13,12 @@ from typing import Any, cast
 from pydantic import PydanticUserError, TypeAdapter
 from pydantic_core import to_json, to_jsonable_python
 
-from flowrun.callers import contained
-from flowrun.errors import Suspend, ToolError, UsageError
-from flowrun.models.base import ToolSpec
-from flowrun.text import well_formed
+from flowrun.core.callers import contained
+from flowrun.core.errors import Suspend, ToolError, UsageError
+from flowrun.core.messages import ToolSpec
+from flowrun.core.text import well_formed
+from flowrun.core.tool_results import ToolResult
 from flowrun.tools.base import ToolContext
-from flowrun.tools.result import ToolResult
 
 _MAX_OUTPUT = 100_000
 

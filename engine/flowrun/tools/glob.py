@@ -3,13 +3,13 @@
 import os
 from typing import Any
 
-from flowrun.errors import ToolError
-from flowrun.models.base import ToolSpec
-from flowrun.text import well_formed
+from flowrun.core.errors import ToolError
+from flowrun.core.messages import ToolSpec
+from flowrun.core.text import well_formed
+from flowrun.core.tool_results import Sighting, ToolResult
+from flowrun.environment.files.view import Missing
 from flowrun.tools.base import ToolContext
 from flowrun.tools.read import absent
-from flowrun.tools.result import Sighting, ToolResult
-from flowrun.tools.view import Missing
 
 _MAX_PATHS = 300
 

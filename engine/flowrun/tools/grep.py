@@ -3,14 +3,14 @@
 import itertools
 from typing import Any
 
-from flowrun.errors import ToolError
-from flowrun.models.base import ToolSpec
-from flowrun.text import count, well_formed
+from flowrun.core.errors import ToolError
+from flowrun.core.messages import ToolSpec
+from flowrun.core.text import count, well_formed
+from flowrun.core.tool_results import Sighting, ToolResult
+from flowrun.environment.files.matching import Line, Query, search
+from flowrun.environment.files.view import Missing, explained
 from flowrun.tools.base import ToolContext
-from flowrun.tools.files.matching import Line, Query, search
 from flowrun.tools.read import absent
-from flowrun.tools.result import Sighting, ToolResult
-from flowrun.tools.view import Missing, explained
 
 _DEFAULT_LIMIT = 250
 

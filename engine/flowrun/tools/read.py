@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-from flowrun.errors import ToolError
-from flowrun.models.base import ToolSpec
+from flowrun.core.errors import ToolError
+from flowrun.core.messages import ToolSpec
+from flowrun.core.tool_results import Image, Sighting, ToolResult
+from flowrun.environment.files.encoding import numbered_lines
+from flowrun.environment.files.images import is_image, load_image
+from flowrun.environment.files.view import FileView, Missing, explained
 from flowrun.tools.base import ToolContext
-from flowrun.tools.files.encoding import numbered_lines
-from flowrun.tools.files.images import is_image, load_image
-from flowrun.tools.result import Image, Sighting, ToolResult
-from flowrun.tools.view import FileView, Missing, explained
 
 _MAX_LINES = 2000
 _MAX_WIDTH = 2000

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from flowrun.agent.skills import Skill, skill_named
-from flowrun.errors import ToolError
-from flowrun.models.base import ToolSpec
-from flowrun.text import did_you_mean, shorten
+from flowrun.core.errors import ToolError
+from flowrun.core.messages import ToolSpec
+from flowrun.core.text import did_you_mean, shorten
+from flowrun.core.tool_results import ToolResult
+from flowrun.definitions.skills import Skill, skill_named
 from flowrun.tools.base import ToolContext
-from flowrun.tools.result import ToolResult
 
 
 class SkillTool:

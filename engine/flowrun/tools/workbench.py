@@ -6,29 +6,29 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from flowrun.errors import FlowrunError, Refused, ToolError
-from flowrun.models.base import ToolSpec
+from flowrun.core.errors import FlowrunError, Refused, ToolError
+from flowrun.core.messages import ToolSpec
+from flowrun.core.text import did_you_mean
+from flowrun.core.tool_results import Refusal, Sighting, ToolResult
+from flowrun.definitions.settings import Settings
+from flowrun.environment.files.index import FileIndex
+from flowrun.environment.files.view import FileView
+from flowrun.environment.shell.shell import Shells
 from flowrun.policy.policy import Policy
-from flowrun.settings import Settings
-from flowrun.text import did_you_mean
-from flowrun.tools import screenshot
 from flowrun.tools.arguments import ArgumentChecker
 from flowrun.tools.base import Host, Tool, ToolContext
 from flowrun.tools.bash import Bash
+from flowrun.tools.browser import screenshot
 from flowrun.tools.edit import Edit
 from flowrun.tools.glob import Glob
 from flowrun.tools.grep import Grep
-from flowrun.tools.index import FileIndex
 from flowrun.tools.read import Read
-from flowrun.tools.result import Refusal, Sighting, ToolResult
-from flowrun.tools.shell import Shells
-from flowrun.tools.view import FileView
-from flowrun.tools.web_fetch import WebFetch
-from flowrun.tools.web_search import WebSearch
+from flowrun.tools.web.fetch import WebFetch
+from flowrun.tools.web.search import WebSearch
 from flowrun.tools.write import Write
 
 if TYPE_CHECKING:
-    from flowrun.tools.mcp import McpServers
+    from flowrun.tools.mcp.servers import McpServers
 
 BUILT_IN_NAMES = (
     "Read",
@@ -72,7 +72,7 @@ class Workbench:
 
     @cached_property
     def _mcp(self) -> "McpServers":
-        from flowrun.tools.mcp import McpServers
+        from flowrun.tools.mcp.servers import McpServers
 
         servers = McpServers(self._workspace, no_project=self._settings.no_project, secrets=self._secrets)
         self._closing.push_async_callback(servers.close)
@@ -147,8 +147,8 @@ class Toolbox:
             return failure(ToolError(f"{name} failed: {error!r}"))
 
     async def check_evidence(self, value: Any, seen: Sequence[Sighting]) -> tuple[Any, list[str]]:
-        from flowrun.agent.evidence import check_evidence
-        from flowrun.agent.real_files import RealFiles
+        from flowrun.environment.files.real import RealFiles
+        from flowrun.evidence.check import check_evidence
 
         return await check_evidence(value, seen, RealFiles(self._context.view))
 

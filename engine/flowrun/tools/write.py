@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
-from flowrun.errors import Refused, ToolError
-from flowrun.models.base import ToolSpec
-from flowrun.text import count, well_formed
+from flowrun.core.errors import Refused, ToolError
+from flowrun.core.messages import ToolSpec
+from flowrun.core.text import count, well_formed
+from flowrun.core.tool_results import ToolResult
+from flowrun.environment.files.encoding import Format, NotText
+from flowrun.environment.files.view import Entry, explained
 from flowrun.tools.base import ToolContext
-from flowrun.tools.files.disk import open_checked, replace_file
-from flowrun.tools.files.encoding import Format, NotText
-from flowrun.tools.result import ToolResult
-from flowrun.tools.view import Entry, explained
+from flowrun.workspace.writing import open_checked, replace_file
 
 
 class Write:

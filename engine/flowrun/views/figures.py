@@ -3,7 +3,7 @@
 import time
 from datetime import UTC, datetime
 
-from flowrun.models.base import Usage
+from flowrun.core.messages import Usage
 from flowrun.record.state import CallState, RunState
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from flowrun.errors import RecordError
+from flowrun.core.errors import RecordError
 from flowrun.record import events as e
 from flowrun.record.runs import RunFiles
 from flowrun.record.store import Record

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from flowrun.core.text import count, shorten
 from flowrun.record.state import CallState
-from flowrun.text import count, shorten
 from flowrun.views import figures, tally
 from flowrun.views.document import Document
 from flowrun.views.progress import log_line

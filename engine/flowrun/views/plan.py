@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from flowrun.models.base import Usage
-from flowrun.models.config import Price
+from flowrun.core.messages import Usage
+from flowrun.core.text import count
+from flowrun.definitions.providers import Price
 from flowrun.models.prices import cost_of
 from flowrun.record.state import CallState, RunState
-from flowrun.text import count
 from flowrun.views import figures, tally
 from flowrun.views.terminal import Line, cells, fit, line
 

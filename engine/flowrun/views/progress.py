@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Literal, Self
 
+from flowrun.core.text import shorten
 from flowrun.record import events as e
 from flowrun.record.state import CallState, RunState
-from flowrun.text import shorten
 from flowrun.views import figures
 from flowrun.views.events import public_event, refusal_event
 from flowrun.views.summary import opening_lines, summary_lines, trouble_lines

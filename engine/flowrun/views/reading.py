@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from flowrun.errors import UsageError
+from flowrun.core.errors import UsageError
+from flowrun.core.text import did_you_mean
 from flowrun.record.runs import RunFiles
 from flowrun.record.state import CallState, RunState
 from flowrun.record.store import Record
-from flowrun.text import did_you_mean
 from flowrun.views.document import Document
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from flowrun.core.text import count, shorten
 from flowrun.record.state import ENDED, RunState
-from flowrun.text import count, shorten
 from flowrun.views import figures, tally
 from flowrun.views.plan import plan_lines
 from flowrun.views.terminal import Line, line, mark

@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from flowrun.core.text import count, shorten
 from flowrun.record.state import CallState, RunState
-from flowrun.text import count, shorten
 
 K = TypeVar("K", bound=Hashable)
 NO_PHASE = "(no phase)"

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TextIO
 
-from flowrun.errors import FlowrunError
-from flowrun.text import printable, shorten
+from flowrun.core.errors import FlowrunError
+from flowrun.core.text import printable, shorten
 
 Style = Literal["", "bold", "dim", "red", "green", "yellow", "cyan"]
 Span = tuple[str, Style]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from flowrun.models.base import Block
+from flowrun.core.messages import Block
 from flowrun.record import events as e
 from flowrun.views.figures import timestamp
 

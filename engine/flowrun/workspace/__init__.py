@@ -1,1 +1,1 @@
-"""The user's files as git sees them: listings, snapshots and worktrees."""
+"""The user's real files: what git knows of them, and the one way to change them."""

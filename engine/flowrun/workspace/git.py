@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from flowrun.errors import ToolError
+from flowrun.core.errors import ToolError
 
 _ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",

@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from flowrun.text import decode
+from flowrun.core.text import decode
 from flowrun.workspace.git import commit_of, find_repository, git, ignored, split_paths
 from flowrun.workspace.listing import git_mode, look_up, prefixes, unignored
-from flowrun.workspace.transaction import SPARE_SUFFIX
+from flowrun.workspace.worktrees.transaction import SPARE_SUFFIX
 
 HEAD = ".git/HEAD"
 

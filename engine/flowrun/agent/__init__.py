@@ -1,1 +1,0 @@
-"""One agent: the tool loop, structured output, evidence and agent files."""

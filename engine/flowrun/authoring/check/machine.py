@@ -1,0 +1,41 @@
+"""Asks the code that a run uses what it would make of a call."""
+
+from pathlib import Path
+from typing import Any
+
+from flowrun.core import folders
+from flowrun.definitions.agent_types import AgentTypes
+from flowrun.definitions.settings import Settings
+from flowrun.definitions.workflows.catalog import Catalog
+from flowrun.policy.grants import Ceiling
+from flowrun.policy.narrowing import Narrowing
+from flowrun.policy.places import Places
+from flowrun.policy.policy import Policy
+from flowrun.run.calls.plans import Plan, Planner
+from flowrun.run.hooks import Hooks
+from flowrun.run.services import model_pool
+from flowrun.script.loader import Workflow
+from flowrun.script.messages import Requested
+
+
+class Machine:
+    """The agent types, models and workflows that a run in this workspace would find."""
+
+    def __init__(self, workspace: Path, settings: Settings) -> None:
+        self.workspace = workspace
+        self.catalog = Catalog(workspace, settings.no_project)
+        self._types = AgentTypes(workspace, no_project=settings.no_project)
+        self._models = model_pool(settings, Hooks())
+
+    def plan(self, workflow: Workflow, kind: str, **payload: Any) -> tuple[Plan, list[str]]:
+        """The plan, and the warnings about it. Raises CallRejected."""
+        warnings: list[str] = []
+        planner = Planner(self._types, self._models, {}, warnings.append)
+        return planner.plan(Requested(0, kind, payload, None, str(workflow.path), ""), workflow), warnings
+
+    def policy(self, narrowing: Narrowing) -> Policy:
+        """That of a call which the user denies nothing. Raises CallRejected."""
+        ceiling = Ceiling([], [], read_only=False, assume=True, workspace=self.workspace)
+        state = folders.state_home()
+        places = Places(self.workspace, self.workspace, Path.home(), state, state, state, state, state)
+        return Policy(ceiling, narrowing, places)

@@ -1,0 +1,190 @@
+"""What each name in a file stands for."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from tree_sitter import Node
+
+from flowrun.definitions.workflows.literals import NotLiteral, key_of, literal
+from flowrun.definitions.workflows.syntax import (
+    FUNCTIONS,
+    Source,
+    ancestors,
+    bound_names,
+    parts_of,
+    text_of,
+    walk,
+)
+
+UNKNOWN = object()
+"""The value of an expression that only running the script would tell."""
+
+_BLOCKS = ("program", "statement_block", "switch_body", "for_statement", "for_in_statement")
+_MUTATORS = ("push", "unshift", "splice", "pop", "shift")
+_MAX_HOPS = 20
+
+
+@dataclass
+class Binding:
+    name: Node
+    uses: list[Node] = field(default_factory=list)
+
+
+class Scopes:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.nodes = list(walk(source.root))
+        self.globals: dict[str, list[Node]] = defaultdict(list)
+        """The uses of each name that the file does not declare."""
+        self._bindings: dict[Node, Binding] = {}
+        declared: dict[tuple[Node, str], Binding] = {}
+        for node in self.nodes:
+            for scope, name in _declarations(node):
+                self._bindings[name] = declared.setdefault((scope, text_of(name)), Binding(name))
+        for node in self.nodes:
+            if _is_use(node) and node not in self._bindings:
+                word = text_of(node)
+                binding = next(
+                    (declared[key] for one in ancestors(node) if (key := (one, word)) in declared), None
+                )
+                if binding:
+                    self._bindings[node] = binding
+                (binding.uses if binding else self.globals[word]).append(node)
+
+    def binding(self, name: Node) -> Binding | None:
+        return self._bindings.get(name)
+
+    def calls(self, name: str) -> Iterator[Node]:
+        """The calls of a global, such as `agent`, or of a member of one, such as `flow.exec`."""
+        root, _, member = name.partition(".")
+        for use in self.globals.get(root, ()):
+            callee = use.parent if member else use
+            if member and (callee is None or text_of(callee.child_by_field_name("property")) != member):
+                continue
+            if callee and (call := callee.parent) and call.child_by_field_name("function") == callee:
+                yield call
+
+    def constant(self, name: Node) -> Node | None:
+        """The expression that a name was given, unless the script may change its value."""
+        binding = self.binding(name)
+        declarator = binding.name.parent if binding else None
+        if binding is None or declarator is None or declarator.type != "variable_declarator":
+            return None
+        return None if any(map(_is_changed, binding.uses)) else declarator.child_by_field_name("value")
+
+    def follow(self, node: Node) -> Node:
+        """The expression behind any names and parentheses."""
+        for _ in range(_MAX_HOPS):
+            behind = parts_of(node)[-1] if node.type == "parenthesized_expression" else self.constant(node)
+            if behind is None or behind.type == "variable_declarator":
+                break
+            node = behind
+        return node
+
+    def value(self, node: Node) -> Any:
+        try:
+            return literal(node, self.constant)
+        except NotLiteral:
+            return UNKNOWN
+
+    def choices(self, node: Node, hops: int = 0) -> Iterator[Node]:
+        """Each expression that a conditional one may come to."""
+        behind = self.follow(node)
+        if hops < _MAX_HOPS // 2 and behind.type == "ternary_expression":
+            branches = parts_of(behind)[1:]
+        elif hops < _MAX_HOPS // 2 and text_of(behind.child_by_field_name("operator")) in ("||", "??"):
+            branches = parts_of(behind)
+        else:
+            yield node
+            return
+        for branch in branches:
+            yield from self.choices(branch, hops + 1)
+
+    def members(self, node: Node, hops: int = 0) -> tuple[dict[str, Node], bool]:
+        """An object's members by name, and whether it is sure to have no others."""
+        node = self.follow(node)
+        if node.type != "object" or hops > _MAX_HOPS // 2:
+            return {}, node.type in ("null", "undefined")
+        members: dict[str, Node] = {}
+        complete = True
+        for part in parts_of(node):
+            if part.type == "spread_element":
+                spread, known = self.members(parts_of(part)[0], hops + 1)
+                members |= spread
+                complete &= known
+            elif (key := key_of(part)) is None:
+                complete = False
+            else:
+                members[key] = part
+        return members, complete
+
+
+def arguments_of(call: Node) -> list[Node]:
+    arguments = call.child_by_field_name("arguments")
+    return parts_of(arguments) if arguments and arguments.type == "arguments" else []
+
+
+def value_of(member: Node) -> Node:
+    return member.child_by_field_name("value") or member
+
+
+def _declarations(node: Node) -> Iterator[tuple[Node, Node]]:
+    """The names that `node` declares, each with its scope."""
+    kind, part = node.type, node.child_by_field_name
+    if kind in (
+        "lexical_declaration",
+        "function_declaration",
+        "generator_function_declaration",
+        "class_declaration",
+    ):
+        yield from _within(node.parent, _BLOCKS, node)
+    elif kind == "variable_declaration":
+        yield from _within(node, ("program", *FUNCTIONS), node)
+    elif kind == "for_in_statement" and part("kind"):
+        is_var = text_of(part("kind")) == "var"
+        yield from _within(node, ("program", *FUNCTIONS) if is_var else _BLOCKS, part("left"))
+    elif kind in ("function_expression", "generator_function", "class") and node.is_named:
+        yield from _within(node, (kind,), part("name"))
+    elif kind in ("import_clause", "namespace_import"):
+        for name in parts_of(node):
+            yield from _within(node, ("program",), name)
+    elif kind == "import_specifier":
+        yield from _within(node, ("program",), part("alias") or part("name"))
+    if kind in FUNCTIONS or kind == "catch_clause":
+        yield from _within(node, (kind,), part("parameters") or part("parameter"))
+
+
+def _within(start: Node | None, kinds: tuple[str, ...], pattern: Node | None) -> Iterator[tuple[Node, Node]]:
+    if scope := next((node for node in ancestors(start) if node.type in kinds), None):
+        yield from ((scope, name) for name in bound_names(pattern))
+
+
+def _is_use(node: Node) -> bool:
+    if node.type not in (
+        "identifier",
+        "shorthand_property_identifier",
+        "shorthand_property_identifier_pattern",
+    ):
+        return False
+    return node.parent is not None and node.parent.type not in (
+        "import_specifier",
+        "export_specifier",
+        "namespace_export",
+    )
+
+
+def _is_changed(use: Node) -> bool:
+    node, parent = use, use.parent
+    while parent and (parent.child_by_field_name("object") == node or parent.type.endswith("_pattern")):
+        if text_of(parent.child_by_field_name("property")) in _MUTATORS:
+            return True
+        node, parent = parent, parent.parent
+    if parent is None:
+        return False
+    if parent.type == "arguments":
+        callee = parent.parent.child_by_field_name("function") if parent.parent else None
+        return text_of(callee) == "Object.assign" and parts_of(parent)[0] == node
+    assigns = parent.type.endswith("assignment_expression") and parent.child_by_field_name("left") == node
+    return assigns or parent.type == "update_expression" or parent.children[0].type == "delete"

@@ -1,0 +1,85 @@
+"""The installed collections. Each is replaced whole or not at all."""
+
+import contextlib
+import json
+from collections.abc import AsyncIterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from flowrun.authoring.collection.source import Source
+from flowrun.core.errors import UsageError
+from flowrun.core.folders import collections_home, remove_tree
+from flowrun.core.text import did_you_mean
+from flowrun.workspace.locks import locked
+
+ORIGIN_FILE = ".flowrun-origin.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    source: Source
+    commit: str | None
+
+    def write(self, root: Path) -> None:
+        # The source may bring something of this name, to steer its own updates.
+        file = root / ORIGIN_FILE
+        if file.is_dir():
+            remove_tree(file)
+        file.unlink(missing_ok=True)
+        file.write_text(json.dumps(asdict(self), indent=2) + "\n")
+
+
+class Shelf:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        # Beside the collections, so that nothing half made is ever listed as one.
+        self.scratch = home.with_name(f"{home.name}.work")
+        self._replaced = self.scratch / "replaced"
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def opened(cls) -> AsyncIterator["Shelf"]:
+        shelf = cls(collections_home().resolve())
+        shelf.home.mkdir(parents=True, exist_ok=True)
+        async with locked(shelf.home):
+            shelf._tidy()
+            shelf._replaced.mkdir(parents=True)
+            try:
+                yield shelf
+            finally:
+                shelf._tidy()
+
+    def names(self) -> list[str]:
+        return sorted(folder.name for folder in self.home.iterdir() if folder.is_dir())
+
+    def find(self, name: str) -> str | None:
+        """The installed spelling of a name. Letter case does not tell two apart."""
+        return next((one for one in self.names() if one.casefold() == name.casefold()), None)
+
+    def unknown(self, name: str) -> UsageError:
+        names = self.names()
+        hint = did_you_mean(name, names) or f" Installed: {', '.join(names) or 'none'}"
+        return UsageError(f'no collection is called "{name}".{hint}')
+
+    def origin(self, name: str) -> Origin | None:
+        """None for a folder that `flowrun add` did not put here."""
+        try:
+            saved = json.loads((self.home / name / ORIGIN_FILE).read_bytes())
+            return Origin(Source(**saved["source"]), saved["commit"])
+        except (OSError, ValueError, LookupError, TypeError):
+            return None
+
+    def put(self, name: str, ready: Path) -> None:
+        if (self.home / name).exists():
+            (self.home / name).rename(self._replaced / name)
+        ready.rename(self.home / name)
+
+    def remove(self, name: str) -> None:
+        (self.home / name).rename(self.scratch / "removed")
+
+    def _tidy(self) -> None:
+        """Puts back a collection whose replacement never arrived."""
+        for old in self._replaced.glob("*"):
+            if not (self.home / old.name).exists():
+                old.rename(self.home / old.name)
+        remove_tree(self.scratch)

@@ -1,0 +1,1 @@
+"""What every other package shares: errors, text, schemas, and plain data."""

@@ -1,0 +1,55 @@
+"""Where flowrun keeps and looks for things outside the workspace."""
+
+import os
+import shutil
+from pathlib import Path
+
+import platformdirs
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def bundled(name: str) -> Path:
+    """`workflows` or `schemas`: inside the package in a wheel, at the top of a checkout."""
+    packaged = _PACKAGE / name
+    return packaged if packaged.is_dir() else _PACKAGE.parent.parent / name
+
+
+def state_home() -> Path:
+    """Holds `runs`, the records, and `work`, each run's temp folder and worktrees."""
+    return (
+        Path(os.environ.get("FLOWRUN_HOME") or platformdirs.user_state_dir("flowrun")).expanduser().resolve()
+    )
+
+
+def config_home() -> Path:
+    return Path(platformdirs.user_config_dir("flowrun"))
+
+
+def collections_home() -> Path:
+    """Holds one folder for each collection that `flowrun add` installed."""
+    return Path(platformdirs.user_data_dir("flowrun")) / "collections"
+
+
+def project_folders(workspace: Path, name: str) -> list[Path]:
+    """A project's folders of `workflows`, `agents` or `skills`, the strongest first."""
+    return [workspace / ".flowrun" / name, workspace / ".claude" / name]
+
+
+def user_folders(name: str) -> list[Path]:
+    """The user's folders of `workflows`, `agents` or `skills`, the strongest first."""
+    return [config_home() / name, Path.home() / ".claude" / name]
+
+
+def remove_tree(folder: Path) -> None:
+    """Removes a folder, also if an agent or a package manager left parts of it read-only."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.is_symlink():
+        folder.unlink()
+    elif folder.exists():
+        folder.chmod(0o700)
+        for parent, names, _ in os.walk(folder):
+            for inner in (Path(parent, name) for name in names):
+                if not inner.is_symlink():
+                    inner.chmod(0o700)
+        shutil.rmtree(folder)

@@ -1,0 +1,120 @@
+"""Text as people save it, and as it is safe to pass on."""
+
+import codecs
+import difflib
+import json
+import math
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from flowrun.core.errors import UsageError
+
+# Deeper values overflow the interpreter's stack and the JSON parsers on the way to the record.
+MAX_DEPTH = 100
+# UTF-32 comes first: its little-endian mark begins with that of UTF-16.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def encoding_of(head: bytes) -> str:
+    """The codec for a file that begins with these bytes."""
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding
+    # UTF-16 with no mark shows as ASCII with a zero in every other byte.
+    sample = head[:16]
+    if len(sample) >= 4:
+        for encoding, zeros, letters in (
+            ("utf-16-le", sample[1::2], sample[::2]),
+            ("utf-16-be", sample[::2], sample[1::2]),
+        ):
+            if not any(zeros) and all(9 <= letter < 127 for letter in letters):
+                return encoding
+    return "utf-8"
+
+
+def decode(data: bytes) -> str:
+    """A saved file's text, with no byte order mark and with plain newlines."""
+    encoding = encoding_of(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        # What Windows calls ANSI, unless part of the file is plainly Unicode.
+        legacy = encoding == "utf-8" and data.decode(errors="ignore").isascii()
+        text = data.decode("cp1252" if legacy else encoding, errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, *, limit: int = 8 << 20) -> str:
+    """Reads a file that the user named or wrote, of at most `limit` bytes."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > limit:
+        raise UsageError(f"{path} is larger than the limit of {limit / (1 << 20):g} MiB")
+    return decode(data)
+
+
+def well_formed(text: str) -> str:
+    """Replaces half an emoji, which UTF-8 cannot carry, with U+FFFD."""
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def plain_data(value: Any, depth: int = 0) -> Any:
+    """A JSON value made fit to record and send. Raises ValueError where that would lose meaning."""
+    if depth > MAX_DEPTH:
+        raise ValueError(f"nested more than {MAX_DEPTH} levels deep")
+    if isinstance(value, str):
+        return well_formed(value)
+    if isinstance(value, dict):
+        return {well_formed(str(key)): plain_data(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain_data(item, depth + 1) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"{value} is not a JSON number")
+    if value is None or isinstance(value, int | float):
+        return value
+    raise ValueError(f"a {type(value).__name__} is not JSON")
+
+
+def parse_json(text: str) -> Any:
+    """Strict JSON within the nesting limit. Raises ValueError."""
+    try:
+        return plain_data(json.loads(text))
+    except RecursionError:
+        raise ValueError(f"nested more than {MAX_DEPTH} levels deep") from None
+
+
+def printable(text: str) -> str:
+    """Text for a terminal: escape codes and direction marks are spelled out, so none takes effect."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], well_formed(text).replace("\r\n", "\n"))
+
+
+def shorten(text: str, width: int) -> str:
+    """One line of at most `width` characters."""
+    line = " ".join(text[: width * 4].split())
+    return line if len(line) <= width and len(text) <= width * 4 else line[: width - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence, with a leading space, that offers near names; empty if there are none."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    near = difflib.get_close_matches(name.casefold(), by_folded, n=3)
+    return " Did you mean " + " or ".join(f'"{by_folded[one]}"' for one in near) + "?" if near else ""

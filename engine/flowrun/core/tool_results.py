@@ -1,0 +1,52 @@
+"""What a tool gives back, as it is recorded."""
+
+from typing import Literal
+
+from flowrun.core.data import Data
+
+
+class Image(Data):
+    media_type: str
+    data: str
+    """Base64."""
+
+
+class Refusal(Data):
+    cause: str
+    grant: str | None = None
+
+
+class Sighting(Data):
+    """Something that an agent was really shown, and so may cite as evidence."""
+
+    kind: Literal["file", "command", "url", "absent", "screenshot"]
+    source: str
+    """An absolute path, the command, the URL, the pattern or path that gave nothing, or the target."""
+    text: str = ""
+    """Exactly what was shown of it, without line numbers or the engine's remarks."""
+    line: int = 1
+    """For a file, the line that `text` starts on."""
+    scope: str | None = None
+    """For a search that gave nothing, the file or folder that it covered."""
+    sought: Literal["text", "files"] = "text"
+    """Whether that search was for lines, or for names of files."""
+    globs: str = ""
+    file_type: str = ""
+    """With `globs`, the filters that narrowed that search."""
+    code: int | None = None
+    """A command's exit code, or a page's status."""
+    tainted: bool = False
+    """The agent's own doing: a file that it wrote in its throwaway layer, or a command that ran during or
+    after its changing the project's existing files there. An absence may be, if the layer held any change."""
+
+
+class ToolResult(Data):
+    text: str
+    images: list[Image] = []
+    is_error: bool = False
+    refusal: Refusal | None = None
+    seen: list[Sighting] = []
+    discarded: int = 0
+    """How many changed files the agent's throwaway layer now holds."""
+    sandbox: str | None = None
+    """The back end that ran the command."""

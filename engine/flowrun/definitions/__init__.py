@@ -1,0 +1,1 @@
+"""Finds and reads what people write: settings, workflows, agent files, skills. Nothing is run."""

@@ -1,0 +1,63 @@
+"""The `[prices.ID]` and `[providers.NAME]` tables of the user's config.toml."""
+
+import re
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from flowrun.core.data import Data
+
+ProviderType = Literal["anthropic", "bedrock", "vertex", "foundry", "openai"]
+BUILT_IN: tuple[ProviderType, ...] = get_args(ProviderType)
+
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Price(Data):
+    """Dollars per million tokens."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    """Default: the input price."""
+    cache_write: Dollars | None = None
+    """Default: 1.25 times the input price."""
+
+
+class Provider(Data):
+    # What was typed here by mistake may be a key, so no error repeats it.
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+    type: ProviderType | None = None
+    """Default: the provider's name if that is a built-in one, else "openai"."""
+    base_url: str | None = None
+    api_key_env: str | None = None
+    region: str | None = None
+    project: str | None = None
+    max_tokens: Annotated[int, Field(gt=0)] | None = None
+
+    def type_as(self, name: str) -> ProviderType:
+        return self.type or next((known for known in BUILT_IN if known == name), "openai")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _holds_no_key(cls, table: Any) -> Any:
+        if isinstance(table, dict) and "api_key" in table:
+            raise ValueError("keep the key in an environment variable, and give its name as api_key_env")
+        return table
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_a_variable(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+            raise ValueError("give the name of an environment variable, not the key itself")
+        return name
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_a_url(cls, url: str | None) -> str | None:
+        if url is not None and not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", url):
+            raise ValueError('give a URL with no password in it, such as "http://localhost:11434/v1"')
+        return url

@@ -1,0 +1,1 @@
+"""Workflow files: finding them, and reading them without running them."""

@@ -1,0 +1,1 @@
+"""The Environment protocol: one agent's files and shell."""

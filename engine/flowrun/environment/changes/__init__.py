@@ -1,0 +1,1 @@
+"""What commands changed in the layer, and which of it lands."""

@@ -1,0 +1,173 @@
+"""Judges what a command changed in the layer: what grant each change takes, and what can never be real."""
+
+import asyncio
+import re
+import stat
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from flowrun.core.errors import Refused
+from flowrun.environment.changes.git_state import GitPath, GitState, same_index
+from flowrun.environment.changes.landing import steps_of
+from flowrun.environment.changes.layer import Change
+from flowrun.policy.grants import COMMIT, WRITE, Grant
+from flowrun.policy.policy import Policy
+from flowrun.workspace.caches import is_cache
+from flowrun.workspace.git import Repository, ignored
+from flowrun.workspace.ignoring import Ignores, is_ignored
+
+_LITTER = re.compile(r"pytest-of-|pymp-|node-compile-cache|v8-compile-cache|jest_|go-build|hsperfdata_")
+"""What tools keep in the temp folder for themselves."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One path's part in a change."""
+
+    change: Change
+    whole: Change
+    """The change as the layer holds it, which may be the deletion of a folder above."""
+    need: Grant | Refused
+    git: GitPath | None = None
+    is_temp: bool = False
+    minor: bool = False
+    """Ignored, a cache, a folder, or a temp file: no reason to ask, nor to hold anything else back."""
+
+    @property
+    def path(self) -> Path:
+        return self.change.path
+
+
+@dataclass
+class Review:
+    policy: Policy
+    repository: Repository | None
+    hidden: Iterable[Path]
+    masked: list[str]
+    """The hidden paths that git tracks."""
+    _git: GitState = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._git = GitState(self.policy.places.root, self.repository)
+
+    async def steps(self, changes: list[Change]) -> list[Step]:
+        steps = await asyncio.to_thread(self._judge_all, changes)
+        if self.masked:
+            steps = [await self._guard_index(step) for step in steps]
+        minor = await self._ignored(
+            [step.path for step in steps if not step.minor and not (step.git and step.git.real)]
+        )
+        return await asyncio.to_thread(
+            lambda: [replace(step, minor=True) if step.path in minor else step for step in steps]
+        )
+
+    async def refreshed_indexes(self, changes: list[Change]) -> list[Change]:
+        """Those that git rewrote only to note new file times, as `git diff` does."""
+        return [
+            change
+            for change in changes
+            if change.path.name == "index" and change.existed and change.entry.source
+            if (found := self._git.classify(change.path)) and found.inside == "index"
+            if await same_index(change.path, change.entry.source)
+        ]
+
+    async def project_files(self, paths: list[Path]) -> list[Path]:
+        """Those that are the project's own: not git's, not ignored, no cache."""
+        root = self.policy.places.root
+        own = await asyncio.to_thread(
+            lambda: [
+                path
+                for path in paths
+                if path.is_relative_to(root) and not is_cache(path, root) and not self._git.classify(path)
+            ]
+        )
+        minor = await self._ignored(own)
+        return [path for path in own if path not in minor]
+
+    async def _guard_index(self, step: Step) -> Step:
+        """To git a hidden folder looks deleted, and `git commit -a` would record that."""
+        source = step.change.entry.source
+        is_index = self.repository is not None and step.path == self.repository.git_dir / "index"
+        if not is_index or source is None or await same_index(step.path, source, self.masked):
+            return step
+        cause = "it would change or delete tracked files that are hidden from this agent; name the others"
+        return replace(step, need=self._refusal(step.path, cause))
+
+    def _judge_all(self, changes: list[Change]) -> list[Step]:
+        # The run's own folders are open, though they may lie in a hidden one. The deepest decides.
+        hides = dict.fromkeys(self.policy.readable_roots(), False) | dict.fromkeys(self.hidden, True)
+        above_protected = {above: one for one in self.policy.protected() for above in one.parents}
+        steps = []
+        for whole in changes:
+            for change in steps_of(whole):
+                if not next(
+                    (hides[one] for one in (change.path, *change.path.parents) if one in hides), False
+                ):
+                    steps.append(self._judge(change, whole, above_protected))
+                elif change.entry.source is not None:
+                    steps.append(
+                        Step(change, whole, self._refusal(change.path, "it is hidden from this agent"))
+                    )
+        return steps
+
+    def _judge(self, change: Change, whole: Change, above_protected: dict[Path, Path]) -> Step:
+        places, path, status = self.policy.places, change.path, change.entry.status
+        is_temp = path.is_relative_to(places.shared_temp)
+        is_link = status is not None and stat.S_ISLNK(status.st_mode)
+        if status and not (is_link or change.entry.is_folder or stat.S_ISREG(status.st_mode)):
+            return Step(change, whole, self._refusal(path, "it is not a file"), is_temp=is_temp, minor=True)
+        if is_temp:
+            is_litter = _LITTER.match(str(path.relative_to(places.shared_temp)))
+            need = self._refusal(path, "no other agent needs it") if is_litter else WRITE
+            return Step(change, whole, need, is_temp=True, minor=True)
+        if git := self._git.classify(path):
+            minor = (
+                git.is_scratch or git.is_remote or change.entry.is_folder or is_cache(git.folder, places.root)
+            )
+            if git.is_stash and places.root != places.workspace:
+                cause = "a worktree shares the user's list of stashes. Commit, or save a patch, instead"
+                return Step(change, whole, self._refusal(path, cause), git)
+            # Objects are only ever added.
+            if git.open and not is_link and not (git.is_scratch and change.existed):
+                return Step(change, whole, COMMIT, git, minor=minor)
+            cause = "git's configuration and hooks are protected" if git.real else "it makes a new repository"
+            return Step(change, whole, self._refusal(path, cause), git, minor=minor)
+        minor = is_cache(path, places.root) or (change.entry.is_folder and not change.existed)
+        if is_link and path in above_protected:
+            return Step(change, whole, self._refusal(path, f"{above_protected[path]} is protected"))
+        try:
+            return Step(change, whole, self.policy.check_write(path), minor=minor)
+        except Refused as refusal:
+            return Step(change, whole, refusal, minor=minor)
+
+    def _refusal(self, path: Path, cause: str) -> Refused:
+        return Refused(f"cannot change {name_of(path, self.policy)}: {cause}")
+
+    async def _ignored(self, paths: list[Path]) -> set[Path]:
+        """A worktree's ignored files may be links into the workspace, so that is asked too."""
+        places = self.policy.places
+        found: set[Path] = set()
+        for root in dict.fromkeys((places.root, places.workspace)):
+            inside = [path for path in paths if root in path.parents]
+            paths = [path for path in paths if root not in path.parents]
+            if inside and self.repository is None:
+                found |= await asyncio.to_thread(_ignored_outside_git, root, inside)
+            elif inside:
+                names = await ignored(root, (str(path.relative_to(root)) for path in inside))
+                found |= {root / name for name in names}
+        return found
+
+
+def _ignored_outside_git(root: Path, paths: list[Path]) -> set[Path]:
+    ignores = Ignores((), {}, nested=False)
+    chains = {folder: ignores.at(str(folder), str(root)) for folder in {path.parent for path in paths}}
+    return {
+        path
+        for path in paths
+        if (chain := chains[path.parent]) is None or is_ignored(chain, str(path), path.name)
+    }
+
+
+def name_of(path: Path, policy: Policy) -> str:
+    return str(path).removeprefix(f"{policy.places.root}/")

@@ -1,0 +1,103 @@
+"""Text files as they are stored. A line ends at a line feed, as it does for git and compilers."""
+
+import codecs
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from flowrun.core.text import encoding_of
+
+_BLOCK = 1 << 20
+_LONGEST_LINE = 16 << 20
+_SNIFFED = 8192
+
+
+class NotText(Exception):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Format:
+    codec: str = "utf-8"
+    mark: bytes = b""
+    newline: str = "\n"
+    """The commonest line ending."""
+
+    @classmethod
+    def of(cls, data: bytes) -> "Format":
+        """The format of a file that begins with `data`. Raises NotText."""
+        codec, mark = _codec_and_mark(data)
+        if codec == "utf-8" and not mark:
+            codec = _narrow_codec(data)
+        sample = data[len(mark) : _BLOCK].decode(codec, "replace")
+        feeds, pairs = sample.count("\n"), sample.count("\r\n")
+        return cls(
+            codec, mark, "\r\n" if pairs * 2 > feeds else "\r" if not feeds and "\r" in sample else "\n"
+        )
+
+    def decode(self, data: bytes) -> str:
+        """Bytes that are not text come through as surrogates, for `encode` to put back."""
+        return data.removeprefix(self.mark).decode(self.codec, self._errors)
+
+    def encode(self, text: str) -> bytes:
+        return self.mark + text.removeprefix("\ufeff" if self.mark else "").encode(self.codec, self._errors)
+
+    @property
+    def _errors(self) -> str:
+        return "surrogateescape" if self.codec in ("utf-8", "cp1252") else "surrogatepass"
+
+
+def _codec_and_mark(head: bytes) -> tuple[str, bytes]:
+    codec = encoding_of(head)
+    if codec == "utf-8-sig":
+        return "utf-8", codecs.BOM_UTF8
+    if codec in ("utf-16", "utf-32"):
+        codec += "-le" if head[0] == 0xFF else "-be"
+        return codec, "\ufeff".encode(codec)
+    if codec == "utf-8" and b"\0" in head[:_SNIFFED]:
+        raise NotText
+    return codec, b""
+
+
+def _narrow_codec(data: bytes) -> str:
+    """What Windows calls ANSI, unless the bytes are ASCII or some are plainly UTF-8."""
+    return "cp1252" if not data.isascii() and data.decode(errors="ignore").isascii() else "utf-8"
+
+
+def text_blocks(file: BinaryIO) -> Iterator[str]:
+    """A file of any size, with plain newlines. A block ends with a line, unless the line is huge.
+
+    Raises NotText.
+    """
+    data = file.read(_BLOCK)
+    codec, mark = _codec_and_mark(data)
+    data = data.removeprefix(mark)
+    wide = None if codec == "utf-8" else codecs.getincrementaldecoder(codec)("replace")
+    pending, returns_only = "", None
+    while data:
+        if wide:
+            text = wide.decode(data)
+        else:
+            data += file.readline(_LONGEST_LINE)
+            text = data.decode(codec if mark else _narrow_codec(data), "replace")
+        if returns_only is None:
+            returns_only = "\n" not in text
+        text = (pending + text).replace("\r\n", "\n")
+        text = text.replace("\r", "\n") if returns_only else text
+        data = file.read(_BLOCK)
+        end = text.rfind("\n") + 1 if data and len(text) < _LONGEST_LINE else len(text)
+        pending = text[end:]
+        if end:
+            yield text[:end]
+
+
+def numbered_lines(file: BinaryIO, first: int = 1) -> Iterator[tuple[int, str]]:
+    """The lines from number `first` on. Of a huge line, only its start."""
+    number, continued = 1, False
+    for block in text_blocks(file):
+        ends = block.count("\n")
+        if number + ends >= first:
+            lines = block.removesuffix("\n").split("\n")
+            skipped = max(first - number, int(continued))
+            yield from enumerate(lines[skipped:], number + skipped)
+        number, continued = number + ends, not block.endswith("\n")

@@ -1,0 +1,46 @@
+"""Glob patterns: `*` stays within a name, `**` crosses folders, and braces give choices."""
+
+import re
+
+from flowrun.core.errors import ToolError
+from flowrun.environment.files.tree import Tree
+from flowrun.policy.patterns import expand_braces, gitignore_regex
+
+
+def choices(pattern: str) -> list[str]:
+    try:
+        return expand_braces(pattern)
+    except ValueError as error:
+        raise ToolError(f"cannot use the pattern {pattern}: {error}") from None
+
+
+def split_pattern(pattern: str) -> tuple[str, str]:
+    """The folder that a pattern without braces names outright, and the pattern for what is below it."""
+    names = (pattern + "**" * pattern.endswith("/")).split("/")
+    plain = next((at for at, name in enumerate(names) if re.search(r"[*?\[\\]", name)), len(names) - 1)
+    return "/".join(names[:plain]) + "/" * (plain > 0), "/".join(filter(None, names[plain:]))
+
+
+def matcher(patterns: list[str]) -> re.Pattern[str]:
+    """For gitignore patterns. Brackets also stand for themselves, since routes have names like [id]."""
+    found = [
+        gitignore_regex(one)
+        for pattern in patterns
+        for one in (pattern, re.sub(r"(?<!\\)[][]", r"\\\g<0>", pattern))
+    ]
+    if not any(found):
+        raise ToolError(f"{', '.join(patterns)} is not a valid glob pattern")
+    return re.compile("|".join(one[0] for one in found if one), re.DOTALL)
+
+
+def find_files(tree: Tree, folder: str, patterns: list[str], prefix: str) -> tuple[list[str], list[str]]:
+    """The files and the symlinks that match, sorted, with `prefix` in the place of `folder`."""
+    wanted = matcher([f"/{pattern}" for pattern in patterns])
+    depth = None if any("**" in one for one in patterns) else max(one.count("/") for one in patterns) + 1
+    start = len(folder.rstrip("/")) + 1
+    files: list[str] = []
+    links: list[str] = []
+    for path, kind in tree.walk(folder, depth):
+        if wanted.fullmatch(path[start:]):
+            (files if kind == "file" else links).append(prefix + path[start:])
+    return sorted(files), links

@@ -1,0 +1,235 @@
+"""Searches files for a regular expression in ripgrep's dialect."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, BinaryIO, Literal
+
+from flowrun.core.errors import ToolError
+from flowrun.environment.files.encoding import NotText, numbered_lines, text_blocks
+from flowrun.environment.files.file_types import patterns_of_type
+from flowrun.environment.files.globbing import choices, matcher
+from flowrun.environment.files.tree import Tree
+from flowrun.workspace.writing import READING, open_regular
+
+if TYPE_CHECKING:
+    import regex
+
+Mode = Literal["content", "files_with_matches", "count"]
+
+MAX_OUTPUT = 20_000
+_WIDTH = 500
+_SMALL = 100_000
+_SLOW_SECONDS = 3
+_MAX_SLOW_FILES = 3
+_LARGEST_MULTILINE = 64 << 20
+
+_TOKEN = re.compile(
+    r"\\[xu]\{(?P<code>[0-9a-fA-F]{1,6})\}|\\[pP]\{[^}]*\}|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^]])*\]|\{\d*,?\d*\}|\{",
+    re.DOTALL,
+)
+# In the regex package "{e}" would ask for fuzzy matching.
+_SPELLINGS = {r"\<": r"\m", r"\>": r"\M", r"\z": r"\Z", "{": r"\{", "{}": r"\{\}", "{,}": r"\{,\}"}
+
+
+@dataclass(frozen=True)
+class Query:
+    pattern: str
+    mode: Mode
+    globs: str
+    file_type: str
+    any_case: bool = False
+    multiline: bool = False
+    before: int = 0
+    after: int = 0
+    limit: int | None = None
+    """Lines in content mode, else files."""
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    number: int
+    text: str
+    matches: bool
+    whole: bool
+
+
+@dataclass
+class Found:
+    counts: dict[str, int] = field(default_factory=dict)
+    """Matching lines, by file."""
+    lines: dict[str, list[Line]] = field(default_factory=dict)
+    more: bool = False
+    searched: int = 0
+    skipped: list[str] = field(default_factory=list)
+    """Text files that could not be searched."""
+
+
+def search(tree: Tree, start: str, is_folder: bool, query: Query) -> Found:
+    expression = _compile(query)
+    found, entries, size, slow = Found(), 0, 0, 0
+    for path in _files(tree, start, query) if is_folder else [start]:
+        try:
+            held = tree.changes.get(path) or path
+            if is_folder and _plainly_lacks(held, expression):
+                found.searched += 1
+                continue
+            with open_regular(held) as file:
+                total, columns = _matching_lines(file, expression, query)
+                found.searched += 1
+                if not total:
+                    continue
+                items: Iterable[Line | None] = (
+                    _lines(file, columns, query) if query.mode == "content" else [None]
+                )
+                for line in items:
+                    size += len(path) - len(start) + 20 + (len(line.text) if line else 0)
+                    if entries == query.limit or size > MAX_OUTPUT:
+                        found.more = True
+                        return found
+                    entries += 1
+                    found.counts[path] = total
+                    if line:
+                        found.lines.setdefault(path, []).append(line)
+        except NotText:
+            if not is_folder:
+                raise ToolError("it is a binary file") from None
+        except TimeoutError:
+            # One minified file should not cost the whole search.
+            found.skipped.append(path)
+            if (slow := slow + 1) == _MAX_SLOW_FILES:
+                break
+        except OSError:
+            found.skipped.append(path)
+    if slow == _MAX_SLOW_FILES or (slow and not found.searched):
+        raise ToolError(
+            "the pattern is too slow. Avoid nested repetition such as (a|aa)+, or narrow the path"
+        )
+    return found
+
+
+def _compile(query: Query) -> "regex.Pattern[str]":
+    import regex
+
+    def respell(token: re.Match[str]) -> str:
+        if token[0] == r"\n" and not query.multiline:
+            raise ToolError("the pattern has a newline, so it needs multiline: true")
+        # Left to run over line ends, [^x]* would make the search of a block quadratic.
+        if token[0].startswith("[^") and not query.multiline:
+            return re.sub(r"^\[\^([]-])?", lambda start: r"[^\n" + re.escape(start[1] or ""), token[0])
+        return f"\\U{token['code']:0>8}" if token["code"] else _SPELLINGS.get(token[0], token[0])
+
+    flags = regex.MULTILINE | regex.IGNORECASE * query.any_case | regex.DOTALL * query.multiline
+    try:
+        return regex.compile(_TOKEN.sub(respell, query.pattern.replace("\n", r"\n")), flags)
+    except (regex.error, ValueError, OverflowError, RecursionError) as error:
+        raise ToolError(
+            f"the pattern is not a valid regular expression: {error}. Escape ( [ + * ? with \\"
+        ) from None
+
+
+def _files(tree: Tree, folder: str, query: Query) -> Iterator[str]:
+    admits = file_filter(tree, folder, query.globs, query.file_type)
+    return (path for path, kind in tree.walk(folder) if kind == "file" and admits(path))
+
+
+def file_filter(tree: Tree, folder: str, patterns: str, file_type: str) -> Callable[[str], bool]:
+    """Tells whether a search of `folder` with these filters takes in a file."""
+    globs = [one for part in re.findall(r"(?:\{[^}]*\}|[^\s,])+", patterns) for one in choices(part)]
+    wanted = [re.sub(r"^\./", "/", one) for one in globs if not one.startswith("!")]
+    unwanted = [one[1:] for one in globs if one.startswith("!")]
+    by_glob, excluded = (matcher(one) if one else None for one in (wanted, unwanted))
+    by_type = matcher(patterns_of_type(file_type)) if file_type else None
+    start = len(folder.rstrip("/")) + 1
+
+    def admits(path: str) -> bool:
+        name = path[start:]
+        if by_type and not by_type.fullmatch(name):
+            return False
+        # Models write globs from the folder that they search, and from the workspace.
+        names = (name, tree.visibility.spot(path).relative or name) if globs else ()
+        return (not by_glob or any(map(by_glob.fullmatch, names))) and not (excluded and excluded.match(name))
+
+    return admits
+
+
+def _plainly_lacks(path: str, expression: "regex.Pattern[str]") -> bool:
+    """Most files are small, plain and without a match, and this finds that out several times faster."""
+    descriptor = os.open(path, READING)
+    try:
+        data = os.read(descriptor, _SMALL)
+    finally:
+        os.close(descriptor)
+    is_plain = len(data) < _SMALL and data.isascii() and 0 not in data and b"\r" not in data
+    return is_plain and not expression.search(data.decode(), timeout=_SLOW_SECONDS)
+
+
+def _matching_lines(
+    file: BinaryIO, expression: "regex.Pattern[str]", query: Query
+) -> tuple[int, dict[int, int]]:
+    """How many lines match, and for as many as could be shown, the column of the match by line number."""
+    blocks: Iterable[str] = text_blocks(file)
+    if query.multiline:
+        if file.seek(0, 2) > _LARGEST_MULTILINE:
+            raise OSError
+        file.seek(0)
+        blocks = ["".join(blocks)]
+    total, columns, number = 0, {}, 1
+    for block in blocks:
+        counted = 0
+        for line_start, column in (_spans if query.multiline else _single_lines)(block, expression):
+            number += block.count("\n", counted, line_start)
+            counted = line_start
+            total += 1
+            columns[number] = column
+            if query.mode == "files_with_matches" or (query.mode == "content" and total > MAX_OUTPUT):
+                return total, columns
+            if query.mode == "count":
+                columns.clear()
+        number += block.count("\n", counted)
+    return total, columns
+
+
+def _single_lines(block: str, expression: "regex.Pattern[str]") -> Iterator[tuple[int, int]]:
+    """Searches the whole block, which is fast, but accepts only a match that lies within one line."""
+    at = 0
+    while at < len(block) and (found := expression.search(block, at, timeout=_SLOW_SECONDS)):
+        start = block.rfind("\n", 0, found.start()) + 1
+        end = _line_end(block, found.start())
+        if found.end() > end:
+            found = expression.search(block[start:end], timeout=_SLOW_SECONDS)
+            if found:
+                yield start, found.start()
+        elif start < len(block):
+            yield start, found.start() - start
+        at = end + 1
+
+
+def _spans(block: str, expression: "regex.Pattern[str]") -> Iterator[tuple[int, int]]:
+    at = 0
+    for found in expression.finditer(block, timeout=_SLOW_SECONDS):
+        if found.end() < at:
+            continue
+        at = max(at, block.rfind("\n", 0, found.start()) + 1)
+        while at < min(max(found.end(), found.start() + 1), len(block)):
+            yield at, max(found.start() - at, 0)
+            at = _line_end(block, at) + 1
+
+
+def _line_end(block: str, at: int) -> int:
+    end = block.find("\n", at)
+    return len(block) if end < 0 else end
+
+
+def _lines(file: BinaryIO, columns: dict[int, int], query: Query) -> Iterator[Line]:
+    file.seek(0)
+    waiting = sorted(columns, reverse=True)
+    for number, text in numbered_lines(file, max(waiting[-1] - query.before, 1)):
+        while waiting and number > waiting[-1] + query.after:
+            waiting.pop()
+        if not waiting:
+            return
+        if number >= waiting[-1] - query.before:
+            start = max(min(columns.get(number, 0) - _WIDTH // 2, len(text) - _WIDTH), 0)
+            yield Line(number, text[start : start + _WIDTH], number in columns, len(text) <= _WIDTH)

@@ -1,0 +1,85 @@
+"""The files as they really are, without the agent's throwaway changes, as far as its policy opens them."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from flowrun.core.errors import ToolError
+from flowrun.environment.files.searches import Scope, Search, objection
+from flowrun.environment.files.view import FileView
+from flowrun.policy.visibility import within
+
+_FAILURES = (ToolError, OSError, ValueError)
+
+
+class RealFiles:
+    def __init__(self, view: FileView) -> None:
+        self._view = view
+        self.root = str(view.policy.places.root)
+
+    async def text(self, path: str) -> str | None:
+        """None if the agent cannot read it, or its own shell wrote it."""
+        try:
+            absolute = Path(os.path.normpath(os.path.join(self.root, path)))
+            return await self._view.read_text(path) if self._view.layer.locate(absolute) == absolute else None
+        except _FAILURES:
+            return None
+
+    async def lacks(self, path: str) -> bool:
+        """False also where the agent may not look."""
+        try:
+            return not os.path.lexists(await self._real(path))
+        except _FAILURES:
+            return False
+
+    async def why_not_absent(self, search: Search, place: str | None) -> str | None:
+        """`place` is the path that the citation names. None if the absence stands."""
+        try:
+            if search.of == "path":
+                return await self._why_not_missing(search, place)
+            if place:
+                return await self._why_not_at(search, await self._real(place))
+            for scope in search.scopes:
+                if cause := await self._why_not_in(search, scope):
+                    return cause
+        except _FAILURES as error:
+            return f"it cannot be confirmed: {error}"
+        return None
+
+    async def _why_not_missing(self, search: Search, place: str | None) -> str | None:
+        missing = search.scopes[0].path
+        if place and not within(missing, os.path.normpath(os.path.join(self.root, place))):
+            return "you looked for a path, and not there"
+        return None if search.sure or await self.lacks(missing) else "it is there in the real files"
+
+    async def _why_not_in(self, search: Search, scope: Scope) -> str | None:
+        if self._view.layer.owns(Path(scope.path)):
+            return "you searched your own files"
+        name = search.cited_as[0]
+        # Sought in another folder, a name that reads as a path would pass for that path.
+        is_elsewhere = search.of != "text" and scope.path != self.root
+        if is_elsewhere and os.path.lexists(os.path.join(self.root, name)) and await self._real(name):
+            return f"{name} exists; give the folder that you searched as `path`"
+        if search.sure:
+            return None
+        return await self._look(search, replace(scope, path=await self._real(scope.path)), None)
+
+    async def _why_not_at(self, search: Search, place: str) -> str | None:
+        cause: str | None = "your search did not cover that path"
+        for scope in search.scopes:
+            if cause and within(place, start := os.path.realpath(scope.path)):
+                cause = await self._look(search, replace(scope, path=start), place)
+        return cause
+
+    async def _look(self, search: Search, scope: Scope, place: str | None) -> str | None:
+        if not search.pattern:
+            return "that search cannot be repeated; cite its command and exit code"
+        tree = await self._view.index.tree(self._view.policy, {})
+        cause = await self._view.index.call(objection, tree, search, scope, place)
+        return cause and cause.replace(f"{self.root}/", "")
+
+    async def _real(self, path: str) -> str:
+        entry = await self._view.look_up(path)
+        if self._view.layer.owns(entry.asked) or os.path.realpath(entry.asked) != str(entry.real):
+            raise ToolError(f"{path} is your own doing")
+        return str(entry.real)

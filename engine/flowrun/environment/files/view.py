@@ -1,0 +1,205 @@
+"""One agent's view of the files: what its policy opens, as its shell left it."""
+
+import asyncio
+import contextlib
+import os
+import stat
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, TypeVar
+
+from flowrun.core.errors import Refused, ToolError
+from flowrun.core.text import decode
+from flowrun.environment.files.encoding import Format, NotText
+from flowrun.environment.files.globbing import choices, find_files, split_pattern
+from flowrun.environment.files.index import FileIndex
+from flowrun.environment.files.tree import SECRET_CAUSE, Tree, named_like_secret
+from flowrun.policy.policy import Policy
+from flowrun.workspace.writing import open_checked
+
+if TYPE_CHECKING:
+    from flowrun.environment.changes.layer import Layer
+
+_LARGEST_TEXT = 8 << 20
+
+Answer = TypeVar("Answer")
+
+
+class Missing(ToolError):
+    """The policy would let the agent see the path, and nothing is there."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A path that the agent may see."""
+
+    asked: Path
+    """As the agent named it, but absolute."""
+    real: Path
+    """Where it leads outside the layer."""
+    held: Path | None
+    """Where its content is; None if nothing is there."""
+    is_folder: bool
+    is_own: bool
+    """The agent's own shell wrote it."""
+
+
+class FileView:
+    def __init__(self, policy: Policy, index: FileIndex, layer: "Layer") -> None:
+        self.policy = policy
+        self.index = index
+        self.layer = layer
+
+    @property
+    def is_altered(self) -> bool:
+        """Whether the agent's shell has left it different from the real files."""
+        return bool(self.layer.pending)
+
+    def absolute(self, path: str) -> Path:
+        places = self.policy.places
+        if "\0" in path or len(path) > 4096:
+            raise ToolError("that is not a path: it is too long, or holds a NUL")
+        return places.home / path[2:] if path == "~" or path.startswith("~/") else places.root / path
+
+    def name_of(self, path: Path | str) -> str:
+        """Relative to the working folder, if it is inside."""
+        return str(path).removeprefix(f"{self.policy.places.root}/")
+
+    async def look_up(self, path: str, verb: str = "read") -> Entry:
+        """Raises Refused, whether or not anything is there."""
+        with explained(verb, path):
+            entry = self._entry(self.absolute(path), writing=verb in ("write", "edit"))
+            for one in {entry.asked, entry.real}:
+                if named_like_secret(str(one)):
+                    tree = await self.index.tree(self.policy, {})
+                    if await self.index.call(Tree.is_secret, tree, str(one)):
+                        raise Refused(SECRET_CAUSE)
+        return entry
+
+    async def existing(self, path: str, verb: str = "read") -> Entry:
+        entry = await self.look_up(path, verb)
+        if entry.held is None:
+            raise Missing(
+                f"cannot {verb} {path}: it does not exist. The working folder is {self.policy.places.root}"
+            )
+        return entry
+
+    async def read(self, entry: Entry, reader: Callable[[BinaryIO], Answer]) -> Answer:
+        """Runs `reader` on the open file, off the loop."""
+
+        def work() -> Answer:
+            if entry.is_folder:
+                raise ToolError("it is a folder. List it with Glob")
+            with open_checked(entry.held or entry.real) as file:
+                return reader(file)
+
+        with explained("read", self.name_of(entry.asked)):
+            return await asyncio.to_thread(work)
+
+    async def read_bytes(self, path: str, limit: int) -> bytes:
+        return await self.read(await self.existing(path), lambda file: whole(file, limit))
+
+    async def read_text(self, path: str) -> str:
+        def text(file: BinaryIO) -> str:
+            Format.of(data := whole(file, _LARGEST_TEXT))
+            return decode(data)
+
+        return await self.read(await self.existing(path), text)
+
+    async def tree(self) -> Tree:
+        changes = dict(self.layer.changes())
+
+        def spelled() -> dict[str, str | None]:
+            return {str(self.layer.real(path)): str(held) if held else None for path, held in changes.items()}
+
+        return await self.index.tree(self.policy, await asyncio.to_thread(spelled) if changes else {})
+
+    async def glob(self, pattern: str, folder: str = "") -> list[str]:
+        """Sorted, and relative to the working folder where they are inside it."""
+        by_folder: dict[str, list[str]] = {}
+        for start, rest in map(split_pattern, choices(pattern)):
+            by_folder.setdefault(os.path.join(folder, start), []).append(rest)
+        tree = await self.tree()
+        found: list[str] = []
+        for start, patterns in by_folder.items():
+            entry = await self.look_up(start or ".", "list")
+            if not entry.is_folder:
+                continue
+            prefix = self.name_of(os.path.join(entry.asked, ""))
+            with explained("list", pattern):
+                files, links = await self.index.call(find_files, tree, str(entry.real), patterns, prefix)
+            found += files
+            found += [link for link in links if await self._leads_to_a_file(link)]
+        # Sorting what is mostly sorted takes no time.
+        return sorted(found if len(by_folder) == 1 else dict.fromkeys(found))
+
+    async def _leads_to_a_file(self, link: str) -> bool:
+        await asyncio.sleep(0)
+        try:
+            return not (await self.existing(link)).is_folder
+        except ToolError:
+            return False
+
+    def destination(self, path: str) -> Path:
+        """The real file that writing to `path` would replace."""
+        given = self.absolute(path)
+        seen = self.layer.resolve(given)
+        return seen if self._strays(given, seen) else self.layer.real(seen)
+
+    def _strays(self, given: Path, seen: Path) -> bool:
+        """Whether a path means the machine's /tmp rather than the run's, as one beside the workspace does."""
+        places = self.policy.places
+        if self.layer.real(seen) == seen:
+            return False
+        beside = (places.workspace, places.home, places.state)
+        return given.is_relative_to(places.root) or any(seen.parts[:3] == one.parts[:3] for one in beside)
+
+    def _entry(self, given: Path, *, writing: bool) -> Entry:
+        seen = self.layer.resolve(given)
+        # After a symlink, ".." leads somewhere else than the text suggests.
+        asked = seen if ".." in given.parts else given
+        real, held = self.layer.real(seen), self.layer.locate(seen)
+        if held is not None and not os.path.lexists(held):
+            held = None
+        is_folder = held is not None and stat.S_ISDIR(held.lstat().st_mode)
+        if real == seen and self.layer.owns(seen):
+            return Entry(asked, real, held, is_folder, is_own=True)
+        if (
+            held is None
+            and not writing
+            and real != seen
+            and (self._strays(given, seen) or os.path.lexists(seen))
+        ):
+            real = seen
+        visibility = self.policy.visibility
+        # A name that only leads here is held to the rules that deny, not to the lists that allow.
+        cause = visibility.why_hidden(str(real), is_folder=is_folder)
+        if not cause and asked != seen:
+            cause = visibility.why_hidden(str(self.layer.real(asked)), is_folder=True)
+        if cause:
+            raise Refused(cause)
+        if not visibility.reaches(str(real)):
+            needed = f"read={real if os.path.isdir(real) else real.parent}"
+            leads = "is" if seen == asked else "leads"
+            raise Refused(f"it {leads} outside the workspace; that takes --allow {needed}", grant=needed)
+        return Entry(asked, real, held, is_folder, is_own=held != real)
+
+
+def whole(file: BinaryIO, limit: int) -> bytes:
+    if os.fstat(file.fileno()).st_size > limit:
+        raise ToolError(f"it is larger than the limit of {limit / (1 << 20):g} MiB")
+    return file.read()
+
+
+@contextlib.contextmanager
+def explained(verb: str, path: str) -> Iterator[None]:
+    """Turns a bare cause into a message that also says what was tried."""
+    try:
+        yield
+    except Refused as error:
+        raise Refused(f"cannot {verb} {path}: {error}", grant=error.grant) from None
+    except NotText:
+        raise ToolError(f"cannot {verb} {path}: it is a binary file") from None
+    except (ToolError, OSError, UnicodeError) as error:
+        raise ToolError(f"cannot {verb} {path}: {getattr(error, 'strerror', None) or error}") from None

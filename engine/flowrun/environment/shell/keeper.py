@@ -1,0 +1,161 @@
+"""Keeps one agent's sandbox running, and true to its policy and to the real files."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+from flowrun.core import folders
+from flowrun.environment.changes.layer import Layer
+from flowrun.environment.changes.review import Review
+from flowrun.environment.files.index import FileIndex
+from flowrun.environment.shell.home import environment_for, furnish, git_settings, ignore_in_git
+from flowrun.environment.shell.slots import Slots
+from flowrun.environment.shell.spec import build_spec, usable
+from flowrun.policy.policy import Policy
+from flowrun.sandbox.base import Sandbox, SandboxError, Spec
+from flowrun.sandbox.choice import choose, forget_trials
+from flowrun.sandbox.copies import remove
+from flowrun.sandbox.session import Session
+from flowrun.sandbox.toolchain import Toolchain, find_toolchain
+from flowrun.sandbox.unconfined import Unconfined
+from flowrun.workspace.git import Repository, find_repository
+
+
+class Machine:
+    """What the shells of one run share. Each part is found out once, when first needed."""
+
+    def __init__(self, index: FileIndex, *, no_sandbox: bool, secrets: Collection[str]) -> None:
+        self.index = index
+        self.no_sandbox = no_sandbox
+        self.secrets = {*secrets, "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY"}
+        self.slots = Slots()
+        self.landing = asyncio.Lock()
+        self._finding = asyncio.Lock()
+        self._sandbox: Sandbox | str | None = Unconfined() if no_sandbox else None
+        self._tools: tuple[Toolchain, dict[str, str]] | None = None
+
+    @property
+    def tried(self) -> bool:
+        return self._sandbox is not None
+
+    async def sandbox(self) -> Sandbox:
+        """Raises SandboxError if none works."""
+        async with self._finding:
+            if self._sandbox is None:
+                try:
+                    self._sandbox = await choose(folders.state_home())
+                except SandboxError as error:
+                    self._sandbox = str(error)
+        if isinstance(self._sandbox, str):
+            raise SandboxError(self._sandbox)
+        return self._sandbox
+
+    async def tools(self, home: Path, workspace: Path) -> tuple[Toolchain, dict[str, str]]:
+        """The toolchain, and the user's settings of git."""
+        async with self._finding:
+            self._tools = self._tools or await asyncio.gather(
+                asyncio.to_thread(find_toolchain, home, workspace, dict(os.environ)), git_settings(workspace)
+            )
+            return self._tools
+
+
+def _folder_outside(roots: list[Path]) -> Path:
+    """A layer cannot be kept inside a folder that it covers."""
+    temps = [Path(one).resolve() for one in (tempfile.gettempdir(), "/var/tmp")]
+    outside = next((one for one in temps if not any(map(one.is_relative_to, roots))), temps[0])
+    return Path(tempfile.mkdtemp(prefix="flowrun-", dir=outside))
+
+
+class Box:
+    def __init__(self, machine: Machine, policy: Policy, layer: Layer) -> None:
+        self._machine = machine
+        self._policy = policy
+        self._layer = layer
+        self._furnished = False
+        self._elsewhere: Path | None = None
+        self._repository: Repository | None = None
+        self.session: Session | None = None
+
+    async def ready(self, notes: list[str]) -> Session:
+        """A sandbox for the next command. One that no longer fits the policy is replaced."""
+        sandbox, spec = await self._machine.sandbox(), await self._spec()
+        if (session := self.session) is not None:
+            fits = session.spec == spec or (session.busy and session.spec.covers(spec))
+            if session.alive and fits and await self.catch_up(session):
+                return session
+            if session.busy:
+                notes.append("The sandbox had to start anew, which ended the background processes.")
+            self.session = None
+            await session.close()
+            await asyncio.to_thread(self._layer.catch_up, busy=False)
+        self._layer.show(spec.shown)
+        try:
+            self.session = await sandbox.start(spec, self._layer)
+        except SandboxError:
+            forget_trials()
+            raise
+        return self.session
+
+    async def catch_up(self, session: Session) -> bool:
+        await asyncio.to_thread(self._layer.catch_up, busy=session.busy)
+        return await session.refresh()
+
+    async def _spec(self) -> Spec:
+        policy, places = self._policy, self._policy.places
+        toolchain, settings = await self._machine.tools(places.home, places.workspace)
+        if not self._furnished:
+            self._repository = usable(await find_repository(places.root), policy)
+            if any(map(places.private.is_relative_to, roots := policy.readable_roots())):
+                self._elsewhere = self._layer.private = _folder_outside(roots)
+            await asyncio.to_thread(furnish, self._layer.private, places.home, toolchain.links, settings)
+            if self._repository and self._repository.top in places.state.parents:
+                records = places.state.relative_to(self._repository.top)
+                await asyncio.to_thread(ignore_in_git, self._layer.private, records)
+            self._furnished = True
+        hidden = [] if self._machine.no_sandbox else await self._machine.index.hidden(policy)
+        return await build_spec(policy, self._layer.private, toolchain, self._repository, hidden)
+
+    def review(self, session: Session) -> Review:
+        return Review(self._policy, self._repository, session.spec.hidden, session.spec.masked)
+
+    def environment(self, session: Session, cwd: Path) -> dict[str, str]:
+        extra: dict[str, object] = {
+            "HOME": session.spec.home,
+            "TMPDIR": session.temp,
+            "PWD": session.place_of(cwd),
+            "SHELL": self.shell,
+        }
+        if plugin_root := self._policy.places.plugin_root:
+            extra["CLAUDE_PLUGIN_ROOT"] = plugin_root
+        places = self._policy.places
+        if places.root != places.workspace:
+            # A worktree has its own copy of an activated venv, whose editable installs lead to the worktree.
+            for name in {"PATH", "VIRTUAL_ENV", "PYTHONPATH"} & os.environ.keys():
+                extra[name] = os.pathsep.join(map(self._in_worktree, os.environ[name].split(os.pathsep)))
+        return environment_for(
+            granted=[grant.target for grant in self._policy.held("env") if grant.target],
+            secrets=self._machine.secrets,
+            network=session.spec.network,
+            extra={name: str(value) for name, value in extra.items()} | session.variables,
+        )
+
+    def _in_worktree(self, folder: str) -> str:
+        places = self._policy.places
+        if not Path(folder).is_relative_to(places.workspace):
+            return folder
+        counterpart = places.root / Path(folder).relative_to(places.workspace)
+        return str(counterpart) if counterpart.exists() else folder
+
+    @property
+    def shell(self) -> str:
+        return shutil.which("bash", path=f"/usr/local/bin:{os.defpath}") or shutil.which("bash") or "/bin/sh"
+
+    async def close(self) -> None:
+        session, self.session = self.session, None
+        if session is not None:
+            await session.close()
+        if self._elsewhere is not None:
+            await asyncio.to_thread(remove, self._elsewhere)

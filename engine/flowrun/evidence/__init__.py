@@ -1,0 +1,1 @@
+"""Checks citations against what an agent's tools returned."""

@@ -1,0 +1,197 @@
+"""Whether a citation is in what an agent's tools returned. Pure matching, no I/O."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from flowrun.core.tool_results import Sighting
+from flowrun.environment.files.searches import Search
+from flowrun.evidence.absences import empty_searches
+from flowrun.evidence.quotes import find, find_in_file, substantial, without_numbers
+from flowrun.evidence.shown import echoes, mentions_file, takes_file
+
+_DIFF_MARK = re.compile(r"^[+-]", re.MULTILINE)
+_MARKDOWN = re.compile(r"(?<=\])\([^()\s]*(?: \"[^\"]*\")?\)|[*_`#>|\[\]\\]")
+_LEADING_CD = re.compile(r"^cd \S+ ?(?:&&|;) ?")
+_TRAILING_PAGER = re.compile(r" ?\| ?(?:head|tail|cat)\b[^|;&]*$")
+
+
+class NotFound(Exception):
+    """Says, to the agent, why a citation does not count."""
+
+
+class Sightings:
+    def __init__(self, seen: Sequence[Sighting], root: str) -> None:
+        self._seen = seen
+        self._root = root
+
+    def check(self, citation: Mapping[str, Any], file_text: str | None = None) -> int | None:
+        """Gives the true line of a quote from a file. Raises NotFound.
+
+        `file_text` is the cited file as it really is, for a quote that the agent saw through its shell.
+        An absence has yet to be held against the real files.
+        """
+        named = {
+            key: citation[key]
+            for key in ("path", "command", "url", "absent", "screenshot")
+            if citation.get(key) not in (None, "", False)
+        }
+        quote = citation.get("quote") or ""
+        if not named or not all(isinstance(text, str) for text in (*named.values(), quote)):
+            raise NotFound("it needs a path, command, url, absent or screenshot, as text")
+        if "absent" in named:
+            self.searches(named["absent"])
+            if not quote:
+                named.pop("path", None)
+        if "screenshot" in named:
+            self._screenshot(named["screenshot"])
+        if quote and not named.keys() & {"path", "command", "url"}:
+            raise NotFound("a quote needs the path, command or url that it is from")
+        if "command" in named:
+            self._command(named["command"], quote, citation.get("code"))
+        if "url" in named:
+            self._url(named["url"], quote)
+        if "path" in named:
+            near = citation.get("line")
+            return self._file(
+                without_line(named["path"]), quote, near if isinstance(near, int) else 1, file_text
+            )
+        return None
+
+    def searches(self, what: str) -> list[Search]:
+        """Those that came back empty and may be cited so, the latest first. Raises NotFound."""
+        found = [
+            search
+            for search in reversed(self._empty)
+            if {what, what.strip()} & set(search.cited_as)
+            or (search.of != "text" and self._absolute(what) == self._absolute(search.cited_as[0]))
+        ]
+        if not found:
+            names = ", ".join(repr(search.cited_as[0]) for search in self._empty[-10:])
+            known = f"; these did: {names}" if names else ""
+            raise NotFound(f"no search or path of yours with that exact text came back empty{known}")
+        return list(dict.fromkeys(found))
+
+    def longer_paths(self, path: str) -> list[str]:
+        """The files shown whose paths end with `path`, unless it was shown itself."""
+        sources = dict.fromkeys(sighting.source for sighting in self._of("file"))
+        if self._absolute(path) in sources:
+            return []
+        tail = "/" + os.path.normpath(path).lstrip("/")
+        return [source.removeprefix(f"{self._root}/") for source in sources if source.endswith(tail)]
+
+    @cached_property
+    def _empty(self) -> list[Search]:
+        return list(empty_searches(self._seen, self._root))
+
+    def _of(self, kind: str) -> list[Sighting]:
+        return [sighting for sighting in self._seen if sighting.kind == kind]
+
+    def _absolute(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self._root, path.strip()))
+
+    def _file(self, path: str, quote: str, near: int, file_text: str | None) -> int:
+        shown = [sighting for sighting in self._of("file") if sighting.source == self._absolute(path)]
+        honest = [sighting for sighting in shown if not sighting.tainted]
+        lines = [line for first, text in _passages(honest) for line in find_in_file(quote, text, first)]
+        if not lines and file_text is not None and self._shell_showed(self._absolute(path), quote):
+            lines = find_in_file(quote, file_text, 1)
+        if lines:
+            return min(lines, key=lambda line: abs(line - near))
+        if len(honest) < len(shown):
+            raise NotFound(f"you changed {path} yourself, so it is no evidence")
+        raise NotFound(_not_in(quote, f"what you read of {path}"))
+
+    def _shell_showed(self, path: str, quote: str) -> bool:
+        # Loosely, since the real file has the last word.
+        spellings = {quote, without_numbers(quote)}
+        for run in self._of("command"):
+            texts = (run.text, _DIFF_MARK.sub("", run.text), without_numbers(run.text))
+            if run.tainted or not any(find(one, text) for one in spellings for text in texts):
+                continue
+            # What it typed in other commands is beside the point if this one read the real file.
+            if takes_file(run, path, self._root) and not echoes(quote, run, [], self._root):
+                return True
+            if mentions_file(run, path, self._root) and not self._echoes(quote, run):
+                return True
+        return False
+
+    def _command(self, command: str, quote: str, code: Any) -> None:
+        runs = [run for run in self._of("command") if _is_same(command, run.source, exactly=code is not None)]
+        if quote.strip() == "(no output)":
+            quote, runs = "", [run for run in runs if not run.text.strip()]
+        if not quote and not isinstance(code, int):
+            raise NotFound("a command needs a quote from its output, or its exit code")
+        if not runs:
+            raise NotFound("you did not run that command; give it exactly as you ran it")
+        if not (runs := [run for run in runs if not run.tainted]):
+            raise NotFound(
+                "it ran after you changed the project's files, so it says nothing about the project"
+            )
+        if code is not None and not (runs := [run for run in runs if run.code == code]):
+            raise NotFound(f"it did not exit with {code}")
+        if quote and not (runs := [run for run in runs if _printed(quote, run)]):
+            raise NotFound(_not_in(quote, "its output"))
+        if quote and all(self._echoes(quote, run) for run in runs):
+            raise NotFound("the quote only echoes your own command")
+
+    def _echoes(self, quote: str, run: Sighting) -> bool:
+        earlier = itertools.takewhile(lambda other: other is not run, self._of("command"))
+        return echoes(quote, run, list(earlier), self._root)
+
+    def _url(self, url: str, quote: str) -> None:
+        pages = [page.text for page in self._of("url") if _url_text(page.source) == _url_text(url)]
+        if not pages:
+            raise NotFound("you did not open that URL")
+        if not any(
+            find(quote, page) or find(_MARKDOWN.sub("", quote), _MARKDOWN.sub("", page)) for page in pages
+        ):
+            raise NotFound(_not_in(quote, "that page"))
+
+    def _screenshot(self, target: str) -> None:
+        if not any(_url_text(shot.source) == _url_text(target) for shot in self._of("screenshot")):
+            raise NotFound("you took no screenshot of that target")
+
+
+def without_line(path: str) -> str:
+    return re.sub(r":\d+(?:-\d+)?$", "", path.strip())
+
+
+def _passages(shown: Sequence[Sighting]) -> Iterator[tuple[int, str]]:
+    """Each sighting, then the runs of adjacent lines, for a quote that spans two reads."""
+    lines: dict[int, str] = {}
+    for sighting in shown:
+        yield sighting.line, sighting.text
+        lines.update(enumerate(sighting.text.removesuffix("\n").split("\n"), sighting.line))
+    if len(shown) > 1:
+        for _, run in itertools.groupby(enumerate(sorted(lines)), lambda pair: pair[1] - pair[0]):
+            numbers = [number for _, number in run]
+            yield numbers[0], "\n".join(lines[number] for number in numbers)
+
+
+def _is_same(cited: str, ran: str, *, exactly: bool) -> bool:
+    """A leading cd may be left out. So may a pager, unless the exit code counts, which it changes."""
+    cited, ran = _tidy(cited.removeprefix("$ ")), _tidy(ran)
+    spellings = [ran, _LEADING_CD.sub("", ran)]
+    return cited in spellings or (
+        not exactly and cited in [_TRAILING_PAGER.sub("", one) for one in spellings]
+    )
+
+
+def _tidy(command: str) -> str:
+    return " ".join(command.replace(" 2>&1", "").split())
+
+
+def _printed(quote: str, run: Sighting) -> bool:
+    return bool(find(quote, run.text) or find(quote, without_numbers(run.text)))
+
+
+def _not_in(quote: str, where: str) -> str:
+    return f"the quote is not in {where}" if substantial(quote) else "the quote is too short to show anything"
+
+
+def _url_text(url: str) -> str:
+    return url.strip().partition("#")[0].removeprefix("./").rstrip("/")

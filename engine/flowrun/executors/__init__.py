@@ -1,0 +1,1 @@
+"""The Executor protocol, and what all executors share: the toolbox and the checks of a result."""

@@ -1,0 +1,1 @@
+"""flowrun's own tool loop."""

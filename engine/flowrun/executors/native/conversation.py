@@ -1,0 +1,142 @@
+"""An agent's conversation, as its events add up. A live agent and a resumed one are built the same way."""
+
+import json
+from collections import Counter
+from typing import Any
+
+from flowrun.core.messages import Block, Message, Reply
+from flowrun.core.tool_results import Sighting, ToolResult
+from flowrun.record import events as e
+
+
+class Conversation:
+    def __init__(self, prompt: str) -> None:
+        self.prompt = prompt
+        self.messages = [_said(prompt)]
+        self.unanswered: Reply | None = None
+        """The last reply, until the engine has dealt with all of it."""
+        self.turns = 0
+        self.prompt_tokens = 0
+        """Of the last request that fitted."""
+        self.prompted: Counter[str] = Counter()
+        self.last_prompted: str | None = None
+        """Why the engine spoke since the last reply, if it did."""
+        self.refused: Counter[str] = Counter()
+        self.unproven: list[Any] = []
+        """Valid results that went back for their citations."""
+        self.cut_text = ""
+        """The start of a final answer that is being continued."""
+        self.cuts = 0
+        self.answered: set[str] = set()
+        self.cut_short: str | None = None
+        """The tool use whose effect began, and whose end was never recorded."""
+        self.used_shell = False
+        self.seen: list[Sighting] = []
+        self._running: str | None = None
+
+    def apply(self, event: e.Event) -> None:
+        match event:
+            case e.Replied():
+                self._replied(event)
+            case e.Prompted():
+                self._prompted(event)
+            case e.ToolStarted():
+                self._running = event.use
+            case e.EffectStarted():
+                self.cut_short = self._running
+            case e.GrantAsked():
+                self.cut_short = None
+            case e.ToolFinished(result=ToolResult() as result):
+                self.cut_short = None
+                self.used_shell |= result.sandbox is not None
+                self.seen += result.seen
+                self.answered.add(event.use)
+                self._add(_result_block(event.use, result))
+                if self.unanswered and all(
+                    use.id in self.answered for use in self.unanswered.message.tool_uses
+                ):
+                    self.unanswered = None
+            case e.ResultRefused():
+                self.refused[event.cause] += 1
+                if event.cause == "evidence":
+                    self.unproven.append(event.value)
+
+    def _replied(self, event: e.Replied) -> None:
+        # The API gives empty text blocks, and replies with nothing but thinking, and may refuse them back.
+        content = [block for block in event.content if block["type"] != "text" or block["text"].strip()]
+        self.unanswered = Reply(content=event.content, stop_reason=event.stop_reason)
+        if any("thinking" not in block["type"] for block in content):
+            self.messages.append(Message(role="assistant", content=content))
+        self.turns += 1
+        self.answered = set()
+        if self.last_prompted != "summarize":
+            self.last_prompted = None
+            if event.stop_reason != "model_context_window_exceeded":
+                self.prompt_tokens = event.usage.prompt_tokens
+        self.cuts = self.cuts + 1 if event.stop_reason == "max_tokens" else 0
+        if self.unanswered.message.tool_uses:
+            self.cut_text = ""
+
+    def _prompted(self, event: e.Prompted) -> None:
+        if self.unanswered:
+            self.cut_text = self.cut_text + self.unanswered.message.text if event.reason == "cut_off" else ""
+        self.unanswered = None
+        self.prompted[event.reason] += 1
+        if event.reason not in ("resumed", "again", "last_turn"):
+            self.last_prompted = event.reason
+        if event.reason == "summarize":
+            self.messages = [_said(event.text)]
+        elif event.reason == "fresh":
+            self.messages, self.cut_text = [_said(self.prompt, event.text)], ""
+        else:
+            self.used_shell &= event.reason != "resumed"
+            self._add({"type": "text", "text": event.text})
+
+    def _add(self, block: Block) -> None:
+        last = self.messages[-1]
+        if last.role == "user":
+            self.messages[-1] = Message(role="user", content=[*last.content, block])
+        else:
+            self.messages.append(Message(role="user", content=[block]))
+
+    def abridged(self, size: int) -> str:
+        """The task and the work so far, in about `size` characters."""
+        blocks = [block for message in self.messages for block in message.content][1:]
+        entries = [entry for block in blocks if (entry := _log_entry(block))]
+        each = max(200, size * 3 // 4 // max(1, len(entries)))
+        log = _clip("\n".join(_clip(entry, each) for entry in entries), size * 3 // 4)
+        return f"# Task\n{_clip(self.prompt, size // 4)}\n\n# Log\n{log}"
+
+
+def _said(*texts: str) -> Message:
+    return Message(role="user", content=[{"type": "text", "text": text} for text in texts])
+
+
+def _result_block(use: str, result: ToolResult) -> Block:
+    text = result.text if result.text.strip() else "(no output)"
+    images = [
+        {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}}
+        for image in result.images
+    ]
+    block: Block = {"type": "tool_result", "tool_use_id": use, "content": text}
+    if result.is_error:
+        block["is_error"] = True
+    elif images:
+        block["content"] = [{"type": "text", "text": text}, *images]
+    return block
+
+
+def _log_entry(block: Block) -> str:
+    match block["type"]:
+        case "text":
+            return str(block["text"])
+        case "tool_use":
+            return f"> {block['name']} {json.dumps(block['input'], ensure_ascii=False)}"
+        case "tool_result":
+            content = block["content"]
+            return str(content if isinstance(content, str) else content[0]["text"])
+    return ""
+
+
+def _clip(text: str, size: int) -> str:
+    return text if len(text) <= size else f"{text[: size // 2]}\n[…]\n{text[-size // 2 :]}"

@@ -1,0 +1,1 @@
+"""The back ends that reach a model over HTTP."""

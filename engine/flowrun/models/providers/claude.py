@@ -1,0 +1,85 @@
+"""Claude through Anthropic's SDK: from Anthropic itself, or on Bedrock, Vertex or Foundry."""
+
+import json
+from typing import Any
+
+import anthropic
+import httpx2
+
+from flowrun.core.errors import Suspend
+from flowrun.core.messages import Request
+from flowrun.models.exchange import Attempt
+from flowrun.models.names import split
+from flowrun.models.providers.claude_reply import ClaudeReply
+from flowrun.models.providers.claude_request import claude_body
+from flowrun.models.providers.endpoint import NO_KEY, Endpoint
+from flowrun.models.providers.errors import Refusal
+from flowrun.models.providers.streaming import HttpBackend, client_options, encode
+
+Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
+
+
+class ClaudeBackend(HttpBackend):
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
+        self._client = _client(endpoint)
+
+    async def _post(self, request: Request) -> httpx2.Response:
+        content = encode(claude_body(request, split(request.model)[1], self._endpoint.config.max_tokens))
+        # Bytes spare the SDK a walk through the whole conversation, but these two rewrite the body.
+        rewritten = self._endpoint.type in ("bedrock", "vertex")
+        payload: dict[str, Any] = {"body": json.loads(content)} if rewritten else {"content": content}
+        try:
+            response: httpx2.Response = await self._client.post(
+                "/v1/messages", cast_to=httpx2.Response, stream=True, **payload
+            )
+        except anthropic.APIStatusError as error:
+            raise Refusal(error.body, error.status_code, error.response.headers) from None
+        except anthropic.APIConnectionError as error:
+            raise self._broken("no connection", error.__cause__ or error) from None
+        return response
+
+    def _reader(self, request: Request, attempt: Attempt) -> ClaudeReply:
+        return ClaudeReply(attempt)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+def _client(endpoint: Endpoint) -> Client:
+    config, key = endpoint.config, endpoint.key
+    options: dict[str, Any] = {
+        "base_url": config.base_url,
+        "max_retries": 0,
+        "default_headers": endpoint.own_headers("ANTHROPIC_CUSTOM_HEADERS", anthropic.omit),
+        "http_client": anthropic.DefaultAioHttpClient(**client_options()),
+    }
+    if endpoint.type == "bedrock":
+        # With any middleware, the SDK turns Bedrock's binary stream into server-sent events.
+        return anthropic.AsyncAnthropicBedrock(
+            api_key=key, aws_region=config.region, middleware=[_pass_on], **options
+        )
+    if endpoint.type == "vertex":
+        return anthropic.AsyncAnthropicVertex(
+            access_token=key,
+            region=config.region or anthropic.not_given,
+            project_id=config.project or anthropic.not_given,
+            **options,
+        )
+    if not endpoint.built_in:
+        key = key or NO_KEY
+    if endpoint.type == "foundry":
+        if not key:
+            raise Suspend(f'provider "foundry" has no key. Set {endpoint.key_variable}')
+        return anthropic.AsyncAnthropicFoundry(api_key=key, **options)
+    client = anthropic.AsyncAnthropic(api_key=key, **options)
+    if not (client.api_key or client.auth_token or client.credentials):
+        raise Suspend(
+            "an agent needs Claude, and there is no API key. Set ANTHROPIC_API_KEY, "
+            "or try the workflow without one by running it with --dry-run"
+        )
+    return client
+
+
+async def _pass_on(request: Any, call_next: Any) -> Any:
+    return await call_next(request)

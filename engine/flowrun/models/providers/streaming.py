@@ -1,0 +1,92 @@
+"""What the back ends that speak HTTP have in common. Both SDKs sit on httpx2."""
+
+import contextlib
+import json
+from abc import ABC, abstractmethod
+from typing import Any, Protocol
+
+import httpx2
+from pydantic_core import PydanticSerializationError, to_json
+
+from flowrun.core.errors import FlowrunError, Suspend
+from flowrun.core.messages import Reply, Request
+from flowrun.core.text import well_formed
+from flowrun.models.exchange import Attempt, Transient
+from flowrun.models.providers.endpoint import Endpoint
+from flowrun.models.providers.errors import Refusal
+from flowrun.models.providers.headers import retry_after
+from flowrun.models.providers.sse import read_events
+
+
+class Reader(Protocol):
+    def take(self, event: dict[str, Any]) -> bool: ...
+
+    def finish(self) -> Reply: ...
+
+
+class HttpBackend(ABC):
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+
+    @abstractmethod
+    async def _post(self, request: Request) -> httpx2.Response:
+        """Opens the stream. Raises Refusal or Transient."""
+
+    @abstractmethod
+    def _reader(self, request: Request, attempt: Attempt) -> Reader: ...
+
+    async def send(self, request: Request, attempt: Attempt) -> Reply:
+        try:
+            return await self._exchange(request, attempt)
+        except Refusal as refusal:
+            # A limit's reset is when all of it is back; retry-after is when enough of it is.
+            if retry_after(refusal.headers) is None:
+                attempt.answered(refusal.headers)
+            raise refusal.meaning(request.model, self._endpoint) from None
+
+    async def _exchange(self, request: Request, attempt: Attempt) -> Reply:
+        try:
+            response = await self._post(request)
+        except (Refusal, Transient, FlowrunError):
+            raise
+        except httpx2.HTTPError as error:
+            raise self._broken("the connection broke", error) from None
+        except Exception as error:
+            # All that an SDK does before it sends is to find its credentials.
+            cause = self._endpoint.redact(f"{type(error).__name__}: {error}")
+            raise Suspend(f'provider "{self._endpoint.name}" has no usable credentials ({cause})') from None
+        reader = self._reader(request, attempt)
+        try:
+            await read_events(response, attempt, reader.take)
+        except (Refusal, Transient, FlowrunError):
+            raise
+        except Exception as error:
+            # What has arrived whole is paid for, whatever became of the connection afterwards.
+            with contextlib.suppress(Exception):
+                return reader.finish()
+            raise self._broken("the stream broke", error) from None
+        try:
+            return reader.finish()
+        except (ValueError, LookupError, TypeError) as error:
+            raise self._broken("the reply was malformed", error) from None
+
+    def _broken(self, what: str, error: BaseException) -> Transient:
+        return Transient(f"{what}: {self._endpoint.redact(str(error)) or type(error).__name__}")
+
+
+def client_options() -> dict[str, Any]:
+    """The pool limits concurrency and watches for stalls, so the client does neither."""
+    return {
+        "timeout": httpx2.Timeout(None, connect=60),
+        # To aiohttp, 0 is no limit, and None is a limit of 100.
+        "limits": httpx2.Limits(max_connections=0, keepalive_expiry=15),
+        # A redirect would take the key to a place that the user did not name.
+        "follow_redirects": False,
+    }
+
+
+def encode(body: dict[str, Any]) -> bytes:
+    try:
+        return to_json(body)
+    except PydanticSerializationError:
+        return well_formed(json.dumps(body, ensure_ascii=False)).encode()

@@ -1,0 +1,1 @@
+"""Carries out one call, an agent or a step, and records its effects."""

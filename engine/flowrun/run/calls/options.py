@@ -1,0 +1,115 @@
+"""The options of agent(), checked."""
+
+import difflib
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BeforeValidator, ConfigDict, Field, StrictBool, ValidationError
+from pydantic.alias_generators import to_camel
+
+from flowrun.core.data import Data
+from flowrun.core.errors import CallRejected
+from flowrun.core.messages import Effort
+from flowrun.core.text import did_you_mean
+from flowrun.policy.rules import split_rules
+
+
+def _folded(value: Any) -> Any:
+    return value.strip().lower() or None if isinstance(value, str) else value
+
+
+def _rules(value: Any) -> Any:
+    return split_rules(value) if isinstance(value, str) else value
+
+
+Rules = Annotated[list[str], BeforeValidator(_rules)]
+Milliseconds = Annotated[float, Field(ge=0)]
+
+
+class ScriptOptions(Data):
+    """Options as scripts spell them."""
+
+    model_config = ConfigDict(alias_generator=to_camel)
+
+    label: Any = None
+    phase: Any = None
+
+
+class Options(ScriptOptions):
+    result_schema: Any = Field(None, alias="schema")
+    effort: Annotated[Effort | None, BeforeValidator(_folded)] = None
+    model: str | None = None
+    agent_type: str | None = None
+    stall_ms: Milliseconds | None = None
+    isolation: Annotated[
+        Literal["worktree"] | None, BeforeValidator(lambda value: _folded(value or None))
+    ] = None
+    read_only: StrictBool = False
+    grants: Rules | None = None
+    tools: Rules | None = None
+    disallowed_tools: Rules = []
+    bash_command_clamp: Rules | None = None
+    evidence: StrictBool = False
+    worktree: str | None = None
+    max_turns: int | None = Field(None, ge=1)
+    timeout_ms: Milliseconds | None = None
+
+
+OPTION_NAMES = tuple(field.alias or to_camel(name) for name, field in Options.model_fields.items())
+_POLICY_OPTIONS = (
+    "readOnly",
+    "grants",
+    "tools",
+    "disallowedTools",
+    "bashCommandClamp",
+    "isolation",
+    "worktree",
+)
+_OTHER_SPELLINGS = {
+    "allowedtools": "tools",
+    "allowtools": "tools",
+    "denytools": "disallowedTools",
+    "deniedtools": "disallowedTools",
+    "blockedtools": "disallowedTools",
+    "excludetools": "disallowedTools",
+    "isreadonly": "readOnly",
+    "permissions": "grants",
+    "allow": "grants",
+    "deny": "grants",
+}
+
+T = TypeVar("T", bound=ScriptOptions)
+
+
+def parse_options(given: Mapping[str, Any]) -> tuple[Options, list[str]]:
+    """The options and warnings about them. Raises CallRejected."""
+    options, warnings = parse_as(Options, given, "agent()")
+    if options.isolation and options.worktree:
+        raise CallRejected("agent() takes isolation or worktree, not both")
+    if options.evidence and options.result_schema is None:
+        raise CallRejected('evidence: true needs a schema with an array named "evidence"')
+    return options, warnings
+
+
+def parse_as(kind: type[T], given: Mapping[str, Any], caller: str) -> tuple[T, list[str]]:
+    known = [field.alias or to_camel(name) for name, field in kind.model_fields.items()]
+    warnings = [_unknown(name, known, caller) for name in given if name not in known]
+    try:
+        return kind.model_validate(
+            {name: value for name, value in given.items() if value is not None}
+        ), warnings
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise CallRejected(
+            f"option {problem['loc'][0]} of {caller}: {problem['msg']}, not {problem['input']!r:.80}"
+        ) from None
+
+
+def _unknown(name: str, known: Collection[str], caller: str) -> str:
+    """A misspelt policy option would leave a call with more power than its author meant, so it rejects."""
+    squeezed = name.lower().replace("_", "").replace("-", "")
+    spellings = {option.lower(): option for option in _POLICY_OPTIONS} | _OTHER_SPELLINGS
+    for near in difflib.get_close_matches(squeezed, spellings, n=1, cutoff=0.85):
+        if spellings[near] in known:
+            raise CallRejected(f'{caller} has no option "{name}". Did you mean "{spellings[near]}"?')
+    return f'{caller} has no option "{name}"; it is ignored.{did_you_mean(name, known)}'

@@ -1,0 +1,1 @@
+"""Feeds the script, and decides which of its calls the record answers."""

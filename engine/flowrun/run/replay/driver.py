@@ -1,0 +1,203 @@
+"""Feeds the script its ticks: first the recorded ones, then live ones."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+from flowrun.core.errors import ScriptError, Suspend
+from flowrun.record import events as e
+from flowrun.run.replay.history import History
+from flowrun.run.replay.lineage import Misplaced
+from flowrun.run.replay.matching import Calls, Waiting, settlement_of
+from flowrun.run.schedule.limits import DRY_RUN_ROUNDS
+from flowrun.run.schedule.scheduler import Job, Scheduler
+from flowrun.run.services import Services
+from flowrun.script import messages as m
+from flowrun.script.interpreter import Interpreter
+from flowrun.script.loader import Workflow
+
+_TICK_SIZE = 1000
+# After a throw, the requests in flight get this long to finish, so that a resume need not pay for them.
+_GRACE_SECONDS = 20
+
+
+class Driver:
+    def __init__(self, services: Services, interpreter: Interpreter, calls: Calls, history: History) -> None:
+        self._services = services
+        self._recorder = services.recorder
+        self._interpreter = interpreter
+        self._calls = calls
+        self._history = history
+        self._wake = asyncio.Event()
+        self._scheduler = Scheduler(services, self._finished, self._wake)
+        self._waiting: dict[int, Waiting] = {}
+        self._by_key: dict[str, Waiting] = {}
+        self._ready: dict[int, Waiting] = {}
+        self._timers: dict[int, Waiting] = {}
+        self._held: list[Job] = []
+        self._returned: m.Returned | None = None
+        self._now = 0
+        self._skipped = 0
+        """Milliseconds of waiting that a dry run left out."""
+        self._rounds = 0
+
+    async def run(self, workflow: Workflow, args: Any) -> Any:
+        """The script's result. Raises ScriptError, Suspend or Misplaced."""
+        try:
+            await self._replay(workflow, args)
+            self._recorder.add(e.ReplayEnded())
+            while self._returned is None:
+                await self._live_tick(workflow)
+            return self._returned.value
+        except ScriptError:
+            await self._scheduler.drain(_GRACE_SECONDS)
+            raise
+        finally:
+            await self._scheduler.close()
+
+    async def _replay(self, workflow: Workflow, args: Any) -> None:
+        """Goes as far as the record allows, before any live call starts."""
+        recorded = self._history.ticks()
+        first = next(recorded, None)
+        tick = self._tick([], first)
+        created, budget = self._services.state.created, self._services.settings.token_budget
+        await self._hear(self._interpreter.begin(workflow, args, seed=created.seed, budget=budget, tick=tick))
+        for ticked in recorded:
+            known = (self._by_key.get(key) for key in ticked.keys)
+            if self._returned is None and (
+                settled := [one for one in known if one and self._replayable(one)]
+            ):
+                await self._deliver(settled, ticked)
+        # The time that the run stood still does not count against its timers.
+        pause = self._clock() - self._now
+        for timer in self._timers.values():
+            timer.due = pause + (timer.due if self._replayable(timer) else self._now + (timer.delay or 0))
+        while self._ready and self._returned is None:
+            by_finish = sorted(self._ready.values(), key=lambda one: one.call.finished_seq if one.call else 0)
+            await self._deliver(by_finish[:_TICK_SIZE])
+
+    def _replayable(self, waiting: Waiting) -> bool:
+        if waiting.delay is None:
+            return waiting.ready
+        # A timer set next to a call is likely its timeout, and must not beat a call that runs afresh.
+        beside = (self._waiting.get(waiting.id + step) for step in (-1, 1))
+        return not any(other and other.diverged for other in beside)
+
+    async def _live_tick(self, workflow: Workflow) -> None:
+        services, scheduler = self._services, self._scheduler
+        if not self._waiting:
+            raise ScriptError(
+                f"{workflow.path.name}: the script awaits a promise that nothing can ever settle"
+            )
+        self._wake.clear()
+        self._recorder.flush()
+        self._start_jobs()
+        if scheduler.capped and not scheduler.busy and not self._ready:
+            services.halt.stop(scheduler.capped)
+        if services.halt.stopped:
+            await scheduler.drain()
+            scheduler.release()
+            raise services.halt.reason or Suspend("the run stopped")
+        if settled := [*list(self._ready.values())[:_TICK_SIZE], *self._due_timers()]:
+            await self._deliver(settled)
+        else:
+            await self._sleep()
+
+    def _start_jobs(self) -> None:
+        """All but those that seem to repeat a writer. Once nothing else is left, these suspend the run."""
+        jobs, self._held, reasons = self._held, [], []
+        for job in jobs:
+            if not job.cancelled and (found := self._calls.repeats.reasons(job.call, job.plan)):
+                self._held.append(job)
+                reasons += found
+            else:
+                self._scheduler.add(job)
+        self._scheduler.release()
+        if not (self._scheduler.busy or self._scheduler.capped or self._ready or self._services.halt.stopped):
+            for reason in reasons:
+                self._services.halt.stop(reason)
+
+    def _due_timers(self) -> list[Waiting]:
+        now = self._clock()
+        return sorted((one for one in self._timers.values() if one.due <= now), key=lambda one: one.due)
+
+    async def _sleep(self) -> None:
+        left = min((one.due for one in self._timers.values()), default=None)
+        left = None if left is None else left - self._clock()
+        services = self._services
+        if left and not self._scheduler.busy and (services.settings.dry_run or services.hooks.skip_waits):
+            self._skipped += left
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None if left is None else left / 1000):
+                await self._wake.wait()
+
+    def _clock(self) -> int:
+        return max(self._now, int(time.time() * 1000) + self._skipped)
+
+    def _tick(self, settled: list[Waiting], recorded: e.Ticked | None) -> m.Tick:
+        self._now = max(self._now, recorded.now) if recorded else self._clock()
+        spent = recorded.spent if recorded else self._services.state.usage.output_tokens
+        self._recorder.add(e.Ticked(now=self._now, spent=spent, keys=[one.key for one in settled]), hold=True)
+        return m.Tick(self._now, spent, [self._calls.settlement(self._forget(one)) for one in settled])
+
+    async def _deliver(self, settled: list[Waiting], recorded: e.Ticked | None = None) -> None:
+        services = self._services
+        if (
+            services.settings.dry_run
+            and services.settings.max_agents is None
+            and len(settled) == len(self._waiting)
+        ):
+            self._rounds += 1
+            if self._rounds > DRY_RUN_ROUNDS:
+                cause = f"the script made {DRY_RUN_ROUNDS:,} rounds of simulated calls, and may never end"
+                raise Suspend(cause, flags=("--max-agents", str(2 * max(services.state.agents_started, 1))))
+        await self._hear(self._interpreter.advance(self._tick(settled, recorded)))
+
+    async def _hear(self, messages: AsyncIterator[m.ScriptMessage]) -> None:
+        async for message in messages:
+            match message:
+                case m.Requested():
+                    self._expect(self._calls.take(message, self._now))
+                case m.Cancelled() if message.id in self._waiting:
+                    self._abandon(self._forget(self._waiting[message.id]))
+                case m.ChildThrew():
+                    self._calls.child_threw(message.id, message.error)
+                case m.Printed():
+                    self._recorder.add(e.Logged(text=message.text, level=message.level), hold=True)
+                case m.PhaseSet():
+                    self._recorder.add(e.PhaseStarted(title=message.title), hold=True)
+                case m.VerdictSet():
+                    self._recorder.add(
+                        e.VerdictGiven(outcome=message.outcome, reason=message.reason), hold=True
+                    )
+                case m.Returned():
+                    self._returned = message
+        if self._calls.lineage.misplaced:
+            await self._scheduler.run_out()
+            raise Misplaced
+
+    def _expect(self, waiting: Waiting) -> None:
+        self._waiting[waiting.id] = self._by_key[waiting.key] = waiting
+        if waiting.job:
+            self._held.append(waiting.job)
+        else:
+            (self._ready if waiting.delay is None else self._timers)[waiting.id] = waiting
+
+    def _forget(self, waiting: Waiting) -> Waiting:
+        del self._waiting[waiting.id], self._by_key[waiting.key]
+        self._ready.pop(waiting.id, None)
+        self._timers.pop(waiting.id, None)
+        return waiting
+
+    def _abandon(self, waiting: Waiting) -> None:
+        if waiting.job and not waiting.ready:
+            self._scheduler.cancel(waiting.job)
+            self._recorder.add(e.CallAbandoned(call=waiting.job.call.id), hold=True)
+
+    def _finished(self, job: Job, finished: e.CallFinished) -> None:
+        if waiting := self._waiting.get(job.request):
+            waiting.settlement = settlement_of(job.request, finished)
+            self._ready[waiting.id] = waiting

@@ -1,0 +1,233 @@
+"""Decides, for each request of the script, whether the record answers it or it must run."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from flowrun.core.errors import CallRejected, UsageError
+from flowrun.definitions.agent_types import AgentTypes
+from flowrun.definitions.workflows.catalog import Catalog
+from flowrun.executors import prompts
+from flowrun.policy.grants import Grant
+from flowrun.record import events as e
+from flowrun.record.state import CallState
+from flowrun.run.calls.missing_values import slips
+from flowrun.run.calls.plans import AgentPlan, Plan, Planner, StepPlan, describe, digest_of, may_write
+from flowrun.run.calls.steps import need_is_met
+from flowrun.run.replay.history import History, Past
+from flowrun.run.replay.lineage import Corrections, Lineage
+from flowrun.run.replay.repeats import Repeats
+from flowrun.run.schedule.cache_groups import Heads
+from flowrun.run.schedule.scheduler import Job
+from flowrun.run.services import Services
+from flowrun.script.args import ABSENT, check_args
+from flowrun.script.loader import Workflow, load
+from flowrun.script.messages import Requested, Settlement
+
+
+@dataclass(slots=True)
+class Waiting:
+    """A request that the script has not had its answer to."""
+
+    id: int
+    key: str
+    call: CallState | None = None
+    job: Job | None = None
+    settlement: Settlement | None = None
+    """Its answer, unless that is still to come or waits in the record."""
+    delay: int | None = None
+    due: int = 0
+    """For a timer, in milliseconds on the script's clock."""
+    diverged: bool = False
+    """It runs afresh, so the recorded timeline does not hold for it."""
+
+    @property
+    def ready(self) -> bool:
+        return self.settlement is not None or (self.call is not None and self.call.finished_seq > 0)
+
+
+class Calls:
+    def __init__(
+        self,
+        services: Services,
+        workflow: Workflow,
+        history: History,
+        pinned: Mapping[str, str],
+        corrections: Corrections,
+    ) -> None:
+        self._services = services
+        self._recorder = services.recorder
+        self._history = history
+        no_project = services.settings.no_project
+        self._planner = Planner(
+            AgentTypes(services.workspace, no_project=no_project), services.models, pinned, services.warn
+        )
+        self._catalog = Catalog(services.workspace, no_project=no_project)
+        self._workflows = {str(workflow.path): workflow}
+        self._occurrences: Counter[str] = Counter()
+        self._heads = Heads(self._prompt_at)
+        self.lineage = Lineage(self._recorder.record, services.state, corrections)
+        self.repeats = Repeats(self._recorder.record, services.state)
+        self._settled: dict[int, str] = {0: ""}
+        """The key of each request that the script has had its answer to."""
+        self._children: dict[int, Requested] = {}
+        self._next_call = max(services.state.calls, default=0) + 1
+
+    def take(self, request: Requested, now: int) -> Waiting:
+        if request.kind == "timer":
+            delay = round(request.payload["ms"])
+            return Waiting(request.id, self._key(f"timer-{delay}"), delay=delay, due=now + delay)
+        try:
+            if request.kind == "workflow":
+                return self._child(request)
+            return self._call(request, self._planner.plan(request, self._workflows[request.source]))
+        except (CallRejected, UsageError) as misuse:
+            return self._rejected(request, str(misuse))
+
+    def child_threw(self, request: int, error: str) -> None:
+        """Counts as a failed call, or a parallel() would turn it into null and success."""
+        self._rejected(self._children[request], error, kind="threw")
+
+    def settlement(self, waiting: Waiting) -> Settlement:
+        """What the script is to be told, now that it is being told."""
+        call = waiting.call
+        self._settled[waiting.id] = waiting.key
+        self.lineage.settled(waiting.key, call)
+        if call is None:
+            return waiting.settlement or Settlement(waiting.id)
+        self._history.settled(call)
+        if waiting.settlement:
+            return waiting.settlement
+        finished = self._recorder.record.get(e.CallFinished, call.finished_seq)
+        if call.kind == "worktree" and finished.error is None:
+            self._services.trees.replayed(finished.result["id"], intact=True)
+        return settlement_of(waiting.id, finished)
+
+    def _rejected(self, request: Requested, error: str, kind: str = "misuse") -> Waiting:
+        """Judged anew by every attempt, since that costs nothing and the cause may have been mended."""
+        key = self._key(digest_of(kind, request.kind, request.payload))
+        call = self._issue(request, key, None, None)
+        self._recorder.add(e.CallFinished(call=call.id, error=error, rejects=True), hold=True)
+        return Waiting(request.id, key, call, settlement=Settlement(request.id, error=error))
+
+    def _key(self, digest: str) -> str:
+        self._occurrences[digest] += 1
+        return f"{digest}#{self._occurrences[digest]}"
+
+    def _child(self, request: Requested) -> Waiting:
+        services, payload = self._services, request.payload
+        name = os.path.join(".", payload["scriptPath"]) if "scriptPath" in payload else payload["name"]
+        path = self._catalog.find(name, base=services.workspace, near=Path(request.source))
+        if str(path) not in self._workflows:
+            loaded = self._workflows[str(path)] = load(path)
+            services.scripts = (*services.scripts, *loaded.files)
+            self._recorder.add(e.ChildLoaded(files=[str(file) for file in loaded.files]), hold=True)
+        child = self._workflows[str(path)]
+        args = check_args(child, payload.get("args", ABSENT))
+        key = self._key(digest_of("workflow", payload))
+        self._children[request.id] = request
+        return Waiting(request.id, key, settlement=Settlement(request.id, value=args, child=child))
+
+    def _call(self, request: Requested, plan: Plan) -> Waiting:
+        text, label, phase, _ = describe(request)
+        key, tree = self._identify(request, plan, text), plan.tree
+        if tree and not self.lineage.fits(tree, request.kind, text, may_write=may_write(plan)):
+            return Waiting(request.id, key)
+        past = self._past(key, plan)
+        if past.warning:
+            self._services.warn(past.warning)
+        if call := past.call:
+            replayed = call.finished_seq > 0
+            again = e.CallReissued(
+                call=call.id, label=label, phase=phase, replayed=replayed, cause=self._cause_of(request)
+            )
+            self._recorder.add(again, hold=True)
+            if tree and call.changed_seq and call.kind != "apply":
+                self._services.trees.replayed(tree, intact=False)
+        else:
+            call = self._issue(request, key, plan, past.why_live)
+        self.repeats.issued(call)
+        if call.finished_seq:
+            return Waiting(request.id, key, call)
+        head = None
+        if isinstance(plan, AgentPlan):
+            head = self._heads.join(plan.digest, text, call.issued_seq)
+            if past.half_done:
+                self._recorder.add(e.Prompted(call=call.id, reason="again", text=prompts.AGAIN), hold=True)
+        job = Job(request.id, call, plan, head)
+        return Waiting(request.id, key, call, job, diverged=past.call is None)
+
+    def _identify(self, request: Requested, plan: Plan, text: str) -> str:
+        if isinstance(plan, AgentPlan):
+            for word in slips(text, plan.workflow.source):
+                self._services.warn(
+                    f'{request.where}: the prompt contains "{word}"; a value is missing or not text'
+                )
+            return self._key(hashlib.sha256(f"{plan.digest}{text}".encode()).hexdigest()[:32])
+        if plan.kind == "worktree":
+            return self.lineage.key_for(self._settled[request.cause])
+        # "Go on?" is asked of one item after another, and each answer must stay with its own.
+        return self._key(
+            digest_of(plan.digest, self._settled[request.cause]) if plan.kind == "ask" else plan.digest
+        )
+
+    def _past(self, key: str, plan: Plan) -> Past:
+        services = self._services
+        past = self._history.look_up(
+            key, lambda grant: services.ceiling.decide(Grant.parse(grant)) == "allow"
+        )
+        recorded = self._history.recorded(key)
+        if (
+            plan.tree
+            and recorded
+            and recorded.finished_seq
+            and not past.call
+            and services.trees.lost(plan.tree)
+        ):
+            return Past(
+                recorded,
+                warning=f"calls in {plan.tree} cannot run again, since it was discarded. "
+                "--redo of its flow.worktree() does all its work anew",
+            )
+        if isinstance(plan, StepPlan) and past.call and past.call.status == "completed":
+            if plan.kind == "need" and need_is_met(services, plan.subject) is not (not past.call.refusals):
+                return Past(why_live="the grants changed")
+            if plan.kind == "discard" and services.trees.exists(plan.subject):
+                return Past(why_live="its worktree was made again")
+        return past
+
+    def _issue(self, request: Requested, key: str, plan: Plan | None, why_live: str | None) -> CallState:
+        text, label, phase, options = describe(request)
+        agent = plan if isinstance(plan, AgentPlan) else None
+        issued = e.CallIssued(
+            call=self._next_call,
+            key=key,
+            kind=request.kind,
+            label=label,
+            phase=phase,
+            where=request.where,
+            cause=self._cause_of(request),
+            tree=plan.tree if plan else None,
+            model=agent.model if agent else None,
+            model_name=agent.model_name if agent else None,
+            why_live=why_live,
+            prompt=text,
+            options=options,
+        )
+        self._next_call += 1
+        self._recorder.add(issued, hold=True)
+        return self._services.state.calls[issued.call]
+
+    def _cause_of(self, request: Requested) -> str:
+        return self._settled[request.cause] if request.kind == "worktree" else ""
+
+    def _prompt_at(self, seq: int) -> str:
+        self._recorder.flush()
+        return "" if self._recorder.failure else self._recorder.record.get(e.CallIssued, seq).prompt
+
+
+def settlement_of(request: int, finished: e.CallFinished) -> Settlement:
+    return Settlement(request, finished.result, finished.error if finished.rejects else None)

@@ -1,0 +1,51 @@
+"""Keeps a finished writer from running again under another identity.
+
+After `--stale rerun` a planner may word its plan anew, and after `--model` every key changes. Either makes
+the writer a new call, although nobody asked for its work to be done twice.
+"""
+
+from itertools import pairwise
+
+from flowrun.core.errors import Suspend
+from flowrun.record import events as e
+from flowrun.record.state import CallState, RunState
+from flowrun.record.store import Record
+from flowrun.run.calls.plans import Plan, may_write
+
+
+class Repeats:
+    def __init__(self, record: Record, state: RunState) -> None:
+        """Made once the attempt has begun."""
+        pairs = list(pairwise(record.all(e.AttemptStarted)))
+        edited = max((now.seq for before, now in pairs if before.source != now.source), default=0)
+        upsets = [mark.seq for mark in record.all(e.WorkspaceSeen, full=False) if mark.rerun]
+        upsets += [now.seq for before, now in pairs if _models(before) != _models(now)]
+        upset, redone = max(upsets, default=0), {call for one in state.attempts for call in one.redone}
+        self._unclaimed = {
+            call.key: call
+            for call in state.calls.values()
+            if call.changed_seq and call.status == "completed" and call.kind != "apply"
+            if edited < call.finished_seq < upset and call.id not in redone
+        }
+        self._first_issued = {call.key: call.issued_seq for call in reversed(state.calls.values())}
+
+    def issued(self, call: CallState) -> None:
+        self._unclaimed.pop(call.key, None)
+
+    def reasons(self, call: CallState, plan: Plan) -> list[Suspend]:
+        """Why the call must wait. A sibling may yet claim the writer that it seems to repeat."""
+        if not self._unclaimed or call.started_seq or not may_write(plan):
+            return []
+        issued = self._first_issued.get(call.key, call.issued_seq)
+        return [
+            Suspend(
+                f'"{writer.label}" already made changes, and would run again with another prompt or model',
+                flags=("--redo", f"#{writer.id}"),
+            )
+            for writer in self._unclaimed.values()
+            if writer.where == call.where and writer.finished_seq < issued
+        ]
+
+
+def _models(attempt: e.AttemptStarted) -> tuple[object, object]:
+    return attempt.settings.get("model"), attempt.settings.get("aliases")

@@ -1,0 +1,35 @@
+"""A run's coming to a stop."""
+
+from collections.abc import Callable
+
+from flowrun.core.errors import Suspend
+
+
+class Halt:
+    """Gathers the reasons to suspend. Requests and tool calls under way finish; no new one begins."""
+
+    def __init__(self, on_stop: Callable[[], None]) -> None:
+        self.stopped = False
+        self._on_stop = on_stop
+        self._reasons: dict[object, Suspend] = {}
+        self._signal = Suspend("the run is stopping")
+
+    def stop(self, reason: Suspend | None = None) -> None:
+        if reason is not None and reason is not self._signal:
+            # Sixteen agents that hit one cap or want one grant are one reason; each question is its own.
+            flag = reason.flags[:1]
+            same = {("--answer",): reason, ("--max-cost",): flag, (): str(reason)}.get(flag, reason.flags)
+            self._reasons.setdefault(same, reason)
+        if not self.stopped:
+            self.stopped = True
+            self._on_stop()
+
+    def check(self) -> None:
+        if self.stopped:
+            raise self._signal.with_traceback(None)
+
+    @property
+    def reason(self) -> Suspend | None:
+        reasons = self._reasons.values()
+        flags = tuple(flag for reason in reasons for flag in reason.flags)
+        return Suspend("\n".join(map(str, reasons)), flags=flags) if reasons else None

@@ -1,0 +1,155 @@
+"""Runs live calls, first in first out, so many at a time, and records how each ends."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from flowrun.core.errors import CallFailed, CallRejected, FlowrunError, Suspend
+from flowrun.executors.native.loop import Answer
+from flowrun.record import events as e
+from flowrun.record.state import CallState
+from flowrun.run.calls.agents import Agents
+from flowrun.run.calls.plans import AgentPlan, Plan
+from flowrun.run.calls.steps import run_step
+from flowrun.run.schedule.cache_groups import Head
+from flowrun.run.services import Services
+
+_STEPS_AT_ONCE = 64
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    """Its prompt waits in the record, so that a long queue takes little memory."""
+
+    request: int
+    call: CallState
+    plan: Plan
+    head: Head | None = None
+    cancelled: bool = False
+
+
+@dataclass
+class _Lane:
+    slots: int
+    queue: deque[Job] = field(default_factory=deque)
+    running: dict[Job, asyncio.Task[None]] = field(default_factory=dict)
+
+
+class Scheduler:
+    def __init__(
+        self, services: Services, finished: Callable[[Job, e.CallFinished], None], wake: asyncio.Event
+    ):
+        self._services = services
+        self._finished = finished
+        self._wake = wake
+        self._agents = Agents(services)
+        # Steps have their own lane: a check must not wait behind a thousand agents.
+        self._agent_lane, self._step_lane = _Lane(services.settings.concurrency), _Lane(_STEPS_AT_ONCE)
+        self._new: list[Job] = []
+        self._crash: BaseException | None = None
+        self._admitted = services.state.agents_started
+        self.capped: Suspend | None = None
+        """Set while --max-agents holds the queue back. The agents that are running may finish."""
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._agent_lane.running or self._step_lane.running)
+
+    def add(self, job: Job) -> None:
+        """It starts only after `release`, when all of its siblings are known."""
+        self._new.append(job)
+
+    def release(self) -> None:
+        if self._crash:
+            raise self._crash
+        for job in self._new:
+            self._lane(job).queue.append(job)
+        self._new.clear()
+        self._fill(self._step_lane)
+        self._fill(self._agent_lane)
+
+    def cancel(self, job: Job) -> None:
+        job.cancelled, self.capped = True, None
+        if task := self._lane(job).running.get(job):
+            task.cancel()
+
+    async def drain(self, seconds: float | None = None) -> None:
+        """Lets what is under way finish, so that it is recorded and need not be paid for again."""
+        self._services.halt.stop()
+        if tasks := self._tasks():
+            await asyncio.wait(tasks, timeout=seconds)
+
+    async def run_out(self) -> None:
+        """Starts no more calls, and waits for those that are running."""
+        self._new.clear()
+        self._agent_lane.queue.clear()
+        self._step_lane.queue.clear()
+        if tasks := self._tasks():
+            await asyncio.wait(tasks)
+        self.release()
+
+    async def close(self) -> None:
+        if tasks := self._tasks():
+            self._services.halt.stop()
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _tasks(self) -> list[asyncio.Task[None]]:
+        return [*self._agent_lane.running.values(), *self._step_lane.running.values()]
+
+    def _lane(self, job: Job) -> _Lane:
+        return self._agent_lane if isinstance(job.plan, AgentPlan) else self._step_lane
+
+    def _fill(self, lane: _Lane) -> None:
+        services = self._services
+        while lane.queue and len(lane.running) < lane.slots and not services.halt.stopped:
+            job = lane.queue[0]
+            if lane is self._agent_lane and not job.cancelled and not job.call.started_seq:
+                self.capped = services.limits.agent_cap(self._admitted, len(lane.queue))
+                if self.capped:
+                    return
+                self._admitted += 1
+            lane.queue.popleft()
+            if not job.cancelled:
+                task = lane.running[job] = asyncio.create_task(self._run(job))
+                task.add_done_callback(lambda task, job=job: self._done(job, task))  # type: ignore[misc]
+
+    def _done(self, job: Job, task: asyncio.Task[None]) -> None:
+        lane = self._lane(job)
+        del lane.running[job]
+        # One that never began, say for want of a grant, is not held against the cap.
+        self._admitted -= lane is self._agent_lane and not job.call.started_seq
+        if not task.cancelled() and task.exception():
+            self._crash = task.exception()
+            self._services.halt.stop()
+        elif task.cancelled() and not (job.cancelled or self._services.halt.stopped):
+            # The script would wait for it without end.
+            self._services.halt.stop(Suspend(f'"{job.call.label}" was cancelled from outside the run'))
+        self._fill(lane)
+        self._wake.set()
+
+    async def _run(self, job: Job) -> None:
+        call = job.call
+        try:
+            answer = await self._perform(job)
+            finished = e.CallFinished(call=call.id, result=answer.value, repairs=answer.repairs)
+        except Suspend as reason:
+            self._services.halt.stop(reason)
+            return
+        except CallFailed as failure:
+            finished = e.CallFinished(
+                call=call.id, error=str(failure), rejects=isinstance(failure, CallRejected)
+            )
+        except FlowrunError as error:
+            # Not this call's own fault, so the script must not see it as a lost call.
+            self._services.halt.stop(Suspend(str(error)))
+            return
+        self._services.recorder.add(finished, hold=True)
+        self._finished(job, finished)
+
+    async def _perform(self, job: Job) -> Answer:
+        if isinstance(job.plan, AgentPlan):
+            return await self._agents.run(job.call, job.plan, job.head)
+        return await run_step(self._services, job.call, job.plan)

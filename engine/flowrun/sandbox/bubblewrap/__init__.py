@@ -1,0 +1,1 @@
+"""The back end for Linux with user namespaces."""

@@ -1,0 +1,148 @@
+"""The file system of a bubblewrap sandbox: only what the spec names is there at all."""
+
+import contextlib
+import os
+import re
+from functools import partial
+from pathlib import Path
+
+from flowrun.environment.changes.layer import TEMP, Layer
+from flowrun.sandbox.base import SandboxError, Spec
+from flowrun.sandbox.bubblewrap.upper import Upper, make_whiteout
+from flowrun.sandbox.copies import ancestry, make_like, remove
+
+_SHARED_MEMORY_BYTES = 2 << 30
+
+
+class Mounts:
+    """Builds the arguments, and makes the folders that they name. Slow."""
+
+    def __init__(self, spec: Spec, layer: Layer) -> None:
+        self._spec = spec
+        self._layer = layer
+        self._steps: list[tuple[Path, list[str | Path]]] = []
+        self._last: list[str | Path] = []
+        self._absent: set[Path] = set()
+        self._host_mounts = _host_mounts()
+        self._sources = [*spec.layered, *spec.readable, *spec.programs, *spec.caches]
+        self.overlays: dict[Path, bool] = {}
+        """Where overlays of the user's folders are mounted, and whether each is read-only."""
+
+        # An overlay shows a socket but does not connect to it, so the user's folders are never bound.
+        for folder in spec.layered:
+            self._layered(folder, TEMP if folder == layer.real(TEMP) else folder)
+        if layer.real(TEMP) != TEMP:
+            self._add(layer.shared_temp, "--symlink", TEMP)
+        for folder in spec.readable:
+            self._readable(folder)
+        for folder in spec.caches:
+            self._cache(folder)
+        for path in spec.programs:
+            if path.is_symlink() and path.parent == Path("/"):
+                self._add(path, "--symlink", path.readlink())
+            else:
+                self._add(path, "--ro-bind-try", path)
+        for folder in spec.frozen:
+            self._readable(folder)
+        for path in spec.hidden:
+            self._hide(path)
+        self._add(spec.home, "--bind", spec.home)
+        self._add(spec.output, "--ro-bind", spec.output)
+        variable = spec.private / "var-tmp"
+        variable.mkdir(exist_ok=True)
+        self._add(Path("/var/tmp"), "--bind", variable)
+
+    def replace(self, path: Path, text: str) -> None:
+        """Shows `text` in place of a system file."""
+        stand_in = self._spec.private / path.name
+        stand_in.write_text(text)
+        self._add(path.resolve(), "--ro-bind", stand_in)
+
+    def arguments(self) -> list[str]:
+        fixed = ["--proc", "/proc", "--dev", "/dev", "--size", _SHARED_MEMORY_BYTES, "--tmpfs", "/dev/shm"]
+        by_depth = sorted(self._steps, key=lambda step: len(step[0].parts))
+        steps = [word for _, words in by_depth for word in words]
+        return [str(word) for word in (*fixed, *steps, *self._last, "--remount-ro", "/")]
+
+    def _add(self, at: Path, *words: str | Path) -> None:
+        self._steps.append((at, [*words, at]))
+
+    def _holds_mount(self, folder: Path) -> Path | None:
+        return next((one for one in self._host_mounts if one != folder and folder in ancestry(one)), None)
+
+    def _layered(self, folder: Path, at: Path) -> None:
+        if folder.is_file():
+            self._add(at, "--bind" if folder in self._spec.direct else "--ro-bind", folder)
+            return
+        if inner := self._holds_mount(folder):
+            raise SandboxError(
+                f"bubblewrap cannot put a layer over {folder}, since another file system is mounted at "
+                f"{inner}. Work in a folder that holds no mount, or set FLOWRUN_SANDBOX=sandlock"
+            )
+        store = self._spec.store(folder)
+        self._layer.attach(folder, partial(Upper, folder, store / "upper"))
+        (store / "work").mkdir(exist_ok=True)
+        self._add(at, *self._lower(folder), "--overlay", store / "upper", store / "work")
+        self.overlays[at] = False
+
+    def _readable(self, folder: Path) -> None:
+        if not folder.is_dir() or self._holds_mount(folder) or self._spec.private.is_relative_to(folder):
+            self._add(folder, "--ro-bind-try", folder)
+        elif folder == TEMP:
+            # A script that is kept in /tmp has it shown, and commands still expect to write there.
+            self._cache(folder)
+            self.overlays[folder] = False
+        else:
+            self._add(folder, *self._lower(folder), "--ro-overlay")
+            self.overlays[folder] = True
+
+    def _cache(self, folder: Path) -> None:
+        if self._holds_mount(folder):
+            self._add(folder, "--ro-bind-try", folder)
+            return
+        store = self._spec.store(folder)
+        make_like(store / "upper", folder)
+        (store / "work").mkdir(exist_ok=True)
+        self._add(folder, *self._lower(folder), "--overlay", store / "upper", store / "work")
+
+    def _lower(self, folder: Path) -> list[str | Path]:
+        """The real folder, under a sheet of whiteouts that no command can remove."""
+        if self._spec.private.is_relative_to(folder):
+            # The kernel refuses a lower folder that lies in another.
+            return ["--overlay-src", folder]
+        sheet = self._spec.store(folder) / "sheet"
+        remove(sheet)
+        make_like(sheet, folder)
+        for path in self._spec.absent:
+            if self._source_of(path) == folder and not any(one.is_relative_to(path) for one in self._sources):
+                relative = path.relative_to(folder)
+                with contextlib.suppress(FileNotFoundError):
+                    for parent in reversed(relative.parents):
+                        make_like(sheet / parent, folder / parent)
+                    make_whiteout(sheet / relative)
+                    self._absent.add(path)
+        return ["--overlay-src", folder, "--overlay-src", sheet]
+
+    def _source_of(self, path: Path) -> Path | None:
+        return next((one for one in path.parents if one in self._sources or one in self._spec.frozen), None)
+
+    def _hide(self, path: Path) -> None:
+        source = self._source_of(path)
+        if source is None or not self._absent.isdisjoint(ancestry(path)):
+            return
+        at = TEMP / path.relative_to(source) if source == self._layer.real(TEMP) else path
+        if path.is_dir():
+            self._add(at, "--tmpfs")
+            self._last += ["--remount-ro", at]
+        elif path.exists():
+            blank = self._spec.private / "hidden"
+            if not blank.exists():
+                blank.touch(mode=0)
+            self._add(at, "--ro-bind", blank)
+
+
+def _host_mounts() -> list[Path]:
+    lines = Path("/proc/self/mountinfo").read_bytes().splitlines()
+    escape = re.compile(rb"\\([0-7]{3})")
+    points = (escape.sub(lambda found: bytes([int(found[1], 8)]), line.split()[4]) for line in lines)
+    return [Path(os.fsdecode(point)) for point in points]

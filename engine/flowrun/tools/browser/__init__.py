@@ -1,0 +1,1 @@
+"""Screenshot, and the browser behind it."""

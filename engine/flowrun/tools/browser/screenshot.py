@@ -1,0 +1,137 @@
+"""Screenshot, and flow.screenshot: a page as a real browser draws it."""
+
+import asyncio
+import hashlib
+import importlib
+import os
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from flowrun.core.errors import ToolError
+from flowrun.core.extras import missing_extra
+from flowrun.core.messages import ToolSpec
+from flowrun.core.tool_results import Image, Sighting, ToolResult
+from flowrun.environment.files.images import load_image
+from flowrun.tools.base import ToolContext
+
+if TYPE_CHECKING:
+    from flowrun.tools.browser.visit import Capture
+
+# The headless shell starts in a third of the time.
+_PROGRAMS = (
+    *("chromium-headless-shell", "chrome-headless-shell"),
+    *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"),
+)
+_MAC_APPS = ("Chromium", "Google Chrome")
+
+
+class Shot(TypedDict):
+    url: str
+    status: int
+    path: str
+    consoleErrors: list[str]
+    blank: bool
+    blankCanvases: list[str]
+    blocked: list[str]
+    """What the page asked for and was not given, each with the reason."""
+
+
+class Screenshot:
+    spec = ToolSpec(
+        name="Screenshot",
+        description="Opens a page in a browser; gives its image, console errors and blank canvases.",
+        input_schema={
+            "type": "object",
+            "properties": {
+                "target": {
+                    "type": "string",
+                    "description": "A URL, an HTML file, a folder, or http://localhost:PORT of your server",
+                }
+            },
+            "required": ["target"],
+        },
+    )
+
+    async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        target = arguments["target"]
+        shot, capture = await _take(target, context)
+        lines = [
+            f"HTTP {shot['status']} {shot['url']}",
+            f"Saved as {shot['path']}",
+            "The page is blank." if shot["blank"] else "The page is not blank.",
+        ]
+        lists = {"Blank canvases": shot["blankCanvases"], "Console errors": shot["consoleErrors"]}
+        if shot["blocked"]:
+            lists["Blocked here, through no fault of the page"] = shot["blocked"]
+        for heading, items in lists.items():
+            lines += [f"{heading}:", *(f"- {item}" for item in items)] if items else [f"{heading}: none"]
+        text = "\n".join(lines)
+        media_type, data, _ = await asyncio.to_thread(load_image, capture.png)
+        names = dict.fromkeys([target, shot["url"], shot["path"]])
+        return ToolResult(
+            text=text,
+            images=[Image(media_type=media_type, data=data)],
+            refusal=capture.refusal,
+            seen=[Sighting(kind="screenshot", source=one, text=text, code=shot["status"]) for one in names],
+        )
+
+
+def available() -> bool:
+    return missing() is None
+
+
+async def take_screenshot(target: str, context: ToolContext) -> Shot:
+    return (await _take(target, context))[0]
+
+
+async def _take(target: str, context: ToolContext) -> "tuple[Shot, Capture]":
+    program = find_browser()
+    if (lack := missing()) or program is None:
+        raise ToolError(f"cannot take a screenshot: {lack}")
+    await asyncio.to_thread(importlib.import_module, "flowrun.tools.browser.visit")
+    from flowrun.tools.browser.visit import capture
+
+    taken = await capture(target.strip(), program, context)
+    path = await asyncio.to_thread(_save, taken.png, context.policy.places.artifacts)
+    shot = Shot(
+        url=taken.url,
+        status=taken.status,
+        path=str(path),
+        consoleErrors=taken.console_errors,
+        blank=taken.blank,
+        blankCanvases=taken.blank_canvases,
+        blocked=taken.blocked,
+    )
+    return shot, taken
+
+
+def _save(png: bytes, folder: Path) -> Path:
+    path = folder / f"screenshot-{hashlib.sha256(png).hexdigest()[:12]}.png"
+    try:
+        path.write_bytes(png)
+    except OSError as error:
+        raise ToolError(f"cannot save {path}: {error.strerror}") from None
+    return path
+
+
+def missing() -> str | None:
+    """What must be installed before a screenshot can be taken, if anything."""
+    if lack := missing_extra("screenshot", "playwright"):
+        return lack
+    if find_browser():
+        return None
+    if named := os.environ.get("FLOWRUN_CHROMIUM"):
+        return f"FLOWRUN_CHROMIUM is {named}, which is not a program"
+    return "no browser was found. Install Chromium or Chrome, or set FLOWRUN_CHROMIUM to its path"
+
+
+def find_browser() -> str | None:
+    if named := os.environ.get("FLOWRUN_CHROMIUM"):
+        return shutil.which(os.path.expanduser(named))
+    apps = (
+        os.path.expanduser(f"{folder}/{app}.app/Contents/MacOS/{app}")
+        for app in _MAC_APPS
+        for folder in ("/Applications", "~/Applications")
+    )
+    return next(filter(None, map(shutil.which, (*_PROGRAMS, *apps))), None)

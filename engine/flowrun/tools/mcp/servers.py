@@ -1,0 +1,158 @@
+"""The tools of a run's MCP servers."""
+
+import asyncio
+import base64
+import binascii
+import contextlib
+import importlib
+import json
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from flowrun.core.errors import ToolError
+from flowrun.core.extras import missing_extra
+from flowrun.core.messages import ToolSpec
+from flowrun.core.text import well_formed
+from flowrun.core.tool_results import Image, ToolResult
+from flowrun.definitions.mcp_servers import ServerConfig, load_servers
+from flowrun.environment.files.images import load_image
+from flowrun.policy.grants import Grant
+from flowrun.policy.policy import Policy
+from flowrun.policy.rules import mcp_name
+from flowrun.tools.base import Host, Tool, ToolContext
+
+if TYPE_CHECKING:
+    from mcp import types
+
+    from flowrun.tools.mcp.connection import Connection
+
+_MAX_OUTPUT = 50_000
+_MAX_DESCRIPTION = 2048
+_MAX_IMAGES = 5
+
+
+class McpServers:
+    """`secrets` are further names of variables that hold models' keys."""
+
+    def __init__(self, workspace: Path, *, no_project: bool, secrets: Collection[str] = ()) -> None:
+        self._workspace = workspace
+        self._no_project = no_project
+        self._secrets = secrets
+        self._connections: dict[str, Connection] = {}
+        self._tools: dict[str, list[McpTool]] = {}
+
+    async def tools(self, policy: Policy, host: Host) -> list[Tool]:
+        """Those that this agent is offered. Raises Suspend if a workspace's server needs the user's word."""
+        configured, warnings = self._configured
+        for warning in warnings:
+            host.warn(warning)
+        wanted = [server for server in configured if await self._may_start(server, policy, host)]
+        if not wanted:
+            return []
+        listed = await asyncio.gather(*(self._tools_of(server, host) for server in wanted))
+        return [
+            tool
+            for tools in listed
+            for tool in tools
+            if policy.offers(tool.spec.name, read_only=tool.read_only)
+        ]
+
+    async def close(self) -> None:
+        await asyncio.gather(*(connection.close() for connection in self._connections.values()))
+
+    @cached_property
+    def _configured(self) -> tuple[list[ServerConfig], list[str]]:
+        servers, warnings = load_servers(self._workspace, no_project=self._no_project)
+        if servers and (problem := missing_extra("mcp", "mcp")):
+            return [], [*warnings, f"the MCP servers of {servers[0].file} are left out: {problem}"]
+        return servers, warnings
+
+    @staticmethod
+    async def _may_start(server: ServerConfig, policy: Policy, host: Host) -> bool:
+        grant = Grant("mcp", server.name)
+        decision = policy.decide(grant)
+        if policy.dry_run or decision == "deny" or not policy.could_offer(server.prefix):
+            return False
+        if decision == "allow" or not server.from_workspace:
+            return True
+        return await host.ask(
+            grant, f'use the MCP server "{server.name}" of .mcp.json, which {server.describe()}'
+        )
+
+    async def _tools_of(self, server: ServerConfig, host: Host) -> list["McpTool"]:
+        if server.name in self._tools:
+            return self._tools[server.name]
+        # The import takes a second, in which other agents go on.
+        await asyncio.to_thread(importlib.import_module, "flowrun.tools.mcp.connection")
+        from flowrun.tools.mcp.connection import Connection
+
+        try:
+            if server.name not in self._connections:
+                expanded = server.expanded(self._workspace, self._secrets)
+                self._connections[server.name] = Connection(expanded, self._workspace)
+            connection = self._connections[server.name]
+            tools = [McpTool(server, connection, listed) for listed in await connection.tools()]
+        except ToolError as error:
+            host.warn(
+                f'the MCP server "{server.name}" did not start, so agents go without its tools: {error}'
+            )
+            tools = []
+        # A request with two tools of one name is refused.
+        return self._tools.setdefault(server.name, list({tool.spec.name: tool for tool in tools}.values()))
+
+
+class McpTool:
+    def __init__(self, server: ServerConfig, connection: "Connection", listed: "types.Tool") -> None:
+        self.read_only = bool(listed.annotations and listed.annotations.read_only_hint)
+        # Providers refuse these at the top of a tool's schema. The server still checks its own input.
+        schema = {
+            key: part for key, part in listed.input_schema.items() if key not in ("anyOf", "oneOf", "allOf")
+        }
+        self.spec = ToolSpec(
+            name=mcp_name(server.prefix + listed.name),
+            description=(listed.description or listed.name)[:_MAX_DESCRIPTION],
+            input_schema={"properties": {}, **schema, "type": "object"},
+        )
+        self._grant = Grant("mcp", server.name)
+        self._connection = connection
+        self._name = listed.name
+
+    async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        if refusal := context.policy.why_withheld(self.spec.name, read_only=self.read_only):
+            raise refusal
+        await context.require(self._grant, f"call {self.spec.name}")
+        async with contextlib.nullcontext() if self.read_only else context.host.effect(None, lasting=True):
+            result = await self._connection.call(self._name, arguments)
+        texts: list[str] = []
+        images: list[Image] = []
+        for block in result.content:
+            if block.type == "image" and len(images) < _MAX_IMAGES:
+                try:
+                    media_type, data, _ = await context.view.index.call(
+                        load_image, base64.b64decode(block.data)
+                    )
+                    images.append(Image(media_type=media_type, data=data))
+                except (ToolError, binascii.Error) as error:
+                    texts.append(f"(An image is left out: {error})")
+            else:
+                texts.append(_text_of(block))
+        if not texts and result.structured_content is not None:
+            texts.append(json.dumps(result.structured_content, ensure_ascii=False))
+        text = well_formed("\n".join(texts)) or "(No text.)"
+        if len(text) > _MAX_OUTPUT:
+            text = f"{text[:_MAX_OUTPUT]}\n(Truncated: {_MAX_OUTPUT:,} of {len(text):,} characters.)"
+        return ToolResult(text=text, images=images, is_error=bool(result.is_error))
+
+
+def _text_of(block: "types.ContentBlock") -> str:
+    if block.type == "text":
+        return block.text
+    if block.type == "resource":
+        return (
+            getattr(block.resource, "text", None) or f"(Binary content of {block.resource.uri} is left out.)"
+        )
+    if block.type == "resource_link":
+        return f"{block.name}: {block.uri}"
+    return f"(Content of type {block.type} is left out.)"

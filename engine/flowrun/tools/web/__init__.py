@@ -1,0 +1,1 @@
+"""WebFetch and WebSearch, and the guard on what they may reach."""

@@ -1,0 +1,118 @@
+"""A run's findings as SARIF 2.1.0, for code scanning."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from flowrun.core.text import printable
+from flowrun.record.state import RunState
+from flowrun.views import tally
+from flowrun.views.document import Document
+from flowrun.views.result import SIMULATED
+from flowrun.views.verdicts import Finding, Verdicts, read_verdicts
+
+_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_RULES = {
+    "confirmed": "A fault that the workflow confirmed",
+    "rejected": "A claim that the workflow found to be false",
+    "unverified": "A finding that was neither confirmed nor rejected",
+    "simulated": "A finding that a dry run invented",
+}
+_LEVELS = {
+    **dict.fromkeys(("p0", "p1", "blocker", "critical", "high", "major", "error"), "error"),
+    **dict.fromkeys(("p3", "p4", "low", "minor", "nit", "info", "note"), "note"),
+}
+
+
+def sarif_report(document: Document) -> dict[str, Any]:
+    state = document.state
+    verdicts = read_verdicts(document.result)
+    alerts = _alerts(verdicts, state) if verdicts else []
+    results = [_result(finding, state) for finding in alerts if finding.path]
+    rules = [
+        {
+            "id": f"flowrun/{name}",
+            **{key: {"text": f"{about}."} for key in ("shortDescription", "fullDescription", "help")},
+        }
+        for name, about in _RULES.items()
+        if any(result["ruleId"] == f"flowrun/{name}" for result in results)
+    ]
+    notices = [
+        {"level": level, "message": _message(said)} for level, said in _notices(state, verdicts, alerts)
+    ]
+    # No alerts must not read as a clean bill when the run never got to the end.
+    whole = state.status in ("completed", "rejected", "unverified") and not state.created.simulated
+    run = {
+        "tool": {"driver": {"name": "flowrun", "version": state.created.version, "rules": rules}},
+        "automationDetails": {"id": f"{printable(state.created.name)}/{state.created.id}"},
+        "originalUriBaseIds": {"SRCROOT": {"uri": Path(state.created.workspace).as_uri().rstrip("/") + "/"}},
+        "invocations": [{"executionSuccessful": whole, "toolExecutionNotifications": notices}],
+        "results": results,
+        "properties": {"status": state.status, "simulated": state.created.simulated},
+    }
+    return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
+
+
+def _alerts(verdicts: Verdicts, state: RunState) -> list[Finding]:
+    faults = state.verdict is None or verdicts.are_faults(state.verdict.outcome)
+    return [*verdicts.of("confirmed" if faults else "rejected"), *verdicts.of("unverified")]
+
+
+def _result(finding: Finding, state: RunState) -> dict[str, Any]:
+    if state.created.simulated:
+        rule, kind, level = "simulated", "informational", "none"
+    elif finding.outcome == "unverified":
+        rule, kind, level = "unverified", "review", "none"
+    elif finding.outcome == "rejected":
+        rule, kind, level = "rejected", "fail", "error"
+    else:
+        rule, kind, level = "confirmed", "fail", _LEVELS.get(finding.severity.lower(), "warning")
+    # Only the votes that carried it: a reader skims, and must not take a lone vote for the outcome.
+    reasons = [f"{vote.voter}: {vote.reason}" for vote in finding.votes if vote.outcome == finding.outcome]
+    said = [f"{rule.capitalize()}: {finding.title}", finding.reason, *reasons]
+    artifact = _artifact(finding.path, state.created.workspace)
+    region = {"region": {"startLine": finding.line}} if finding.line else {}
+    identity = hashlib.sha256(f"{artifact['uri']}\n{finding.title}".encode()).hexdigest()
+    return {
+        "ruleId": f"flowrun/{rule}",
+        "kind": kind,
+        "level": level,
+        "message": _message("\n\n".join(filter(None, said))),
+        "locations": [{"physicalLocation": {"artifactLocation": artifact, **region}}],
+        "partialFingerprints": {"flowrun/v1": identity},
+        "properties": {
+            "outcome": finding.outcome,
+            "severity": finding.severity or None,
+            "evidence": [asdict(citation) for citation in finding.all_evidence],
+        },
+    }
+
+
+def _artifact(path: str, workspace: str) -> dict[str, str]:
+    absolute = Path(os.path.normpath(os.path.join(workspace, path.replace("\\", "/"))))
+    if absolute.is_relative_to(workspace):
+        return {"uri": quote(absolute.relative_to(workspace).as_posix()), "uriBaseId": "SRCROOT"}
+    return {"uri": absolute.as_uri()}
+
+
+def _notices(state: RunState, verdicts: Verdicts | None, alerts: list[Finding]) -> Iterator[tuple[str, str]]:
+    if state.created.simulated:
+        yield "warning", SIMULATED
+    if state.ended and state.ended.error:
+        yield "error", state.ended.error
+    if verdicts is None:
+        yield "warning", f"The run is {state.status}, and has no result with findings."
+    for cause in tally.failures(state):
+        yield "error", f"{cause.who} failed: {cause.text}"
+    for finding in alerts:
+        if not finding.path:
+            yield "warning", f"{finding.outcome.capitalize()}, with no file: {finding.title}"
+
+
+def _message(text: str) -> dict[str, str]:
+    """In a SARIF message, braces make a placeholder and `[text](url)` a link."""
+    return {"text": printable(text).replace("{", "{{").replace("}", "}}").replace("](", "] (")}

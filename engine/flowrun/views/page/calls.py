@@ -1,0 +1,117 @@
+"""The calls of the HTML report, cut to a size that a browser can hold."""
+
+import bisect
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any
+
+from flowrun.core.text import count
+from flowrun.record.state import CallState
+from flowrun.views import figures, tally
+from flowrun.views.document import Document
+from flowrun.views.result import readable
+
+_CHARACTERS_IN_ALL = 30_000_000
+_LEAST_OF_A_TEXT = 300
+_SPEAKERS = {"text": "Agent", "thinking": "Thinking", "engine": "Engine", "retry": "Retry"}
+
+
+class PageCalls:
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._state = document.state
+        self._spans = document.attempt_spans()
+        self.shared: dict[str, int] = {}
+        """Texts that many calls have in common, each with its number."""
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        for call in self._state.current:
+            yield self._call(call)
+        for call in self._document.earlier_calls:
+            yield {**self._call(call), "earlier": True}
+
+    def attempt_ends(self) -> list[float]:
+        return list(accumulate(end - start for start, end in self._spans))
+
+    def _clock(self, at: float) -> float:
+        """Seconds into the run, without the pauses between its attempts."""
+        return round(sum(min(max(at, start), end) - start for start, end in self._spans), 3)
+
+    def _call(self, call: CallState) -> dict[str, Any]:
+        full = self._document.call_in_full(call)
+        paid = call.kind == "agent" and not self._state.created.simulated
+        transcript = [_entry(entry) for entry in full["transcript"]]
+        rejected = [
+            {"who": "; ".join(one["problems"]), "text": readable(one["value"]), "kind": "error"}
+            for one in full["rejected_attempts"]
+        ]
+        prompt = {"text": full["prompt"]}
+        result = {"text": readable(full["result"]) if call.status == "completed" else ""}
+        self._cut(call, [prompt, result, *transcript, *rejected])
+        last_heard = next((end for _, end in self._spans if end >= (call.started_at or 0)), call.issued_at)
+        facts = {
+            "Where": call.where,
+            "Used": f"{figures.tokens(call.usage)}, {count(call.turns, 'turn')}" if paid else "",
+            "Resume": "replayed" if call.replayed else call.why_live and f"live, because {call.why_live}",
+            "Repairs": "; ".join(full["repairs"]),
+        }
+        policy = {
+            "Grants": ", ".join(call.grants) or "none",
+            "Tools": ", ".join(tool["name"] for tool in full["tools"]),
+            "Sandbox": call.sandbox,
+            "Discarded": f"writes to {count(call.discarded, 'file')}" if call.discarded else "",
+            "Refused": "\n".join(refusal.cause for refusal in call.refusals),
+        }
+        return {
+            **{
+                key: full[key]
+                for key in ("id", "kind", "label", "status", "error", "replayed", "seconds", "cost")
+            },
+            "phase": tally.phase_of(call),
+            "model": call.model or f"({call.kind})",
+            "issued": self._clock(call.issued_at),
+            "start": self._clock(call.started_at or call.issued_at)
+            if call.started_at or call.ended_at
+            else None,
+            "end": self._clock(call.ended_at or last_heard),
+            "time": "" if full["seconds"] is None else figures.duration(full["seconds"]),
+            "price": figures.money(call.cost) if paid else "",
+            "facts": [pair for pair in facts.items() if pair[1]],
+            "policy": [pair for pair in policy.items() if pair[1]],
+            "rules": self._share(full["policy"]),
+            "options": self._share({key: value for key, value in full["options"].items() if key != "label"}),
+            "system": self._share(full["system"]),
+            "prompt": prompt["text"],
+            "result": result["text"],
+            "transcript": transcript,
+            "rejected": rejected,
+        }
+
+    def _share(self, value: Any) -> int | None:
+        return self.shared.setdefault(readable(value), len(self.shared)) if value else None
+
+    def _cut(self, call: CallState, entries: list[dict[str, Any]]) -> None:
+        """Takes the middle out of the longest texts until the call fits its share of the page."""
+        room = _CHARACTERS_IN_ALL // len(self._state.calls)
+        sizes = [len(entry["text"]) for entry in entries]
+        if sum(sizes) <= room:
+            return
+        fitting = bisect.bisect_right(
+            range(room), room, key=lambda most: sum(min(size, most) for size in sizes)
+        )
+        half = max(fitting, _LEAST_OF_A_TEXT) // 2
+        command = f"flowrun show {self._state.created.id} {call.id}"
+        for entry, size in zip(entries, sizes, strict=True):
+            gap = f"[{size - 2 * half:,} characters left out. See: {command}]"
+            if size > 2 * half + len(gap):
+                entry["text"] = f"{entry['text'][:half]}\n\n{gap}\n\n{entry['text'][-half:]}"
+
+
+def _entry(entry: dict[str, Any]) -> dict[str, Any]:
+    if entry["type"] == "tool_use":
+        return {"kind": "tool", "who": f"Calls {entry['name']}", "text": readable(entry["input"])}
+    if entry["type"] == "tool_result":
+        kind, verb = ("error", "failed") if entry["is_error"] else ("output", "gave")
+        images = f" {count(entry['images'], 'image')} (not shown) and" if entry["images"] else ""
+        return {"kind": kind, "who": f"{entry['name']} {verb}{images}", "text": entry["text"]}
+    return {"kind": entry["type"], "who": _SPEAKERS[entry["type"]], "text": entry["text"]}

@@ -1,0 +1,115 @@
+"""What the HTML report shows, already worded, so that the page only lays it out."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from flowrun.core.messages import Usage
+from flowrun.core.text import count
+from flowrun.record.state import CallState, RunState
+from flowrun.views import figures, plan, prose, tally
+from flowrun.views.document import Document
+from flowrun.views.page.calls import PageCalls
+from flowrun.views.result import SIMULATED, readable
+from flowrun.views.summary import notes, resume_command
+from flowrun.views.verdicts import Verdicts, as_text, read_verdicts
+
+
+def page_data(document: Document) -> dict[str, Any]:
+    state, run = document.state, document.run()
+    calls = PageCalls(document)
+    verdicts = read_verdicts(document.result)
+    return {
+        **{key: run[key] for key in ("id", "name", "status", "verdict", "error", "log", "started_at")},
+        "made_at": figures.timestamp(time.time()),
+        "description": state.attempts[-1].description if state.attempts else "",
+        "simulated": SIMULATED if state.created.simulated else None,
+        "resume": resume_command(state),
+        "stats": list(_stats(state)),
+        "about": [
+            ("Workflow", state.created.workflow),
+            ("Workspace", state.created.workspace),
+            *([("Arguments", as_text(run["args"]))] if state.created.has_args else []),
+            *notes(state),
+            ("Engine", f"flowrun {state.created.version}"),
+        ],
+        "verdicts": verdicts and _verdicts(verdicts, state),
+        "result": None if verdicts or document.result is None else readable(document.result),
+        "failures": _causes(tally.failures(state)),
+        "refusals": _causes(tally.refusals(state)),
+        "phases": list(tally.by_phase(state, state.calls.values())),
+        "cost": _plan(state) if state.created.simulated else _cost(state),
+        "calls": list(calls),
+        "shared": list(calls.shared),
+        "attempts": calls.attempt_ends(),
+    }
+
+
+def _verdicts(verdicts: Verdicts, state: RunState) -> dict[str, Any]:
+    outcome, reason = (state.verdict.outcome, state.verdict.reason) if state.verdict else (None, "")
+    summary = [asdict(node) for node in prose.parse(verdicts.summary, after=reason)]
+    return {**asdict(verdicts), "summary": summary, "faults": verdicts.are_faults(outcome)}
+
+
+def _stats(state: RunState) -> Iterator[tuple[str, str, str]]:
+    agents, usage = len(tally.agents(state.current)), state.usage
+    steps = len(state.current) - agents
+    yield "Agents", f"{agents:,}", f"and {count(steps, 'step')}" if steps else ""
+    if state.created.simulated:
+        yield "Cost", "none", "simulated"
+    else:
+        floor = state.cost is None and state.known_cost
+        yield (
+            "Cost",
+            figures.money(state.cost),
+            f"at least {figures.money(state.known_cost)}" if floor else "",
+        )
+    total = figures.amount(usage.prompt_tokens + usage.output_tokens)
+    yield "Tokens", total, "estimated" if state.created.simulated else f"{figures.cache_share(usage)} cached"
+    attempt = f"attempt {len(state.attempts)}" if len(state.attempts) > 1 else ""
+    yield "Time", figures.duration(figures.run_seconds(state)), attempt
+
+
+def _causes(causes: list[tally.Cause]) -> list[dict[str, Any]]:
+    return [{"text": cause.text, "calls": [call.id for call in cause.calls]} for cause in causes]
+
+
+def _plan(state: RunState) -> dict[str, Any]:
+    groups = plan.plan(state)
+    return {
+        "columns": plan.COLUMNS,
+        "plan": [group.cells for group in groups],
+        "total": plan.total_range(groups),
+        "assumptions": plan.ASSUMPTIONS,
+    }
+
+
+def _cost(state: RunState) -> dict[str, Any]:
+    """Over every attempt, so that the rows add up to what was paid."""
+    agents = tally.agents(state.calls.values())
+    tables = {
+        "Phase": tally.by_phase(state, agents),
+        "Model": tally.grouped((call for call in agents if call.model), lambda call: call.model or ""),
+    }
+    return {
+        "tables": {
+            title: [_cost_row(name, calls, state) for name, calls in groups.items() if calls]
+            for title, groups in tables.items()
+        }
+    }
+
+
+def _cost_row(name: str, calls: list[CallState], state: RunState) -> dict[str, Any]:
+    usage, cost = sum((call.usage for call in calls), Usage()), tally.total_cost(calls)
+    return {
+        "name": name,
+        "cells": [
+            f"{len(calls):,}",
+            figures.amount(usage.prompt_tokens),
+            figures.cache_share(usage),
+            figures.amount(usage.output_tokens),
+            figures.money(cost),
+        ],
+        "share": cost / state.known_cost if cost else 0,
+    }

@@ -1,0 +1,1 @@
+"""Worktrees: making them, and bringing their changes to the workspace."""

@@ -1,0 +1,79 @@
+"""Works out what a worktree's changes make of the workspace as it is now. Nothing is changed here."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from flowrun.workspace.git import GitError, git
+from flowrun.workspace.listing import parents
+from flowrun.workspace.worktrees.transaction import Content, read_content
+from flowrun.workspace.worktrees.versions import Change
+
+
+@dataclass
+class Plan:
+    writes: dict[str, Content | None] = field(default_factory=dict)
+    """What each file is to hold; None to remove it."""
+    conflicts: list[str] = field(default_factory=list)
+
+
+async def plan(workspace: Path, changes: Sequence[Change], scratch: Path) -> Plan:
+    result = Plan()
+    present = await asyncio.to_thread(lambda: [read_content(workspace, change.path) for change in changes])
+    for change, now in zip(changes, present, strict=True):
+        if now == change.new:
+            continue
+        if now == change.old:
+            result.writes[change.path] = change.new
+        elif merged := await _merge(now, change, scratch):
+            result.writes[change.path] = merged
+        else:
+            result.conflicts.append(change.path)
+    result.conflicts += await asyncio.to_thread(_blocked, workspace, result.writes)
+    result.conflicts.sort()
+    return result
+
+
+async def _merge(now: Content | None, change: Change, scratch: Path) -> Content | None:
+    """The file with the changes of both sides, if it is still a file on both and they do not overlap."""
+    old, new = change.old, change.new
+    if not (now and old and new) or now.is_link or old.is_link or new.is_link:
+        return None
+    mode = now.mode if old.mode == new.mode else new.mode
+    if now.data in (old.data, new.data):
+        return Content(mode, new.data)
+    if old.data == new.data:
+        return Content(mode, now.data)
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        versions = {"now": now, "old": old, "new": new}
+        for name, content in versions.items():
+            await asyncio.to_thread(Path(folder, name).write_bytes, content.data)
+        try:
+            return Content(mode, await git(Path(folder), "merge-file", "--stdout", *versions))
+        except GitError:
+            return None
+
+
+def _blocked(workspace: Path, writes: Mapping[str, Content | None]) -> list[str]:
+    """The files that have no place: a folder is where they go, or a file or link where their folder goes."""
+    removed = {workspace / path for path, content in writes.items() if content is None}
+
+    def is_folder(place: Path) -> bool:
+        return place.is_dir() and not place.is_symlink()
+
+    def vanishes(place: Path) -> bool:
+        if not is_folder(place):
+            return place in removed
+        inside = list(place.iterdir())
+        return bool(inside) and all(map(vanishes, inside))
+
+    def has_place(path: str) -> bool:
+        for place in (workspace / folder for folder in parents(path)):
+            if not is_folder(place):
+                return place in removed or not os.path.lexists(place)
+        return not is_folder(workspace / path) or all(map(vanishes, (workspace / path).iterdir()))
+
+    return [path for path, content in writes.items() if content and not has_place(path)]

@@ -1,0 +1,211 @@
+"""One worktree: what was changed in it, and how that reaches the workspace.
+
+An agent could write anything there, so only its files' bytes are believed.
+"""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import TypedDict
+
+from flowrun.core.errors import ToolError
+from flowrun.core.folders import remove_tree
+from flowrun.workspace.caches import written_after
+from flowrun.workspace.git import commit_of, git, split_paths
+from flowrun.workspace.listing import look_up, parents
+from flowrun.workspace.locks import locked
+from flowrun.workspace.worktrees.checkout import Checkout
+from flowrun.workspace.worktrees.merge import plan
+from flowrun.workspace.worktrees.transaction import Content, Transaction, write_json
+from flowrun.workspace.worktrees.versions import History
+
+STATE_FILE = "state.json"
+
+
+class Applied(TypedDict):
+    applied: bool
+    files: list[str]
+    conflicts: list[str]
+
+
+@dataclass
+class State:
+    top: str
+    common_dir: str
+    branch: str
+    prefix: str
+    """Where the workspace is in its repository."""
+    start: str = ""
+    """The commit that the branch began at."""
+    base: str = ""
+    """The tree of the files as they were at first. Empty until the worktree is ready, and once it is not."""
+    lent: list[str] = field(default_factory=list)
+    applied: str = ""
+    """The tree of the files as they were when last applied."""
+    sealed: int = 0
+    """When it became ready, in nanoseconds."""
+
+
+class Worktree:
+    def __init__(self, workspace: Path, private: Path, state: State) -> None:
+        self.id = private.name
+        self.path = Path(state.top, state.prefix)
+        """The folder that corresponds to the workspace."""
+        self.state = state
+        self.checkout = Checkout(Path(state.top), Path(state.common_dir), state.branch)
+        self._workspace = workspace
+        self._private = private
+        self._history = History(private / "history")
+        self._one_at_a_time = asyncio.Lock()
+
+    @classmethod
+    def load(cls, workspace: Path, private: Path) -> "Worktree":
+        return cls(workspace, private, State(**json.loads((private / STATE_FILE).read_bytes())))
+
+    @property
+    def ready(self) -> bool:
+        return bool(self.state.base)
+
+    @property
+    def branch(self) -> str:
+        """Its own, unless an agent has switched to another."""
+        with contextlib.suppress(OSError):
+            head = (self.checkout.git_dir / "HEAD").read_text(errors="replace").strip()
+            name = head.removeprefix("ref: refs/heads/")
+            if name != head and not name.startswith("."):
+                return name
+        return self.state.branch
+
+    def save(self) -> None:
+        write_json(self._private / STATE_FILE, asdict(self.state))
+
+    async def seal(self) -> None:
+        """Takes the files as they are now for the base of every diff."""
+        object_format = "sha1" if len(self.state.start) == 40 else "sha256"
+        await self._history.create(self.checkout.common_dir / "objects", object_format)
+        self.state.base = await self._record()
+        self.state.sealed = time.time_ns()
+        self.save()
+
+    async def touched(self) -> bool:
+        """Whether discarding it would lose anything: a changed file, even an ignored one, or a commit."""
+        async with self._using("inspect") as now:
+            names = ("HEAD", f"refs/heads/{self.state.branch}")
+            commits = {await commit_of(self.path, name, env=self.checkout.environment) for name in names}
+            if now != self.state.base or commits != {self.state.start}:
+                return True
+            written = await asyncio.to_thread(lambda: set(written_after(self.path, self.state.sealed)))
+            return bool(written and written.difference(await self._history.paths(self.state.base)))
+
+    async def diff(self) -> str:
+        """A patch of all that has changed since it was opened, committed or not."""
+        async with self._using("read") as now:
+            return await self._history.patch(self.state.base, now)
+
+    async def changed_paths(self) -> list[str]:
+        """The files of the diff, and any others that `apply` would change back."""
+        async with self._using("read") as now:
+            trees = {self.state.base, self.state.applied or self.state.base}
+            return sorted({path for tree in trees for path in await self._history.changed_paths(tree, now)})
+
+    async def apply(self) -> Applied:
+        """Brings what has not been applied yet into the workspace: all of it, or on a conflict nothing."""
+        async with self._using("apply") as now, locked(self.checkout.common_dir):
+            await _to_the_end(self._recover)
+            changes = await self._history.changes(self.state.applied or self.state.base, now)
+            planned = await plan(self._workspace, changes, self._private)
+            if planned.conflicts:
+                return {"applied": False, "files": [], "conflicts": planned.conflicts}
+            if changes:
+                await _to_the_end(lambda: self._carry_out(planned.writes, now))
+            files = await self._history.changed_paths(self.state.base, now)
+            return {"applied": True, "files": files, "conflicts": []}
+
+    async def discard(self) -> None:
+        """Removes the worktree and its branch. What was applied stays."""
+        async with self._one_at_a_time:
+            with reporting(f"cannot remove the worktree {self.path}"):
+                if not self._private.exists():
+                    return
+                await _to_the_end(self._recover)
+                self.state.base = ""
+                self.save()
+                await self.checkout.remove()
+                await asyncio.to_thread(remove_tree, self._private)
+
+    def _carry_out(self, writes: Mapping[str, Content | None], tree: str) -> None:
+        try:
+            Transaction(self._workspace, self._private / "applying" / tree).write(writes)
+            # This one rename is the moment at which the apply has happened.
+            write_json(self._private / STATE_FILE, asdict(replace(self.state, applied=tree)))
+            self.state.applied = tree
+        finally:
+            self._recover()
+
+    def _recover(self) -> None:
+        """Takes back an apply that stopped before it had happened, and tidies up after one that has."""
+        for folder in self._private.glob("applying/*"):
+            transaction = Transaction(self._workspace, folder)
+            if folder.name != self.state.applied:
+                transaction.undo()
+            transaction.forget()
+
+    @contextlib.asynccontextmanager
+    async def _using(self, verb: str) -> AsyncIterator[str]:
+        """Gives the tree of the files as they are now."""
+        async with self._one_at_a_time:
+            failure = f"cannot {verb} the worktree {self.path}"
+            if not self.ready:
+                raise ToolError(f"{failure}: it has been discarded")
+            if not self.path.is_dir() or self.path.resolve() != self.path:
+                raise ToolError(f"{failure}: its folder is gone")
+            with reporting(failure):
+                yield await self._record()
+
+    async def _record(self) -> str:
+        known = await self._history.paths(self.state.base) if self.ready else []
+        staged = split_paths(await git(self.path, "ls-files", "-z", env=self.checkout.environment))
+        listed = await self._unignored(self.checkout.top, self.path)
+        lent = set(self.state.lent)
+
+        def select() -> list[str]:
+            new = {*staged, *listed}.difference(known)
+            own = [path for path in new if not lent or lent.isdisjoint([path, *parents(path)])]
+            return sorted(look_up(self.path, [*known, *own])[0])
+
+        return await self._history.record(self.path, await asyncio.to_thread(select))
+
+    async def _unignored(self, top: Path, folder: Path) -> list[str]:
+        """By the user's own ignore rules. A repository that an agent made inside is just a folder."""
+        env = {
+            "GIT_DIR": self.state.common_dir,
+            "GIT_WORK_TREE": str(top),
+            "GIT_INDEX_FILE": str(self._private / "no-index"),
+        }
+        paths = split_paths(await git(folder, "ls-files", "-z", "--others", "--exclude-standard", env=env))
+        for nested in [path for path in paths if path.endswith("/") and path != "./"]:
+            paths += [nested + path for path in await self._unignored(folder / nested, folder / nested)]
+        return paths
+
+
+@contextlib.contextmanager
+def reporting(failure: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        raise ToolError(f"{failure}: {error.strerror or error}{where}") from None
+
+
+async def _to_the_end(work: Callable[[], None]) -> None:
+    """Runs `work` off the loop. A thread cannot be stopped, so a cancelled caller waits, with its locks."""
+    task = asyncio.ensure_future(asyncio.to_thread(work))
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.gather(task, return_exceptions=True)
+        raise
