@@ -1,4 +1,7 @@
-"""Who listens on which TCP port. The system's tables are read; nothing is connected to."""
+"""Who listens on which TCP port. The system's tables are read; nothing is connected to.
+
+Not psutil: it misses listeners in a sandbox's own network, and needs root for the host's on macOS.
+"""
 
 import contextlib
 import os
