@@ -150,6 +150,7 @@ def _compile(source: str) -> "regex.Pattern[str]":
 
 
 def _matches(source: str, text: str) -> bool:
+    # regress is truer to JavaScript, but has no timeout and holds the GIL, so one match could stall a run.
     try:
         return bool(_compile(source).search(text, timeout=0.2))
     except TimeoutError:
