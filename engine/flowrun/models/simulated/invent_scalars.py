@@ -116,6 +116,7 @@ def matches(pattern: str, text: str) -> bool:
 
 def sample_pattern(pattern: str, chance: random.Random, stretch: int = 3) -> str:
     """A string that probably matches: look-arounds are ignored."""
+    # Not rstr: for one seed, what it picks from a class such as [^,] differs from process to process.
     groups: dict[int, str] = {}
 
     def sample(nodes: Any) -> str:
