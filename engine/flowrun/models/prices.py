@@ -8,6 +8,7 @@ from flowrun.definitions.providers import Price
 from flowrun.models.names import ALIASES
 
 # Dollars per million tokens: input, output, cache read.
+# genai-prices has the same rates, but every run would have to load its whole catalogue for these four.
 _LIST = {
     "claude-haiku-5-5": (0.10, 0.50, 0.01),
     "claude-sonnet-5-6": (2.0, 10.0, 0.10),
