@@ -5,7 +5,7 @@ import urllib.request
 import pytest
 
 from flowrun.core.errors import ToolError
-from flowrun.environment.files.index import FileIndex
+from flowrun.environment.files.helpers import FileHelpers
 from flowrun.environment.shell.shell import Shells
 from flowrun.policy.grants import Ceiling
 from flowrun.policy.narrowing import Narrowing
@@ -83,7 +83,7 @@ def test_a_tunnel_leads_to_the_agent_s_own_server_and_to_no_other(flow, listen):
     )
 
     async def fetch():
-        shells = Shells(index := FileIndex(), no_sandbox=False, secrets=())
+        shells = Shells(index := FileHelpers(), no_sandbox=False, secrets=())
         shell = shells.open(Policy(Ceiling([], [], read_only=True), Narrowing(), places), host=None)
         try:
             await shell.run(serve)

@@ -29,13 +29,13 @@ def command(names: tuple[str, ...], portable: bool, workspace: Path, no_project:
     Exits with 0 if there are at most warnings, 1 if there is an error, and 2 if a script does not load.
     """
     from flowrun.authoring.check.checker import check
-    from flowrun.authoring.check.machine import Machine
+    from flowrun.authoring.check.rehearsal import Rehearsal
     from flowrun.definitions.settings import load_settings
     from flowrun.definitions.workflows.catalog import find_workflow
 
     settings = load_settings(workspace, {"no_project": True} if no_project else {})
     paths = [find_workflow(name, workspace, no_project=settings.no_project) for name in names]
-    machine = Machine(workspace, settings)
+    machine = Rehearsal(workspace, settings)
     reports = [check(path, machine, portable=portable) for path in dict.fromkeys(paths)]
     if as_json:
         click.echo(well_formed(json.dumps([*map(_as_data, reports)], indent=2, ensure_ascii=False)))

@@ -15,7 +15,7 @@ from flowrun.core.extras import missing_extra
 from flowrun.core.folders import state_home
 from flowrun.core.text import printable
 
-Finding = tuple[bool, str, str]
+_Row = tuple[bool, str, str]
 """Whether it is in order, what was checked, and what was found."""
 
 _OLDEST_GIT = (2, 31)
@@ -35,7 +35,7 @@ def command() -> None:
         sys.exit(1)
 
 
-def _sandboxes() -> list[Finding]:
+def _sandboxes() -> list[_Row]:
     import asyncio
 
     from flowrun.sandbox.base import SandboxError
@@ -46,7 +46,7 @@ def _sandboxes() -> list[Finding]:
     except SandboxError as error:
         return [(False, "sandbox", str(error))]
     failures: dict[str, str] = {}
-    findings: list[Finding] = []
+    findings: list[_Row] = []
     for name in names:
         try:
             asyncio.run(try_out(name, state_home()))
@@ -59,7 +59,7 @@ def _sandboxes() -> list[Finding]:
     return findings if len(failures) < len(names) else [(False, "sandbox", no_shell(failures))]
 
 
-def _git() -> Finding:
+def _git() -> _Row:
     advice = "Worktrees, commits and `flowrun add` need git {}.{} or later".format(*_OLDEST_GIT)
     if not shutil.which("git"):
         return False, "git", f"not on PATH. {advice}"
@@ -69,7 +69,7 @@ def _git() -> Finding:
     return True, "git", said
 
 
-def _credentials() -> Iterator[Finding]:
+def _credentials() -> Iterator[_Row]:
     from flowrun.definitions.providers import Provider
     from flowrun.definitions.settings import load_settings
     from flowrun.models.providers.endpoint import Endpoint
@@ -96,7 +96,7 @@ def _credentials() -> Iterator[Finding]:
             yield True, "credentials", f"{name}: no key is named; it needs none, or its SDK finds its own"
 
 
-def _extras() -> Iterator[Finding]:
+def _extras() -> Iterator[_Row]:
     from flowrun.tools.browser.screenshot import missing
 
     for extra, module in _EXTRAS.items():

@@ -9,7 +9,7 @@ import click
 
 from flowrun.cli.options import workspace_option
 from flowrun.core.text import printable, shorten, well_formed
-from flowrun.definitions.workflows.catalog import Catalog, Entry
+from flowrun.definitions.workflows.catalog import Catalog, CatalogEntry
 
 _MAX_NAME_WIDTH = 36
 
@@ -31,7 +31,7 @@ def command(agents: bool, workspace: Path, no_project: bool, as_json: bool) -> N
         _print(rows)
 
 
-def _workflow_row(entry: Entry) -> dict[str, Any]:
+def _workflow_row(entry: CatalogEntry) -> dict[str, Any]:
     return {
         "name": entry.name,
         "description": entry.meta.description,

@@ -9,7 +9,7 @@ from flowrun.cli.options import complete_run
 from flowrun.core.errors import UsageError
 from flowrun.core.folders import state_home
 from flowrun.record.runs import find_run
-from flowrun.views.document import Document
+from flowrun.views.document import RunDocument
 from flowrun.views.exports import markdown, sarif
 from flowrun.views.page import html
 from flowrun.views.reading import open_run
@@ -56,7 +56,7 @@ def command(run: str, form: str | None, output: Path | None, opens: bool) -> Non
         _open(path)
 
 
-def _render(document: Document, form: str) -> str:
+def _render(document: RunDocument, form: str) -> str:
     if form == "sarif":
         return json_text(sarif.sarif_report(document), indent=2) + "\n"
     return html.html_report(document) if form == "html" else markdown.markdown_report(document)

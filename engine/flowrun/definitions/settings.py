@@ -61,15 +61,15 @@ _NEVER_SAVED = ("prices", "providers", "outage_seconds", "stall_seconds", "spin_
 def load_settings(workspace: Path, flags: Mapping[str, Any]) -> Settings:
     """`flags` holds only what was given. A `model` may be a list of NAME and ALIAS=NAME."""
     config = _over(Settings(), _config(), workspace)
-    above = [_environment(), _layer(flags, "")]
+    above = [_environment(), _source(flags, "")]
     settings = config
-    for layer in above:
-        settings = _over(settings, layer, workspace)
+    for source in above:
+        settings = _over(settings, source, workspace)
     if settings.no_project or not (path := workspace / "flowrun.toml").is_file():
         return settings
     settings = _with_project(config, path)
-    for layer in above:
-        settings = _over(settings, layer, workspace)
+    for source in above:
+        settings = _over(settings, source, workspace)
     return settings
 
 
@@ -78,7 +78,7 @@ def resumed_settings(saved: Mapping[str, Any], workspace: Path, flags: Mapping[s
     kept = {name: value for name, value in saved.items() if name not in _NEVER_SAVED}
     settings = Settings(**kept, **{name: getattr(today, name) for name in _NEVER_SAVED})
     settings.aliases = today.aliases | settings.aliases
-    return _over(settings, _layer(flags, ""), workspace)
+    return _over(settings, _source(flags, ""), workspace)
 
 
 def _config() -> Settings:
@@ -88,12 +88,12 @@ def _config() -> Settings:
         raise UsageError(
             f"{path}: no_sandbox cannot be set in a file. Pass --no-sandbox to the run that needs it"
         )
-    return _layer(values, f"{path}: ")
+    return _source(values, f"{path}: ")
 
 
 def _environment() -> Settings:
     found = {name: os.environ.get(f"FLOWRUN_{name.upper()}") for name in _CONFIGURABLE if name not in _TABLES}
-    return _layer({name: value for name, value in found.items() if value}, "FLOWRUN_")
+    return _source({name: value for name, value in found.items() if value}, "FLOWRUN_")
 
 
 def _toml(path: Path) -> dict[str, Any]:
@@ -104,7 +104,7 @@ def _toml(path: Path) -> dict[str, Any]:
     return {key.lower().replace("-", "_"): value for key, value in values.items()}
 
 
-def _layer(values: Mapping[str, Any], origin: str) -> Settings:
+def _source(values: Mapping[str, Any], origin: str) -> Settings:
     """One source's settings, of which only the fields that it set count."""
     values = dict(values)
     for name in values:
@@ -136,12 +136,14 @@ def _split(value: Any) -> list[str] | None:
     return [part.strip() for item in items for part in item.split(",") if part.strip()]
 
 
-def _over(below: Settings, layer: Settings, workspace: Path) -> Settings:
-    changes = {name: getattr(layer, name) for name in layer.model_fields_set}
+def _over(below: Settings, source: Settings, workspace: Path) -> Settings:
+    changes = {name: getattr(source, name) for name in source.model_fields_set}
     for name in _TABLES:
-        changes[name] = getattr(below, name) | getattr(layer, name)
+        changes[name] = getattr(below, name) | getattr(source, name)
     changes["aliases"] = {alias.lower(): target for alias, target in changes["aliases"].items()}
-    allow, deny = ([_absolute(grant, workspace) for grant in grants] for grants in (layer.allow, layer.deny))
+    allow, deny = (
+        [_absolute(grant, workspace) for grant in grants] for grants in (source.allow, source.deny)
+    )
     denied = list(below.deny)
     lifted = {*allow, *(["write"] if "commit" in allow else [])}
     if below.read_only and "read_only" not in changes and lifted.intersection(CHANGING):
@@ -164,7 +166,7 @@ def _with_project(user: Settings, path: Path) -> Settings:
     """The file may be a stranger's, so it can only name models and lower limits."""
     values = _toml(path)
     usable = {name: value for name, value in values.items() if name in ("model", "aliases", *_PROJECT_LIMITS)}
-    project = _layer(usable, f"{path}: ")
+    project = _source(usable, f"{path}: ")
     ignored = [name for name in values if name not in usable]
     changes: dict[str, Any] = {}
     for name, default in _PROJECT_LIMITS.items():

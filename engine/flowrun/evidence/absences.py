@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from flowrun.core.tool_results import Sighting
 from flowrun.environment.files.globbing import split_pattern
 from flowrun.environment.files.searches import Scope, Search
-from flowrun.evidence.command_lines import Step, is_plain, spelled, steps
+from flowrun.evidence.command_lines import Invocation, invocations, is_plain, spelled
 from flowrun.evidence.grep_commands import GrepCommand, grep_command
 
 # These print nothing only if they are given nothing.
@@ -31,7 +31,7 @@ def empty_searches(seen: Sequence[Sighting], root: str) -> Iterator[Search]:
 
 def _of_command(run: Sighting, root: str) -> Iterator[Search]:
     # Most commands are no search, and need not be parsed.
-    if not re.search(r"\b(?:grep|rg|find|ls)\b", run.source) or not (chain := steps(run.source, root)):
+    if not re.search(r"\b(?:grep|rg|find|ls)\b", run.source) or not (chain := invocations(run.source, root)):
         return
     first = chain[0]
     if first.program == "ls":
@@ -65,17 +65,17 @@ def _of_command(run: Sighting, root: str) -> Iterator[Search]:
             )
 
 
-def _printed_nothing(chain: list[Step], output: str) -> bool:
-    """Whether the output is just what the rest of the chain prints when the first step finds nothing."""
+def _printed_nothing(chain: list[Invocation], output: str) -> bool:
+    """Whether the output is just what the rest of the chain prints when the first command finds nothing."""
     expected = ""
-    for before, step in itertools.pairwise(chain):
-        text = " ".join(word.text if word.known else word.source for word in step.words)
+    for before, invocation in itertools.pairwise(chain):
+        text = " ".join(word.text if word.known else word.source for word in invocation.words)
         joint = before.then.removeprefix("2>&1").removeprefix("2>/dev/null")
         if expected or (before is not chain[0] and "/dev/null" in before.then):
             return False
         if joint == "|" and text == "wc -l":
             expected = "0"
-        elif joint == "||" and step.program == "echo" and all(map(is_plain, step.arguments)):
+        elif joint == "||" and invocation.program == "echo" and all(map(is_plain, invocation.arguments)):
             # After a pager, which succeeds, it does not run.
             expected = text.removeprefix("echo").strip() if output else ""
         elif not ((joint == "|" and _PAGER.fullmatch(text)) or (joint == "||" and text == "true")):
@@ -109,12 +109,14 @@ def _grepped(grep: GrepCommand, folder: str, command: str, *, sure: bool) -> Ite
     yield Search("text", (command,), "|".join(expressions), tuple(scopes), sure)
 
 
-def _found(step: Step, command: str, *, sure: bool) -> Iterator[Search]:
-    if not all(word.known for word in step.arguments):
+def _found(invocation: Invocation, command: str, *, sure: bool) -> Iterator[Search]:
+    if not all(word.known for word in invocation.arguments):
         return
-    words = [word.text for word in step.arguments]
+    words = [word.text for word in invocation.arguments]
     first = next((at for at, word in enumerate(words) if word[:1] in "-(!"), len(words))
-    scopes = tuple(Scope(_joined(step.folder, one), skips_ignored=False) for one in words[:first] or ["."])
+    scopes = tuple(
+        Scope(_joined(invocation.folder, one), skips_ignored=False) for one in words[:first] or ["."]
+    )
     tests: list[tuple[str, str]] = []
     rest = iter(words[first:])
     for word in rest:
@@ -143,11 +145,13 @@ def _found(step: Step, command: str, *, sure: bool) -> Iterator[Search]:
     yield Search("files" if files_only else "names", (command,), pattern, scopes, sure)
 
 
-def _listed(step: Step, operand: str | None, is_literal: bool, command: str, root: str) -> Iterator[Search]:
+def _listed(
+    invocation: Invocation, operand: str | None, is_literal: bool, command: str, root: str
+) -> Iterator[Search]:
     if operand and is_literal:
-        yield _missing(_joined(step.folder, operand), root, command, sure=True)
+        yield _missing(_joined(invocation.folder, operand), root, command, sure=True)
     elif operand:
-        pattern = os.path.relpath(_joined(step.folder, operand), root)
+        pattern = os.path.relpath(_joined(invocation.folder, operand), root)
         yield Search("names", (pattern, command), pattern, (Scope(root, skips_ignored=False),), sure=True)
 
 

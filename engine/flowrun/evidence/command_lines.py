@@ -8,7 +8,7 @@ from flowrun.policy.shell import Unknowable, Word, split_command
 
 
 @dataclass(frozen=True)
-class Step:
+class Invocation:
     words: tuple[Word, ...]
     folder: str
     then: str
@@ -24,7 +24,7 @@ class Step:
         return self.words[1 + self.program.startswith("git ") :]
 
 
-def steps(command: str, root: str) -> list[Step]:
+def invocations(command: str, root: str) -> list[Invocation]:
     """Without its `cd`s. Empty unless it is a flat chain, since only then is each one's folder sure."""
     try:
         parts = split_command(command)
@@ -42,14 +42,14 @@ def steps(command: str, root: str) -> list[Step]:
         joint = re.match(r"(?:(?:2>&1|2> ?/dev/null)[ \t]*)?(?:&&|\|\||[|;\n]|\Z)\s*", rest)
         if not joint:
             return []
-        step = Step(
+        invocation = Invocation(
             tuple(map(_with_anchors, part.words)), folder, "".join(joint[0].split()) or ";" * bool(rest)
         )
         rest = rest[joint.end() :]
-        if step.program != "cd":
-            found.append(step)
-        elif len(step.words) == 2 and is_plain(step.words[1]) and step.then in ("&&", ";"):
-            folder = os.path.normpath(os.path.join(folder, step.words[1].text))
+        if invocation.program != "cd":
+            found.append(invocation)
+        elif len(invocation.words) == 2 and is_plain(invocation.words[1]) and invocation.then in ("&&", ";"):
+            folder = os.path.normpath(os.path.join(folder, invocation.words[1].text))
         else:
             return []
     return [] if rest else found

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from flowrun.evidence.command_lines import Step, spelled
+from flowrun.evidence.command_lines import Invocation, spelled
 from flowrun.policy.shell import Word
 
 # An option that is not listed may invert the search, or print text of the agent's own.
@@ -67,11 +67,11 @@ class GrepCommand:
         return option != "m" or bool(re.fullmatch(r"[1-9]\d*", value))
 
 
-def grep_command(step: Step) -> GrepCommand | None:
+def grep_command(invocation: Invocation) -> GrepCommand | None:
     """None for another program, or for arguments that are not all understood."""
-    if step.program not in _SWITCHES:
+    if invocation.program not in _SWITCHES:
         return None
-    grep, words = GrepCommand(step.program), iter(step.arguments)
+    grep, words = GrepCommand(invocation.program), iter(invocation.arguments)
     short = rf"-([{_SWITCHES[grep.program]}]*)(?:([{_VALUED[grep.program]}])(.*)|\d*)"
     for word in words:
         if (text := spelled(word)) is None or text == "-":

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from flowrun.core.tool_results import Sighting
-from flowrun.evidence.command_lines import Step, spelled, steps
+from flowrun.evidence.command_lines import Invocation, invocations, spelled
 from flowrun.evidence.grep_commands import grep_command
 from flowrun.evidence.quotes import spaced, unnumbered
 from flowrun.policy.patterns import expand_braces
@@ -20,12 +20,14 @@ _COMPLAINT = re.compile(r"^(?:grep:|rg:|fatal:|error:|regex parse error)", re.MU
 
 def takes_file(run: Sighting, path: str, root: str) -> bool:
     """Whether the file is among the command's arguments: by name, by a wildcard, or in a grep's folder."""
-    for step in steps(run.source, root):
-        grep = grep_command(step)
-        for text in filter(None, map(spelled, grep.operands if grep else step.arguments)):
+    for invocation in invocations(run.source, root):
+        grep = grep_command(invocation)
+        for text in filter(None, map(spelled, grep.operands if grep else invocation.arguments)):
             places = [PurePosixPath(path), *(PurePosixPath(path).parents if grep and grep.recurses else ())]
             try:
-                patterns = [os.path.normpath(os.path.join(step.folder, one)) for one in expand_braces(text)]
+                patterns = [
+                    os.path.normpath(os.path.join(invocation.folder, one)) for one in expand_braces(text)
+                ]
             except ValueError:
                 continue
             if any(str(place) == one or place.match(one) for place in places for one in patterns):
@@ -59,15 +61,15 @@ def echoes(quote: str, run: Sighting, earlier: Sequence[Sighting], root: str) ->
 
 def _printable(run: Sighting, root: str) -> str:
     """The command without the patterns of its greps, which are printed only if they are found."""
-    chain = [] if _COMPLAINT.search(run.text) else steps(run.source, root)
+    chain = [] if _COMPLAINT.search(run.text) else invocations(run.source, root)
     if not chain or not _PRINTS_A_FILE.match(run.source) or not any(map(grep_command, chain)):
         return run.source
     return " ".join(map(_without_patterns, chain))
 
 
-def _without_patterns(step: Step) -> str:
-    grep = grep_command(step)
-    return " ".join(word.source for word in (grep.operands if grep else step.words))
+def _without_patterns(invocation: Invocation) -> str:
+    grep = grep_command(invocation)
+    return " ".join(word.source for word in (grep.operands if grep else invocation.words))
 
 
 def _letters(text: str) -> str:

@@ -9,7 +9,7 @@ from flowrun.core.messages import Reply, Request, Usage
 
 class Model(Protocol):
     async def complete(self, request: Request, progress: Callable[[], None]) -> Reply:
-        """One attempt at one request. Calls `progress` whenever part of the reply arrives."""
+        """One try at one request. Calls `progress` whenever part of the reply arrives."""
         ...
 
 
@@ -21,13 +21,13 @@ class Watcher(Protocol):
     """How the caller follows one request through its waits and retries."""
 
     def sending(self) -> None:
-        """Called right before each attempt. Raises Suspend if a cap is reached or the run is stopping."""
+        """Called right before each try. Raises Suspend if a cap is reached or the run is stopping."""
 
     def started(self) -> None:
         """The reply has begun, so its prompt can now be read from the cache."""
 
     def retrying(self, reason: str, delay: float, usage: Usage) -> None:
-        """An attempt failed, having used `usage`. The next comes after `delay` seconds."""
+        """A try failed, having used `usage`. The next comes after `delay` seconds."""
 
     def cancelled(self, usage: Usage) -> None:
-        """An attempt was given up half-way, having used `usage`."""
+        """A try was given up half-way, having used `usage`."""

@@ -6,17 +6,17 @@ from flowrun.core.messages import Reply, Request
 from flowrun.core.text import shorten, well_formed
 from flowrun.models.base import Model
 from flowrun.models.blocks import fit_to_keep
-from flowrun.models.exchange import Attempt
+from flowrun.models.exchange import Exchange
 
 
 class CustomBackend:
     def __init__(self, model: Model) -> None:
         self._model = model
 
-    async def send(self, request: Request, attempt: Attempt) -> Reply:
+    async def send(self, request: Request, exchange: Exchange) -> Reply:
         try:
             with contained():
-                reply = await self._model.complete(request, attempt.progress)
+                reply = await self._model.complete(request, exchange.progress)
             if not isinstance(reply, Reply):
                 raise TypeError(f"complete() returned {type(reply).__name__}, not a Reply")
             content = [fit_to_keep(block) for block in reply.content]
@@ -25,7 +25,7 @@ class CustomBackend:
         except Exception as error:
             cause = well_formed(shorten(str(error), 500))
             raise CallFailed(f"model {request.model} raised {type(error).__name__}: {cause}") from error
-        attempt.progress()
+        exchange.progress()
         return reply.model_copy(update={"content": content})
 
     async def close(self) -> None:

@@ -11,7 +11,7 @@ _PINGS_ALONE = 10
 
 
 class Transient(Exception):
-    """The attempt failed, and another may succeed."""
+    """The try failed, and another may succeed."""
 
     def __init__(self, reason: str, *, throttled: bool = False, wait: float | None = None) -> None:
         super().__init__(reason)
@@ -21,7 +21,7 @@ class Transient(Exception):
         """Seconds, if the server said how long."""
 
 
-class Attempt:
+class Exchange:
     def __init__(self, started: Callable[[], None], answered: Callable[[Mapping[str, str]], None]) -> None:
         self.usage = Usage()
         """What the server has reported so far: it is billed even if the stream breaks."""
@@ -69,7 +69,7 @@ class Stalled(Transient):
 class Backend(Protocol):
     """A provider's connection."""
 
-    async def send(self, request: Request, attempt: Attempt) -> Reply:
+    async def send(self, request: Request, exchange: Exchange) -> Reply:
         """Raises Transient, Suspend or CallFailed."""
         ...
 

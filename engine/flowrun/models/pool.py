@@ -12,7 +12,7 @@ from flowrun.core.messages import Reply, Request, Usage
 from flowrun.definitions.providers import Price, Provider
 from flowrun.models.backends import Backends
 from flowrun.models.base import Model, Watcher
-from flowrun.models.exchange import Attempt, Backend, Stalled, Transient
+from flowrun.models.exchange import Backend, Exchange, Stalled, Transient
 from flowrun.models.names import Names
 from flowrun.models.prices import cost_of
 from flowrun.models.throttle import Throttle
@@ -71,14 +71,14 @@ class ModelPool:
         failures, first_failure, patience = 0, math.inf, 1
         while True:
             ticket = await throttle.enter(first=failures > 0)
-            attempt = Attempt(watcher.started, throttle.answered)
+            exchange = Exchange(watcher.started, throttle.answered)
             try:
                 watcher.sending()
-                reply = await self._send(backend, request, attempt, stall_seconds * patience)
+                reply = await self._send(backend, request, exchange, stall_seconds * patience)
                 throttle.succeeded()
                 return reply
             except asyncio.CancelledError:
-                watcher.cancelled(attempt.usage)
+                watcher.cancelled(exchange.usage)
                 raise
             except Transient as fault:
                 failures, first_failure = failures + 1, min(first_failure, time.monotonic())
@@ -89,7 +89,7 @@ class ModelPool:
                     throttle.throttled(ticket)
                 hopeless = self._hopeless(fault, throttle, failures, first_failure)
                 delay = 0.0 if hopeless else self._delay(fault, failures)
-                watcher.retrying(str(fault), delay, attempt.usage)
+                watcher.retrying(str(fault), delay, exchange.usage)
                 if hopeless:
                     self._suspended[request.model] = f"{request.model} {hopeless}"
                     raise Suspend(self._suspended[request.model]) from None
@@ -111,13 +111,13 @@ class ModelPool:
         await self._backends.close()
 
     async def _send(
-        self, backend: Backend, request: Request, attempt: Attempt, stall_seconds: float
+        self, backend: Backend, request: Request, exchange: Exchange, stall_seconds: float
     ) -> Reply:
         # Once a quota is gone, no request that was already waiting may go out.
         if reason := self._suspended.get(request.model):
             raise Suspend(reason)
         try:
-            return await attempt.run(backend, request, stall_seconds)
+            return await exchange.run(backend, request, stall_seconds)
         except Suspend as suspend:
             self._suspended[request.model] = str(suspend)
             raise

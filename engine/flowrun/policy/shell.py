@@ -170,7 +170,7 @@ def _command(node: "Node") -> Part:
     # After `!` or `time` the parser reads a compound command as plain words.
     if next((word for word in map(_source, words) if word not in ("time", "-p", "--")), None) in _KEYWORDS:
         raise Unknowable("it does not parse")
-    words += _stray_arguments(node)
+    words += _arguments_in_redirects(node)
     for left, right in zip([*assignments, *words], [*assignments, *words][1:], strict=False):
         gap = (node.text or b"")[left.end_byte - node.start_byte : right.start_byte - node.start_byte]
         if left.end_byte == right.start_byte or b"\n" in gap.replace(b"\\\n", b""):
@@ -178,7 +178,7 @@ def _command(node: "Node") -> Part:
     return Part(tuple(map(_word, words)), tuple(map(_word, assignments)))
 
 
-def _stray_arguments(command: "Node") -> list["Node"]:
+def _arguments_in_redirects(command: "Node") -> list["Node"]:
     """The parser takes `push` in `git >/dev/null push` for a part of the redirection."""
     redirects = [child for child in command.children if child.type.endswith("_redirect")]
     node = command
@@ -193,13 +193,13 @@ def _stray_arguments(command: "Node") -> list["Node"]:
         elif parent.end_byte != node.end_byte:
             break
         node = parent
-    strays = []
+    arguments = []
     for redirect in redirects:
         redirects += redirect.children_by_field_name("redirect")
         closes = any(child.type in (">&-", "<&-") for child in redirect.children)
-        strays += redirect.children_by_field_name("destination")[0 if closes else 1 :]
-        strays += redirect.children_by_field_name("argument")
-    return sorted(strays, key=lambda stray: stray.start_byte)
+        arguments += redirect.children_by_field_name("destination")[0 if closes else 1 :]
+        arguments += redirect.children_by_field_name("argument")
+    return sorted(arguments, key=lambda one: one.start_byte)
 
 
 def _redirect(node: "Node") -> Iterator[Part]:

@@ -1,8 +1,8 @@
-"""The record's format. A new version is a new step at the end; a released step never changes."""
+"""The record's format. A new version is a new migration at the end; a released one never changes."""
 
 import sqlite3
 
-STEPS: tuple[tuple[str, ...], ...] = (
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         """CREATE TABLE events (
             seq INTEGER PRIMARY KEY,
@@ -15,7 +15,7 @@ STEPS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX events_by_call ON events (call) WHERE call IS NOT NULL",
     ),
 )
-FORMAT_VERSION = len(STEPS)
+FORMAT_VERSION = len(MIGRATIONS)
 
 
 def version_of(db: sqlite3.Connection) -> int:
@@ -26,7 +26,7 @@ def migrate(db: sqlite3.Connection) -> None:
     """Brings a record to the current format, wholly or not at all."""
     with db:
         db.execute("BEGIN IMMEDIATE")
-        for step in STEPS[version_of(db) :]:
-            for statement in step:
+        for migration in MIGRATIONS[version_of(db) :]:
+            for statement in migration:
                 db.execute(statement)
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -21,7 +21,7 @@ from flowrun.run.hooks import Hooks
 from flowrun.run.replay.driver import Driver
 from flowrun.run.replay.history import History
 from flowrun.run.replay.lineage import Corrections, Misplaced
-from flowrun.run.replay.matching import Calls
+from flowrun.run.replay.matching import CallMatcher
 from flowrun.run.services import Services
 from flowrun.script.interpreter import Interpreter
 from flowrun.script.loader import Workflow
@@ -131,7 +131,7 @@ class Attempt:
             raise Suspend(self._recorder.failure)
         history = History(self._recorder.record, self.state, self._resumption.redone)
         self._begin()
-        calls = Calls(self._services, self._workflow, history, self._resumption.pinned, corrections)
+        calls = CallMatcher(self._services, self._workflow, history, self._resumption.pinned, corrections)
         try:
             driver = Driver(self._services, interpreter, calls, history)
             self.result = await driver.run(self._workflow, self._args)

@@ -11,8 +11,8 @@ from flowrun.policy.grants import Ceiling
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.runs import RunFiles
-from flowrun.run.calls.effects import Changes
-from flowrun.run.calls.worktrees import Trees
+from flowrun.run.calls.effects import Effects
+from flowrun.run.calls.worktrees import RunWorktrees
 from flowrun.run.hooks import Hooks
 from flowrun.run.schedule.halt import Halt
 from flowrun.run.schedule.limits import Limits
@@ -51,8 +51,8 @@ class Services:
         )
         self.questions = Questions(hooks, self.ceiling, recorder, answers)
         self.limits = Limits(settings, self.state, self.models, self.warn)
-        self.changes = Changes(self.workspace, files, recorder, workflow.files)
-        self.trees = Trees(self.workspace, files, recorder)
+        self.changes = Effects(self.workspace, files, recorder, workflow.files)
+        self.trees = RunWorktrees(self.workspace, files, recorder)
         self.workbench = Workbench(self.workspace, settings)
         self._warned: set[tuple[int, str]] = set()
 

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from flowrun.sandbox.copies import (
-    Entry,
+    Copied,
     Mark,
     is_folder,
     make_like,
@@ -66,10 +66,10 @@ class Clone:
     def own_folder(self, relative: Path) -> Path | None:
         return None
 
-    def scan(self) -> dict[Path, Entry]:
+    def scan(self) -> dict[Path, Copied]:
         present = dict(walk_own(self.folder))
         found = {
-            relative: Entry(self.folder / relative, status)
+            relative: Copied(self.folder / relative, status)
             for relative, status in present.items()
             if relative not in self._planted and mark_of(status) != self._marks.get(relative, (None, None))[1]
         }
@@ -78,7 +78,7 @@ class Clone:
             *(relative for relative, status in present.items() if stat.S_ISDIR(status.st_mode)),
         }
         missing = (one for one in self._marks.keys() - present.keys() if one.parent in folders)
-        return found | {one: Entry(None) for one in missing if _is_surely_gone(self.folder / one)}
+        return found | {one: Copied(None) for one in missing if _is_surely_gone(self.folder / one)}
 
     def drop(self, relative: Path) -> None:
         if not self._is_reachable(relative) or relative in self._planted:

@@ -16,7 +16,7 @@ Mark = tuple[int, ...] | None
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class Copied:
     """What a copy holds in place of a real path."""
 
     source: Path | None
@@ -40,7 +40,7 @@ class Copy(Protocol):
     def own_folder(self, relative: Path) -> Path | None:
         """The copy's side of a folder, where it has one that the real files may not show through."""
 
-    def scan(self) -> dict[Path, Entry]:
+    def scan(self) -> dict[Path, Copied]:
         """Whatever commands touched, parents first. Slow."""
 
     def drop(self, relative: Path) -> None:
@@ -113,7 +113,7 @@ def _listing(folder: Path, expected: os.stat_result | None) -> list[tuple[str, o
     return found
 
 
-def open_entry(entry: Entry) -> BinaryIO:
+def open_entry(entry: Copied) -> BinaryIO:
     """The very file that was scanned, whatever a background process has put in its place since."""
     assert entry.source is not None and entry.status is not None
     _allow(entry.source, entry.status, 0o400)

@@ -7,7 +7,7 @@ from flowrun.core.errors import ToolError
 from flowrun.core.messages import ToolSpec
 from flowrun.core.text import count, well_formed
 from flowrun.core.tool_results import Sighting, ToolResult
-from flowrun.environment.files.matching import Line, Query, search
+from flowrun.environment.files.matching import FoundLine, Query, search
 from flowrun.environment.files.view import Missing, explained
 from flowrun.tools.base import ToolContext
 from flowrun.tools.read import absent
@@ -96,12 +96,12 @@ def _query(arguments: dict[str, Any]) -> Query:
     )
 
 
-def _runs(lines: list[Line]) -> list[list[Line]]:
+def _runs(lines: list[FoundLine]) -> list[list[FoundLine]]:
     """Groups of consecutive lines."""
     groups = itertools.groupby(enumerate(lines), key=lambda pair: pair[1].number - pair[0])
     return [[line for _, line in group] for _, group in groups]
 
 
-def _formatted(name: str, line: Line, *, numbered: bool) -> str:
+def _formatted(name: str, line: FoundLine, *, numbered: bool) -> str:
     mark = ":" if line.matches else "-"
     return f"{name}{mark}{f'{line.number}{mark}' * numbered}{line.text}{'' if line.whole else ' [line cut]'}"

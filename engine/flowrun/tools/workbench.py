@@ -11,7 +11,7 @@ from flowrun.core.messages import ToolSpec
 from flowrun.core.text import did_you_mean
 from flowrun.core.tool_results import Refusal, Sighting, ToolResult
 from flowrun.definitions.settings import Settings
-from flowrun.environment.files.index import FileIndex
+from flowrun.environment.files.helpers import FileHelpers
 from flowrun.environment.files.view import FileView
 from flowrun.environment.shell.shell import Shells
 from flowrun.policy.policy import Policy
@@ -57,7 +57,7 @@ class Workbench:
     def __init__(self, workspace: Path, settings: Settings) -> None:
         self._workspace = workspace
         self._settings = settings
-        self._index = FileIndex()
+        self._index = FileHelpers()
         self._secrets = [
             provider.api_key_env for provider in settings.providers.values() if provider.api_key_env
         ]

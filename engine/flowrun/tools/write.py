@@ -9,7 +9,7 @@ from flowrun.core.messages import ToolSpec
 from flowrun.core.text import count, well_formed
 from flowrun.core.tool_results import ToolResult
 from flowrun.environment.files.encoding import Format, NotText
-from flowrun.environment.files.view import Entry, explained
+from flowrun.environment.files.view import Located, explained
 from flowrun.tools.base import ToolContext
 from flowrun.workspace.writing import open_checked, replace_file
 
@@ -34,7 +34,7 @@ class Write:
 
 async def change_file(
     context: ToolContext, tool: str, path: str, make: Callable[[BinaryIO | None], bytes]
-) -> Entry:
+) -> Located:
     """Replaces a file with what `make` makes of the old one, if there is one. Gives the file as it was."""
     view, verb = context.view, tool.lower()
     with explained(verb, path):
@@ -63,7 +63,7 @@ async def change_file(
     return entry
 
 
-def _made(entry: Entry, make: Callable[[BinaryIO | None], bytes]) -> bytes:
+def _made(entry: Located, make: Callable[[BinaryIO | None], bytes]) -> bytes:
     if entry.held is None:
         return make(None)
     with open_checked(entry.held) as old:

@@ -64,7 +64,7 @@ def call_facts(call: CallState) -> dict[str, Any]:
     }
 
 
-class Document:
+class RunDocument:
     """Reads one call's prompt and result at a time, so a run of any size fits in memory."""
 
     def __init__(self, record: Record, state: RunState) -> None:

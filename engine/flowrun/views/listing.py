@@ -6,7 +6,7 @@ from typing import Any
 from flowrun.core.text import count, shorten
 from flowrun.record.state import CallState
 from flowrun.views import figures, tally
-from flowrun.views.document import Document
+from flowrun.views.document import RunDocument
 from flowrun.views.progress import log_line
 from flowrun.views.result import SIMULATED, readable, result_lines
 from flowrun.views.summary import detail_lines, resume_lines, status_line
@@ -17,7 +17,7 @@ _CALLS_WITH_RESULTS = 200
 _SPEAKERS = {"text": "agent", "thinking": "thinking", "engine": "engine", "retry": "retry"}
 
 
-def run_lines(document: Document, width: int) -> Iterator[Line]:
+def run_lines(document: RunDocument, width: int) -> Iterator[Line]:
     state = document.state
     yield line((state.created.name, "bold"), "  ", (state.created.workflow, "dim"))
     if state.log:
@@ -37,7 +37,7 @@ def run_lines(document: Document, width: int) -> Iterator[Line]:
     yield from resume_lines(state)
 
 
-def _call_row(document: Document, call: CallState, label_width: int, width: int) -> Iterator[Line]:
+def _call_row(document: RunDocument, call: CallState, label_width: int, width: int) -> Iterator[Line]:
     state = document.state
     seconds = figures.call_seconds(call)
     cost = "simulated" if state.created.simulated else figures.money(call.cost) if call.model else ""
@@ -56,7 +56,7 @@ def _call_row(document: Document, call: CallState, label_width: int, width: int)
         yield line(indent, (shorten(text, max(20, width - len(indent))), "dim"))
 
 
-def call_lines(document: Document, call: CallState) -> Iterator[Line]:
+def call_lines(document: RunDocument, call: CallState) -> Iterator[Line]:
     full = document.call_in_full(call)
     yield line(mark(call.status), " ", (f"#{call.id} {call.label}", "bold"))
     if full["simulated"]:

@@ -8,13 +8,13 @@ from flowrun.core.text import did_you_mean
 from flowrun.record.runs import RunFiles
 from flowrun.record.state import CallState, RunState
 from flowrun.record.store import Record
-from flowrun.views.document import Document
+from flowrun.views.document import RunDocument
 
 
 @contextmanager
-def open_run(files: RunFiles) -> Iterator[Document]:
+def open_run(files: RunFiles) -> Iterator[RunDocument]:
     with Record(files.record) as record:
-        yield Document(record, files.read(record))
+        yield RunDocument(record, files.read(record))
 
 
 def find_call(state: RunState, name: str) -> CallState:

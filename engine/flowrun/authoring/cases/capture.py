@@ -10,8 +10,8 @@ from typing import Any
 from flowrun.authoring.cases.draft import best_form
 from flowrun.authoring.cases.file import SUFFIXES
 from flowrun.authoring.cases.notation import to_yaml
-from flowrun.authoring.cases.origin import Origin
 from flowrun.authoring.cases.recorded import Recorded
+from flowrun.authoring.cases.starting_files import StartingFiles
 from flowrun.core import folders
 from flowrun.core.errors import UsageError
 from flowrun.definitions.settings import Settings
@@ -44,7 +44,7 @@ async def capture(run: str, target: Path | None, settings: Settings) -> tuple[Pa
         spec, lacking = _case(record, state, created, recorded)
         seen = next(record.all(e.WorkspaceSeen))
         trees = [event.path for event in record.all(e.WorktreeChanged)]
-    origin = await Origin.of(root, seen.files, recorded.edits)
+    origin = await StartingFiles.of(root, seen.files, recorded.edits)
     spec = _relative(spec, [*trees, str(root)])
     name = f"flowrun:{script.stem}" if script.parent == folders.bundled("workflows") else None
     mentions = _relative([*recorded.mentions, json.dumps(created.args)], trees)

@@ -10,19 +10,19 @@ from typing import Any
 
 from flowrun.authoring.cases.file import load_cases
 from flowrun.authoring.cases.notation import to_yaml
-from flowrun.authoring.cases.runner import Outcome, run_case
+from flowrun.authoring.cases.runner import CaseResult, run_case
 from flowrun.definitions.settings import Settings
 from flowrun.script.loader import load
 
-Spec = dict[str, Any]
+CaseSpec = dict[str, Any]
 
 _DURATION = re.compile(r"\b(?:\d+\.\d+ ?(?:s|secs?|seconds)|\d+(?:\.\d+)? ?ms)\b")
 _UNSTABLE = object()
 
 
 async def best_form(
-    forms: Sequence[Spec], script: Path, folder: Path, settings: Settings
-) -> tuple[Spec, str | None]:
+    forms: Sequence[CaseSpec], script: Path, folder: Path, settings: Settings
+) -> tuple[CaseSpec, str | None]:
     """The first of `forms` that gives the most of the run's result, and what the user should know of it."""
     tried = []
     for form in forms:
@@ -39,7 +39,7 @@ async def best_form(
     return forms[nearest], "It does not pass as it is. What it lacks is shown below."
 
 
-async def _try(form: Spec, script: Path, folder: Path, settings: Settings) -> Outcome:
+async def _try(form: CaseSpec, script: Path, folder: Path, settings: Settings) -> CaseResult:
     with tempfile.TemporaryDirectory() as temporary:
         path = Path(temporary, "draft.test.yaml")
         path.write_text(to_yaml({"workflow": str(script), "cases": [form]}), encoding="utf-8")
@@ -50,7 +50,7 @@ async def _try(form: Spec, script: Path, folder: Path, settings: Settings) -> Ou
 class _Steady:
     """A case that expects only the part of its result that came out the same again."""
 
-    def __init__(self, form: Spec, again: Any) -> None:
+    def __init__(self, form: CaseSpec, again: Any) -> None:
         self.form = form
         self.dropped: list[str] = []
         self._given = json.dumps([form.get(key) for key in ("args", "replies", "pages")])

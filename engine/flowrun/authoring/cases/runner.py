@@ -24,7 +24,7 @@ _RETURNED = ("completed", "partial", "rejected", "unverified")
 
 
 @dataclass
-class Outcome:
+class CaseResult:
     problems: list[str]
     """Empty if the case passed."""
     notes: list[str] = field(default_factory=list)
@@ -33,18 +33,18 @@ class Outcome:
     result: Any = None
 
 
-async def run_case(case: Case, workflow: Workflow, settings: Settings) -> Outcome:
+async def run_case(case: Case, workflow: Workflow, settings: Settings) -> CaseResult:
     """`settings` holds what the user gave to every case."""
     folder = Path(tempfile.mkdtemp(prefix="flowrun-test-")).resolve()
     try:
         return await _play(case, workflow, settings, folder)
     except FlowrunError as error:
-        return Outcome([str(error)])
+        return CaseResult([str(error)])
     finally:
         remove_tree(folder)
 
 
-async def _play(case: Case, workflow: Workflow, settings: Settings, folder: Path) -> Outcome:
+async def _play(case: Case, workflow: Workflow, settings: Settings, folder: Path) -> CaseResult:
     spec = case.spec
     args = check_args(workflow, spec.get("args", ABSENT))
     workspace = await Throwaway.build(
@@ -74,7 +74,7 @@ async def _play(case: Case, workflow: Workflow, settings: Settings, folder: Path
             problems += unused(case.replies, model.used)
             problems += [f"the answer {answer!r} was never asked for" for answer in person.left]
     lost = [f'"{call.label}" failed: {shorten(call.error or "", 300)}' for call in run.state.failures]
-    return Outcome(problems, list(dict.fromkeys(model.notes + lost)), model.used, run.result)
+    return CaseResult(problems, list(dict.fromkeys(model.notes + lost)), model.used, run.result)
 
 
 def unused(replies: Sequence[ScriptedReply], used: set[ScriptedReply]) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from flowrun.authoring.check.findings import Finding
+from flowrun.authoring.check.findings import Diagnostic
 from flowrun.authoring.check.names import STEPS
 from flowrun.authoring.check.scopes import Scopes
 from flowrun.definitions.workflows.syntax import FUNCTIONS, ancestors, text_of
@@ -17,13 +17,13 @@ _MISUSED = "this {}() is not awaited, so the script uses a promise and not its r
 _IN_A_LOOP = "nobody awaits this {}(): {}() does not wait for it. Use parallel() or pipeline()"
 
 
-def check_awaits(scopes: Scopes) -> Iterator[Finding]:
+def check_awaits(scopes: Scopes) -> Iterator[Diagnostic]:
     for name in _PROMISING:
         for call in scopes.calls(name):
             if problem := _fate(call, scopes):
-                yield Finding(scopes.source.place(call), "warning", problem.format(name))
+                yield Diagnostic(scopes.source.place(call), "warning", problem.format(name))
             elif method := _careless_loop(call):
-                yield Finding(scopes.source.place(call), "warning", _IN_A_LOOP.format(name, method))
+                yield Diagnostic(scopes.source.place(call), "warning", _IN_A_LOOP.format(name, method))
 
 
 def _fate(promise: Node, scopes: Scopes) -> str | None:

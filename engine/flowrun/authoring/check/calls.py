@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 from tree_sitter import Node
 
-from flowrun.authoring.check.findings import Finding, Report, Severity
-from flowrun.authoring.check.machine import Machine
+from flowrun.authoring.check.findings import Diagnostic, Report, Severity
 from flowrun.authoring.check.names import severity_at
 from flowrun.authoring.check.prompts import Wording, grants_suggested, says_read_only
+from flowrun.authoring.check.rehearsal import Rehearsal
 from flowrun.authoring.check.scopes import UNKNOWN, Scopes, arguments_of, value_of
 from flowrun.core.errors import CallRejected, UsageError
 from flowrun.definitions.workflows.syntax import text_of
@@ -29,12 +29,12 @@ _GRANT_OF_TOOL = {
 _Members = dict[str, Node]
 
 
-class Calls:
-    def __init__(self, scopes: Scopes, workflow: Workflow, machine: Machine, report: Report) -> None:
+class CallChecks:
+    def __init__(self, scopes: Scopes, workflow: Workflow, rehearsal: Rehearsal, report: Report) -> None:
         self._scopes = scopes
         self._wording = Wording(scopes)
         self._workflow = workflow
-        self._machine = machine
+        self._rehearsal = rehearsal
         self._report = report
 
     def check(self) -> None:
@@ -70,7 +70,7 @@ class Calls:
             self._add(members["worktree"], "warning", "agent() takes isolation or worktree, not both")
         known = {name: given[name] for name in _NARROWING if name in given}
         is_sure = complete and all(name in known for name in _NARROWING if name in members)
-        narrowing = self._machine.plan(self._workflow, "agent", options=known)[0].narrowing
+        narrowing = self._rehearsal.plan(self._workflow, "agent", options=known)[0].narrowing
         self._powers(call, narrowing, is_sure=is_sure, builds="worktree" in members)
 
     def _members(self, call: Node) -> tuple[_Members, bool]:
@@ -89,8 +89,10 @@ class Calls:
                 if name == "evidence" and kind == "agent" and ("schema" in members or not complete):
                     options["schema"] = {}
                 try:
-                    plan, warnings = self._machine.plan(self._workflow, kind, command="true", options=options)
-                    self._machine.policy(plan.narrowing)
+                    plan, warnings = self._rehearsal.plan(
+                        self._workflow, kind, command="true", options=options
+                    )
+                    self._rehearsal.policy(plan.narrowing)
                 except CallRejected as error:
                     # Only a name can be right on one machine and wrong on another.
                     severity = severity_at(call) if name in ("agentType", "model") else "error"
@@ -104,7 +106,7 @@ class Calls:
 
     def _powers(self, call: Node, narrowing: Narrowing, *, is_sure: bool, builds: bool) -> None:
         """Compares what the prompt asks for with what the agent may do."""
-        policy = self._machine.policy(narrowing)
+        policy = self._rehearsal.policy(narrowing)
         kept = [*map(Grant.parse, narrowing.grants or ())]
         may_write = policy.decide(WRITE) != "deny" or any(grant.kind == "write" for grant in kept)
         can_write = may_write and any(map(policy.offers, ("Bash", "Write", "Edit")))
@@ -134,7 +136,7 @@ class Calls:
         self._report.grants.setdefault(grant, self._scopes.source.place(node))
 
     def _add(self, node: Node, severity: Severity, message: str) -> None:
-        self._report.findings.append(Finding(self._scopes.source.place(node), severity, message))
+        self._report.findings.append(Diagnostic(self._scopes.source.place(node), severity, message))
 
 
 def _grants_of_tools(narrowing: Narrowing) -> Iterator[str]:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from flowrun.authoring.check.awaits import check_awaits
-from flowrun.authoring.check.calls import Calls
-from flowrun.authoring.check.findings import Finding, Report
-from flowrun.authoring.check.machine import Machine
+from flowrun.authoring.check.calls import CallChecks
+from flowrun.authoring.check.findings import Diagnostic, Report
 from flowrun.authoring.check.names import check_names, known_globals, severity_at
 from flowrun.authoring.check.portable import check_portable
+from flowrun.authoring.check.rehearsal import Rehearsal
 from flowrun.authoring.check.scopes import Scopes, arguments_of
 from flowrun.core.errors import CallRejected, UsageError
 from flowrun.definitions.workflows.meta import meta_node
@@ -17,25 +17,27 @@ from flowrun.policy.grants import COMMIT, WRITE, Grant
 from flowrun.script.loader import Workflow, is_bundled, load
 
 
-def check(path: Path, machine: Machine, *, portable: bool = False, callers: tuple[Path, ...] = ()) -> Report:
+def check(
+    path: Path, rehearsal: Rehearsal, *, portable: bool = False, callers: tuple[Path, ...] = ()
+) -> Report:
     try:
         workflow = load(path)
     except LoadError as error:
-        return Report(path, False, [Finding(error.place, "error", error.problem)])
+        return Report(path, False, [Diagnostic(error.place, "error", error.problem)])
     except UsageError as error:
-        return Report(path, False, [Finding(Place(Source(path, ""), 0), "error", str(error))])
+        return Report(path, False, [Diagnostic(Place(Source(path, ""), 0), "error", str(error))])
     report = Report(workflow.path)
     files = [Scopes(source) for source in _sources(workflow)]
     known = known_globals(files)
     for scopes in files:
         if scopes.source.root.has_error:
             message = "this file loads, but is written in a way that cannot be checked further"
-            report.findings.append(Finding(Place(scopes.source, 0), "warning", message))
+            report.findings.append(Diagnostic(Place(scopes.source, 0), "warning", message))
             continue
         report.findings += [*check_names(scopes, known), *check_awaits(scopes)]
-        Calls(scopes, workflow, machine, report).check()
-        _check_children(scopes, machine, report, callers)
-    report.findings += _check_meta(workflow, machine)
+        CallChecks(scopes, workflow, rehearsal, report).check()
+        _check_children(scopes, rehearsal, report, callers)
+    report.findings += _check_meta(workflow, rehearsal)
     if portable:
         report.findings += check_portable(files[0])
     order = [scopes.source for scopes in files]
@@ -54,16 +56,16 @@ def _sources(workflow: Workflow) -> Iterator[Source]:
             yield module.source
 
 
-def _check_meta(workflow: Workflow, machine: Machine) -> Iterator[Finding]:
+def _check_meta(workflow: Workflow, rehearsal: Rehearsal) -> Iterator[Diagnostic]:
     node = meta_node(workflow.main)
     if node and workflow.meta.args is not None:
         try:
-            machine.plan(workflow, "agent", options={"schema": workflow.meta.args})
+            rehearsal.plan(workflow, "agent", options={"schema": workflow.meta.args})
         except CallRejected as error:
-            yield Finding(workflow.main.place(node), "error", f"meta.args: {error}")
+            yield Diagnostic(workflow.main.place(node), "error", f"meta.args: {error}")
 
 
-def _check_children(scopes: Scopes, machine: Machine, report: Report, callers: tuple[Path, ...]) -> None:
+def _check_children(scopes: Scopes, rehearsal: Rehearsal, report: Report, callers: tuple[Path, ...]) -> None:
     """A child that the script names must exist and load, and its grants are needed too."""
     for target in (target for call in scopes.calls("workflow") for target in arguments_of(call)[:1]):
         value, place = scopes.value(target), scopes.source.place(target)
@@ -71,19 +73,19 @@ def _check_children(scopes: Scopes, machine: Machine, report: Report, callers: t
         if not isinstance(name, str):
             continue
         try:
-            path = machine.catalog.find(name, base=machine.workspace, near=report.path)
+            path = rehearsal.catalog.find(name, base=rehearsal.workspace, near=report.path)
         except UsageError as error:
             # An agent may be about to write a script that is named by its path.
             severity = severity_at(target) if isinstance(value, str) else "warning"
-            report.findings.append(Finding(place, severity, str(error)))
+            report.findings.append(Diagnostic(place, severity, str(error)))
             continue
         if path not in (*callers, report.path):
-            child = check(path, machine, callers=(*callers, report.path))
+            child = check(path, rehearsal, callers=(*callers, report.path))
             report.grants = child.grants | report.grants
             if not child.loaded:
                 fault = child.findings[0]
                 message = f'workflow "{name}" does not load: {fault.place}  {fault.message}'
-                report.findings.append(Finding(place, severity_at(target), message))
+                report.findings.append(Diagnostic(place, severity_at(target), message))
 
 
 def _fewest(grants: dict[Grant, Place]) -> dict[Grant, Place]:

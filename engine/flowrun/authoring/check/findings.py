@@ -11,7 +11,7 @@ Severity = Literal["error", "warning"]
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnostic:
     """An error is sure to fail if it is reached. A warning is likely a mistake."""
 
     place: Place
@@ -23,7 +23,7 @@ class Finding:
 class Report:
     path: Path
     loaded: bool = True
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Diagnostic] = field(default_factory=list)
     grants: dict[Grant, Place] = field(default_factory=dict)
     """Those that the script seems to need, each with the first place that suggests it."""
 

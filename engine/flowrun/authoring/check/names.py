@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
 
-from flowrun.authoring.check.findings import Finding, Severity
+from flowrun.authoring.check.findings import Diagnostic, Severity
 from flowrun.authoring.check.scopes import UNKNOWN, Scopes, arguments_of
 from flowrun.core.data import Verdict
 from flowrun.core.text import did_you_mean
@@ -34,7 +34,7 @@ def known_globals(files: Sequence[Scopes]) -> set[str]:
     return known
 
 
-def check_names(scopes: Scopes, known: set[str]) -> Iterator[Finding]:
+def check_names(scopes: Scopes, known: set[str]) -> Iterator[Diagnostic]:
     place = scopes.source.place
     for name, uses in scopes.globals.items():
         if name not in known:
@@ -43,18 +43,18 @@ def check_names(scopes: Scopes, known: set[str]) -> Iterator[Finding]:
                 f" {NODE_ADVICE[name]}." if name in NODE_ADVICE else did_you_mean(name, {*known, *declared})
             )
             for use in uses:
-                yield Finding(place(use), severity_at(use), f'unknown global "{name}".{hint}')
+                yield Diagnostic(place(use), severity_at(use), f'unknown global "{name}".{hint}')
     for owner, members in _MEMBERS.items():
         for member in _members_used(scopes, owner):
             if text_of(member) not in members:
                 is_called = member.parent and _is_callee(member.parent)
                 message = f'{owner} has no "{text_of(member)}".{did_you_mean(text_of(member), members)}'
-                yield Finding(place(member), severity_at(member) if is_called else "warning", message)
+                yield Diagnostic(place(member), severity_at(member) if is_called else "warning", message)
     for call in scopes.calls("flow.verdict"):
         for choice in (choice for first in arguments_of(call)[:1] for choice in scopes.choices(first)):
             if (outcome := scopes.value(choice)) not in (UNKNOWN, *_OUTCOMES):
                 message = f"flow.verdict() takes 'confirmed', 'rejected' or 'unverified', not {outcome!r}"
-                yield Finding(place(choice), "error", message)
+                yield Diagnostic(place(choice), "error", message)
 
 
 def severity_at(node: Node) -> Severity:

@@ -5,7 +5,7 @@ from typing import Any
 
 from tree_sitter import Node
 
-from flowrun.authoring.check.findings import Finding, Severity
+from flowrun.authoring.check.findings import Diagnostic, Severity
 from flowrun.authoring.check.names import ADDED
 from flowrun.authoring.check.scopes import Scopes, arguments_of, value_of
 from flowrun.definitions.workflows.literals import NotLiteral, literal
@@ -21,12 +21,12 @@ _ITS_OPTIONS = (
 _Remark = tuple[Node, Severity, str]
 
 
-def check_portable(scopes: Scopes) -> Iterator[Finding]:
+def check_portable(scopes: Scopes) -> Iterator[Diagnostic]:
     source = scopes.source
     if len(source.data) > _MAX_BYTES:
-        yield Finding(Place(source, 0), "error", "Claude Code refuses a script of more than 512 KiB")
+        yield Diagnostic(Place(source, 0), "error", "Claude Code refuses a script of more than 512 KiB")
     for node, severity, does in (*_file(scopes), *_globals(scopes), *_options(scopes), *_parallel(scopes)):
-        yield Finding(source.place(node), severity, f"Claude Code {does}")
+        yield Diagnostic(source.place(node), severity, f"Claude Code {does}")
 
 
 def _file(scopes: Scopes) -> Iterator[_Remark]:

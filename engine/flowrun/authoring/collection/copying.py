@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from flowrun.authoring.collection.source import MOST_BYTES, MOST_FILES, Source, too_large
+from flowrun.authoring.collection.source import MOST_BYTES, MOST_FILES, CollectionSource, too_large
 
 _DEEPEST = 50
 
@@ -13,7 +13,7 @@ _DEEPEST = 50
 class Copier:
     """Copies `root`. A link to elsewhere under `top`, such as a shared library, becomes what it leads to."""
 
-    def __init__(self, source: Source, top: Path, root: Path) -> None:
+    def __init__(self, source: CollectionSource, top: Path, root: Path) -> None:
         self.left_out: list[str] = []
         self._source = source
         self._top = top

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from flowrun.authoring.collection.copying import Copier
 from flowrun.authoring.collection.layout import find_roots, is_name, own_name, workflow_files
-from flowrun.authoring.collection.shelf import ORIGIN_FILE, Origin, Shelf
-from flowrun.authoring.collection.source import Fetched, Source, fetch
+from flowrun.authoring.collection.shelf import ORIGIN_FILE, Provenance, Shelf
+from flowrun.authoring.collection.source import CollectionSource, Fetched, fetch
 from flowrun.core.errors import UsageError
 
 _NAME_RULE = 'It takes letters, digits, ".", "_" and "-", and "flowrun" is for the bundled workflows'
@@ -18,7 +18,7 @@ _NAME_RULE = 'It takes letters, digits, ".", "_" and "-", and "flowrun" is for t
 class Installed:
     name: str
     root: Path
-    origin: Origin
+    origin: Provenance
     uncommitted: bool
     left_out: list[str]
     changes: dict[str, str] | None
@@ -37,11 +37,11 @@ async def add(text: str, *, name: str | None, update: bool) -> list[Installed]:
                 raise UsageError(
                     f'"{known}" has no recorded source. Use: flowrun add SOURCE --update --name {known}'
                 )
-            source, name = Source.parse(str(origin.source)), known
+            source, name = CollectionSource.parse(str(origin.source)), known
         elif update and is_name(text) and not os.path.isdir(text):
             raise shelf.unknown(text)
         else:
-            source = Source.parse(text)
+            source = CollectionSource.parse(text)
         fetched = await fetch(source, shelf.scratch)
         roots = _roots(source, fetched, only_top=bool(name))
         staged: dict[str, tuple[Installed, Path]] = {}
@@ -67,7 +67,7 @@ async def remove(name: str) -> str:
         return found
 
 
-def _roots(source: Source, fetched: Fetched, *, only_top: bool) -> list[Path]:
+def _roots(source: CollectionSource, fetched: Fetched, *, only_top: bool) -> list[Path]:
     top = Path(os.path.realpath(fetched.top / source.folder))
     if not top.is_dir() or not top.is_relative_to(fetched.top):
         raise UsageError(f'{source.public().location} has no folder "{source.folder}"')
@@ -83,15 +83,22 @@ def _roots(source: Source, fetched: Fetched, *, only_top: bool) -> list[Path]:
 
 
 def _stage(
-    shelf: Shelf, source: Source, fetched: Fetched, root: Path, ready: Path, *, name: str | None, update: bool
+    shelf: Shelf,
+    source: CollectionSource,
+    fetched: Fetched,
+    root: Path,
+    ready: Path,
+    *,
+    name: str | None,
+    update: bool,
 ) -> Installed:
     """Copies `root` to `ready`, and settles its name."""
-    own = Source(source.public().location, source.ref).within(str(root.relative_to(fetched.top)))
+    own = CollectionSource(source.public().location, source.ref).within(str(root.relative_to(fetched.top)))
     copier = Copier(own, fetched.top, root)
     copier.copy_to(ready)
     if not workflow_files(ready):
         raise _no_workflows(own, fetched)
-    origin = Origin(own, fetched.commit)
+    origin = Provenance(own, fetched.commit)
     origin.write(ready)
 
     def is_from_here(installed: str) -> bool:
@@ -132,7 +139,7 @@ def _changes(old: Path, new: Path) -> dict[str, str]:
     }
 
 
-def _no_workflows(source: Source, fetched: Fetched) -> UsageError:
+def _no_workflows(source: CollectionSource, fetched: Fetched) -> UsageError:
     hint = ". Only what is committed counts" if fetched.uncommitted else ""
     places = "workflows/, .claude/workflows/ or .flowrun/workflows/"
     return UsageError(f"{source} has no workflows: there is no .js or .mjs file in {places}{hint}")

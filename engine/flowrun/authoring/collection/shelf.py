@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from flowrun.authoring.collection.source import Source
+from flowrun.authoring.collection.source import CollectionSource
 from flowrun.core.errors import UsageError
 from flowrun.core.folders import collections_home, remove_tree
 from flowrun.core.text import did_you_mean
@@ -16,8 +16,8 @@ ORIGIN_FILE = ".flowrun-origin.json"
 
 
 @dataclass(frozen=True, slots=True)
-class Origin:
-    source: Source
+class Provenance:
+    source: CollectionSource
     commit: str | None
 
     def write(self, root: Path) -> None:
@@ -61,11 +61,11 @@ class Shelf:
         hint = did_you_mean(name, names) or f" Installed: {', '.join(names) or 'none'}"
         return UsageError(f'no collection is called "{name}".{hint}')
 
-    def origin(self, name: str) -> Origin | None:
+    def origin(self, name: str) -> Provenance | None:
         """None for a folder that `flowrun add` did not put here."""
         try:
             saved = json.loads((self.home / name / ORIGIN_FILE).read_bytes())
-            return Origin(Source(**saved["source"]), saved["commit"])
+            return Provenance(CollectionSource(**saved["source"]), saved["commit"])
         except (OSError, ValueError, LookupError, TypeError):
             return None
 

@@ -20,14 +20,14 @@ _TRANSPORT_VARIABLES = ("GIT_SSH", "GIT_SSL_", "GIT_ASKPASS", "GIT_TERMINAL_PROM
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class CollectionSource:
     location: str
     """A git URL, or the absolute path of a folder."""
     ref: str = ""
     folder: str = ""
 
     @classmethod
-    def parse(cls, text: str) -> "Source":
+    def parse(cls, text: str) -> "CollectionSource":
         """Reads LOCATION[#REF][:FOLDER], where a folder needs the # even with no ref."""
         location, _, rest = (text, "", "") if os.path.isdir(text) else text.strip().partition("#")
         ref, _, folder = rest.partition(":")
@@ -46,11 +46,11 @@ class Source:
             raise UsageError(f'the folder "{folder}" must be inside the source')
         return cls(location.rstrip("/") or "/", ref).within(folder)
 
-    def within(self, folder: str) -> "Source":
+    def within(self, folder: str) -> "CollectionSource":
         joined = Path(self.folder, folder.strip("/"))
         return replace(self, folder=str(joined) if joined.parts else "")
 
-    def public(self) -> "Source":
+    def public(self) -> "CollectionSource":
         """Without the token that a URL may hold, which must be neither shown nor kept."""
         return replace(
             self, location=re.sub(r"^(https?://)[^/]*@", r"\1", self.location, flags=re.IGNORECASE)
@@ -70,7 +70,7 @@ class Fetched:
     """Whether the source is a folder with changes that the commit lacks."""
 
 
-async def fetch(source: Source, scratch: Path) -> Fetched:
+async def fetch(source: CollectionSource, scratch: Path) -> Fetched:
     folder = Path(source.location)
     is_bare = (folder / "HEAD").is_file() and (folder / "objects").is_dir()
     if _URL.match(source.location) or is_bare:
@@ -91,7 +91,7 @@ async def fetch(source: Source, scratch: Path) -> Fetched:
     return Fetched(folder, None)
 
 
-async def _download(source: Source, clone: Path) -> str:
+async def _download(source: CollectionSource, clone: Path) -> str:
     env = {} if sys.stdin and sys.stdin.isatty() else {"GIT_TERMINAL_PROMPT": "0"}
     env |= {name: value for name, value in os.environ.items() if name.startswith(_TRANSPORT_VARIABLES)}
     env["GIT_ALLOW_PROTOCOL"] = "https:http:ssh:git:file"
@@ -120,7 +120,7 @@ async def _download(source: Source, clone: Path) -> str:
     return commit
 
 
-async def _write_out(source: Source, top: Path, tree: str, target: Path) -> Path:
+async def _write_out(source: CollectionSource, top: Path, tree: str, target: Path) -> Path:
     sizes = [entry.split()[3] for entry in split_paths(await git(top, "ls-tree", "-r", "-l", "-z", tree))]
     if len(sizes) > MOST_FILES or sum(int(size) for size in sizes if size.isdigit()) > MOST_BYTES:
         raise too_large(source)
@@ -129,11 +129,11 @@ async def _write_out(source: Source, top: Path, tree: str, target: Path) -> Path
     return target
 
 
-def too_large(source: Source) -> UsageError:
+def too_large(source: CollectionSource) -> UsageError:
     limit = f"{MOST_FILES:,} files or {MOST_BYTES >> 20} MiB"
     return UsageError(f"{source} has more than {limit}. Add a folder that holds only the workflows")
 
 
-def _no_such_ref(source: Source) -> UsageError:
+def _no_such_ref(source: CollectionSource) -> UsageError:
     lacking = f'no branch, tag or commit "{source.ref}"' if source.ref else "no commit"
     return UsageError(f"{source.public().location} has {lacking}")

@@ -7,7 +7,7 @@ from flowrun.authoring.collection.install import Installed, files_of
 from flowrun.authoring.collection.layout import agent_files
 from flowrun.core.errors import UsageError
 from flowrun.core.text import count, printable, shorten
-from flowrun.definitions.workflows.catalog import Catalog, Entry
+from flowrun.definitions.workflows.catalog import Catalog, CatalogEntry
 from flowrun.script.loader import load
 
 _MOST_LISTED = 20
@@ -46,7 +46,7 @@ def summary(installed: Installed) -> str:
     return "\n".join(printable(line).replace("\n", " ") for line in lines)
 
 
-def _workflow(entry: Entry) -> str:
+def _workflow(entry: CatalogEntry) -> str:
     try:
         about = load(entry.path).meta.description
     except UsageError as error:

@@ -11,7 +11,7 @@ from tree_sitter import Node
 from flowrun.authoring.cases.file import case_files_of, load_cases
 from flowrun.authoring.cases.notation import Document, to_yaml
 from flowrun.authoring.cases.workspace import files_of
-from flowrun.authoring.scaffold.plan import DECLARATIONS, TEMPLATES, Plan
+from flowrun.authoring.scaffold.plan import DECLARATIONS, TEMPLATES, NewFiles
 from flowrun.core.folders import project_folders
 from flowrun.core.text import read_text
 from flowrun.definitions.agent_types import AgentTypes
@@ -25,8 +25,8 @@ _REFERENCE = f'/// <reference path="./{DECLARATIONS}" />\n'
 _PLUGIN_ROOT = "CLAUDE_PLUGIN_ROOT"
 
 
-async def plan_copy(original: Path, script: Path, workspace: Path) -> Plan:
-    workflow, plan = load(original), Plan(script)
+async def plan_copy(original: Path, script: Path, workspace: Path) -> NewFiles:
+    workflow, plan = load(original), NewFiles(script)
     places = _places(workflow, script)
     unprefixed = _plan_agents(plan, workflow, places, workspace)
     for name, path in places.items():
@@ -101,7 +101,9 @@ def _with_reference(code: bytes) -> bytes:
     return code[:start] + _REFERENCE.encode() + code[start:]
 
 
-def _plan_agents(plan: Plan, workflow: Workflow, modules: Iterable[str], workspace: Path) -> dict[str, str]:
+def _plan_agents(
+    plan: NewFiles, workflow: Workflow, modules: Iterable[str], workspace: Path
+) -> dict[str, str]:
     """Adds the agent files that only the original can find. Gives the names that lose their prefix."""
     plugin = plugin_of(workflow.path)
     if plugin is None or plugin.name == "flowrun":
@@ -119,7 +121,7 @@ def _plan_agents(plan: Plan, workflow: Workflow, modules: Iterable[str], workspa
     return unprefixed
 
 
-async def _plan_cases(plan: Plan, original: Path, target: Path) -> None:
+async def _plan_cases(plan: NewFiles, original: Path, target: Path) -> None:
     load_cases(original)
     document = Document(original).value
     specs: list[dict[str, Any]] = [document.get("defaults", {}), *document["cases"]]

@@ -14,7 +14,7 @@ DECLARATIONS = "flowrun.d.ts"
 
 
 @dataclass
-class Plan:
+class NewFiles:
     script: Path
     files: dict[Path, bytes | Path] = field(default_factory=dict)
     """Each with its content, or with the file to copy."""

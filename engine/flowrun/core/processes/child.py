@@ -18,13 +18,13 @@ from flowrun.core.processes.sockets import socket_pair
 _BOOT = "import sys; sys.path += sys.argv[1:]; from flowrun.core.processes.server import main; main()"
 _EXIT_SECONDS = 1
 
-Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+_Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 class Child:
     """It has no environment, and a terminal's Ctrl-C does not reach it."""
 
-    def __init__(self, stdin: Streams, stdout: Streams, channel: socket.socket) -> None:
+    def __init__(self, stdin: _Streams, stdout: _Streams, channel: socket.socket) -> None:
         self.stdin, self.stdout = stdin[1], stdout[0]
         self._pipes = (stdin[1], stdout[1])
         self._channel = channel

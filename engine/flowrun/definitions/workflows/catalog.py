@@ -25,7 +25,7 @@ class Plugin:
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogEntry:
     name: str
     """With its prefix, if it is of a collection."""
     path: Path
@@ -38,7 +38,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class _Shelf:
+class _Folder:
     folder: Path
     origin: Origin
     prefix: str | None = None
@@ -65,11 +65,11 @@ class _Shelf:
 class Catalog:
     def __init__(self, workspace: Path, no_project: bool = False) -> None:
         project = [] if no_project else folders.project_folders(workspace, "workflows")
-        self._shelves = [
-            *(_Shelf(folder, "project") for folder in project),
-            *(_Shelf(folder, "user") for folder in folders.user_folders("workflows")),
-            *(shelf for root in _collections() for shelf in _shelves_of(root)),
-            _Shelf(folders.bundled("workflows"), "bundled", "flowrun"),
+        self._places = [
+            *(_Folder(folder, "project") for folder in project),
+            *(_Folder(folder, "user") for folder in folders.user_folders("workflows")),
+            *(place for root in _collections() for place in _folders_of(root)),
+            _Folder(folders.bundled("workflows"), "bundled", "flowrun"),
         ]
 
     def find(self, name: str, *, base: Path, near: Path | None = None) -> Path:
@@ -87,11 +87,11 @@ class Catalog:
             return path
         if "/" not in name:
             prefix, _, rest = name.partition(":")
-            for shelf in self._searched(near):
-                if shelf.prefix == prefix and rest:
-                    found = shelf.find(rest)
+            for place in self._searched(near):
+                if place.prefix == prefix and rest:
+                    found = place.find(rest)
                 else:
-                    found = None if prefix == "flowrun" and rest else shelf.find(name)
+                    found = None if prefix == "flowrun" and rest else place.find(name)
                 if found:
                     return found
             if os.path.isfile(path) and not name.startswith("flowrun:"):
@@ -100,30 +100,30 @@ class Catalog:
             f'workflow "{name}" not found.{did_you_mean(name, self._near(name, path))} (flowrun list)'
         )
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[CatalogEntry]:
         """Every workflow, in the order of lookup."""
-        entries: dict[Path, Entry] = {}
+        entries: dict[Path, CatalogEntry] = {}
         taken = set()
-        for shelf in self._shelves:
-            for path in shelf.files():
+        for place in self._places:
+            for path in place.files():
                 if path not in entries and (described := _describe(path)):
                     meta, problem = described
                     short = meta.name or well_formed(path.stem)
-                    name = f"{shelf.prefix}:{short}" if shelf.origin == "collection" else short
-                    entries[path] = Entry(name, path, shelf.origin, meta, problem, name in taken)
+                    name = f"{place.prefix}:{short}" if place.origin == "collection" else short
+                    entries[path] = CatalogEntry(name, path, place.origin, meta, problem, name in taken)
                     taken |= {name, short}
         return list(entries.values())
 
-    def _searched(self, near: Path | None) -> list[_Shelf]:
+    def _searched(self, near: Path | None) -> list[_Folder]:
         if near is None:
-            return self._shelves
+            return self._places
         if plugin := plugin_of(near):
             # A workflow that came with others means those, whatever else has their names.
-            return [_Shelf(near.parent, "collection", plugin.name), *self._shelves]
-        return [*self._shelves[:-1], _Shelf(near.parent, "user"), self._shelves[-1]]
+            return [_Folder(near.parent, "collection", plugin.name), *self._places]
+        return [*self._places[:-1], _Folder(near.parent, "user"), self._places[-1]]
 
     def _near(self, name: str, path: Path) -> Iterator[str]:
-        for neighbour in _Shelf(path.parent, "user").files():
+        for neighbour in _Folder(path.parent, "user").files():
             yield os.path.join(os.path.dirname(name), neighbour.name)
         for entry in self.entries():
             if entry.origin == "bundled" and ":" in name:
@@ -162,9 +162,9 @@ def _collections() -> list[Path]:
     return [root for root in roots if not root.name.startswith(".") and root.name != "flowrun"]
 
 
-def _shelves_of(root: Path) -> list[_Shelf]:
+def _folders_of(root: Path) -> list[_Folder]:
     places = (root / "workflows", *folders.project_folders(root, "workflows"))
-    return [_Shelf(folder, "collection", root.name) for folder in places]
+    return [_Folder(folder, "collection", root.name) for folder in places]
 
 
 def _is_script(name: str) -> bool:

@@ -20,8 +20,8 @@ _BLOCK = 1 << 20
 _SKIPPED = "an earlier part of the change could not be saved"
 
 
-def steps_of(change: Change) -> list[Change]:
-    """A change as steps that each touch one path: a real folder in its way is emptied file by file."""
+def by_path(change: Change) -> list[Change]:
+    """A change as parts that each touch one path: a real folder in its way is emptied file by file."""
     if not change.existed or change.entry.is_folder or not is_folder(change.path):
         return [change]
     inside = [change.path / relative for relative, _ in walk(change.path)]
@@ -37,7 +37,7 @@ def is_outdated(change: Change) -> bool:
 
 
 def land(
-    steps: Sequence[Change], aliases: Mapping[Path, Path], git: Mapping[Path, GitPath]
+    parts: Sequence[Change], aliases: Mapping[Path, Path], git: Mapping[Path, GitPath]
 ) -> dict[Path, str]:
     """Gives the reason for each path that could not be changed. Slow.
 
@@ -45,15 +45,15 @@ def land(
     before it have landed, so that neither a failure nor a kill loses what was moved, stashed or popped.
     """
     put = partial(_put, {bytes(clone): bytes(real) for clone, real in aliases.items()})
-    folders = [step for step in steps if step.entry.is_folder]
-    gone = sorted((step for step in steps if step.entry.source is None), key=lambda step: step.path)
-    files = [step for step in steps if step.entry.source is not None and not step.entry.is_folder]
-    replacing = {step.path: step for step in files if is_folder(step.path)}
-    cut_logs = {step.path for step in files if step.path in git and _cuts_log(step, git[step.path])}
+    folders = [change for change in parts if change.entry.is_folder]
+    gone = sorted((change for change in parts if change.entry.source is None), key=lambda change: change.path)
+    files = [change for change in parts if change.entry.source is not None and not change.entry.is_folder]
+    replacing = {change.path: change for change in files if is_folder(change.path)}
+    cut_logs = {change.path for change in files if change.path in git and _cuts_log(change, git[change.path])}
     by_stage: dict[int, list[Change]] = {}
-    for step in files:
-        if step.path not in replacing:
-            by_stage.setdefault(_stage(step, git.get(step.path), cut_logs), []).append(step)
+    for change in files:
+        if change.path not in replacing:
+            by_stage.setdefault(_stage(change, git.get(change.path), cut_logs), []).append(change)
     stages: list[tuple[Sequence[Change], Callable[[Change], None]]] = [
         (folders, _make_folder),
         *((by_stage[stage], put) for stage in sorted(by_stage)),

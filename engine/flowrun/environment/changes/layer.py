@@ -12,8 +12,8 @@ from typing import TypeVar, cast
 
 from flowrun.policy.places import Places
 from flowrun.sandbox.copies import (
+    Copied,
     Copy,
-    Entry,
     Mark,
     ancestry,
     is_folder,
@@ -36,7 +36,7 @@ Kind = TypeVar("Kind", bound=Copy)
 class Change:
     path: Path
     """The real path."""
-    entry: Entry
+    entry: Copied
     existed: bool
     since: int
     """When the command that made it began, in nanoseconds."""
@@ -44,7 +44,7 @@ class Change:
     """The real file that it was made from is no newer than this."""
 
     def deleting(self, path: Path) -> "Change":
-        return Change(path, Entry(None), True, self.since, self.seen)
+        return Change(path, Copied(None), True, self.since, self.seen)
 
 
 class Layer:
@@ -271,7 +271,7 @@ def _files_under(folder: Path) -> Iterator[Path]:
         yield from (folder / one for one, status in walk(folder) if not stat.S_ISDIR(status.st_mode))
 
 
-def _same(entry: Entry, path: Path, real: os.stat_result | None) -> bool:
+def _same(entry: Copied, path: Path, real: os.stat_result | None) -> bool:
     if entry.source is None or entry.status is None or real is None:
         return entry.source is None and real is None
     mode = entry.status.st_mode

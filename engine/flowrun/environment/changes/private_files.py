@@ -11,7 +11,7 @@ from flowrun.sandbox.copies import Mark, mark_of, status_of, walk
 _FOLDERS = {"home": "~", "var-tmp": "/var/tmp", "shm": "/dev/shm"}
 
 
-class Strays:
+class PrivateFiles:
     """Paths are given as the shell knows them. All methods are slow."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from flowrun.core.errors import Refused
 from flowrun.environment.changes.git_state import GitPath, GitState, same_index
-from flowrun.environment.changes.landing import steps_of
+from flowrun.environment.changes.landing import by_path
 from flowrun.environment.changes.layer import Change
 from flowrun.policy.grants import COMMIT, WRITE, Grant
 from flowrun.policy.policy import Policy
@@ -22,7 +22,7 @@ _LITTER = re.compile(r"pytest-of-|pymp-|node-compile-cache|v8-compile-cache|jest
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class JudgedChange:
     """One path's part in a change."""
 
     change: Change
@@ -51,15 +51,15 @@ class Review:
     def __post_init__(self) -> None:
         self._git = GitState(self.policy.places.root, self.repository)
 
-    async def steps(self, changes: list[Change]) -> list[Step]:
-        steps = await asyncio.to_thread(self._judge_all, changes)
+    async def judged(self, changes: list[Change]) -> list[JudgedChange]:
+        judged = await asyncio.to_thread(self._judge_all, changes)
         if self.masked:
-            steps = [await self._guard_index(step) for step in steps]
+            judged = [await self._guard_index(item) for item in judged]
         minor = await self._ignored(
-            [step.path for step in steps if not step.minor and not (step.git and step.git.real)]
+            [item.path for item in judged if not item.minor and not (item.git and item.git.real)]
         )
         return await asyncio.to_thread(
-            lambda: [replace(step, minor=True) if step.path in minor else step for step in steps]
+            lambda: [replace(item, minor=True) if item.path in minor else item for item in judged]
         )
 
     async def refreshed_indexes(self, changes: list[Change]) -> list[Change]:
@@ -85,61 +85,65 @@ class Review:
         minor = await self._ignored(own)
         return [path for path in own if path not in minor]
 
-    async def _guard_index(self, step: Step) -> Step:
+    async def _guard_index(self, item: JudgedChange) -> JudgedChange:
         """To git a hidden folder looks deleted, and `git commit -a` would record that."""
-        source = step.change.entry.source
-        is_index = self.repository is not None and step.path == self.repository.git_dir / "index"
-        if not is_index or source is None or await same_index(step.path, source, self.masked):
-            return step
+        source = item.change.entry.source
+        is_index = self.repository is not None and item.path == self.repository.git_dir / "index"
+        if not is_index or source is None or await same_index(item.path, source, self.masked):
+            return item
         cause = "it would change or delete tracked files that are hidden from this agent; name the others"
-        return replace(step, need=self._refusal(step.path, cause))
+        return replace(item, need=self._refusal(item.path, cause))
 
-    def _judge_all(self, changes: list[Change]) -> list[Step]:
+    def _judge_all(self, changes: list[Change]) -> list[JudgedChange]:
         # The run's own folders are open, though they may lie in a hidden one. The deepest decides.
         hides = dict.fromkeys(self.policy.readable_roots(), False) | dict.fromkeys(self.hidden, True)
         above_protected = {above: one for one in self.policy.protected() for above in one.parents}
-        steps = []
+        judged = []
         for whole in changes:
-            for change in steps_of(whole):
+            for change in by_path(whole):
                 if not next(
                     (hides[one] for one in (change.path, *change.path.parents) if one in hides), False
                 ):
-                    steps.append(self._judge(change, whole, above_protected))
+                    judged.append(self._judge(change, whole, above_protected))
                 elif change.entry.source is not None:
-                    steps.append(
-                        Step(change, whole, self._refusal(change.path, "it is hidden from this agent"))
+                    judged.append(
+                        JudgedChange(
+                            change, whole, self._refusal(change.path, "it is hidden from this agent")
+                        )
                     )
-        return steps
+        return judged
 
-    def _judge(self, change: Change, whole: Change, above_protected: dict[Path, Path]) -> Step:
+    def _judge(self, change: Change, whole: Change, above_protected: dict[Path, Path]) -> JudgedChange:
         places, path, status = self.policy.places, change.path, change.entry.status
         is_temp = path.is_relative_to(places.shared_temp)
         is_link = status is not None and stat.S_ISLNK(status.st_mode)
         if status and not (is_link or change.entry.is_folder or stat.S_ISREG(status.st_mode)):
-            return Step(change, whole, self._refusal(path, "it is not a file"), is_temp=is_temp, minor=True)
+            return JudgedChange(
+                change, whole, self._refusal(path, "it is not a file"), is_temp=is_temp, minor=True
+            )
         if is_temp:
             is_litter = _LITTER.match(str(path.relative_to(places.shared_temp)))
             need = self._refusal(path, "no other agent needs it") if is_litter else WRITE
-            return Step(change, whole, need, is_temp=True, minor=True)
+            return JudgedChange(change, whole, need, is_temp=True, minor=True)
         if git := self._git.classify(path):
             minor = (
                 git.is_scratch or git.is_remote or change.entry.is_folder or is_cache(git.folder, places.root)
             )
             if git.is_stash and places.root != places.workspace:
                 cause = "a worktree shares the user's list of stashes. Commit, or save a patch, instead"
-                return Step(change, whole, self._refusal(path, cause), git)
+                return JudgedChange(change, whole, self._refusal(path, cause), git)
             # Objects are only ever added.
             if git.open and not is_link and not (git.is_scratch and change.existed):
-                return Step(change, whole, COMMIT, git, minor=minor)
+                return JudgedChange(change, whole, COMMIT, git, minor=minor)
             cause = "git's configuration and hooks are protected" if git.real else "it makes a new repository"
-            return Step(change, whole, self._refusal(path, cause), git, minor=minor)
+            return JudgedChange(change, whole, self._refusal(path, cause), git, minor=minor)
         minor = is_cache(path, places.root) or (change.entry.is_folder and not change.existed)
         if is_link and path in above_protected:
-            return Step(change, whole, self._refusal(path, f"{above_protected[path]} is protected"))
+            return JudgedChange(change, whole, self._refusal(path, f"{above_protected[path]} is protected"))
         try:
-            return Step(change, whole, self.policy.check_write(path), minor=minor)
+            return JudgedChange(change, whole, self.policy.check_write(path), minor=minor)
         except Refused as refusal:
-            return Step(change, whole, refusal, minor=minor)
+            return JudgedChange(change, whole, refusal, minor=minor)
 
     def _refusal(self, path: Path, cause: str) -> Refused:
         return Refused(f"cannot change {name_of(path, self.policy)}: {cause}")

@@ -1,60 +1,60 @@
 """Which of a command's changes may land when others may not. No half of a change may lose anything."""
 
-from flowrun.environment.changes.review import Step
+from flowrun.environment.changes.review import JudgedChange
 from flowrun.environment.shell.spec import writes_for_real
 from flowrun.policy.grants import WRITE, Grant
 from flowrun.policy.policy import Policy
 from flowrun.workspace.caches import is_cache
 
 
-def sort_steps(
-    policy: Policy, steps: list[Step], since: int, *, moved_out: bool
-) -> tuple[list[Step], list[Step]]:
-    """The steps that land, and the others. `since` is when the last command began.
+def select(
+    policy: Policy, judged: list[JudgedChange], since: int, *, moved_out: bool
+) -> tuple[list[JudgedChange], list[JudgedChange]]:
+    """The changes that land, and the others. `since` is when the last command began.
 
     `moved_out`: what it deleted may have gone to a folder that never lands.
     """
     held = {
         grant
-        for grant in {step.need for step in steps}
+        for grant in {item.need for item in judged}
         if isinstance(grant, Grant) and policy.decide(grant) == "allow"
     }
     shares_temp = policy.decide(WRITE) != "deny" or writes_for_real(policy)
 
-    def is_allowed(step: Step) -> bool:
-        return (shares_temp and step.need == WRITE) if step.is_temp else step.need in held
+    def is_allowed(item: JudgedChange) -> bool:
+        return (shares_temp and item.need == WRITE) if item.is_temp else item.need in held
 
-    withheld = [step for step in steps if not step.minor and not is_allowed(step)]
-    blocked = {step.whole.path for step in withheld}
-    files = [step for step in steps if not step.change.entry.is_folder]
-    changes_git = any(step.git and step.git.holds_work and not step.git.is_scratch for step in files)
+    withheld = [item for item in judged if not item.minor and not is_allowed(item)]
+    blocked = {item.whole.path for item in withheld}
+    files = [item for item in judged if not item.change.entry.is_folder]
+    changes_git = any(item.git and item.git.holds_work and not item.git.is_scratch for item in files)
     # Half of `git stash` would undo the user's work and keep it nowhere, and a commit would hold
     # the very change that was refused.
-    all_or_nothing = any(step.git.holds_work if step.git else changes_git for step in withheld)
+    all_or_nothing = any(item.git.holds_work if item.git else changes_git for item in withheld)
     # Half of `mv` would lose the file, even where its new place is an ignored one.
     keeps_deleted = (
         moved_out
         or bool(withheld)
         or any(
-            not (step.git or step.is_temp or is_allowed(step) or is_cache(step.path, policy.places.root))
-            for step in files
-            if step.change.since == since and step.change.entry.source
+            not (item.git or item.is_temp or is_allowed(item) or is_cache(item.path, policy.places.root))
+            for item in files
+            if item.change.since == since and item.change.entry.source
         )
     )
 
-    def lands(step: Step) -> bool:
-        change = step.change
-        if step.is_temp or not is_allowed(step):
-            return is_allowed(step)
-        if all_or_nothing or step.whole.path in blocked or (step.git and not changes_git):
+    def lands(item: JudgedChange) -> bool:
+        change = item.change
+        if item.is_temp or not is_allowed(item):
+            return is_allowed(item)
+        if all_or_nothing or item.whole.path in blocked or (item.git and not changes_git):
             return False
         if change.entry.source is None:
             return not keeps_deleted
         # A new folder comes with those of its files that land.
         return not (withheld and change.entry.is_folder and not change.existed)
 
-    landing: list[Step] = []
-    others: list[Step] = []
-    for step in steps:
-        (landing if lands(step) else others).append(step)
+    landing: list[JudgedChange] = []
+    others: list[JudgedChange] = []
+    for item in judged:
+        (landing if lands(item) else others).append(item)
     return landing, others

@@ -48,7 +48,7 @@ class Query:
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class FoundLine:
     number: int
     text: str
     matches: bool
@@ -59,7 +59,7 @@ class Line:
 class Found:
     counts: dict[str, int] = field(default_factory=dict)
     """Matching lines, by file."""
-    lines: dict[str, list[Line]] = field(default_factory=dict)
+    lines: dict[str, list[FoundLine]] = field(default_factory=dict)
     more: bool = False
     searched: int = 0
     skipped: list[str] = field(default_factory=list)
@@ -80,7 +80,7 @@ def search(tree: Tree, start: str, is_folder: bool, query: Query) -> Found:
                 found.searched += 1
                 if not total:
                     continue
-                items: Iterable[Line | None] = (
+                items: Iterable[FoundLine | None] = (
                     _lines(file, columns, query) if query.mode == "content" else [None]
                 )
                 for line in items:
@@ -222,7 +222,7 @@ def _line_end(block: str, at: int) -> int:
     return len(block) if end < 0 else end
 
 
-def _lines(file: BinaryIO, columns: dict[int, int], query: Query) -> Iterator[Line]:
+def _lines(file: BinaryIO, columns: dict[int, int], query: Query) -> Iterator[FoundLine]:
     file.seek(0)
     waiting = sorted(columns, reverse=True)
     for number, text in numbered_lines(file, max(waiting[-1] - query.before, 1)):
@@ -232,4 +232,4 @@ def _lines(file: BinaryIO, columns: dict[int, int], query: Query) -> Iterator[Li
             return
         if number >= waiting[-1] - query.before:
             start = max(min(columns.get(number, 0) - _WIDTH // 2, len(text) - _WIDTH), 0)
-            yield Line(number, text[start : start + _WIDTH], number in columns, len(text) <= _WIDTH)
+            yield FoundLine(number, text[start : start + _WIDTH], number in columns, len(text) <= _WIDTH)

@@ -13,7 +13,7 @@ from flowrun.core.errors import Refused, ToolError
 from flowrun.core.text import decode
 from flowrun.environment.files.encoding import Format, NotText
 from flowrun.environment.files.globbing import choices, find_files, split_pattern
-from flowrun.environment.files.index import FileIndex
+from flowrun.environment.files.helpers import FileHelpers
 from flowrun.environment.files.tree import SECRET_CAUSE, Tree, named_like_secret
 from flowrun.policy.policy import Policy
 from flowrun.workspace.writing import open_checked
@@ -31,7 +31,7 @@ class Missing(ToolError):
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class Located:
     """A path that the agent may see."""
 
     asked: Path
@@ -46,7 +46,7 @@ class Entry:
 
 
 class FileView:
-    def __init__(self, policy: Policy, index: FileIndex, layer: "Layer") -> None:
+    def __init__(self, policy: Policy, index: FileHelpers, layer: "Layer") -> None:
         self.policy = policy
         self.index = index
         self.layer = layer
@@ -66,7 +66,7 @@ class FileView:
         """Relative to the working folder, if it is inside."""
         return str(path).removeprefix(f"{self.policy.places.root}/")
 
-    async def look_up(self, path: str, verb: str = "read") -> Entry:
+    async def look_up(self, path: str, verb: str = "read") -> Located:
         """Raises Refused, whether or not anything is there."""
         with explained(verb, path):
             entry = self._entry(self.absolute(path), writing=verb in ("write", "edit"))
@@ -77,7 +77,7 @@ class FileView:
                         raise Refused(SECRET_CAUSE)
         return entry
 
-    async def existing(self, path: str, verb: str = "read") -> Entry:
+    async def existing(self, path: str, verb: str = "read") -> Located:
         entry = await self.look_up(path, verb)
         if entry.held is None:
             raise Missing(
@@ -85,7 +85,7 @@ class FileView:
             )
         return entry
 
-    async def read(self, entry: Entry, reader: Callable[[BinaryIO], Answer]) -> Answer:
+    async def read(self, entry: Located, reader: Callable[[BinaryIO], Answer]) -> Answer:
         """Runs `reader` on the open file, off the loop."""
 
         def work() -> Answer:
@@ -145,9 +145,9 @@ class FileView:
         """The real file that writing to `path` would replace."""
         given = self.absolute(path)
         seen = self.layer.resolve(given)
-        return seen if self._strays(given, seen) else self.layer.real(seen)
+        return seen if self._means_real_temp(given, seen) else self.layer.real(seen)
 
-    def _strays(self, given: Path, seen: Path) -> bool:
+    def _means_real_temp(self, given: Path, seen: Path) -> bool:
         """Whether a path means the machine's /tmp rather than the run's, as one beside the workspace does."""
         places = self.policy.places
         if self.layer.real(seen) == seen:
@@ -155,7 +155,7 @@ class FileView:
         beside = (places.workspace, places.home, places.state)
         return given.is_relative_to(places.root) or any(seen.parts[:3] == one.parts[:3] for one in beside)
 
-    def _entry(self, given: Path, *, writing: bool) -> Entry:
+    def _entry(self, given: Path, *, writing: bool) -> Located:
         seen = self.layer.resolve(given)
         # After a symlink, ".." leads somewhere else than the text suggests.
         asked = seen if ".." in given.parts else given
@@ -164,12 +164,12 @@ class FileView:
             held = None
         is_folder = held is not None and stat.S_ISDIR(held.lstat().st_mode)
         if real == seen and self.layer.owns(seen):
-            return Entry(asked, real, held, is_folder, is_own=True)
+            return Located(asked, real, held, is_folder, is_own=True)
         if (
             held is None
             and not writing
             and real != seen
-            and (self._strays(given, seen) or os.path.lexists(seen))
+            and (self._means_real_temp(given, seen) or os.path.lexists(seen))
         ):
             real = seen
         visibility = self.policy.visibility
@@ -183,7 +183,7 @@ class FileView:
             needed = f"read={real if os.path.isdir(real) else real.parent}"
             leads = "is" if seen == asked else "leads"
             raise Refused(f"it {leads} outside the workspace; that takes --allow {needed}", grant=needed)
-        return Entry(asked, real, held, is_folder, is_own=held != real)
+        return Located(asked, real, held, is_folder, is_own=held != real)
 
 
 def whole(file: BinaryIO, limit: int) -> bytes:

@@ -10,7 +10,7 @@ from pathlib import Path
 from flowrun.core import folders
 from flowrun.environment.changes.layer import Layer
 from flowrun.environment.changes.review import Review
-from flowrun.environment.files.index import FileIndex
+from flowrun.environment.files.helpers import FileHelpers
 from flowrun.environment.shell.home import environment_for, furnish, git_settings, ignore_in_git
 from flowrun.environment.shell.slots import Slots
 from flowrun.environment.shell.spec import build_spec, usable
@@ -27,7 +27,7 @@ from flowrun.workspace.git import Repository, find_repository
 class Machine:
     """What the shells of one run share. Each part is found out once, when first needed."""
 
-    def __init__(self, index: FileIndex, *, no_sandbox: bool, secrets: Collection[str]) -> None:
+    def __init__(self, index: FileHelpers, *, no_sandbox: bool, secrets: Collection[str]) -> None:
         self.index = index
         self.no_sandbox = no_sandbox
         self.secrets = {*secrets, "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY"}
@@ -69,7 +69,7 @@ def _folder_outside(roots: list[Path]) -> Path:
     return Path(tempfile.mkdtemp(prefix="flowrun-", dir=outside))
 
 
-class Box:
+class SandboxKeeper:
     def __init__(self, machine: Machine, policy: Policy, layer: Layer) -> None:
         self._machine = machine
         self._policy = policy

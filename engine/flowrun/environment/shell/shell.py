@@ -13,11 +13,11 @@ from pathlib import Path
 
 from flowrun.core.errors import Refused, Suspend, ToolError
 from flowrun.core.text import shorten, well_formed
+from flowrun.environment.changes.lander import Lander, Landing, Turn
 from flowrun.environment.changes.layer import Layer
-from flowrun.environment.changes.writes import Fate, Turn, Writes
-from flowrun.environment.files.index import FileIndex
+from flowrun.environment.files.helpers import FileHelpers
 from flowrun.environment.shell.hints import NOT_STASHED, hints, tried_stash, wanted_commit
-from flowrun.environment.shell.keeper import Box, Machine
+from flowrun.environment.shell.keeper import Machine, SandboxKeeper
 from flowrun.environment.shell.network import may_use_network, wanted_network
 from flowrun.environment.shell.spec import NETWORK
 from flowrun.policy.grants import COMMIT, Grant
@@ -79,7 +79,7 @@ class _Request:
 class Shells:
     """One for each run. `secrets` names further variables that hold model keys."""
 
-    def __init__(self, index: FileIndex, *, no_sandbox: bool, secrets: Collection[str]) -> None:
+    def __init__(self, index: FileHelpers, *, no_sandbox: bool, secrets: Collection[str]) -> None:
         self._machine = Machine(index, no_sandbox=no_sandbox, secrets=secrets)
         self._open: set[Shell] = set()
 
@@ -106,8 +106,8 @@ class Shell:
         self._policy = policy
         self._host = host
         self._among = among
-        self._box = Box(machine, policy, self.layer)
-        self._writes = Writes(policy, host, self.layer, machine.index)
+        self._keeper = SandboxKeeper(machine, policy, self.layer)
+        self._lander = Lander(policy, host, self.layer, machine.index)
         self._one_at_a_time = asyncio.Lock()
         self._numbers = itertools.count(1)
 
@@ -140,21 +140,21 @@ class Shell:
         self._warn()
         async with self._one_at_a_time, self._machine.slots.take(command):
             try:
-                result, again = await self._attempt(request, self._machine.landing)
+                result, again = await self._run_once(request, self._machine.landing)
                 if again:
                     # No other shell lands anything meanwhile, so this time it holds.
                     async with self._machine.landing:
-                        result, _ = await self._attempt(request, contextlib.nullcontext())
+                        result, _ = await self._run_once(request, contextlib.nullcontext())
             except OSError as error:
                 raise SandboxError(f"the sandbox failed: {error}") from None
         return result
 
-    async def _attempt(self, request: _Request, turn: Turn) -> tuple[CommandResult, bool]:
+    async def _run_once(self, request: _Request, turn: Turn) -> tuple[CommandResult, bool]:
         """Also tells whether the command lost a race for its files, and can safely run again."""
         notes: list[str] = []
         since = time.time_ns()
-        await self._writes.begin(since, busy=self._box.session is not None and self._box.session.busy)
-        session = await self._box.ready(notes)
+        await self._lander.begin(since, busy=self._keeper.session is not None and self._keeper.session.busy)
+        session = await self._keeper.ready(notes)
         spec, was_busy, sandbox = session.spec, session.busy, await self._machine.sandbox()
         reaches_out = spec.network or bool(spec.services or session.direct)
         command = self._command(request, session)
@@ -163,44 +163,44 @@ class Shell:
                 await stack.enter_async_context(self._host.effect(None if session.direct else []))
             code, timed_out = await session.run(command)
 
-        fate, refusal = Fate(), None
+        landing, refusal = Landing(), None
         if not self._machine.no_sandbox:
             said = [capture.tail() for capture in (command.stdout, command.stderr)]
             stashes = bool(spec.frozen) and tried_stash(request.text, said[1])
             if not spec.network and wanted_network(request.text, code, *said):
                 refusal = await self._need(NETWORK, f"reach the network with `{shorten(request.text, 120)}`")
                 if refusal is None:
-                    await self._writes.undo(since)
-                    return await self._attempt(request, turn)
+                    await self._lander.undo(since)
+                    return await self._run_once(request, turn)
             elif stashes or (spec.frozen and wanted_commit(request.text, *said)):
                 refusal = await self._need(COMMIT, "change git's state")
             notes += [f"Refused: {refusal}."] if refusal else []
             if stashes:
-                await self._writes.undo(since)
+                await self._lander.undo(since)
                 notes.append(NOT_STASHED)
             try:
-                fate = await self._writes.conclude(request.text, since, self._box.review(session), turn)
+                landing = await self._lander.conclude(request.text, since, self._keeper.review(session), turn)
             except Suspend:
                 if reaches_out and may_use_network(request.text):
                     # A resume runs a command that asked once more, unless an effect came after the question.
                     async with self._host.effect([]):
                         pass
                 raise
-            fate.failed |= stashes
+            landing.failed |= stashes
             notes += hints(request.text, code, said[0], said[1], session)
-        is_repeatable = fate.repeatable and not reaches_out and not timed_out and session.busy == was_busy
+        is_repeatable = landing.repeatable and not reaches_out and not timed_out and session.busy == was_busy
         return CommandResult(
-            code=code or int(fate.failed),
+            code=code or int(landing.failed),
             output=command.stdout,
             errors=command.stderr,
             timed_out=timed_out,
-            unsaved=fate.failed or fate.skipped,
-            discarded=fate.discarded,
-            tainted=fate.tainted,
+            unsaved=landing.failed or landing.skipped,
+            discarded=landing.discarded,
+            tainted=landing.tainted,
             sandbox=sandbox.name,
-            refusal=refusal or fate.refusal,
-            notes=notes + fate.notes,
-        ), fate.conflict and is_repeatable
+            refusal=refusal or landing.refusal,
+            notes=notes + landing.notes,
+        ), landing.conflict and is_repeatable
 
     def _warn(self) -> None:
         if self._machine.no_sandbox:
@@ -222,23 +222,25 @@ class Shell:
             raise ToolError(f"cannot run a command in {request.cwd}: there is no such folder")
         stem = session.spec.output / str(next(self._numbers))
         argv = (
-            [self._box.shell, "-c", request.command] if isinstance(request.command, str) else request.command
+            [self._keeper.shell, "-c", request.command]
+            if isinstance(request.command, str)
+            else request.command
         )
         if isinstance(request.command, str) and len(request.command.encode()) > _LONGEST_ARGUMENT:
             stem.with_suffix(".sh").write_text(request.command, encoding="utf-8")
-            argv = [self._box.shell, str(stem.with_suffix(".sh"))]
+            argv = [self._keeper.shell, str(stem.with_suffix(".sh"))]
         output, errors = (Capture(request.limit, stem.with_suffix(end)) for end in (".stdout", ".stderr"))
-        environment = self._box.environment(session, request.cwd)
+        environment = self._keeper.environment(session, request.cwd)
         return Command(argv, request.cwd, environment, request.stdin, request.timeout, output, errors)
 
     @contextlib.asynccontextmanager
     async def tunnel(self, port: int) -> AsyncIterator[int]:
         """A port on the host's loopback that leads to a server which this agent left running."""
-        session = self._box.session
+        session = self._keeper.session
         if session is None or not await session.serves(port):
             raise ToolError(f"no process of this agent listens on port {port}")
         async with self._one_at_a_time:
-            await self._box.catch_up(session)
+            await self._keeper.catch_up(session)
 
         async def connect() -> Streams:
             return await asyncio.open_connection(sock=await session.open_socket(port=port))
@@ -252,4 +254,4 @@ class Shell:
 
     async def close(self) -> None:
         self._among.discard(self)
-        await self._box.close()
+        await self._keeper.close()

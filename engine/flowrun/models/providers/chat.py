@@ -10,12 +10,12 @@ import openai
 
 from flowrun.core.errors import CallRejected, Suspend
 from flowrun.core.messages import Request
-from flowrun.models.exchange import Attempt
+from flowrun.models.exchange import Exchange
 from flowrun.models.names import split
 from flowrun.models.providers.chat_reply import ChatReply
 from flowrun.models.providers.chat_request import chat_body
 from flowrun.models.providers.endpoint import NO_KEY, Endpoint
-from flowrun.models.providers.errors import Refusal
+from flowrun.models.providers.errors import ServerError
 from flowrun.models.providers.streaming import HttpBackend, client_options, encode
 
 # Nothing says which of these a model takes, except its refusing them. The request works without.
@@ -42,7 +42,7 @@ class ChatBackend(HttpBackend):
             body = {key: value for key, value in body.items() if key not in refused}
             try:
                 return await self._open(body)
-            except Refusal as refusal:
+            except ServerError as refusal:
                 named = {
                     key for key, words in _OPTIONAL.items() if key in body and words.search(refusal.text)
                 }
@@ -56,13 +56,13 @@ class ChatBackend(HttpBackend):
                 "/chat/completions", cast_to=httpx2.Response, content=encode(body), stream=True
             )
         except openai.APIStatusError as error:
-            raise Refusal(error.body, error.status_code, error.response.headers) from None
+            raise ServerError(error.body, error.status_code, error.response.headers) from None
         except openai.APIConnectionError as error:
             raise self._broken("no connection", error.__cause__ or error) from None
         return cast(httpx2.Response, response)
 
-    def _reader(self, request: Request, attempt: Attempt) -> ChatReply:
-        return ChatReply(request, attempt)
+    def _reader(self, request: Request, exchange: Exchange) -> ChatReply:
+        return ChatReply(request, exchange)
 
     async def close(self) -> None:
         await self._client.close()

@@ -6,8 +6,8 @@ from typing import Any
 
 from flowrun.core.messages import Block, Reply, Request
 from flowrun.models.blocks import estimated_usage, fit_to_keep, tool_input
-from flowrun.models.exchange import Attempt, Transient
-from flowrun.models.providers.errors import Refusal
+from flowrun.models.exchange import Exchange, Transient
+from flowrun.models.providers.errors import ServerError
 
 _STOP_REASONS = {
     "stop": "end_turn",
@@ -25,9 +25,9 @@ class _Call:
 
 
 class ChatReply:
-    def __init__(self, request: Request, attempt: Attempt) -> None:
+    def __init__(self, request: Request, exchange: Exchange) -> None:
         self._request = request
-        self._usage = attempt.usage
+        self._usage = exchange.usage
         self._text: list[str] = []
         self._calls: list[_Call] = []
         self._by_index: dict[int | None, _Call] = {}
@@ -36,7 +36,7 @@ class ChatReply:
 
     def take(self, event: dict[str, Any]) -> bool:
         if event.get("error"):
-            raise Refusal(event)
+            raise ServerError(event)
         if usage := event.get("usage"):
             cached = int((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
             self._usage.input_tokens = int(usage.get("prompt_tokens") or cached) - cached

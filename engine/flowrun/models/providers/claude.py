@@ -8,15 +8,15 @@ import httpx2
 
 from flowrun.core.errors import Suspend
 from flowrun.core.messages import Request
-from flowrun.models.exchange import Attempt
+from flowrun.models.exchange import Exchange
 from flowrun.models.names import split
 from flowrun.models.providers.claude_reply import ClaudeReply
 from flowrun.models.providers.claude_request import claude_body
 from flowrun.models.providers.endpoint import NO_KEY, Endpoint
-from flowrun.models.providers.errors import Refusal
+from flowrun.models.providers.errors import ServerError
 from flowrun.models.providers.streaming import HttpBackend, client_options, encode
 
-Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
+_SdkClient = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
 
 
 class ClaudeBackend(HttpBackend):
@@ -34,19 +34,19 @@ class ClaudeBackend(HttpBackend):
                 "/v1/messages", cast_to=httpx2.Response, stream=True, **payload
             )
         except anthropic.APIStatusError as error:
-            raise Refusal(error.body, error.status_code, error.response.headers) from None
+            raise ServerError(error.body, error.status_code, error.response.headers) from None
         except anthropic.APIConnectionError as error:
             raise self._broken("no connection", error.__cause__ or error) from None
         return response
 
-    def _reader(self, request: Request, attempt: Attempt) -> ClaudeReply:
-        return ClaudeReply(attempt)
+    def _reader(self, request: Request, exchange: Exchange) -> ClaudeReply:
+        return ClaudeReply(exchange)
 
     async def close(self) -> None:
         await self._client.close()
 
 
-def _client(endpoint: Endpoint) -> Client:
+def _client(endpoint: Endpoint) -> _SdkClient:
     config, key = endpoint.config, endpoint.key
     options: dict[str, Any] = {
         "base_url": config.base_url,

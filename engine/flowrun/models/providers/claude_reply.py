@@ -5,8 +5,8 @@ from typing import Any
 
 from flowrun.core.messages import Block, Reply
 from flowrun.models.blocks import fit_to_keep, tool_input
-from flowrun.models.exchange import Attempt, Transient
-from flowrun.models.providers.errors import Refusal
+from flowrun.models.exchange import Exchange, Transient
+from flowrun.models.providers.errors import ServerError
 
 _USAGE = {
     "input_tokens": "input_tokens",
@@ -20,8 +20,8 @@ _CUT_OFF = ("max_tokens", "model_context_window_exceeded", "refusal")
 
 
 class ClaudeReply:
-    def __init__(self, attempt: Attempt) -> None:
-        self._usage = attempt.usage
+    def __init__(self, exchange: Exchange) -> None:
+        self._usage = exchange.usage
         self._blocks: dict[int, Block] = {}
         self._pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
         self._stop_reason: str | None = None
@@ -38,7 +38,7 @@ class ClaudeReply:
                 self._stop_reason = event["delta"].get("stop_reason") or self._stop_reason
                 self._count(event.get("usage"))
             case "error":
-                raise Refusal(event)
+                raise ServerError(event)
             case "ping":
                 return False
         return True

@@ -34,7 +34,7 @@ _STATUS_OF_TYPE = {
 }
 
 
-class Refusal(Exception):
+class ServerError(Exception):
     """An error as the server sent it: in place of a reply, or inside one (status None)."""
 
     def __init__(

@@ -6,8 +6,8 @@ import json
 from collections.abc import AsyncIterator, Callable
 from typing import TYPE_CHECKING, Any
 
-from flowrun.models.exchange import Attempt, Transient
-from flowrun.models.providers.errors import Refusal
+from flowrun.models.exchange import Exchange, Transient
+from flowrun.models.providers.errors import ServerError
 
 if TYPE_CHECKING:
     import httpx2
@@ -16,11 +16,11 @@ _LINGER_SECONDS = 0.5
 _decode = json.JSONDecoder().decode
 
 
-async def read_events(response: "httpx2.Response", attempt: Attempt, take: Callable[[Any], bool]) -> None:
+async def read_events(response: "httpx2.Response", exchange: Exchange, take: Callable[[Any], bool]) -> None:
     """Gives each event to `take`, which says whether it was more than a ping."""
     rest, began = b"", False
     try:
-        attempt.answered(dict(response.headers.items()))
+        exchange.answered(dict(response.headers.items()))
         chunks = response.aiter_bytes()
         async for chunk in chunks:
             *events, rest = (rest + chunk).replace(b"\r\n", b"\n").split(b"\n\n")
@@ -28,18 +28,18 @@ async def read_events(response: "httpx2.Response", attempt: Attempt, take: Calla
             for event in events:
                 data = _data(event)
                 if data == "[DONE]" or event.startswith(b"event: message_stop"):
-                    attempt.progress()
+                    exchange.progress()
                     await _drain(chunks)
                     return
                 advanced |= bool(data) and _give(data, take)
             began |= advanced
-            (attempt.progress if advanced else attempt.ping)()
+            (exchange.progress if advanced else exchange.ping)()
     finally:
         await response.aclose()
     kind = response.headers.get("content-type", "").partition(";")[0]
     if not began and kind in ("text/html", "application/json"):
         # Asking again would get the same, and might be billed each time.
-        raise Refusal(f"{kind} in place of a stream: {rest[:500].decode(errors='replace')}", 200)
+        raise ServerError(f"{kind} in place of a stream: {rest[:500].decode(errors='replace')}", 200)
 
 
 async def _drain(chunks: AsyncIterator[bytes]) -> None:

@@ -11,9 +11,9 @@ from pydantic_core import PydanticSerializationError, to_json
 from flowrun.core.errors import FlowrunError, Suspend
 from flowrun.core.messages import Reply, Request
 from flowrun.core.text import well_formed
-from flowrun.models.exchange import Attempt, Transient
+from flowrun.models.exchange import Exchange, Transient
 from flowrun.models.providers.endpoint import Endpoint
-from flowrun.models.providers.errors import Refusal
+from flowrun.models.providers.errors import ServerError
 from flowrun.models.providers.headers import retry_after
 from flowrun.models.providers.sse import read_events
 
@@ -33,21 +33,21 @@ class HttpBackend(ABC):
         """Opens the stream. Raises Refusal or Transient."""
 
     @abstractmethod
-    def _reader(self, request: Request, attempt: Attempt) -> Reader: ...
+    def _reader(self, request: Request, exchange: Exchange) -> Reader: ...
 
-    async def send(self, request: Request, attempt: Attempt) -> Reply:
+    async def send(self, request: Request, exchange: Exchange) -> Reply:
         try:
-            return await self._exchange(request, attempt)
-        except Refusal as refusal:
+            return await self._exchange(request, exchange)
+        except ServerError as refusal:
             # A limit's reset is when all of it is back; retry-after is when enough of it is.
             if retry_after(refusal.headers) is None:
-                attempt.answered(refusal.headers)
+                exchange.answered(refusal.headers)
             raise refusal.meaning(request.model, self._endpoint) from None
 
-    async def _exchange(self, request: Request, attempt: Attempt) -> Reply:
+    async def _exchange(self, request: Request, exchange: Exchange) -> Reply:
         try:
             response = await self._post(request)
-        except (Refusal, Transient, FlowrunError):
+        except (ServerError, Transient, FlowrunError):
             raise
         except httpx2.HTTPError as error:
             raise self._broken("the connection broke", error) from None
@@ -55,10 +55,10 @@ class HttpBackend(ABC):
             # All that an SDK does before it sends is to find its credentials.
             cause = self._endpoint.redact(f"{type(error).__name__}: {error}")
             raise Suspend(f'provider "{self._endpoint.name}" has no usable credentials ({cause})') from None
-        reader = self._reader(request, attempt)
+        reader = self._reader(request, exchange)
         try:
-            await read_events(response, attempt, reader.take)
-        except (Refusal, Transient, FlowrunError):
+            await read_events(response, exchange, reader.take)
+        except (ServerError, Transient, FlowrunError):
             raise
         except Exception as error:
             # What has arrived whole is paid for, whatever became of the connection afterwards.

@@ -18,7 +18,7 @@ from flowrun.record import events as e
 from flowrun.record.state import CallState
 from flowrun.run.calls.host import CallHost
 from flowrun.run.calls.plans import AgentPlan, digest_of
-from flowrun.run.schedule.cache_groups import Head
+from flowrun.run.schedule.cache_groups import CacheGroup
 from flowrun.run.services import Services
 from flowrun.tools.base import Tool
 from flowrun.tools.skill import SkillTool
@@ -39,7 +39,7 @@ class Agents:
         self._openings: dict[tuple[Any, ...], _Opening] = {}
         self._surroundings: dict[tuple[Path, str | None], tuple[Path | None, dict[str, Skill]]] = {}
 
-    async def run(self, call: CallState, plan: AgentPlan, head: Head | None) -> Answer:
+    async def run(self, call: CallState, plan: AgentPlan, head: CacheGroup | None) -> Answer:
         services, options = self._services, plan.options
         if not call.started_seq:
             services.limits.check_budget()
@@ -75,7 +75,7 @@ class Agents:
             raise CallRejected(str(error)) from None
         return services.workspace
 
-    async def _work(self, call: CallState, plan: AgentPlan, head: Head | None, root: Path) -> Answer:
+    async def _work(self, call: CallState, plan: AgentPlan, head: CacheGroup | None, root: Path) -> Answer:
         services, options, agent_type = self._services, plan.options, plan.agent_type
         host = CallHost(services, call, head, options.stall_ms / 1000 if options.stall_ms else None)
         plugin_root, skills = self._surroundings_of(plan)

@@ -13,7 +13,7 @@ from flowrun.record.recorder import Recorder
 from flowrun.record.runs import RunFiles
 from flowrun.workspace.snapshot import Snapshots
 
-Files = dict[str, str]
+_Tokens = dict[str, str]
 
 _ANY = "*"
 """The token of a file whose changes do not count."""
@@ -22,14 +22,14 @@ _TEMP_FILES = 100
 
 
 class _Look(NamedTuple):
-    project: Files
+    project: _Tokens
     outside: object
     inside: object
     """Unlike `project`, this shows a change to an ignored file."""
-    temp: Files
+    temp: _Tokens
 
 
-class Changes:
+class Effects:
     def __init__(
         self, workspace: Path, files: RunFiles, recorder: Recorder, scripts: Collection[Path]
     ) -> None:
@@ -39,7 +39,7 @@ class Changes:
         self._snapshots = {workspace: Snapshots(workspace, [files.home])}
         outputs = [Path(os.path.realpath(f"/dev/fd/{stream}")) for stream in (1, 2)]
         self._exempt = self._relative([*scripts, *outputs])
-        self._found: Files = {}
+        self._found: _Tokens = {}
 
     async def foreign(self) -> list[str]:
         """The paths that changed since the run last saw them, in ways that it did not cause."""
@@ -130,7 +130,7 @@ class Changes:
                 )
             )
 
-    async def _take(self, root: Path, names: list[str] | None = None) -> Files:
+    async def _take(self, root: Path, names: list[str] | None = None) -> _Tokens:
         if not root.is_dir():
             return {}
         if root not in self._snapshots:
@@ -150,7 +150,7 @@ class Changes:
         ]
 
 
-def _differing(before: Mapping[str, str | None], after: Files) -> list[str]:
+def _differing(before: Mapping[str, str | None], after: _Tokens) -> list[str]:
     return [path for path in before.keys() | after.keys() if before.get(path) != after.get(path)]
 
 

@@ -13,7 +13,7 @@ from flowrun.policy.places import Places
 from flowrun.policy.policy import Policy
 from flowrun.record import events as e
 from flowrun.record.state import CallState
-from flowrun.run.schedule.cache_groups import Head
+from flowrun.run.schedule.cache_groups import CacheGroup
 from flowrun.run.services import Services
 from flowrun.tools.base import ToolContext
 
@@ -22,7 +22,7 @@ class CallHost:
     """Is the Host of the call's tools, the Watcher of its requests, and the Outside of its agent."""
 
     def __init__(
-        self, services: Services, call: CallState, head: Head | None, stall_seconds: float | None
+        self, services: Services, call: CallState, head: CacheGroup | None, stall_seconds: float | None
     ) -> None:
         self.call = call
         self.model = call.model or ""

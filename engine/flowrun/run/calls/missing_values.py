@@ -9,7 +9,7 @@ _CODE_AFTER = re.compile(r"[;`]| (?:behaviou?r|variable|name|reference|symbol|me
 _LOOKS = 20
 
 
-def slips(prompt: str, source: str) -> list[str]:
+def missing_values(prompt: str, source: str) -> list[str]:
     words = [word for word in ("undefined", "[object Object]") if word in prompt]
     return [word for word in words if any(_inserted(prompt, hit, source) for hit in _hits(word, prompt))]
 

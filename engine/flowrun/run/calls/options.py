@@ -35,7 +35,7 @@ class ScriptOptions(Data):
     phase: Any = None
 
 
-class Options(ScriptOptions):
+class AgentOptions(ScriptOptions):
     result_schema: Any = Field(None, alias="schema")
     effort: Annotated[Effort | None, BeforeValidator(_folded)] = None
     model: str | None = None
@@ -55,7 +55,7 @@ class Options(ScriptOptions):
     timeout_ms: Milliseconds | None = None
 
 
-OPTION_NAMES = tuple(field.alias or to_camel(name) for name, field in Options.model_fields.items())
+OPTION_NAMES = tuple(field.alias or to_camel(name) for name, field in AgentOptions.model_fields.items())
 _POLICY_OPTIONS = (
     "readOnly",
     "grants",
@@ -81,9 +81,9 @@ _OTHER_SPELLINGS = {
 T = TypeVar("T", bound=ScriptOptions)
 
 
-def parse_options(given: Mapping[str, Any]) -> tuple[Options, list[str]]:
+def parse_options(given: Mapping[str, Any]) -> tuple[AgentOptions, list[str]]:
     """The options and warnings about them. Raises CallRejected."""
-    options, warnings = parse_as(Options, given, "agent()")
+    options, warnings = parse_as(AgentOptions, given, "agent()")
     if options.isolation and options.worktree:
         raise CallRejected("agent() takes isolation or worktree, not both")
     if options.evidence and options.result_schema is None:

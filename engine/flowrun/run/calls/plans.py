@@ -13,7 +13,14 @@ from flowrun.definitions.agent_types import AgentType, AgentTypes
 from flowrun.models.pool import ModelPool
 from flowrun.policy.grants import Grant
 from flowrun.policy.narrowing import Narrowing
-from flowrun.run.calls.options import Milliseconds, Options, Rules, ScriptOptions, parse_as, parse_options
+from flowrun.run.calls.options import (
+    AgentOptions,
+    Milliseconds,
+    Rules,
+    ScriptOptions,
+    parse_as,
+    parse_options,
+)
 from flowrun.script.loader import Workflow
 from flowrun.script.messages import Requested
 
@@ -44,7 +51,7 @@ class AgentPlan:
     digest: str
     workflow: Workflow
     narrowing: Narrowing
-    options: Options
+    options: AgentOptions
     agent_type: AgentType
     model: str
     model_name: str

@@ -11,7 +11,7 @@ from flowrun.run.calls.plans import digest_of
 from flowrun.workspace.worktrees.store import Worktree, Worktrees
 
 
-class Trees:
+class RunWorktrees:
     def __init__(self, workspace: Path, files: RunFiles, recorder: Recorder) -> None:
         self._worktrees = Worktrees(workspace, files.worktrees, files.id)
         self._recorder = recorder

@@ -10,7 +10,7 @@ from flowrun.core.errors import ScriptError, Suspend
 from flowrun.record import events as e
 from flowrun.run.replay.history import History
 from flowrun.run.replay.lineage import Misplaced
-from flowrun.run.replay.matching import Calls, Waiting, settlement_of
+from flowrun.run.replay.matching import CallMatcher, Waiting, settlement_of
 from flowrun.run.schedule.limits import DRY_RUN_ROUNDS
 from flowrun.run.schedule.scheduler import Job, Scheduler
 from flowrun.run.services import Services
@@ -24,7 +24,9 @@ _GRACE_SECONDS = 20
 
 
 class Driver:
-    def __init__(self, services: Services, interpreter: Interpreter, calls: Calls, history: History) -> None:
+    def __init__(
+        self, services: Services, interpreter: Interpreter, calls: CallMatcher, history: History
+    ) -> None:
         self._services = services
         self._recorder = services.recorder
         self._interpreter = interpreter

@@ -14,9 +14,9 @@ from flowrun.record.state import CallState, RunState
 from flowrun.record.store import Record
 from flowrun.run.calls.plans import digest_of
 
-Place = tuple[str, int]
+_Position = tuple[str, int]
 """A cause, and which of its worktrees is meant."""
-Corrections = dict[Place, str | None]
+Corrections = dict[_Position, str | None]
 """The key of the worktree that a place must get; None for a new one."""
 
 _NAME = re.compile(r"tree-(\d+)(-\d+)?")
@@ -37,7 +37,7 @@ class Lineage:
         self._by_label = {label: key for key, label in labels.items() if times[label] == 1}
         self._order: dict[str, int] = {"": 0}
         self._asked: Counter[str] = Counter()
-        self._guessed: dict[str, Place] = {}
+        self._guessed: dict[str, _Position] = {}
         self._wrong: set[str] = set()
         self._tasks: defaultdict[str, set[str]] = defaultdict(set)
         self._builders: dict[str, str] = {}

@@ -14,13 +14,13 @@ from flowrun.executors import prompts
 from flowrun.policy.grants import Grant
 from flowrun.record import events as e
 from flowrun.record.state import CallState
-from flowrun.run.calls.missing_values import slips
+from flowrun.run.calls.missing_values import missing_values
 from flowrun.run.calls.plans import AgentPlan, Plan, Planner, StepPlan, describe, digest_of, may_write
 from flowrun.run.calls.steps import need_is_met
 from flowrun.run.replay.history import History, Past
 from flowrun.run.replay.lineage import Corrections, Lineage
 from flowrun.run.replay.repeats import Repeats
-from flowrun.run.schedule.cache_groups import Heads
+from flowrun.run.schedule.cache_groups import CacheGroups
 from flowrun.run.schedule.scheduler import Job
 from flowrun.run.services import Services
 from flowrun.script.args import ABSENT, check_args
@@ -49,7 +49,7 @@ class Waiting:
         return self.settlement is not None or (self.call is not None and self.call.finished_seq > 0)
 
 
-class Calls:
+class CallMatcher:
     def __init__(
         self,
         services: Services,
@@ -68,7 +68,7 @@ class Calls:
         self._catalog = Catalog(services.workspace, no_project=no_project)
         self._workflows = {str(workflow.path): workflow}
         self._occurrences: Counter[str] = Counter()
-        self._heads = Heads(self._prompt_at)
+        self._heads = CacheGroups(self._prompt_at)
         self.lineage = Lineage(self._recorder.record, services.state, corrections)
         self.repeats = Repeats(self._recorder.record, services.state)
         self._settled: dict[int, str] = {0: ""}
@@ -162,7 +162,7 @@ class Calls:
 
     def _identify(self, request: Requested, plan: Plan, text: str) -> str:
         if isinstance(plan, AgentPlan):
-            for word in slips(text, plan.workflow.source):
+            for word in missing_values(text, plan.workflow.source):
                 self._services.warn(
                     f'{request.where}: the prompt contains "{word}"; a value is missing or not text'
                 )

@@ -9,7 +9,7 @@ MIN_HEAD = 4096
 
 
 @dataclass(slots=True)
-class Head:
+class CacheGroup:
     first: int
     """The seq of the first member's CallIssued event. Its prompt is read back only if a sibling comes."""
     text: str | None = None
@@ -32,16 +32,16 @@ class Head:
             self.leader = None
 
 
-class Heads:
+class CacheGroups:
     def __init__(self, prompt_at: Callable[[int], str]) -> None:
         self._prompt_at = prompt_at
-        self._heads: dict[tuple[str, int], Head] = {}
+        self._heads: dict[tuple[str, int], CacheGroup] = {}
 
-    def join(self, plan: str, prompt: str, seq: int) -> Head | None:
+    def join(self, plan: str, prompt: str, seq: int) -> CacheGroup | None:
         """Only calls of one plan are siblings: the cache is keyed by their model, tools and system prompt."""
         if len(prompt) < MIN_HEAD:
             return None
-        head = self._heads.setdefault((plan, hash(prompt[:MIN_HEAD])), Head(seq))
+        head = self._heads.setdefault((plan, hash(prompt[:MIN_HEAD])), CacheGroup(seq))
         if head.first != seq and not (head.text and prompt.startswith(head.text)):
             head.text, head.warm = _common_head(head.text or self._prompt_at(head.first), prompt), False
         return head

@@ -12,7 +12,7 @@ from flowrun.record.state import CallState
 from flowrun.run.calls.agents import Agents
 from flowrun.run.calls.plans import AgentPlan, Plan
 from flowrun.run.calls.steps import run_step
-from flowrun.run.schedule.cache_groups import Head
+from flowrun.run.schedule.cache_groups import CacheGroup
 from flowrun.run.services import Services
 
 _STEPS_AT_ONCE = 64
@@ -25,7 +25,7 @@ class Job:
     request: int
     call: CallState
     plan: Plan
-    head: Head | None = None
+    head: CacheGroup | None = None
     cancelled: bool = False
 
 

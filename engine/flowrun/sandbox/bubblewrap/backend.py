@@ -13,7 +13,7 @@ from typing import Final
 from flowrun.core.processes.sockets import socket_pair
 from flowrun.environment.changes.layer import TEMP, Layer
 from flowrun.sandbox.base import SandboxError, Spec
-from flowrun.sandbox.bubblewrap.forwarding import Services
+from flowrun.sandbox.bubblewrap.forwarding import Forwarder
 from flowrun.sandbox.bubblewrap.mounts import Mounts
 from flowrun.sandbox.relay import Relay
 from flowrun.sandbox.session import SUPERVISOR, Session, python
@@ -36,7 +36,7 @@ class Bubblewrap:
         session.temp = TEMP if layer.real(TEMP) != TEMP else layer.shared_temp
         session.direct = tuple(filter(Path.is_file, spec.direct))
         mounts = await asyncio.to_thread(Mounts, spec, layer)
-        services = Services(() if spec.network else spec.services)
+        services = Forwarder(() if spec.network else spec.services)
         if hosts := services.hosts_file():
             mounts.replace(Path("/etc/hosts"), hosts)
         options = [*_ISOLATION, *([] if spec.network else ["--unshare-net"]), *mounts.arguments()]

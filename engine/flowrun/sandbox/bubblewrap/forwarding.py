@@ -21,7 +21,7 @@ _LOOPBACK = (ipaddress.ip_address("127.0.0.1"), ipaddress.ip_address("::1"))
 _FIRST_NAMED = ipaddress.ip_address("127.77.0.1")
 
 
-class Services:
+class Forwarder:
     def __init__(self, services: Sequence[tuple[str, int]]) -> None:
         self._services = services
         names = [host for host, _ in services if host != "localhost" and _literal(host) is None]

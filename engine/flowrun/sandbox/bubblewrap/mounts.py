@@ -20,7 +20,7 @@ class Mounts:
     def __init__(self, spec: Spec, layer: Layer) -> None:
         self._spec = spec
         self._layer = layer
-        self._steps: list[tuple[Path, list[str | Path]]] = []
+        self._mounts: list[tuple[Path, list[str | Path]]] = []
         self._last: list[str | Path] = []
         self._absent: set[Path] = set()
         self._host_mounts = _host_mounts()
@@ -60,12 +60,12 @@ class Mounts:
 
     def arguments(self) -> list[str]:
         fixed = ["--proc", "/proc", "--dev", "/dev", "--size", _SHARED_MEMORY_BYTES, "--tmpfs", "/dev/shm"]
-        by_depth = sorted(self._steps, key=lambda step: len(step[0].parts))
-        steps = [word for _, words in by_depth for word in words]
-        return [str(word) for word in (*fixed, *steps, *self._last, "--remount-ro", "/")]
+        by_depth = sorted(self._mounts, key=lambda mount: len(mount[0].parts))
+        mounted = [word for _, words in by_depth for word in words]
+        return [str(word) for word in (*fixed, *mounted, *self._last, "--remount-ro", "/")]
 
     def _add(self, at: Path, *words: str | Path) -> None:
-        self._steps.append((at, [*words, at]))
+        self._mounts.append((at, [*words, at]))
 
     def _holds_mount(self, folder: Path) -> Path | None:
         return next((one for one in self._host_mounts if one != folder and folder in ancestry(one)), None)

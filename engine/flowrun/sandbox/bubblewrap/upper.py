@@ -5,7 +5,7 @@ import os
 import stat
 from pathlib import Path
 
-from flowrun.sandbox.copies import Entry, is_folder, make_like, remove, status_of, walk_own
+from flowrun.sandbox.copies import Copied, is_folder, make_like, remove, status_of, walk_own
 
 _OPAQUE = "user.overlay.opaque"
 
@@ -38,12 +38,12 @@ class Upper:
         folder = self.folder / relative
         return folder if relative.parts and is_folder(folder) and folder.resolve() == folder else None
 
-    def scan(self) -> dict[Path, Entry]:
+    def scan(self) -> dict[Path, Copied]:
         found = {}
         replaced: set[Path] = set()
         for relative, status in walk_own(self.folder):
             path = self.folder / relative
-            found[relative] = Entry(None) if stat.S_ISCHR(status.st_mode) else Entry(path, status)
+            found[relative] = Copied(None) if stat.S_ISCHR(status.st_mode) else Copied(path, status)
             if stat.S_ISDIR(status.st_mode) and (relative.parent in replaced or _is_opaque(path)):
                 replaced.add(relative)
                 self._spell_out(relative)

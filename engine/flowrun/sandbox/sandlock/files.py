@@ -15,9 +15,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import PurePath
 
-from flowrun.sandbox.sandlock.system_calls import Answer, Call, Descriptor, read, read_string, signed
+from flowrun.sandbox.sandlock.system_calls import Descriptor, Responder, SystemCall, read, read_string, signed
 
-Spot = tuple[int | None, int | None]
+PathArgument = tuple[int | None, int | None]
 """Which arguments of a call are a descriptor and a path that counts from it."""
 
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW = -100, 0x100
@@ -26,7 +26,7 @@ _PLAIN, _AT, _OPEN_FILE = (None, 0), (0, 1), (0, None)
 _TEMP_LINK = re.compile(r"^/tmp/flowrun-temp-\w+(?=/|$)")
 
 # They only look, so they may follow a symlink anywhere. With the argument and size of what they fill in.
-_LOOKING: dict[str, tuple[Spot, int | None, int]] = {
+_LOOKING: dict[str, tuple[PathArgument, int | None, int]] = {
     "stat": (_PLAIN, 1, _STAT_BYTES),
     "lstat": (_PLAIN, 1, _STAT_BYTES),
     "newfstatat": (_AT, 2, _STAT_BYTES),
@@ -38,7 +38,7 @@ _LOOKING: dict[str, tuple[Spot, int | None, int]] = {
     "faccessat2": (_AT, None, 0),
 }
 # They change an entry of a folder, and follow no symlink in its place.
-_NAMING: dict[str, tuple[Spot, ...]] = {
+_NAMING: dict[str, tuple[PathArgument, ...]] = {
     **dict.fromkeys(("mkdir", "rmdir", "unlink"), (_PLAIN,)),
     **dict.fromkeys(("mkdirat", "unlinkat"), (_AT,)),
     **dict.fromkeys(("rename", "link"), (_PLAIN, (None, 1))),
@@ -51,7 +51,7 @@ _ATTRIBUTES = ("setxattr", "lsetxattr", "fsetxattr", "removexattr", "lremovexatt
 _UNSUPPORTED = ("fchmodat2", "setxattrat", "removexattrat", "file_setattr", "utime", "utimes", "futimesat")
 
 
-class Files:
+class FileCalls:
     def __init__(self, writable: Sequence[str], moved: Mapping[str, str]) -> None:
         """`moved` gives the folder that stands for each, which may be itself. The deepest comes first."""
         self._writable = tuple(f"{folder}/" for folder in writable)
@@ -65,7 +65,7 @@ class Files:
         """The first to open `path` gets `descriptor`."""
         self._offered[path] = descriptor
 
-    def calls(self) -> dict[str, Answer]:
+    def calls(self) -> dict[str, Responder]:
         return {
             "open": partial(self._open, _PLAIN, 1),
             "openat": partial(self._open, _AT, 2),
@@ -84,7 +84,7 @@ class Files:
             **dict.fromkeys(_UNSUPPORTED, partial(_fail, errno.ENOSYS)),
         }
 
-    def _path(self, call: Call, spot: Spot) -> str:
+    def _path(self, call: SystemCall, spot: PathArgument) -> str:
         """What the caller names, as a path that means the same here."""
         start, name = (None if at is None else call.args[at] for at in spot)
         path = read_string(call, name) if name else ""
@@ -123,11 +123,11 @@ class Files:
         with self._own(folder) as pinned:
             yield f"{pinned}/{name}"
 
-    def _repeat(self, call: Call, replaced: Mapping[int, object]) -> int:
+    def _repeat(self, call: SystemCall, replaced: Mapping[int, object]) -> int:
         arguments = [replaced.get(at, ctypes.c_ulong(value)) for at, value in enumerate(call.args)]
         return _checked(self._libc.syscall(call.syscall_nr, *arguments))
 
-    def _open(self, spot: Spot, flags_at: int, call: Call) -> Descriptor | None:
+    def _open(self, spot: PathArgument, flags_at: int, call: SystemCall) -> Descriptor | None:
         path, flags = self._path(call, spot), signed(call.args[flags_at])
         if path in self._offered:
             return Descriptor(self._offered.pop(path))
@@ -146,7 +146,7 @@ class Files:
         """A symlink to a real file, such as a venv's python, is read as the kernel finds it."""
         return not flags & os.O_NOFOLLOW and not f"{os.path.realpath(moved)}/".startswith(self._writable)
 
-    def _look(self, spot: Spot, fills: int | None, size: int, call: Call) -> int | None:
+    def _look(self, spot: PathArgument, fills: int | None, size: int, call: SystemCall) -> int | None:
         if (moved := self._move(self._path(call, spot))) is None:
             return None
         replaced: dict[int, object] = {spot[1] or 0: os.fsencode(moved)}
@@ -158,7 +158,7 @@ class Files:
         call.write(call.args[fills], buffer.raw[: size or result])
         return result
 
-    def _name(self, name: str, spots: tuple[Spot, ...], call: Call) -> int | None:
+    def _name(self, name: str, spots: tuple[PathArgument, ...], call: SystemCall) -> int | None:
         paths = [self._path(call, spot) for spot in spots]
         moved = [self._move(path) or path for path in paths]
         if moved == paths:
@@ -173,31 +173,33 @@ class Files:
                 replaced[4] = 0
             return self._repeat(call, replaced)
 
-    def _read_attributes(self, call: Call) -> int | None:
+    def _read_attributes(self, call: SystemCall) -> int | None:
         return _fail(errno.ENOTSUP, call) if self._move(self._path(call, _PLAIN)) else None
 
-    def _target(self, call: Call, spot: Spot, flags: int = 0) -> contextlib.AbstractContextManager[str]:
+    def _target(
+        self, call: SystemCall, spot: PathArgument, flags: int = 0
+    ) -> contextlib.AbstractContextManager[str]:
         path = self._path(call, spot)
         return self._own(self._move(path) or path, flags)
 
-    def _chmod(self, spot: Spot, mode_at: int, call: Call) -> int:
+    def _chmod(self, spot: PathArgument, mode_at: int, call: SystemCall) -> int:
         with self._target(call, spot) as own:
             os.chmod(own, call.args[mode_at] & 0o1777)
         return 0
 
-    def _chown(self, spot: Spot, owner_at: int, call: Call) -> int:
+    def _chown(self, spot: PathArgument, owner_at: int, call: SystemCall) -> int:
         """With no capabilities there is no other owner to give a file to, so nothing needs doing."""
         if signed(call.args[owner_at]) not in (-1, os.geteuid()):
             raise OSError(errno.EPERM, "")
         return 0
 
-    def _utimensat(self, call: Call) -> int:
+    def _utimensat(self, call: SystemCall) -> int:
         times = read(call, call.args[2], 32) if call.args[2] else None
         with self._target(call, _AT, os.O_NOFOLLOW if call.args[3] & _AT_SYMLINK_NOFOLLOW else 0) as own:
             return _checked(self._libc.utimensat(_AT_FDCWD, os.fsencode(own), times, 0))
 
 
-def _fail(number: int, call: Call) -> int:
+def _fail(number: int, call: SystemCall) -> int:
     raise OSError(number, "")
 
 

@@ -14,7 +14,7 @@ import sys
 import threading
 from typing import Any
 
-from flowrun.sandbox.sandlock.files import Files
+from flowrun.sandbox.sandlock.files import FileCalls
 from flowrun.sandbox.sandlock.network import Network
 from flowrun.sandbox.sandlock.system_calls import handlers
 from flowrun.sandbox.supervisor import adopt_orphans, end_descendants
@@ -83,7 +83,7 @@ def main(path: str) -> None:
         net_allow=(rules := _network_rules(settings)),
         net_allow_bind=["*"],
     )
-    files = Files(settings["writable"], dict(settings["moved"]))
+    files = FileCalls(settings["writable"], dict(settings["moved"]))
     files.offer(_CONTROL, os.dup(0))
     calls = files.calls() | ({} if rules else {"connect": Network(settings["services"]).connect})
     argv = ["/bin/sh", "-c", f'exec "$@" < {_CONTROL}', "sh", *settings["supervisor"]]

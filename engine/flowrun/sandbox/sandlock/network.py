@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from flowrun.sandbox.ports import ports_under
-from flowrun.sandbox.sandlock.system_calls import Call, read, signed
+from flowrun.sandbox.sandlock.system_calls import SystemCall, read, signed
 
 _PIDFD_GETFD = 438
 _ADDRESS_BYTES: dict[int, slice] = {socket.AF_INET: slice(4, 8), socket.AF_INET6: slice(8, 24)}
@@ -25,7 +25,7 @@ class Network:
         }
         self._libc = ctypes.CDLL(None, use_errno=True)
 
-    def connect(self, call: Call) -> int | None:
+    def connect(self, call: SystemCall) -> int | None:
         """Landlock refuses every TCP connection, so an allowed one is made here, on the caller's socket."""
         target = read(call, call.args[1], min(signed(call.args[2]), 128))
         span = _ADDRESS_BYTES.get(int.from_bytes(target[:2], "little"))

@@ -26,7 +26,7 @@ _OLD = {
 """Calls that only x86-64 is sure to have."""
 
 
-class Call(Protocol):
+class SystemCall(Protocol):
     """sandlock's HandlerCtx."""
 
     pid: int
@@ -46,18 +46,18 @@ class Descriptor:
     flags: int = 0
 
 
-Answer = Callable[[Call], int | Descriptor | None]
+Responder = Callable[[SystemCall], int | Descriptor | None]
 """Gives the call's result, or None to let the kernel run it. Raises OSError for its errno."""
 
 
-def read(call: Call, address: int, length: int) -> bytes:
+def read(call: SystemCall, address: int, length: int) -> bytes:
     data = call.read(address, length)
     if data is None:
         raise OSError(errno.EFAULT, "")
     return data
 
 
-def read_string(call: Call, address: int) -> str:
+def read_string(call: SystemCall, address: int) -> str:
     """Page by page, since the one after the string may not be mapped."""
     text = b""
     while b"\0" not in text:
@@ -71,16 +71,16 @@ def signed(argument: int) -> int:
     return (argument & 0xFFFFFFFF ^ 0x80000000) - 0x80000000
 
 
-def handlers(answers: Mapping[str, Answer]) -> list[tuple[str | int, Any]]:
+def handlers(answers: Mapping[str, Responder]) -> list[tuple[str | int, Any]]:
     from sandlock.handler import ExceptionPolicy, Handler, NotifAction
 
     class Quick(Handler):  # type: ignore[misc]
         on_exception = ExceptionPolicy.DENY_EPERM
 
-        def __init__(self, answer: Answer) -> None:
+        def __init__(self, answer: Responder) -> None:
             self._answer = answer
 
-        def handle(self, call: Call) -> Any:
+        def handle(self, call: SystemCall) -> Any:
             try:
                 result = self._answer(call)
             except OSError as error:
@@ -92,7 +92,7 @@ def handlers(answers: Mapping[str, Answer]) -> list[tuple[str | int, Any]]:
     class Waiting(Quick):
         """Runs on a thread of its own, so that other calls are answered meanwhile."""
 
-        async def handle(self, call: Call) -> Any:
+        async def handle(self, call: SystemCall) -> Any:
             return super().handle(call)
 
     is_x86 = os.uname().machine == "x86_64"

@@ -20,7 +20,7 @@ _TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "applica
 
 
 @dataclass(frozen=True, slots=True)
-class Files:
+class FileSite:
     url: Url
     """Of the page that was asked for."""
     roots: tuple[Path, ...]
@@ -28,7 +28,7 @@ class Files:
     context: ToolContext
 
     @classmethod
-    async def of(cls, target: str, context: ToolContext) -> "Files":
+    async def of(cls, target: str, context: ToolContext) -> "FileSite":
         name = re.split(r"[?#](?=[^/]*$)|#(?=/)", target, maxsplit=1)[0]
         rest = target[len(name) :]
         name = unquote(name.removeprefix("file://")) if name.startswith("file://") else name

@@ -16,7 +16,7 @@ from flowrun.core.text import shorten, well_formed
 from flowrun.core.tool_results import Refusal
 from flowrun.policy.grants import Grant
 from flowrun.tools.base import ToolContext
-from flowrun.tools.browser.files import FILES_HOST, MOST_BYTES, Files
+from flowrun.tools.browser.files import FILES_HOST, MOST_BYTES, FileSite
 from flowrun.tools.web.access import LOOPBACK_NAMES, Url, addresses_of, missing_grant
 from flowrun.tools.web.client import Client, Response
 
@@ -59,7 +59,7 @@ class Tunnels:
 
 
 class Gate:
-    def __init__(self, context: ToolContext, client: Client, files: Files | None, tunnels: Tunnels | None):
+    def __init__(self, context: ToolContext, client: Client, files: FileSite | None, tunnels: Tunnels | None):
         self.blocked: list[str] = []
         self.refusal: Refusal | None = None
         """The first that a grant would lift."""

@@ -16,7 +16,7 @@ from flowrun.environment.files.images import load_image
 from flowrun.tools.base import ToolContext
 
 if TYPE_CHECKING:
-    from flowrun.tools.browser.visit import Capture
+    from flowrun.tools.browser.visit import Rendering
 
 # The headless shell starts in a third of the time.
 _PROGRAMS = (
@@ -85,7 +85,7 @@ async def take_screenshot(target: str, context: ToolContext) -> Shot:
     return (await _take(target, context))[0]
 
 
-async def _take(target: str, context: ToolContext) -> "tuple[Shot, Capture]":
+async def _take(target: str, context: ToolContext) -> "tuple[Shot, Rendering]":
     program = find_browser()
     if (lack := missing()) or program is None:
         raise ToolError(f"cannot take a screenshot: {lack}")

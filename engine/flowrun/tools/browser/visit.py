@@ -19,7 +19,7 @@ from flowrun.core.text import count, shorten, well_formed
 from flowrun.core.tool_results import Refusal
 from flowrun.policy.grants import Grant
 from flowrun.tools.base import ToolContext
-from flowrun.tools.browser.files import Files
+from flowrun.tools.browser.files import FileSite
 from flowrun.tools.browser.gate import ONLY_GET, Gate, Tunnels, Ungranted
 from flowrun.tools.browser.pixels import MOST_CANVASES, VIEWPORT, look
 from flowrun.tools.web.access import Url, admit
@@ -52,7 +52,7 @@ _SOCKET = re.compile(r"WebSocket connection to '(.*)' failed")
 
 
 @dataclass(frozen=True, slots=True)
-class Capture:
+class Rendering:
     url: str
     status: int
     png: bytes
@@ -63,12 +63,12 @@ class Capture:
     refusal: Refusal | None
 
 
-async def capture(target: str, program: str, context: ToolContext) -> Capture:
+async def capture(target: str, program: str, context: ToolContext) -> Rendering:
     if re.match(r"(localhost|127\.0\.0\.1):\d+(/|$)", target):
         target = f"http://{target}"
     is_url = re.match(r"(?!file:)[a-z][a-z0-9+.-]*://", target, re.IGNORECASE)
     async with contextlib.AsyncExitStack() as stack:
-        files = None if is_url else await Files.of(target, context)
+        files = None if is_url else await FileSite.of(target, context)
         url = files.url if files else Url.parse(target)
         tunnels = Tunnels(context, stack)
         is_own = files is not None or await tunnels.port_for(url) is not None
@@ -87,7 +87,7 @@ async def capture(target: str, program: str, context: ToolContext) -> Capture:
                 await admit(redirect.url, context)
 
 
-async def _capture(url: Url, program: str, gate: Gate, context: ToolContext) -> Capture:
+async def _capture(url: Url, program: str, gate: Gate, context: ToolContext) -> Rendering:
     folder = context.policy.places.artifacts
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -144,7 +144,7 @@ class _Visit:
             "pageerror", lambda error: self._errors.append(f"Uncaught {error.name or ''}: {error.message}")
         )
 
-    async def run(self, url: Url) -> Capture:
+    async def run(self, url: Url) -> Rendering:
         """Ends at once if the page, or one that it moves on to, cannot be had."""
         visit, failure = asyncio.create_task(self._visit(url)), self._gate.failure
         try:
@@ -157,7 +157,7 @@ class _Visit:
             raise failure.result()
         return visit.result()
 
-    async def _visit(self, url: Url) -> Capture:
+    async def _visit(self, url: Url) -> Rendering:
         page, gate = self._page, self._gate
         frames = await (await page.context.new_cdp_session(page)).send("Page.getFrameTree")
         gate.main_frame = frames["frameTree"]["frame"]["id"]
@@ -177,7 +177,7 @@ class _Visit:
             seen = await look(page)
         if seen.unchecked_canvases:
             gate.block(f"{seen.unchecked_canvases} more canvases", f"only {MOST_CANVASES} are looked at")
-        return Capture(
+        return Rendering(
             url=page.url if page.url.startswith("http") else url.href,
             status=self._status,
             png=seen.png,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from flowrun.core.text import printable, shorten
 from flowrun.record.state import RunState
 from flowrun.views import figures, plan, prose, tally
-from flowrun.views.document import Document
+from flowrun.views.document import RunDocument
 from flowrun.views.result import SIMULATED, readable
 from flowrun.views.summary import notes, resume_command, spending
 from flowrun.views.terminal import inert
@@ -25,7 +25,7 @@ _LINKED = re.compile(
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
-def markdown_report(document: Document) -> str:
+def markdown_report(document: RunDocument) -> str:
     state = document.state
     verdicts = read_verdicts(document.result)
     head = [
@@ -70,7 +70,7 @@ def _heading(state: RunState) -> Iterator[str]:
         yield f"**Verdict: {verdict.outcome}.** {text(verdict.reason)}".rstrip()
 
 
-def _result(document: Document) -> Iterator[str]:
+def _result(document: RunDocument) -> Iterator[str]:
     if document.result is not None:
         yield from ("### Result", code_block(readable(document.result)))
 

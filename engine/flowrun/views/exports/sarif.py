@@ -11,7 +11,7 @@ from urllib.parse import quote
 from flowrun.core.text import printable
 from flowrun.record.state import RunState
 from flowrun.views import tally
-from flowrun.views.document import Document
+from flowrun.views.document import RunDocument
 from flowrun.views.result import SIMULATED
 from flowrun.views.verdicts import Finding, Verdicts, read_verdicts
 
@@ -28,7 +28,7 @@ _LEVELS = {
 }
 
 
-def sarif_report(document: Document) -> dict[str, Any]:
+def sarif_report(document: RunDocument) -> dict[str, Any]:
     state = document.state
     verdicts = read_verdicts(document.result)
     alerts = _alerts(verdicts, state) if verdicts else []

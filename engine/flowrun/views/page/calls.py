@@ -8,7 +8,7 @@ from typing import Any
 from flowrun.core.text import count
 from flowrun.record.state import CallState
 from flowrun.views import figures, tally
-from flowrun.views.document import Document
+from flowrun.views.document import RunDocument
 from flowrun.views.result import readable
 
 _CHARACTERS_IN_ALL = 30_000_000
@@ -17,7 +17,7 @@ _SPEAKERS = {"text": "Agent", "thinking": "Thinking", "engine": "Engine", "retry
 
 
 class PageCalls:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: RunDocument) -> None:
         self._document = document
         self._state = document.state
         self._spans = document.attempt_spans()

@@ -9,14 +9,14 @@ from flowrun.core.messages import Usage
 from flowrun.core.text import count
 from flowrun.record.state import CallState, RunState
 from flowrun.views import figures, plan, prose, tally
-from flowrun.views.document import Document
+from flowrun.views.document import RunDocument
 from flowrun.views.page.calls import PageCalls
 from flowrun.views.result import SIMULATED, readable
 from flowrun.views.summary import notes, resume_command
 from flowrun.views.verdicts import Verdicts, as_text, read_verdicts
 
 
-def page_data(document: Document) -> dict[str, Any]:
+def page_data(document: RunDocument) -> dict[str, Any]:
     state, run = document.state, document.run()
     calls = PageCalls(document)
     verdicts = read_verdicts(document.result)

@@ -9,7 +9,7 @@ from string import Template
 from typing import Any
 
 from flowrun.core.text import printable
-from flowrun.views.document import Document
+from flowrun.views.document import RunDocument
 from flowrun.views.page.data import page_data
 
 _PAGE = Path(__file__).parent
@@ -27,7 +27,7 @@ _SCRIPTS = (
 )
 
 
-def html_report(document: Document) -> str:
+def html_report(document: RunDocument) -> str:
     created = document.state.created
     style, script = _joined(_STYLES), _joined(_SCRIPTS)
     data = json.dumps(_printable(page_data(document)), ensure_ascii=False, separators=(",", ":"))

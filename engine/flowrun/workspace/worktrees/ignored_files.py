@@ -21,24 +21,24 @@ _MOST_BYTES_COPIED = 32 << 20
 _CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
 
 
-async def lend(top: Path, workspace: Path, target: Path, exclude: Sequence[Path]) -> list[str]:
-    """Fills `target`, the copy of `workspace`. Gives the paths that were lent, relative to both."""
+async def bring_ignored(top: Path, workspace: Path, target: Path, exclude: Sequence[Path]) -> list[str]:
+    """Fills `target`, the copy of `workspace`. Gives the paths that it brought, relative to both."""
     flags = ("--porcelain", "-z", "--no-renames", "--ignored=matching", "--untracked-files=normal")
     status = split_paths(await git(workspace, "status", *flags, "--", "."))
     found = [top / entry[3:] for entry in status if entry.startswith("!! ")]
     paths = [str(path.relative_to(workspace)) for path in found if workspace in path.parents]
-    lender = _Lender(workspace, target, exclude)
-    return await asyncio.to_thread(lambda: list(filter(lender.lend, paths)))
+    mirror = _Mirror(workspace, target, exclude)
+    return await asyncio.to_thread(lambda: list(filter(mirror.add, paths)))
 
 
-class _Lender:
+class _Mirror:
     def __init__(self, workspace: Path, target: Path, exclude: Sequence[Path]) -> None:
         self._workspace = workspace
         self._target = target
         self._exclude = exclude
         self._home = Path.home().resolve()
 
-    def lend(self, path: str) -> bool:
+    def add(self, path: str) -> bool:
         source, target = self._workspace / path, self._target / path
         if not self._wanted(source) or look_up(self._target, parents(path))[0] or os.path.lexists(target):
             return False

@@ -10,18 +10,18 @@ from pathlib import Path
 from flowrun.workspace.git import GitError, git
 from flowrun.workspace.listing import parents
 from flowrun.workspace.worktrees.transaction import Content, read_content
-from flowrun.workspace.worktrees.versions import Change
+from flowrun.workspace.worktrees.versions import FileDiff
 
 
 @dataclass
-class Plan:
+class Merge:
     writes: dict[str, Content | None] = field(default_factory=dict)
     """What each file is to hold; None to remove it."""
     conflicts: list[str] = field(default_factory=list)
 
 
-async def plan(workspace: Path, changes: Sequence[Change], scratch: Path) -> Plan:
-    result = Plan()
+async def merge(workspace: Path, changes: Sequence[FileDiff], scratch: Path) -> Merge:
+    result = Merge()
     present = await asyncio.to_thread(lambda: [read_content(workspace, change.path) for change in changes])
     for change, now in zip(changes, present, strict=True):
         if now == change.new:
@@ -37,7 +37,7 @@ async def plan(workspace: Path, changes: Sequence[Change], scratch: Path) -> Pla
     return result
 
 
-async def _merge(now: Content | None, change: Change, scratch: Path) -> Content | None:
+async def _merge(now: Content | None, change: FileDiff, scratch: Path) -> Content | None:
     """The file with the changes of both sides, if it is still a file on both and they do not overlap."""
     old, new = change.old, change.new
     if not (now and old and new) or now.is_link or old.is_link or new.is_link:

@@ -9,8 +9,8 @@ from pathlib import Path
 from flowrun.core.errors import ToolError
 from flowrun.core.folders import remove_tree, state_home
 from flowrun.workspace.git import Repository, commit_of, find_repository, git, ignored
-from flowrun.workspace.worktrees.ignored_files import lend
-from flowrun.workspace.worktrees.worktree import STATE_FILE, State, Worktree, reporting
+from flowrun.workspace.worktrees.ignored_files import bring_ignored
+from flowrun.workspace.worktrees.worktree import STATE_FILE, Worktree, WorktreeState, reporting
 
 __all__ = ["Worktree", "Worktrees"]
 
@@ -73,7 +73,7 @@ class Worktrees:
         if head is None and not dirty:
             raise ToolError(f"a worktree starts from HEAD, and {repository.top} has no commit yet. Make one")
         name = f"{self._run_id}-{id}"
-        state = State(
+        state = WorktreeState(
             top=str(self._folder.resolve() / name),
             common_dir=str(repository.common_dir),
             branch=f"flowrun-{name}",
@@ -91,7 +91,7 @@ class Worktrees:
                 await tree.checkout.fill_from_files(repository, workspace, exclude)
             else:
                 await tree.checkout.fill_from_head(repository, workspace)
-            state.lent = await lend(repository.top, workspace, tree.path, exclude)
+            state.lent = await bring_ignored(repository.top, workspace, tree.path, exclude)
             await tree.seal()
         except Exception:
             await tree.discard()

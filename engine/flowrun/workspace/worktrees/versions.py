@@ -13,13 +13,13 @@ _ATTRIBUTES = "* -text -crlf -filter -ident !eol !working-tree-encoding !diff !m
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class FileDiff:
     path: str
     old: Content | None
     new: Content | None
 
 
-class History:
+class Versions:
     """It borrows the objects of the user's repository, and adds none to it."""
 
     def __init__(self, folder: Path) -> None:
@@ -53,7 +53,7 @@ class History:
     async def changed_paths(self, old: str, new: str) -> list[str]:
         return split_paths(await self._git("diff-tree", "-r", "-z", "--name-only", old, new))
 
-    async def changes(self, old: str, new: str) -> list[Change]:
+    async def changes(self, old: str, new: str) -> list[FileDiff]:
         fields = split_paths(await self._git("diff-tree", "-r", "-z", "--raw", "--no-abbrev", old, new))
         rows = [head.removeprefix(":").split() for head in fields[::2]]
         blobs = await self._read({blob for row in rows for blob in row[2:4] if blob.strip("0")})
@@ -62,7 +62,7 @@ class History:
             return Content(mode, blobs[blob]) if blob.strip("0") else None
 
         return [
-            Change(path, content(old_mode, old_blob), content(new_mode, new_blob))
+            FileDiff(path, content(old_mode, old_blob), content(new_mode, new_blob))
             for path, (old_mode, new_mode, old_blob, new_blob, _) in zip(fields[1::2], rows, strict=True)
         ]
 

@@ -19,9 +19,9 @@ from flowrun.workspace.git import commit_of, git, split_paths
 from flowrun.workspace.listing import look_up, parents
 from flowrun.workspace.locks import locked
 from flowrun.workspace.worktrees.checkout import Checkout
-from flowrun.workspace.worktrees.merge import plan
+from flowrun.workspace.worktrees.merge import merge
 from flowrun.workspace.worktrees.transaction import Content, Transaction, write_json
-from flowrun.workspace.worktrees.versions import History
+from flowrun.workspace.worktrees.versions import Versions
 
 STATE_FILE = "state.json"
 
@@ -33,7 +33,7 @@ class Applied(TypedDict):
 
 
 @dataclass
-class State:
+class WorktreeState:
     top: str
     common_dir: str
     branch: str
@@ -44,6 +44,7 @@ class State:
     base: str = ""
     """The tree of the files as they were at first. Empty until the worktree is ready, and once it is not."""
     lent: list[str] = field(default_factory=list)
+    """The ignored paths that it got from the workspace, which are no part of its work."""
     applied: str = ""
     """The tree of the files as they were when last applied."""
     sealed: int = 0
@@ -51,7 +52,7 @@ class State:
 
 
 class Worktree:
-    def __init__(self, workspace: Path, private: Path, state: State) -> None:
+    def __init__(self, workspace: Path, private: Path, state: WorktreeState) -> None:
         self.id = private.name
         self.path = Path(state.top, state.prefix)
         """The folder that corresponds to the workspace."""
@@ -59,12 +60,12 @@ class Worktree:
         self.checkout = Checkout(Path(state.top), Path(state.common_dir), state.branch)
         self._workspace = workspace
         self._private = private
-        self._history = History(private / "history")
+        self._versions = Versions(private / "history")
         self._one_at_a_time = asyncio.Lock()
 
     @classmethod
     def load(cls, workspace: Path, private: Path) -> "Worktree":
-        return cls(workspace, private, State(**json.loads((private / STATE_FILE).read_bytes())))
+        return cls(workspace, private, WorktreeState(**json.loads((private / STATE_FILE).read_bytes())))
 
     @property
     def ready(self) -> bool:
@@ -86,7 +87,7 @@ class Worktree:
     async def seal(self) -> None:
         """Takes the files as they are now for the base of every diff."""
         object_format = "sha1" if len(self.state.start) == 40 else "sha256"
-        await self._history.create(self.checkout.common_dir / "objects", object_format)
+        await self._versions.create(self.checkout.common_dir / "objects", object_format)
         self.state.base = await self._record()
         self.state.sealed = time.time_ns()
         self.save()
@@ -99,30 +100,30 @@ class Worktree:
             if now != self.state.base or commits != {self.state.start}:
                 return True
             written = await asyncio.to_thread(lambda: set(written_after(self.path, self.state.sealed)))
-            return bool(written and written.difference(await self._history.paths(self.state.base)))
+            return bool(written and written.difference(await self._versions.paths(self.state.base)))
 
     async def diff(self) -> str:
         """A patch of all that has changed since it was opened, committed or not."""
         async with self._using("read") as now:
-            return await self._history.patch(self.state.base, now)
+            return await self._versions.patch(self.state.base, now)
 
     async def changed_paths(self) -> list[str]:
         """The files of the diff, and any others that `apply` would change back."""
         async with self._using("read") as now:
             trees = {self.state.base, self.state.applied or self.state.base}
-            return sorted({path for tree in trees for path in await self._history.changed_paths(tree, now)})
+            return sorted({path for tree in trees for path in await self._versions.changed_paths(tree, now)})
 
     async def apply(self) -> Applied:
         """Brings what has not been applied yet into the workspace: all of it, or on a conflict nothing."""
         async with self._using("apply") as now, locked(self.checkout.common_dir):
             await _to_the_end(self._recover)
-            changes = await self._history.changes(self.state.applied or self.state.base, now)
-            planned = await plan(self._workspace, changes, self._private)
+            changes = await self._versions.changes(self.state.applied or self.state.base, now)
+            planned = await merge(self._workspace, changes, self._private)
             if planned.conflicts:
                 return {"applied": False, "files": [], "conflicts": planned.conflicts}
             if changes:
                 await _to_the_end(lambda: self._carry_out(planned.writes, now))
-            files = await self._history.changed_paths(self.state.base, now)
+            files = await self._versions.changed_paths(self.state.base, now)
             return {"applied": True, "files": files, "conflicts": []}
 
     async def discard(self) -> None:
@@ -167,7 +168,7 @@ class Worktree:
                 yield await self._record()
 
     async def _record(self) -> str:
-        known = await self._history.paths(self.state.base) if self.ready else []
+        known = await self._versions.paths(self.state.base) if self.ready else []
         staged = split_paths(await git(self.path, "ls-files", "-z", env=self.checkout.environment))
         listed = await self._unignored(self.checkout.top, self.path)
         lent = set(self.state.lent)
@@ -177,7 +178,7 @@ class Worktree:
             own = [path for path in new if not lent or lent.isdisjoint([path, *parents(path)])]
             return sorted(look_up(self.path, [*known, *own])[0])
 
-        return await self._history.record(self.path, await asyncio.to_thread(select))
+        return await self._versions.record(self.path, await asyncio.to_thread(select))
 
     async def _unignored(self, top: Path, folder: Path) -> list[str]:
         """By the user's own ignore rules. A repository that an agent made inside is just a folder."""

@@ -10,7 +10,7 @@ from typing import TypeVar, TypeVarTuple, cast
 
 from flowrun.core.errors import ToolError
 from flowrun.core.processes.child import Child
-from flowrun.environment.files import helper
+from flowrun.environment.files import helper_process as helper
 from flowrun.environment.files.tree import GitFacts, Tree
 from flowrun.policy.policy import Policy
 from flowrun.workspace.git import find_repository, git, split_paths
@@ -22,7 +22,7 @@ Answer = TypeVar("Answer")
 Arguments = TypeVarTuple("Arguments")
 
 
-class FileIndex:
+class FileHelpers:
     def __init__(self) -> None:
         # More than the cores, so that one slow search does not keep the quick ones waiting.
         self._slots = asyncio.Semaphore(min(max(os.cpu_count() or 1, 4), 8))

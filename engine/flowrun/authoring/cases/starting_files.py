@@ -17,7 +17,7 @@ _WORD = re.compile(r"[^\s\"'`;&|<>()=,]+")
 
 
 @dataclass
-class Origin:
+class StartingFiles:
     root: Path
     found: dict[str, str]
     """The token of each file when the run began."""

@@ -18,7 +18,7 @@ from flowrun.script.loader import Workflow
 from flowrun.script.messages import Requested
 
 
-class Machine:
+class Rehearsal:
     """The agent types, models and workflows that a run in this workspace would find."""
 
     def __init__(self, workspace: Path, settings: Settings) -> None:
