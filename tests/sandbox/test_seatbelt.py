@@ -20,7 +20,9 @@ from tests.sandbox.probes import state_of
 @pytest.fixture
 def spec(tmp_path):
     root, temp = tmp_path / "root", tmp_path / "temp"
-    spec = Spec(root, tmp_path / "private", (root, temp), hidden=(root / ".env",), absent=(root / ".env",))
+    spec = Spec(
+        root, tmp_path / "private", (root, temp), temp, hidden=(root / ".env",), absent=(root / ".env",)
+    )
     for folder in (root / "gone", temp, spec.home, spec.output):
         folder.mkdir(parents=True)
     for name in ("a.txt", "same.txt", "gone/b.txt", ".env"):
@@ -42,7 +44,7 @@ def test_commands_change_a_clone_whose_differences_can_be_read_and_landed(spec, 
     before = state_of(root)
 
     async def run():
-        session = await Seatbelt(str(stand_in)).start(spec, layer)
+        session = await Seatbelt(str(stand_in)).start(spec, layer.copies)
         try:
             environment = {"PATH": os.defpath, **session.variables}
             await session.run(Command(["bash", "-c", script], root, environment, b"", 60, said, said))
@@ -82,4 +84,4 @@ def test_the_profile_denies_by_default_and_shuts_the_host_s_ports(spec):
 
 def test_a_service_that_seatbelt_cannot_single_out_is_refused(spec):
     with pytest.raises(SandboxError, match="Forward it to localhost"):
-        asyncio.run(Seatbelt().start(replace(spec, services=(("db.invalid", 5432),)), layer_for(spec)))
+        asyncio.run(Seatbelt().start(replace(spec, services=(("db.invalid", 5432),)), {}))

@@ -15,7 +15,9 @@ def watch(event, arguments):
     global steps_left
     if event not in ("os.rename", "os.remove", "os.rmdir"):
         return
-    path = str(arguments[event == "os.rename"])
+    path, within = str(arguments[event == "os.rename"]), arguments[-1]
+    if within != -1:
+        path = os.path.join(os.readlink(f"/proc/self/fd/{within}"), path)
     in_workspace = path.startswith(f"{workspace}/") and (event == "os.rename" or os.path.lexists(path))
     if in_workspace or path.endswith(".json"):
         steps_left -= 1

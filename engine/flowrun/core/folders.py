@@ -1,7 +1,6 @@
 """Where flowrun keeps and looks for things outside the workspace."""
 
 import os
-import shutil
 from pathlib import Path
 
 import platformdirs
@@ -39,17 +38,3 @@ def project_folders(workspace: Path, name: str) -> list[Path]:
 def user_folders(name: str) -> list[Path]:
     """The user's folders of `workflows`, `agents` or `skills`, the strongest first."""
     return [config_home() / name, Path.home() / ".claude" / name]
-
-
-def remove_tree(folder: Path) -> None:
-    """Removes a folder, also if an agent or a package manager left parts of it read-only."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.is_symlink():
-        folder.unlink()
-    elif folder.exists():
-        folder.chmod(0o700)
-        for parent, names, _ in os.walk(folder):
-            for inner in (Path(parent, name) for name in names):
-                if not inner.is_symlink():
-                    inner.chmod(0o700)
-        shutil.rmtree(folder)

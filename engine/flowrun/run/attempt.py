@@ -9,8 +9,8 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from flowrun.core.disk import remove_tree
 from flowrun.core.errors import FlowrunError, ScriptError, Suspend
-from flowrun.core.folders import remove_tree
 from flowrun.core.text import count
 from flowrun.definitions.settings import Settings
 from flowrun.record import events as e

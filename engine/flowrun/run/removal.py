@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from flowrun.core.disk import remove_tree
 from flowrun.core.errors import RecordError, ToolError, UsageError
-from flowrun.core.folders import remove_tree
 from flowrun.record.events import RunCreated
 from flowrun.record.runs import RunFiles
 from flowrun.record.store import Record

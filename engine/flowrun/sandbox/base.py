@@ -5,12 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from flowrun.core.data import Repository
 from flowrun.core.errors import ToolError
-from flowrun.workspace.git import Repository
+from flowrun.sandbox.copies import Copies
 
 if TYPE_CHECKING:
-    from flowrun.environment.changes.layer import Layer
     from flowrun.sandbox.session import Session
+
+TEMP = Path("/tmp")
+TEMP_LINK = "flowrun-temp-"
+"""How the name begins of a short way into an agent's temp folder, where that cannot be /tmp itself."""
 
 
 class SandboxError(ToolError):
@@ -21,14 +25,16 @@ class SandboxError(ToolError):
 class Spec:
     """All that one agent's shell may see and reach. Where folders nest, the deepest decides.
 
-    But for `direct`, no command changes a real file: that is done afterwards, from outside (landing.py).
+    But for `direct`, no command changes a real file: that is done afterwards, from outside.
     """
 
     root: Path
     private: Path
     """For the back end's own files. The shell has its `home`, and reads its `output`."""
     layered: tuple[Path, ...]
-    """Folders whose changes go to the layer, the root first."""
+    """Folders whose changes go to private copies, the root first."""
+    temp: Path
+    """The one of them that is the run's shared temp folder."""
     readable: tuple[Path, ...] = ()
     programs: tuple[Path, ...] = ()
     """The system's folders and the toolchains, read-only."""
@@ -52,6 +58,11 @@ class Spec:
     @property
     def shown(self) -> tuple[Path, ...]:
         return (*self.layered, *self.readable, *self.programs, *self.caches, self.private)
+
+    @property
+    def behind_tmp(self) -> Path:
+        """The folder that /tmp stands for, which is the run's own unless the machine's is shown."""
+        return self.temp if set(self.shown).isdisjoint((TEMP, TEMP.parent)) else TEMP
 
     @property
     def masked(self) -> list[str]:
@@ -81,9 +92,11 @@ class Spec:
 
 
 class Sandbox(Protocol):
+    """Confines processes. What becomes of their writes is not its business."""
+
     @property
     def name(self) -> Literal["bubblewrap", "sandlock", "seatbelt", "none"]: ...
 
-    async def start(self, spec: Spec, layer: "Layer") -> "Session":
-        """Starts a supervisor under `spec`, and attaches to `layer` the copies that take its writes."""
+    async def start(self, spec: Spec, copies: Copies) -> "Session":
+        """Starts a supervisor under `spec`, with its writes going to `copies`, which it adds to as needed."""
         ...

@@ -7,12 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from flowrun.core.disk import mark_of, remove_tree, status_of
 from flowrun.core.text import did_you_mean
-from flowrun.environment.changes.layer import Layer
-from flowrun.policy.places import Places
 from flowrun.sandbox.base import Sandbox, SandboxError, Spec
 from flowrun.sandbox.bubblewrap.backend import Bubblewrap
-from flowrun.sandbox.copies import mark_of, remove, status_of
+from flowrun.sandbox.copies import Copies
 from flowrun.sandbox.output import Capture
 from flowrun.sandbox.sandlock.backend import Sandlock, kernel_supports
 from flowrun.sandbox.seatbelt.backend import Seatbelt
@@ -103,25 +102,24 @@ async def try_out(name: str, state: Path) -> None:
     except OSError as error:
         raise SandboxError(str(error)) from None
     finally:
-        await asyncio.to_thread(remove, folder)
+        await asyncio.to_thread(remove_tree, folder, ignore_errors=True)
 
 
 async def _trial(sandbox: Sandbox, folder: Path) -> None:
     root, temp, private, outside = (folder / name for name in ("root", "tmp", "private", "outside"))
     programs = (await asyncio.to_thread(find_toolchain, folder, root, {})).programs
-    spec = Spec(root, private, (root, temp), programs=programs)
+    spec = Spec(root, private, (root, temp), temp, programs=programs)
     for made in (root, temp, spec.home, spec.output):
         made.mkdir(parents=True)
     for file in (root / "file", outside):
         file.write_text("real\n")
-    layer = Layer(Places(root, root, folder, folder, folder, temp, folder, private), lambda: [root, temp])
-    layer.show(spec.shown)
+    copies: Copies = {}
     output, errors = (Capture(1000, spec.output / name) for name in ("out", "err"))
-    session = await sandbox.start(spec, layer)
+    session = await sandbox.start(spec, copies)
     try:
         argv = ["/bin/sh", "-c", _TRIAL, "sh", str(outside)]
         code, _ = await session.run(Command(argv, root, {"PATH": os.defpath}, b"", 60, output, errors))
-        held = layer.locate(root / "file")
+        held = copies[root].locate(Path("file"))
         layered = held is not None and held.read_text() == "changed\n"
     finally:
         await session.close()

@@ -9,23 +9,14 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-from flowrun.sandbox.copies import (
-    Copied,
-    Mark,
-    is_folder,
-    make_like,
-    mark_of,
-    remove,
-    status_of,
-    walk,
-    walk_own,
-)
+from flowrun.core.disk import Mark, is_folder, mark_of, remove_tree, status_of, walk, walk_own
+from flowrun.sandbox.copies import Copied, make_like
 
 
 class Clone:
     def __init__(self, real: Path, folder: Path) -> None:
         self.real = real
-        self.folder = folder
+        self.folder = self.seen_at = folder
         self.left_out: Collection[Path] = ()
         """Real paths that the clone does without."""
         self.links_packages = False
@@ -42,7 +33,7 @@ class Clone:
             return
         path = self.folder / relative
         path.parent.mkdir(parents=True, exist_ok=True)
-        remove(path)
+        remove_tree(path, ignore_errors=True)
         path.write_bytes(os.fsencode(text))
         path.chmod(mode)
         self._planted[relative] = (text, mode, mark_of(status_of(path)))
@@ -86,7 +77,7 @@ class Clone:
         real = status_of(self.real / relative)
         stays = real is not None and stat.S_ISDIR(real.st_mode) and is_folder(self.folder / relative)
         if not stays:
-            remove(self.folder / relative)
+            remove_tree(self.folder / relative, ignore_errors=True)
             was_folder = (mark := self._marks.pop(relative, (None, None))[1]) and stat.S_ISDIR(mark[0])
             if was_folder:
                 self._marks = {
@@ -152,7 +143,7 @@ class Clone:
         try:
             _clone(self.real / relative, target, status, link=self._is_package(self.real / relative))
         except OSError as error:
-            remove(target)
+            remove_tree(target, ignore_errors=True)
             if not isinstance(error, FileNotFoundError | PermissionError):
                 raise
         if made := status_of(target):
@@ -162,10 +153,10 @@ class Clone:
 def _clone(source: Path, target: Path, status: os.stat_result, *, link: bool) -> None:
     if stat.S_ISDIR(status.st_mode) and not link:
         if not is_folder(target):
-            remove(target)
+            remove_tree(target, ignore_errors=True)
         make_like(target, source)
         return
-    remove(target)
+    remove_tree(target, ignore_errors=True)
     if stat.S_ISDIR(status.st_mode):
         target.symlink_to(source)
     elif stat.S_ISLNK(status.st_mode):

@@ -2,15 +2,14 @@
 
 import secrets
 import shlex
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from flowrun.environment.changes.layer import TEMP, TEMP_LINK, Layer
+from flowrun.core.disk import ancestry, walk
 from flowrun.policy.protection import CONFIGURING
-from flowrun.sandbox.base import Spec
+from flowrun.sandbox.base import TEMP, TEMP_LINK, Spec
 from flowrun.sandbox.clone import Clone
-from flowrun.sandbox.copies import ancestry, walk
+from flowrun.sandbox.copies import Copies
 from flowrun.sandbox.session import Session
 from flowrun.sandbox.toolchain import WRITTEN_CACHES
 
@@ -19,26 +18,26 @@ _TRUST_TIMES = "'core.checkStat=minimal' 'core.trustCtime=false'"
 
 
 class HostedSession(Session):
-    def __init__(self, spec: Spec, layer: Layer, *, links_packages: bool) -> None:
+    def __init__(self, spec: Spec, copies: Copies, *, links_packages: bool) -> None:
         """With `links_packages`, installed packages are linked to and stay read-only. Slow."""
         super().__init__(spec)
         self.direct = tuple(filter(_is_plain, spec.direct))
-        self._layer = layer
         work = next(folder for folder in spec.layered if spec.root.is_relative_to(folder))
         found = spec.repository
         git = [found.common_dir] if found and not found.common_dir.is_relative_to(work) else []
         granted = [folder for folder in spec.granted if folder.is_dir() and folder not in self.direct]
-        self.clones = {
-            real: layer.attach(real, partial(Clone, real, spec.store(real) / real.name))
-            for real in (work, layer.shared_temp, *git, *granted)
-        }
+        self.clones: dict[Path, Clone] = {}
+        for real in (work, spec.temp, *git, *granted):
+            kept = copies.get(real)
+            clone = kept if isinstance(kept, Clone) else Clone(real, spec.store(real) / real.name)
+            self.clones[real] = copies[real] = clone
         self._fill(links_packages)
         for link in (spec.home / name for name in WRITTEN_CACHES):
             if link.is_symlink() and link.parent.resolve() == link.parent:
                 link.unlink()
         # A socket's path may have some hundred bytes, and test suites put sockets in the temp folder.
         self.temp = TEMP / f"{TEMP_LINK}{secrets.token_hex(6)}"
-        self.temp.symlink_to(self.clones[layer.shared_temp].folder)
+        self.temp.symlink_to(self.clones[spec.temp].folder)
         self.moved = self._moved()
         self.renamed = {bytes(clone.folder): bytes(clone.real) for clone in self.clones.values()}
         self.variables = {"BASH_FUNC_cd%%": self._cd(), "GIT_CONFIG_PARAMETERS": _TRUST_TIMES}
@@ -47,9 +46,8 @@ class HostedSession(Session):
         spec, found = self.spec, self.spec.repository
         borrowed = [found.common_dir / "objects", found.common_dir / "lfs"] if found else []
         for clone in self.clones.values():
-            self._layer.alias(clone.folder, clone.real)
             clone.left_out = {*spec.hidden, *borrowed, *self.clones, spec.private} - {clone.real}
-            clone.links_packages = links_packages and clone.real != self._layer.shared_temp
+            clone.links_packages = links_packages and clone.real != self.spec.temp
             clone.catch_up()
         for path in set(spec.hidden) - set(spec.absent):
             if path.is_file():
@@ -76,7 +74,7 @@ class HostedSession(Session):
         staying = [one for one in (*spec.shown, self.temp) if one.is_relative_to(TEMP) or self._clone_of(one)]
         staying += [clone.real / one for clone in self.clones.values() for one in clone.linked]
         staying += [spec.repository.common_dir / "objects"] if spec.repository else []
-        moved = {TEMP: self.clones[self._layer.shared_temp].folder} | {one: one for one in staying}
+        moved = {TEMP: self.clones[self.spec.temp].folder} | {one: one for one in staying}
         moved |= {real: clone.folder for real, clone in self.clones.items()}
         return dict(sorted(moved.items(), key=lambda pair: -len(pair[0].parts)))
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from flowrun.core.disk import ancestry, outermost
 from flowrun.policy.visibility import CREDENTIALS, SYSTEM
-from flowrun.sandbox.copies import ancestry, outermost
 from flowrun.sandbox.session import PYTHON, SUPERVISOR
 
 _SYSTEM = (

@@ -2,17 +2,17 @@
 
 from typing import Final
 
-from flowrun.environment.changes.layer import Layer
 from flowrun.sandbox.base import Spec
+from flowrun.sandbox.copies import Copies
 from flowrun.sandbox.session import SUPERVISOR, Session, python
 
 
 class Unconfined:
     name: Final = "none"
 
-    async def start(self, spec: Spec, layer: Layer) -> Session:
+    async def start(self, spec: Spec, copies: Copies) -> Session:
         session = Session(spec)
-        session.temp = layer.shared_temp
+        session.temp = spec.temp
         session.direct = spec.layered
         await session.launch(python(SUPERVISOR))
         return session

@@ -1,9 +1,13 @@
 """Write: creates or replaces a file."""
 
 import asyncio
+import os
+import stat
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, BinaryIO
 
+from flowrun.core.disk import open_checked, status_of
 from flowrun.core.errors import Refused, ToolError
 from flowrun.core.messages import ToolSpec
 from flowrun.core.text import count, well_formed
@@ -11,7 +15,7 @@ from flowrun.core.tool_results import ToolResult
 from flowrun.environment.files.encoding import Format, NotText
 from flowrun.environment.files.view import Located, explained
 from flowrun.tools.base import ToolContext
-from flowrun.workspace.writing import open_checked, replace_file
+from flowrun.workspace.writing import Update, replace_file
 
 
 class Write:
@@ -58,7 +62,7 @@ async def change_file(
             data = await asyncio.to_thread(_made, entry, make)
         async with context.host.effect([target]):
             with explained(verb, path):
-                await asyncio.to_thread(replace_file, target, data)
+                await asyncio.to_thread(_save, target, data)
         view.layer.forget(target)
     return entry
 
@@ -68,6 +72,15 @@ def _made(entry: Located, make: Callable[[BinaryIO | None], bytes]) -> bytes:
         return make(None)
     with open_checked(entry.held) as old:
         return make(old)
+
+
+def _save(target: Path, data: bytes) -> None:
+    old = status_of(target)
+    if old and not stat.S_ISREG(old.st_mode):
+        raise ToolError("it is not a regular file")
+    if old and not os.access(target, os.W_OK):
+        raise ToolError("its mode does not allow writing")
+    replace_file(Update(path=target, content=[data]), durable=True)
 
 
 def _stored_like(old: BinaryIO | None, content: str) -> bytes:

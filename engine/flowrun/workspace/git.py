@@ -4,11 +4,10 @@ import asyncio
 import contextlib
 import os
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
+from flowrun.core.data import Repository
 from flowrun.core.errors import ToolError
 
 _ENVIRONMENT = {
@@ -62,14 +61,6 @@ _FLAGS = {
 
 class GitError(ToolError):
     """git is missing, or a command of it failed."""
-
-
-@dataclass(frozen=True, slots=True)
-class Repository:
-    top: Path
-    """The top of the working tree."""
-    git_dir: Path
-    common_dir: Path
 
 
 async def git(
@@ -171,21 +162,6 @@ async def commit_of(folder: Path, name: str = "HEAD", *, env: Mapping[str, str] 
     """The commit that `name` stands for, if there is one."""
     arguments = ("--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
     return (await git(folder, "rev-parse", *arguments, env=env, check=False)).decode().strip() or None
-
-
-async def ignored(root: Path, paths: Iterable[str]) -> set[str]:
-    """Those of `paths`, relative to `root`, that git ignores. In a submodule, its own rules decide."""
-    asked: defaultdict[str, list[str]] = defaultdict(list)
-    for path in paths:
-        nested = (f"{one}/" for one in Path(path).parents[:-1] if os.path.lexists(root / one / ".git"))
-        top = next(nested, "")
-        # The dot keeps a name that begins with a colon from being read as an option of the pathspec.
-        asked[top].append(f"./{path.removeprefix(top)}")
-    found = set()
-    for top, names in asked.items():
-        output = await git(root / top, "check-ignore", "-z", "--stdin", stdin=join_paths(names), check=False)
-        found |= {top + name.removeprefix("./") for name in split_paths(output)}
-    return found
 
 
 async def export(top: Path, tree: str, target: Path) -> bytes:

@@ -1,14 +1,22 @@
-"""What .gitignore files leave out, in a repository or outside one."""
+"""What is ignored. `ignored` asks git where there is a repository.
 
+`Ignores` reads the same files of patterns for where git cannot answer: outside one, and in a layer.
+"""
+
+import asyncio
+import functools
 import itertools
 import os
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from flowrun.core.disk import open_regular
 from flowrun.core.text import decode
 from flowrun.policy.patterns import ANY_FOLDERS, gitignore_regex
-from flowrun.workspace.writing import open_regular
+from flowrun.workspace.git import git, join_paths, split_paths
 
 _LARGEST = 1 << 20
 
@@ -26,6 +34,51 @@ class _Patterns:
 
 Chain = tuple[_Patterns, ...]
 """All that holds in one folder, the strongest first."""
+
+
+async def ignored(root: Path, paths: Collection[str], *, in_git: bool = True) -> set[str]:
+    """Those of `paths`, relative to `root`, that are ignored."""
+    return await (_ignored_by_git(root, paths) if in_git else asyncio.to_thread(_matching, root, paths))
+
+
+async def _ignored_by_git(root: Path, paths: Iterable[str]) -> set[str]:
+    """In a submodule, its own rules decide."""
+    asked: defaultdict[str, list[str]] = defaultdict(list)
+    for path in paths:
+        nested = (f"{one}/" for one in Path(path).parents[:-1] if os.path.lexists(root / one / ".git"))
+        top = next(nested, "")
+        # The dot keeps a name that begins with a colon from being read as an option of the pathspec.
+        asked[top].append(f"./{path.removeprefix(top)}")
+    found = set()
+    for top, names in asked.items():
+        output = await git(root / top, "check-ignore", "-z", "--stdin", stdin=join_paths(names), check=False)
+        found |= {top + name.removeprefix("./") for name in split_paths(output)}
+    return found
+
+
+def _matching(root: Path, paths: Collection[str]) -> set[str]:
+    ignores = Ignores((), {}, nested=False)
+    chain_at = functools.cache(lambda folder: ignores.at(str(folder), str(root)))
+    return {
+        name
+        for name in paths
+        if (chain := chain_at((path := root / name).parent)) is None
+        or is_ignored(chain, str(path), path.name)
+    }
+
+
+def top_level_filter(root: Path, defaults: Sequence[str]) -> Callable[[str], bool]:
+    """By `defaults` and the top .gitignore alone. Takes a relative path; a folder's ends in a slash."""
+    chain = _load(os.path.realpath(root / ".gitignore"), "") + _compile(defaults, "")
+
+    @functools.cache
+    def skips(path: str) -> bool:
+        folder, slash, _ = path.removesuffix("/").rpartition("/")
+        return bool(slash and skips(folder + slash)) or is_ignored(
+            chain, f"/{path}", path[len(folder + slash) :]
+        )
+
+    return skips
 
 
 def is_ignored(chain: Chain, path: str, name: str) -> bool:
@@ -76,9 +129,12 @@ class Ignores:
 def _load(file: str, folder: str) -> Chain:
     try:
         with open_regular(file) as opened:
-            lines = decode(opened.read(_LARGEST)).split("\n")
+            return _compile(decode(opened.read(_LARGEST)).split("\n"), folder)
     except OSError:
         return ()
+
+
+def _compile(lines: Sequence[str], folder: str) -> Chain:
     parsed = [(line, *found) for line in lines if (found := gitignore_regex(line))]
     chain = []
     for ignores, group in itertools.groupby(parsed, key=lambda one: one[2]):

@@ -5,13 +5,13 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from flowrun.core.text import decode
-from flowrun.workspace.git import commit_of, find_repository, git, ignored, split_paths
+from flowrun.workspace.git import commit_of, find_repository, git, split_paths
+from flowrun.workspace.ignoring import ignored, top_level_filter
 from flowrun.workspace.listing import git_mode, look_up, prefixes, unignored
-from flowrun.workspace.worktrees.transaction import SPARE_SUFFIX
+from flowrun.workspace.worktrees.transaction import DRAFT
 
 HEAD = ".git/HEAD"
 
@@ -64,7 +64,7 @@ class Snapshots:
         if self._in_git:
             left_out = await ignored(self._root, files)
             return {path: status for path, status in files.items() if path not in left_out}
-        skips = await asyncio.to_thread(self._ignore_rules)
+        skips = await asyncio.to_thread(top_level_filter, self._root, _IGNORED_OUTSIDE_GIT)
         return {
             path: status
             for path, status in files.items()
@@ -103,7 +103,7 @@ class Snapshots:
         tokens = {}
         settled = time.time_ns() - _FRESH_NS
         for path, status in files.items():
-            if path.startswith(self._excluded) or path.endswith(SPARE_SUFFIX):
+            if path.startswith(self._excluded) or path.endswith(DRAFT):
                 continue
             mark = (status.st_ino, status.st_size, status.st_mode, status.st_mtime_ns, status.st_ctime_ns)
             known, token = self._known.get(path, (None, ""))
@@ -131,18 +131,9 @@ class Snapshots:
                 ]
         return f"{status.st_size}@{status.st_mtime_ns}"
 
-    def _ignore_rules(self) -> Callable[[str], bool]:
-        from pathspec import GitIgnoreSpec
-
-        try:
-            own = decode((self._root / ".gitignore").read_bytes()).splitlines()
-            return GitIgnoreSpec.from_lines([*_IGNORED_OUTSIDE_GIT, *own]).match_file
-        except (OSError, ValueError):
-            return GitIgnoreSpec.from_lines(_IGNORED_OUTSIDE_GIT).match_file
-
     def _walk(self) -> Statuses:
         """Takes whole levels of folders while they fit, so that one new file does not push another out."""
-        skips = self._ignore_rules()
+        skips = top_level_filter(self._root, _IGNORED_OUTSIDE_GIT)
         found: Statuses = {}
         folders, depth, room = [""], 0, _MOST_ENTRIES_OUTSIDE_GIT
         while folders:

@@ -1,77 +1,133 @@
-"""Opens and replaces files by paths that were checked. No symlink is followed, so none can be swapped in."""
+"""The one way that the user's real files change: for Write and Edit, the shell, and a worktree's apply."""
 
 import contextlib
-import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Literal
 
-READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-_FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+from flowrun.core.disk import is_folder, open_folder, status_of
 
-
-def open_regular(path: str, folder: int | None = None) -> BinaryIO:
-    """Never waits, as opening a FIFO would. Only the last name of the path is guarded against symlinks."""
-    descriptor = os.open(path, READING, dir_fd=folder)
-    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-        os.close(descriptor)
-        raise OSError(errno.EINVAL, "it is not a regular file")
-    return open(descriptor, "rb")
+_SKIPPED = "an earlier part of the change could not be saved"
 
 
-def open_checked(path: Path) -> BinaryIO:
-    with _opened(path.parent, create=False) as folder:
-        return open_regular(path.name, folder)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Update:
+    """What one path is to become. No folder on the way to it may be a symlink."""
+
+    path: Path
+    kind: Literal["file", "link", "folder", "nothing"] = "file"
+    content: Iterable[bytes] = ()
+    """A file's blocks, or a link's target."""
+    mode: int | None = None
+    """None keeps the old one."""
+    times: tuple[int, int] | None = None
+    stage: int = 0
+    """Files of a lower stage are written first."""
 
 
-def replace_file(path: Path, data: bytes) -> None:
-    """Whoever reads the file meanwhile, or after a crash, finds all of the old content or all of the new."""
-    with _opened(path.parent, create=True) as folder:
+def replace_file(update: Update, *, draft: str | None = None, durable: bool = False) -> None:
+    """Whoever reads the file meanwhile finds all of the old content or all of the new. It keeps its owner.
+
+    `draft` is its name while it is written. With `durable`, the same holds after a power cut.
+    """
+    # Among its refs, git passes over a name that ends in .lock.
+    draft, name = draft or f".flowrun-{os.urandom(6).hex()}.lock", update.path.name
+    with open_folder(update.path.parent, create=True) as folder:
+        old = status_of(update.path)
         try:
-            old = os.stat(path.name, dir_fd=folder, follow_symlinks=False)
-        except FileNotFoundError:
-            old = None
-        if old and not stat.S_ISREG(old.st_mode):
-            raise OSError(errno.EINVAL, "it is not a regular file")
-        if old and not os.access(path.name, os.W_OK, dir_fd=folder):
-            raise OSError(errno.EACCES, "its mode does not allow writing")
-        draft = f".flowrun-{os.urandom(6).hex()}.tmp"
-        descriptor = os.open(
-            draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666, dir_fd=folder
-        )
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(data)
-                file.flush()
-                if old:
-                    # Only root may give a file away.
-                    with contextlib.suppress(OSError):
-                        os.fchown(descriptor, old.st_uid, old.st_gid)
-                    os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
-                os.fsync(descriptor)
-            os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
+            if update.kind == "link":
+                os.symlink(b"".join(update.content), draft, dir_fd=folder)
+                _keep_owner(old, draft, folder)
+            else:
+                _write(update, old, draft, folder, durable=durable)
+            if old and stat.S_ISDIR(old.st_mode):
+                os.rmdir(name, dir_fd=folder)
+            os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
         except BaseException:
-            os.unlink(draft, dir_fd=folder)
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(draft, dir_fd=folder)
             raise
 
 
-@contextlib.contextmanager
-def _opened(folder: Path, *, create: bool) -> Iterator[int]:
-    descriptor = os.open("/", _FOLDER)
-    try:
-        for name in folder.parts[1:]:
+def _write(update: Update, old: os.stat_result | None, draft: str, folder: int, *, durable: bool) -> None:
+    mode = stat.S_IMODE(old.st_mode) if old and update.mode is None else update.mode
+    opener = partial(os.open, mode=0o666 if mode is None else 0o600, dir_fd=folder)
+    with open(draft, "xb", opener=opener) as file:
+        file.writelines(update.content)
+        file.flush()
+        _keep_owner(old, draft, folder)
+        if mode is not None:
+            # Not every file system has modes.
+            with contextlib.suppress(OSError):
+                os.fchmod(file.fileno(), mode)
+        if update.times:
+            os.utime(file.fileno(), ns=update.times)
+        if durable:
+            os.fsync(file.fileno())
+
+
+def _keep_owner(old: os.stat_result | None, draft: str, folder: int) -> None:
+    if old:
+        # Only root may give a file away.
+        with contextlib.suppress(OSError):
+            os.chown(draft, old.st_uid, old.st_gid, dir_fd=folder, follow_symlinks=False)
+
+
+def update_files(updates: Sequence[Update], *, draft: str | None = None) -> dict[Path, OSError]:
+    """Gives the reason for each path that could not be changed. Slow.
+
+    Deletions come last, and a stage starts only once all before it have landed, so that neither a failure
+    nor a kill loses what was moved.
+    """
+    folders = sorted((one for one in updates if one.kind == "folder"), key=lambda one: one.path)
+    gone = sorted((one for one in updates if one.kind == "nothing"), key=lambda one: one.path)
+    by_stage: dict[int, list[Update]] = {}
+    over_folders: list[Update] = []
+    for one in updates:
+        if one.kind in ("file", "link"):
+            (over_folders if is_folder(one.path) else by_stage.setdefault(one.stage, [])).append(one)
+    put = partial(replace_file, draft=draft)
+    stages: list[tuple[Sequence[Update], Callable[[Update], None]]] = [
+        (folders, _make_folder),
+        *((by_stage[stage], put) for stage in sorted(by_stage)),
+        (gone[::-1], _delete),
+        (over_folders, put),
+        (folders[::-1], _set_mode),
+    ]
+    failed: dict[Path, OSError] = {}
+    for members, action in stages:
+        if failed:
+            failed |= {one.path: OSError(None, _SKIPPED) for one in members if one.kind != "folder"}
+            continue
+        for one in members:
             try:
-                below = os.open(name, _FOLDER, dir_fd=descriptor)
-            except FileNotFoundError:
-                if not create:
-                    raise
-                with contextlib.suppress(FileExistsError):
-                    os.mkdir(name, dir_fd=descriptor)
-                below = os.open(name, _FOLDER, dir_fd=descriptor)
-            os.close(descriptor)
-            descriptor = below
-        yield descriptor
-    finally:
-        os.close(descriptor)
+                action(one)
+            except OSError as error:
+                failed[one.path] = error
+    return failed
+
+
+def _make_folder(update: Update) -> None:
+    with open_folder(update.path.parent, create=True) as folder:
+        if not is_folder(update.path):
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(update.path.name, dir_fd=folder)
+            os.mkdir(update.path.name, dir_fd=folder)
+
+
+def _set_mode(update: Update) -> None:
+    if update.mode is not None:
+        update.path.chmod(update.mode)
+
+
+def _delete(update: Update) -> None:
+    with contextlib.suppress(FileNotFoundError), open_folder(update.path.parent) as folder:
+        if not is_folder(update.path):
+            os.unlink(update.path.name, dir_fd=folder)
+        elif not os.listdir(update.path):
+            # Otherwise it holds something that the change does not know of.
+            os.rmdir(update.path.name, dir_fd=folder)

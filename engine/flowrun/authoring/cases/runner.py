@@ -10,8 +10,8 @@ from flowrun.authoring.cases.file import Case, ScriptedReply
 from flowrun.authoring.cases.matching import excerpt, text_problems, value_problems
 from flowrun.authoring.cases.players import ScriptedModel, ScriptedPerson
 from flowrun.authoring.cases.workspace import Throwaway
+from flowrun.core.disk import remove_tree
 from flowrun.core.errors import FlowrunError
-from flowrun.core.folders import remove_tree
 from flowrun.core.text import read_text, shorten
 from flowrun.definitions.settings import Settings
 from flowrun.record.state import RunState

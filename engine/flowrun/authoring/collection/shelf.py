@@ -7,8 +7,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from flowrun.authoring.collection.source import CollectionSource
+from flowrun.core.disk import remove_tree
 from flowrun.core.errors import UsageError
-from flowrun.core.folders import collections_home, remove_tree
+from flowrun.core.folders import collections_home
 from flowrun.core.text import did_you_mean
 from flowrun.workspace.locks import locked
 

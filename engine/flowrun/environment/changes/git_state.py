@@ -6,8 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from flowrun.sandbox.copies import ancestry, is_folder
-from flowrun.workspace.git import GitError, Repository, git
+from flowrun.core.data import Repository
+from flowrun.core.disk import ancestry, is_folder
+from flowrun.workspace.git import GitError, git
 
 # Lists of what may change, not of what may not: git has many files that name a program or another folder.
 _SHARED = re.compile(

@@ -8,28 +8,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar, cast
 
+from flowrun.core.disk import Mark, ancestry, is_folder, mark_of, status_of, walk
 from flowrun.policy.places import Places
-from flowrun.sandbox.copies import (
-    Copied,
-    Copy,
-    Mark,
-    ancestry,
-    is_folder,
-    mark_of,
-    open_entry,
-    status_of,
-    walk,
-)
+from flowrun.sandbox.base import TEMP, TEMP_LINK
+from flowrun.sandbox.copies import Copied, Copies, Copy, open_copied
 
-TEMP = Path("/tmp")
-TEMP_LINK = "flowrun-temp-"
-"""How the name begins of a short way into an agent's temp folder, where that cannot be /tmp itself."""
 _TEMP_NAMES = (TEMP, Path("/private/tmp"))
 _MAX_LINKS = 40
-
-Kind = TypeVar("Kind", bound=Copy)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +43,7 @@ class Layer:
         self._find_roots = roots
         self._maps_temp = maps_temp
         self.shared_temp = places.shared_temp
-        self._copies: dict[Path, Copy] = {}
-        self.aliases: dict[Path, Path] = {}
+        self.copies: Copies = {}
         self._shown: set[Path] = set()
         self._ways_in: set[Path] = set()
         self.pending: dict[Path, Change] = {}
@@ -75,10 +60,10 @@ class Layer:
 
     def resolve(self, path: Path) -> Path:
         """`path` with no symlinks in it, as the shell would follow them."""
-        done, left, links = Path("/"), list(reversed(path.parts[1:])), 0
+        done, left, links, aliases = Path("/"), list(reversed(path.parts[1:])), 0, self.aliases
         while left:
             name = left.pop()
-            done = done.parent if name == ".." else self.aliases.get(done / name, done / name)
+            done = done.parent if name == ".." else aliases.get(done / name, done / name)
             source = done if self._leads_in(done) else self.locate(done)
             if source is not None and source.is_symlink() and links < _MAX_LINKS:
                 links += 1
@@ -101,6 +86,11 @@ class Layer:
         copy = self._copy_of(real)
         return real if copy is None or self._is_stale(real) else copy.locate(real.relative_to(copy.real))
 
+    @property
+    def aliases(self) -> dict[Path, Path]:
+        """The real folder for each that the shell knows by another path."""
+        return {copy.seen_at: real for real, copy in self.copies.items() if copy.seen_at != real}
+
     def changes(self) -> Mapping[Path, Path | None]:
         """The files that differ after the last command, by real path."""
         return self._files
@@ -118,17 +108,7 @@ class Layer:
         self.pending.pop(real, None)
         self._files.pop(real, None)
 
-    # What the shell uses. All but the first three are slow.
-
-    def attach(self, real: Path, make: Callable[[], Kind]) -> Kind:
-        """The copy of `real`, which outlasts any one sandbox."""
-        if real not in self._copies:
-            self._copies[real] = make()
-        return cast(Kind, self._copies[real])
-
-    def alias(self, folder: Path, real: Path) -> None:
-        """The shell knows `real` by the path of its clone."""
-        self.aliases[folder] = real
+    # What the shell uses. All but the first are slow.
 
     def show(self, folders: Iterable[Path]) -> None:
         """Further folders that the shell sees at their own paths."""
@@ -141,7 +121,7 @@ class Layer:
         `seen` is when the layer last caught up, if that was earlier.
         """
         rewritten, pending, settled = [], {}, {}
-        for copy in self._copies.values():
+        for copy in self.copies.values():
             new_folders: set[Path] = set()
             for relative, entry in copy.scan().items():
                 path, mark = copy.real / relative, mark_of(entry.status)
@@ -202,7 +182,7 @@ class Layer:
                 self._show_real(path)
             else:
                 self._drop(path)
-        for copy in self._copies.values():
+        for copy in self.copies.values():
             copy.catch_up()
 
     def _drop(self, real: Path) -> None:
@@ -248,9 +228,9 @@ class Layer:
         self._files = files
 
     def _copy_of(self, real: Path) -> Copy | None:
-        if not self._copies:
+        if not self.copies:
             return None
-        return next((self._copies[one] for one in ancestry(real) if one in self._copies), None)
+        return next((self.copies[one] for one in ancestry(real) if one in self.copies), None)
 
     @cached_property
     def _roots(self) -> set[Path]:
@@ -284,7 +264,7 @@ def _same(entry: Copied, path: Path, real: os.stat_result | None) -> bool:
             return entry.source.readlink() == path.readlink()
         if not stat.S_ISREG(mode):
             return False
-        with open_entry(entry) as mine, path.open("rb") as theirs:
+        with open_copied(entry) as mine, path.open("rb") as theirs:
             while block := mine.read(1 << 20):
                 if block != theirs.read(1 << 20):
                     return False

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from flowrun.sandbox.copies import Mark, mark_of, status_of, walk
+from flowrun.core.disk import Mark, mark_of, status_of, walk
 
 _FOLDERS = {"home": "~", "var-tmp": "/var/tmp", "shm": "/dev/shm"}
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from flowrun.core.data import Repository
 from flowrun.core.errors import Refused
 from flowrun.environment.changes.git_state import GitPath, GitState, same_index
 from flowrun.environment.changes.landing import by_path
@@ -14,8 +15,7 @@ from flowrun.environment.changes.layer import Change
 from flowrun.policy.grants import COMMIT, WRITE, Grant
 from flowrun.policy.policy import Policy
 from flowrun.workspace.caches import is_cache
-from flowrun.workspace.git import Repository, ignored
-from flowrun.workspace.ignoring import Ignores, is_ignored
+from flowrun.workspace.ignoring import ignored
 
 _LITTER = re.compile(r"pytest-of-|pymp-|node-compile-cache|v8-compile-cache|jest_|go-build|hsperfdata_")
 """What tools keep in the temp folder for themselves."""
@@ -155,22 +155,9 @@ class Review:
         for root in dict.fromkeys((places.root, places.workspace)):
             inside = [path for path in paths if root in path.parents]
             paths = [path for path in paths if root not in path.parents]
-            if inside and self.repository is None:
-                found |= await asyncio.to_thread(_ignored_outside_git, root, inside)
-            elif inside:
-                names = await ignored(root, (str(path.relative_to(root)) for path in inside))
-                found |= {root / name for name in names}
+            if names := [str(path.relative_to(root)) for path in inside]:
+                found |= {root / name for name in await ignored(root, names, in_git=bool(self.repository))}
         return found
-
-
-def _ignored_outside_git(root: Path, paths: list[Path]) -> set[Path]:
-    ignores = Ignores((), {}, nested=False)
-    chains = {folder: ignores.at(str(folder), str(root)) for folder in {path.parent for path in paths}}
-    return {
-        path
-        for path in paths
-        if (chain := chains[path.parent]) is None or is_ignored(chain, str(path), path.name)
-    }
 
 
 def name_of(path: Path, policy: Policy) -> str:

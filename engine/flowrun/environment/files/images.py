@@ -5,8 +5,8 @@ import io
 import re
 from pathlib import Path
 
+from flowrun.core.disk import open_checked
 from flowrun.core.errors import ToolError
-from flowrun.workspace.writing import open_checked
 
 _SIGNATURE = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.DOTALL)
 _MEDIA_TYPES = {"PNG": "image/png", "JPEG": "image/jpeg", "GIF": "image/gif", "WEBP": "image/webp"}

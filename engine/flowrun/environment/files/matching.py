@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, BinaryIO, Literal
 
+from flowrun.core.disk import READING, open_regular
 from flowrun.core.errors import ToolError
 from flowrun.environment.files.encoding import NotText, numbered_lines, text_blocks
 from flowrun.environment.files.file_types import patterns_of_type
 from flowrun.environment.files.globbing import choices, matcher
 from flowrun.environment.files.tree import Tree
-from flowrun.workspace.writing import READING, open_regular
 
 if TYPE_CHECKING:
     import regex

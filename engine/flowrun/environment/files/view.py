@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
+from flowrun.core.disk import open_checked
 from flowrun.core.errors import Refused, ToolError
 from flowrun.core.text import decode
 from flowrun.environment.files.encoding import Format, NotText
@@ -16,7 +17,6 @@ from flowrun.environment.files.globbing import choices, find_files, split_patter
 from flowrun.environment.files.helpers import FileHelpers
 from flowrun.environment.files.tree import SECRET_CAUSE, Tree, named_like_secret
 from flowrun.policy.policy import Policy
-from flowrun.workspace.writing import open_checked
 
 if TYPE_CHECKING:
     from flowrun.environment.changes.layer import Layer

@@ -4,9 +4,9 @@ import re
 import shlex
 
 from flowrun.core.errors import Refused
-from flowrun.environment.changes.layer import TEMP
 from flowrun.policy.command_rules import CommandRules
 from flowrun.policy.rules import parse_rules
+from flowrun.sandbox.base import TEMP
 from flowrun.sandbox.session import Session
 
 _NAMED = 5

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from flowrun.sandbox.copies import remove
+from flowrun.core.disk import remove_tree
 from flowrun.sandbox.toolchain import LOCATIONS
 from flowrun.workspace.git import GitError, git, split_paths
 
@@ -80,7 +80,7 @@ def furnish(private: Path, real_home: Path, links: Mapping[str, Path], settings:
     home = private / "home"
     # A run that was killed leaves its layers behind.
     for left in private.glob("*"):
-        remove(left)
+        remove_tree(left, ignore_errors=True)
     for folder in (home / ".config/git", private / "output"):
         folder.mkdir(parents=True)
     for name, target in links.items():

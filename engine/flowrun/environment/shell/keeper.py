@@ -8,6 +8,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from flowrun.core import folders
+from flowrun.core.data import Repository
+from flowrun.core.disk import remove_tree
 from flowrun.environment.changes.layer import Layer
 from flowrun.environment.changes.review import Review
 from flowrun.environment.files.helpers import FileHelpers
@@ -17,11 +19,10 @@ from flowrun.environment.shell.spec import build_spec, usable
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import Sandbox, SandboxError, Spec
 from flowrun.sandbox.choice import choose, forget_trials
-from flowrun.sandbox.copies import remove
 from flowrun.sandbox.session import Session
 from flowrun.sandbox.toolchain import Toolchain, find_toolchain
 from flowrun.sandbox.unconfined import Unconfined
-from flowrun.workspace.git import Repository, find_repository
+from flowrun.workspace.git import find_repository
 
 
 class Machine:
@@ -93,7 +94,7 @@ class SandboxKeeper:
             await asyncio.to_thread(self._layer.catch_up, busy=False)
         self._layer.show(spec.shown)
         try:
-            self.session = await sandbox.start(spec, self._layer)
+            self.session = await sandbox.start(spec, self._layer.copies)
         except SandboxError:
             forget_trials()
             raise
@@ -158,4 +159,4 @@ class SandboxKeeper:
         if session is not None:
             await session.close()
         if self._elsewhere is not None:
-            await asyncio.to_thread(remove, self._elsewhere)
+            await asyncio.to_thread(remove_tree, self._elsewhere, ignore_errors=True)

@@ -4,12 +4,13 @@ import asyncio
 import os
 from pathlib import Path
 
+from flowrun.core.data import Repository
+from flowrun.core.disk import ancestry, is_folder, outermost
 from flowrun.policy.grants import COMMIT, WRITE, Grant, split_host
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import Spec
-from flowrun.sandbox.copies import ancestry, is_folder, outermost
 from flowrun.sandbox.toolchain import Toolchain
-from flowrun.workspace.git import Repository, git, split_paths
+from flowrun.workspace.git import git, split_paths
 
 NETWORK = Grant("network")
 _HOISTED = ("node_modules", ".venv", "venv")
@@ -83,6 +84,7 @@ def _assemble(
         root=places.root,
         private=private,
         layered=tuple(layered),
+        temp=places.shared_temp,
         readable=tuple(readable),
         programs=tuple(programs),
         caches=tuple(caches),

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from flowrun.core.folders import remove_tree
+from flowrun.core.disk import remove_tree
 from flowrun.core.messages import Reply, Request, Usage
 from flowrun.policy.grants import Grant
 from flowrun.policy.narrowing import Narrowing

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Final
 
 from flowrun.core.processes.sockets import socket_pair
-from flowrun.environment.changes.layer import TEMP, Layer
-from flowrun.sandbox.base import SandboxError, Spec
+from flowrun.sandbox.base import TEMP, SandboxError, Spec
 from flowrun.sandbox.bubblewrap.forwarding import Forwarder
 from flowrun.sandbox.bubblewrap.mounts import Mounts
+from flowrun.sandbox.copies import Copies
 from flowrun.sandbox.relay import Relay
 from flowrun.sandbox.session import SUPERVISOR, Session, python
 
@@ -28,14 +28,14 @@ _FSCONFIG, _SET_FLAG, _RECONFIGURE = 431, 0, 7
 class Bubblewrap:
     name: Final = "bubblewrap"
 
-    async def start(self, spec: Spec, layer: Layer) -> Session:
+    async def start(self, spec: Spec, copies: Copies) -> Session:
         program = shutil.which("bwrap")
         if program is None:
             raise SandboxError("bwrap is not on PATH")
         session = _Session(spec)
-        session.temp = TEMP if layer.real(TEMP) != TEMP else layer.shared_temp
+        session.temp = TEMP if spec.behind_tmp != TEMP else spec.temp
         session.direct = tuple(filter(Path.is_file, spec.direct))
-        mounts = await asyncio.to_thread(Mounts, spec, layer)
+        mounts = await asyncio.to_thread(Mounts, spec, copies)
         services = Forwarder(() if spec.network else spec.services)
         if hosts := services.hosts_file():
             mounts.replace(Path("/etc/hosts"), hosts)

@@ -3,13 +3,12 @@
 import contextlib
 import os
 import re
-from functools import partial
 from pathlib import Path
 
-from flowrun.environment.changes.layer import TEMP, Layer
-from flowrun.sandbox.base import SandboxError, Spec
+from flowrun.core.disk import ancestry, remove_tree
+from flowrun.sandbox.base import TEMP, SandboxError, Spec
 from flowrun.sandbox.bubblewrap.upper import Upper, make_whiteout
-from flowrun.sandbox.copies import ancestry, make_like, remove
+from flowrun.sandbox.copies import Copies, make_like
 
 _SHARED_MEMORY_BYTES = 2 << 30
 
@@ -17,9 +16,9 @@ _SHARED_MEMORY_BYTES = 2 << 30
 class Mounts:
     """Builds the arguments, and makes the folders that they name. Slow."""
 
-    def __init__(self, spec: Spec, layer: Layer) -> None:
+    def __init__(self, spec: Spec, copies: Copies) -> None:
         self._spec = spec
-        self._layer = layer
+        self._copies = copies
         self._mounts: list[tuple[Path, list[str | Path]]] = []
         self._last: list[str | Path] = []
         self._absent: set[Path] = set()
@@ -30,9 +29,9 @@ class Mounts:
 
         # An overlay shows a socket but does not connect to it, so the user's folders are never bound.
         for folder in spec.layered:
-            self._layered(folder, TEMP if folder == layer.real(TEMP) else folder)
-        if layer.real(TEMP) != TEMP:
-            self._add(layer.shared_temp, "--symlink", TEMP)
+            self._layered(folder, TEMP if folder == spec.behind_tmp else folder)
+        if spec.behind_tmp != TEMP:
+            self._add(spec.temp, "--symlink", TEMP)
         for folder in spec.readable:
             self._readable(folder)
         for folder in spec.caches:
@@ -80,7 +79,8 @@ class Mounts:
                 f"{inner}. Work in a folder that holds no mount, or set FLOWRUN_SANDBOX=sandlock"
             )
         store = self._spec.store(folder)
-        self._layer.attach(folder, partial(Upper, folder, store / "upper"))
+        if folder not in self._copies:
+            self._copies[folder] = Upper(folder, store / "upper")
         (store / "work").mkdir(exist_ok=True)
         self._add(at, *self._lower(folder), "--overlay", store / "upper", store / "work")
         self.overlays[at] = False
@@ -111,7 +111,7 @@ class Mounts:
             # The kernel refuses a lower folder that lies in another.
             return ["--overlay-src", folder]
         sheet = self._spec.store(folder) / "sheet"
-        remove(sheet)
+        remove_tree(sheet, ignore_errors=True)
         make_like(sheet, folder)
         for path in self._spec.absent:
             if self._source_of(path) == folder and not any(one.is_relative_to(path) for one in self._sources):
@@ -130,7 +130,7 @@ class Mounts:
         source = self._source_of(path)
         if source is None or not self._absent.isdisjoint(ancestry(path)):
             return
-        at = TEMP / path.relative_to(source) if source == self._layer.real(TEMP) else path
+        at = TEMP / path.relative_to(source) if source == self._spec.behind_tmp else path
         if path.is_dir():
             self._add(at, "--tmpfs")
             self._last += ["--remount-ro", at]

@@ -5,7 +5,8 @@ import os
 import stat
 from pathlib import Path
 
-from flowrun.sandbox.copies import Copied, is_folder, make_like, remove, status_of, walk_own
+from flowrun.core.disk import is_folder, remove_tree, status_of, walk_own
+from flowrun.sandbox.copies import Copied, make_like
 
 _OPAQUE = "user.overlay.opaque"
 
@@ -16,7 +17,7 @@ def make_whiteout(path: Path) -> None:
 
 class Upper:
     def __init__(self, real: Path, folder: Path) -> None:
-        self.real = real
+        self.real = self.seen_at = real
         self.folder = folder
         make_like(folder, real)
 
@@ -77,7 +78,7 @@ class Upper:
             # It stays, since a process may stand in it.
             make_like(path, self.real / relative)
         else:
-            remove(path)
+            remove_tree(path, ignore_errors=True)
 
     def catch_up(self) -> None:
         """The real folder is the overlay's lower one, so there is nothing to copy."""

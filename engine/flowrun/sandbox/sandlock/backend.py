@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Final
 
-from flowrun.environment.changes.layer import Layer
 from flowrun.sandbox.base import SandboxError, Spec
+from flowrun.sandbox.copies import Copies
 from flowrun.sandbox.hosted import HostedSession
 from flowrun.sandbox.session import SUPERVISOR, Session, python
 
@@ -31,11 +31,11 @@ def kernel_supports() -> bool:
 class Sandlock:
     name: Final = "sandlock"
 
-    async def start(self, spec: Spec, layer: Layer) -> Session:
+    async def start(self, spec: Spec, copies: Copies) -> Session:
         if importlib.util.find_spec("sandlock") is None:
             raise SandboxError("the sandlock package is not installed")
         # Copying installed packages is slow, and only an agent that really writes could keep new ones.
-        session = await asyncio.to_thread(HostedSession, spec, layer, links_packages=not spec.lands)
+        session = await asyncio.to_thread(HostedSession, spec, copies, links_packages=not spec.lands)
         try:
             settings = await asyncio.to_thread(_write_settings, session)
             paths = os.pathsep.join(filter(os.path.isabs, sys.path))

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Final
 
-from flowrun.environment.changes.layer import Layer
 from flowrun.sandbox.base import SandboxError, Spec
+from flowrun.sandbox.copies import Copies
 from flowrun.sandbox.hosted import HostedSession
 from flowrun.sandbox.ports import listening_ports
 from flowrun.sandbox.session import SUPERVISOR, Session, python
@@ -23,13 +23,13 @@ class Seatbelt:
     def __init__(self, program: str = "/usr/bin/sandbox-exec") -> None:
         self._program = program
 
-    async def start(self, spec: Spec, layer: Layer) -> Session:
+    async def start(self, spec: Spec, copies: Copies) -> Session:
         for host, port in () if spec.network else spec.services:
             if host not in _LOOPBACK:
                 raise SandboxError(
                     f"Seatbelt cannot open service={host}:{port} and no other host. Forward it to localhost"
                 )
-        session = await asyncio.to_thread(HostedSession, spec, layer, links_packages=False)
+        session = await asyncio.to_thread(HostedSession, spec, copies, links_packages=False)
         try:
             file = await asyncio.to_thread(_write_profile, session)
             await session.launch([self._program, "-f", str(file), *python(SUPERVISOR)])

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from flowrun.core.folders import remove_tree
-from flowrun.workspace.git import Repository, commit_of, export, find_repository, git, split_paths
+from flowrun.core.data import Repository
+from flowrun.core.disk import remove_tree
+from flowrun.workspace.git import commit_of, export, find_repository, git, split_paths
 from flowrun.workspace.listing import GITLINK, prefixes, unignored
 from flowrun.workspace.locks import locked
 

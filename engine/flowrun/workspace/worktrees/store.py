@@ -6,9 +6,12 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from flowrun.core.data import Repository
+from flowrun.core.disk import remove_tree
 from flowrun.core.errors import ToolError
-from flowrun.core.folders import remove_tree, state_home
-from flowrun.workspace.git import Repository, commit_of, find_repository, git, ignored
+from flowrun.core.folders import state_home
+from flowrun.workspace.git import commit_of, find_repository, git
+from flowrun.workspace.ignoring import ignored
 from flowrun.workspace.worktrees.ignored_files import bring_ignored
 from flowrun.workspace.worktrees.worktree import STATE_FILE, Worktree, WorktreeState, reporting
 

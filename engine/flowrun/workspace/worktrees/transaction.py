@@ -1,18 +1,19 @@
-"""Changes several files all together or not at all, even if the process is killed half way."""
+"""A journal that lets an update of several files be taken back, even after a kill half way."""
 
-import contextlib
 import json
 import os
 import shutil
 import stat
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from flowrun.core.disk import remove_tree
 from flowrun.workspace.listing import git_mode, look_up, parents
+from flowrun.workspace.writing import Update, replace_file, update_files
 
-SPARE_SUFFIX = ".flowrun-partial"
-"""Ends the name of a file while it is being written."""
+DRAFT = ".flowrun-partial"
+"""A file's name while it is written. It is always the same, so that what a kill leaves can be found."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +39,7 @@ def read_content(root: Path, path: str) -> Content | None:
 
 
 def write_json(path: Path, value: object) -> None:
-    """Replaces the file in one step."""
-    _put(path, Content("100644", json.dumps(value).encode()))
+    replace_file(Update(path=path.resolve(), content=[json.dumps(value).encode()]))
 
 
 class Transaction:
@@ -48,84 +48,78 @@ class Transaction:
     def __init__(self, root: Path, folder: Path) -> None:
         self._root = root
         self._folder = folder
+        self._before, self._after = folder / "before", folder / "after"
         self._journal = folder / "journal.json"
 
     def write(self, changes: Mapping[str, Content | None]) -> None:
         """Makes the changes, None being a removal. Until `forget`, they can be undone."""
         self._folder.mkdir(parents=True)
         for path, content in changes.items():
-            if look_up(self._root, [path])[0]:
-                _copy(self._root / path, self._folder / "before" / path)
+            if old := look_up(self._root, [path])[0].get(path):
+                (self._before / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(self._root / path, self._before / path, follow_symlinks=False)
             if content:
-                _put(self._folder / "after" / path, content)
+                _keep(self._after / path, content, old)
         folders = {folder for path in changes for folder in parents(path)}
         new_folders = folders - set(look_up(self._root, folders)[1])
         write_json(self._journal, {"paths": list(changes), "folders": sorted(new_folders, reverse=True)})
-        # Removals go first, since a file may give way to a folder, or a folder to a file.
-        for path in [path for path, content in changes.items() if content is None]:
-            (self._root / path).unlink()
-            self._remove_if_empty(parents(path)[::-1])
-        for path, content in changes.items():
-            if content:
-                _put(self._root / path, content)
+        emptied = {folder for path, content in changes.items() if not content for folder in parents(path)}
+        self._remove_drafts(changes)
+        self._become(self._after, changes, emptied)
 
     def undo(self) -> None:
         """Takes back an unfinished change, if there is one. A file that was edited since stays as it is."""
-        if self._journal.exists():
-            journal = json.loads(self._journal.read_bytes())
-            paths: list[str] = journal["paths"]
-            for spare in look_up(self._root, [_spare(path) for path in paths])[0]:
-                (self._root / spare).unlink()
-            before, after = self._folder / "before", self._folder / "after"
-            changed = [path for path in paths if read_content(self._root, path) == read_content(after, path)]
-            existed = look_up(before, changed)[0]
-            for path in look_up(self._root, [path for path in changed if path not in existed])[0]:
-                (self._root / path).unlink()
-            self._remove_if_empty(journal["folders"])
-            for path in existed:
-                if not look_up(self._root, parents(path))[0]:
-                    spare_file = self._root / _spare(path)
-                    _copy(before / path, spare_file)
-                    spare_file.replace(self._root / path)
+        if not self._journal.exists():
+            return
+        root, journal = self._root, json.loads(self._journal.read_bytes())
+        paths: list[str] = journal["paths"]
+        self._remove_drafts(paths)
+        changed = [path for path in paths if read_content(root, path) == read_content(self._after, path)]
+        in_the_way = (
+            look_up(root, {folder for path in changed for folder in parents(path)})[0].keys() - changed
+        )
+        self._become(
+            self._before, [one for one in changed if in_the_way.isdisjoint(parents(one))], journal["folders"]
+        )
 
     def forget(self) -> None:
         self._journal.unlink(missing_ok=True)
-        shutil.rmtree(self._folder, ignore_errors=True)
+        remove_tree(self._folder, ignore_errors=True)
 
-    def _remove_if_empty(self, folders: list[str]) -> None:
-        for folder in look_up(self._root, folders)[1]:
-            with contextlib.suppress(OSError):
-                (self._root / folder).rmdir()
+    def _remove_drafts(self, paths: Iterable[str]) -> None:
+        for draft in look_up(self._root, {os.path.join(os.path.dirname(path), DRAFT) for path in paths})[0]:
+            (self._root / draft).unlink()
+
+    def _become(self, kept: Path, paths: Collection[str], folders: Iterable[str]) -> None:
+        """Makes `paths` as they are under `kept`, and removes those of `folders` that this leaves empty."""
+        root, (files, kept_folders) = self._root, look_up(kept, paths)
+        gone = {*look_up(root, paths)[0], *look_up(root, folders)[1]} - {*files, *kept_folders}
+        updates = [
+            *(Update(path=root / path, kind="folder") for path in kept_folders),
+            *(Update(path=root / path, kind="nothing") for path in gone),
+            *(_copy_of(kept / path, status, root / path) for path, status in files.items()),
+        ]
+        for path, error in update_files(updates, draft=DRAFT).items():
+            raise OSError(error.errno, error.strerror, str(path))
 
 
-def _spare(path: str) -> str:
-    """One name for a whole folder, since a file's own may already be as long as a name can be."""
-    return os.path.join(os.path.dirname(path), SPARE_SUFFIX)
-
-
-def _copy(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copy2(source, target, follow_symlinks=False)
-
-
-def _put(target: Path, content: Content) -> None:
-    """Replaces `target` in one step. It keeps its owner, and its permissions but for the executable bits."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    spare = Path(_spare(str(target)))
-    spare.unlink(missing_ok=True)
+def _keep(file: Path, content: Content, old: os.stat_result | None) -> None:
+    """A file keeps the permissions of the `old` one, but for the executable bits."""
+    file.parent.mkdir(parents=True, exist_ok=True)
     if content.is_link:
-        spare.symlink_to(os.fsdecode(content.data))
-    else:
-        with spare.open("xb") as file:
-            old = (target if target.is_file() and not target.is_symlink() else spare).stat()
-            mode = stat.S_IMODE(old.st_mode) & 0o777
-            if git_mode(old) != content.mode:
-                mode = mode | (mode & 0o444) >> 2 if content.mode == "100755" else mode & ~0o111
-            # Not every user or file system is able to.
-            with contextlib.suppress(OSError):
-                spare.chmod(mode)
-                os.chown(spare, old.st_uid, old.st_gid)
-            file.write(content.data)
-    if target.is_dir() and not target.is_symlink():
-        target.rmdir()
-    spare.replace(target)
+        file.symlink_to(os.fsdecode(content.data))
+        return
+    file.write_bytes(content.data)
+    old = old if old and stat.S_ISREG(old.st_mode) else file.stat()
+    mode = old.st_mode & 0o777
+    if git_mode(old) != content.mode:
+        mode = mode | (mode & 0o444) >> 2 if content.mode == "100755" else mode & ~0o111
+    file.chmod(mode)
+
+
+def _copy_of(file: Path, status: os.stat_result, target: Path) -> Update:
+    if stat.S_ISLNK(status.st_mode):
+        return Update(path=target, kind="link", content=[os.readlink(bytes(file))])
+    # Read only when its turn comes, so that one file at a time is in memory.
+    content, times = map(Path.read_bytes, [file]), (status.st_atime_ns, status.st_mtime_ns)
+    return Update(path=target, content=content, mode=stat.S_IMODE(status.st_mode), times=times)

@@ -12,8 +12,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TypedDict
 
+from flowrun.core.disk import remove_tree
 from flowrun.core.errors import ToolError
-from flowrun.core.folders import remove_tree
 from flowrun.workspace.caches import written_after
 from flowrun.workspace.git import commit_of, git, split_paths
 from flowrun.workspace.listing import look_up, parents

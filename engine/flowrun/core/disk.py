@@ -1,0 +1,138 @@
+"""Looks at, opens and removes files that others may be changing. No symlink is ever followed."""
+
+import contextlib
+import errno
+import functools
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+_FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+
+Mark = tuple[int, ...] | None
+"""Differs whenever a file was touched. None for no file."""
+
+
+def status_of(path: Path | str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None
+
+
+def is_folder(path: Path) -> bool:
+    """A folder itself, not a symlink to one."""
+    status = status_of(path)
+    return status is not None and stat.S_ISDIR(status.st_mode)
+
+
+def mark_of(status: os.stat_result | None) -> Mark:
+    if status is None:
+        return None
+    if stat.S_ISDIR(status.st_mode):
+        return (status.st_mode,)
+    return (status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def walk(top: Path, enters: Callable[[Path], bool] | None = None) -> Iterator[tuple[Path, os.stat_result]]:
+    """All that is under `top`, parents first. A folder that is swapped for a symlink is never entered."""
+    waiting = [(Path(), status_of(top))]
+    while waiting:
+        folder, expected = waiting.pop()
+        for name, status in _listing(top / folder, expected):
+            yield folder / name, status
+            if stat.S_ISDIR(status.st_mode) and (enters is None or enters(top / folder / name)):
+                waiting.append((folder / name, status))
+
+
+def walk_own(top: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """As `walk`, in a tree of flowrun's own, where it opens the folders that a command has locked."""
+    unlock(top, status_of(top), 0o700)
+    for relative, status in walk(top):
+        if stat.S_ISDIR(status.st_mode):
+            unlock(top / relative, status, 0o700)
+        yield relative, status
+
+
+def unlock(path: Path, status: os.stat_result | None, bits: int) -> None:
+    if status is not None and ~status.st_mode & bits:
+        with contextlib.suppress(OSError, NotImplementedError, ValueError):
+            os.chmod(path, stat.S_IMODE(status.st_mode) | bits, follow_symlinks=False)
+
+
+def _listing(folder: Path, expected: os.stat_result | None) -> list[tuple[str, os.stat_result]]:
+    try:
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    except OSError:
+        return []
+    found = []
+    try:
+        if expected is not None and os.path.samestat(expected, os.fstat(descriptor)):
+            for name in os.listdir(descriptor):
+                with contextlib.suppress(OSError):
+                    found.append((name, os.lstat(name, dir_fd=descriptor)))
+    finally:
+        os.close(descriptor)
+    return found
+
+
+@functools.lru_cache(maxsize=4096)
+def ancestry(path: Path) -> tuple[Path, ...]:
+    """`path` and its parents, nearest first. pathlib would build each anew for every question."""
+    return (path, *path.parents)
+
+
+def outermost(paths: Sequence[Path]) -> list[Path]:
+    """Those that lie in no other, in their order."""
+    every = set(paths)
+    return [path for path in dict.fromkeys(paths) if every.isdisjoint(ancestry(path)[1:])]
+
+
+def open_regular(path: str, folder: int | None = None) -> BinaryIO:
+    """Never waits, as opening a FIFO would. Only the last name of the path is guarded against symlinks."""
+    descriptor = os.open(path, READING, dir_fd=folder)
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise OSError(errno.EINVAL, "it is not a regular file")
+    return open(descriptor, "rb")
+
+
+def open_checked(path: Path) -> BinaryIO:
+    with open_folder(path.parent) as folder:
+        return open_regular(path.name, folder)
+
+
+@contextlib.contextmanager
+def open_folder(folder: Path, *, create: bool = False) -> Iterator[int]:
+    """A descriptor of the folder, reached through no symlink."""
+    descriptor = os.open("/", _FOLDER)
+    try:
+        for name in folder.parts[1:]:
+            try:
+                below = os.open(name, _FOLDER, dir_fd=descriptor)
+            except FileNotFoundError:
+                if not create:
+                    raise
+                with contextlib.suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=descriptor)
+                below = os.open(name, _FOLDER, dir_fd=descriptor)
+            os.close(descriptor)
+            descriptor = below
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def remove_tree(path: Path, *, ignore_errors: bool = False) -> None:
+    """Removes a file or a tree of flowrun's own, whatever modes a command left in it."""
+    shutil.rmtree(path, ignore_errors=True)
+    with contextlib.suppress(OSError if ignore_errors else FileNotFoundError):
+        if is_folder(path):
+            list(walk_own(path))
+            shutil.rmtree(path, ignore_errors=ignore_errors)
+        else:
+            path.unlink()
