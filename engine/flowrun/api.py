@@ -26,7 +26,7 @@ from flowrun.run.hooks import Hooks
 from flowrun.script.args import ABSENT, check_args
 from flowrun.script.loader import load
 from flowrun.tools.function import FunctionTool, tool
-from flowrun.tools.workbench import BUILT_IN_NAMES
+from flowrun.tools.supply import BUILT_IN_NAMES
 from flowrun.views.events import public_event
 
 

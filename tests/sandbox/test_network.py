@@ -5,8 +5,9 @@ import urllib.request
 import pytest
 
 from flowrun.core.errors import ToolError
-from flowrun.environment.files.helpers import FileHelpers
-from flowrun.environment.shell.shell import Shells
+from flowrun.environment.base import ShellRequest
+from flowrun.environment.shell.keeper import Machine
+from flowrun.environment.shell.shell import Shell
 from flowrun.policy.grants import Ceiling
 from flowrun.policy.narrowing import Narrowing
 from flowrun.policy.places import Places
@@ -83,17 +84,17 @@ def test_a_tunnel_leads_to_the_agent_s_own_server_and_to_no_other(flow, listen):
     )
 
     async def fetch():
-        shells = Shells(index := FileHelpers(), no_sandbox=False, secrets=())
-        shell = shells.open(Policy(Ceiling([], [], read_only=True), Narrowing(), places), host=None)
+        machine = Machine(no_sandbox=False, secrets=())
+        shell = Shell(machine, Policy(Ceiling([], [], read_only=True), Narrowing(), places), host=None)
         try:
-            await shell.run(serve)
+            await shell.run(ShellRequest(command=serve))
             with pytest.raises(ToolError, match="no process of this agent"):
                 await shell.tunnel(other.port).__aenter__()
             async with shell.tunnel(port) as outside:
                 url = f"http://127.0.0.1:{outside}/a.txt"
                 return await asyncio.to_thread(lambda: urllib.request.urlopen(url).read())
         finally:
-            await shells.close()
-            await index.close()
+            await shell.close()
+            await machine.shared.helpers.close()
 
     assert asyncio.run(fetch()) == b"inside" and other.received == []

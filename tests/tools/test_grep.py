@@ -96,7 +96,7 @@ def test_output_is_capped_and_line_numbers_hold_in_a_large_file(flow):
 
 
 def test_a_helper_process_starts_without_the_slow_packages():
-    code = "import sys, flowrun.tools.files.matching; print('pydantic' in sys.modules)"
+    code = "import sys, flowrun.environment.files.matching; print('pydantic' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 

@@ -52,7 +52,7 @@ async def _until_signalled(attempt: Attempt) -> int | None:
     def stop(number: int) -> None:
         received.append(number)
         if len(received) == 1:
-            task.cancel(number)
+            attempt.control.interrupt(number)
         elif len(received) > 2:
             # The record is whole at every moment, so somebody who will not wait loses nothing.
             os._exit(128 + number)

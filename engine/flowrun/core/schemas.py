@@ -39,7 +39,7 @@ class ResultSchema:
         self.wrapped = not describes_object or any(key in body for key in _NOT_AT_TOP)
         """A tool's input must be a plain object, so any other result travels as `{value}`."""
 
-    @property
+    @functools.cached_property
     def tool_schema(self) -> dict[str, Any]:
         schema: dict[str, Any] = _with_new_tuples(self.schema)
         if not self.wrapped:

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from flowrun.core.data import Data
+from flowrun.core.errors import Refused, ToolError
 
 
 class Image(Data):
@@ -14,6 +15,10 @@ class Image(Data):
 class Refusal(Data):
     cause: str
     grant: str | None = None
+
+    @classmethod
+    def of(cls, error: Exception | None) -> "Refusal | None":
+        return cls(cause=str(error), grant=error.grant) if isinstance(error, Refused) else None
 
 
 class Sighting(Data):
@@ -50,3 +55,8 @@ class ToolResult(Data):
     """How many changed files the agent's throwaway layer now holds."""
     sandbox: str | None = None
     """The back end that ran the command."""
+
+    @classmethod
+    def failure(cls, error: ToolError | OSError) -> "ToolResult":
+        refusal = Refusal.of(error)
+        return cls(text=f"Refused: {error}" if refusal else str(error), is_error=True, refusal=refusal)

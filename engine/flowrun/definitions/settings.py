@@ -44,6 +44,11 @@ class Settings(Data):
     spin_seconds: Seconds = 30
     warnings: list[str] = Field(default=[], exclude=True)
 
+    @property
+    def key_variables(self) -> list[str]:
+        """The variables in which the user's own providers find their keys."""
+        return [provider.api_key_env for provider in self.providers.values() if provider.api_key_env]
+
 
 _TABLES = ("aliases", "prices", "providers")
 # Running unconfined is too grave to be left switched on in a file or a shell profile.

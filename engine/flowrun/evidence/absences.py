@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from flowrun.core.tool_results import Sighting
-from flowrun.environment.files.globbing import split_pattern
-from flowrun.environment.files.searches import Scope, Search
+from flowrun.environment.searches import Scope, Search
 from flowrun.evidence.command_lines import Invocation, invocations, is_plain, spelled
 from flowrun.evidence.grep_commands import GrepCommand, grep_command
+from flowrun.policy.patterns import split_pattern
 
 # These print nothing only if they are given nothing.
 _PAGER = re.compile(r"(?:head|tail)(?: -(?:n ?)?[1-9]\d*)?|cat|sort(?: -u)?|uniq")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from flowrun.core.tool_results import Sighting
-from flowrun.environment.files.real import RealFiles
+from flowrun.environment.base import Environment
 from flowrun.evidence.citations import NotFound, Sightings, without_line
 
 
@@ -23,10 +23,12 @@ def citations(value: Any, path: str = "$") -> Iterator[tuple[str, Any]]:
             yield from citations(item, f"{path}.{key}")
 
 
-async def check_evidence(value: Any, seen: Sequence[Sighting], files: RealFiles) -> tuple[Any, list[str]]:
+async def check_evidence(
+    value: Any, seen: Sequence[Sighting], files: Environment, root: str
+) -> tuple[Any, list[str]]:
     """A copy of the result with each citation marked, and what is wrong with those that were not found."""
     value = copy.deepcopy(value)
-    sightings = Sightings(seen, files.root)
+    sightings = Sightings(seen, root)
     used_shell = any(sighting.kind == "command" for sighting in seen)
     problems = []
     for where, citation in list(citations(value)):
@@ -42,16 +44,16 @@ async def check_evidence(value: Any, seen: Sequence[Sighting], files: RealFiles)
 
 
 async def _mended(
-    citation: dict[str, Any], sightings: Sightings, files: RealFiles, used_shell: bool
+    citation: dict[str, Any], sightings: Sightings, files: Environment, used_shell: bool
 ) -> dict[str, Any]:
     """The citation with its true path and line. Raises NotFound."""
     path = without_line(citation["path"]) if isinstance(citation.get("path"), str) else ""
     quotes_file = bool(path and citation.get("quote"))
-    if quotes_file and (longer := sightings.longer_paths(path)) and await files.lacks(path):
+    if quotes_file and (longer := sightings.longer_paths(path)) and await files.really_lacks(path):
         for one in longer:
             with contextlib.suppress(NotFound):
                 return await _mended({**citation, "path": one}, sightings, files, used_shell)
-    file_text = await files.text(path) if quotes_file and used_shell else None
+    file_text = await files.real_text(path) if quotes_file and used_shell else None
     # An agent may have read megabytes.
     line = await asyncio.to_thread(sightings.check, citation, file_text)
     if citation.get("absent"):
@@ -61,7 +63,7 @@ async def _mended(
     return citation
 
 
-async def _confirm_absence(what: str, path: str, sightings: Sightings, files: RealFiles) -> None:
+async def _confirm_absence(what: str, path: str, sightings: Sightings, files: Environment) -> None:
     causes = []
     for search in sightings.searches(what):
         repeats_name = search.of != "text" and path == what.strip()

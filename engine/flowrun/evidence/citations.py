@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from flowrun.core.tool_results import Sighting
-from flowrun.environment.files.searches import Search
+from flowrun.environment.searches import Search
 from flowrun.evidence.absences import empty_searches
 from flowrun.evidence.quotes import find, find_in_file, substantial, without_numbers
 from flowrun.evidence.shown import echoes, mentions_file, takes_file

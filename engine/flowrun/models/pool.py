@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from flowrun.core.errors import Suspend
 from flowrun.core.messages import Reply, Request, Usage
-from flowrun.definitions.providers import Price, Provider
+from flowrun.definitions.settings import Settings
 from flowrun.models.backends import Backends
 from flowrun.models.base import Model, Watcher
 from flowrun.models.exchange import Backend, Exchange, Stalled, Transient
@@ -25,26 +25,10 @@ _MOST_PATIENCE = 4
 
 
 class ModelPool:
-    def __init__(
-        self,
-        *,
-        default: str,
-        aliases: Mapping[str, str],
-        prices: Mapping[str, Price],
-        providers: Mapping[str, Provider],
-        concurrency: int,
-        outage_seconds: float,
-        stall_seconds: float,
-        simulated: bool,
-        custom: Mapping[str, Model],
-    ) -> None:
-        self._names = Names(default, aliases, providers, custom)
-        self._backends = Backends(providers, custom, simulated=simulated)
-        self._prices = prices
-        self._concurrency = concurrency
-        self._outage_seconds = outage_seconds
-        self._stall_seconds = stall_seconds
-        self._simulated = simulated
+    def __init__(self, settings: Settings, custom: Mapping[str, Model]) -> None:
+        self._names = Names(settings.model, settings.aliases, settings.providers, custom)
+        self._backends = Backends(settings.providers, custom, simulated=settings.dry_run)
+        self._settings = settings
         self._throttles: dict[str, Throttle] = {}
         self._suspended: dict[str, str] = {}
         self._stopping = asyncio.Event()
@@ -55,9 +39,9 @@ class ModelPool:
 
     def cost(self, model: str, usage: Usage) -> float | None:
         """One request's dollars; None if the price is unknown."""
-        if self._simulated:
+        if self._settings.dry_run:
             return 0.0
-        return cost_of(model, usage, self._prices, listed=self._backends.is_claude(model))
+        return cost_of(model, usage, self._settings.prices, listed=self._backends.is_claude(model))
 
     async def complete(
         self, request: Request, watcher: Watcher, *, stall_seconds: float | None = None
@@ -65,9 +49,9 @@ class ModelPool:
         """Raises Suspend, ContextFull, CallFailed or CallRejected."""
         backend = await self._backends.get(request.model)
         if request.model not in self._throttles:
-            self._throttles[request.model] = Throttle(self._concurrency)
+            self._throttles[request.model] = Throttle(self._settings.concurrency)
         throttle = self._throttles[request.model]
-        stall_seconds = stall_seconds or self._stall_seconds
+        stall_seconds = stall_seconds or self._settings.stall_seconds
         failures, first_failure, patience = 0, math.inf, 1
         while True:
             ticket = await throttle.enter(first=failures > 0)
@@ -123,7 +107,7 @@ class ModelPool:
             raise
 
     def _hopeless(self, fault: Transient, throttle: Throttle, failures: int, since: float) -> str | None:
-        now, limit = time.monotonic(), self._outage_seconds
+        now, limit = time.monotonic(), self._settings.outage_seconds
         if fault.wait and fault.wait > limit:
             return f"asks for a wait of {_duration(fault.wait)} ({fault}). Resume after that"
         if now - max(since, throttle.last_success) >= limit:
@@ -133,7 +117,7 @@ class ModelPool:
         return None
 
     def _delay(self, fault: Transient, failures: int) -> float:
-        longest = min(_LONGEST_DELAY, self._outage_seconds / 8)
+        longest = min(_LONGEST_DELAY, self._settings.outage_seconds / 8)
         backoff = min(_FIRST_DELAY * 2 ** min(failures - 1, 10), longest)
         if fault.wait is None:
             return random.uniform(backoff / 2, backoff)

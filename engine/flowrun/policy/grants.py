@@ -136,6 +136,8 @@ class Ceiling:
         self.assume = assume
         self._workspace = workspace
         self._declined: list[Grant] = []
+        self.answered = 0
+        """How many grants the user has given or refused during the run."""
 
     def decide(self, grant: Grant) -> Decision:
         if (self.read_only and grant.kind in CHANGING) or _forbids(self.denied, grant):
@@ -146,9 +148,15 @@ class Ceiling:
             return "deny"
         return "ask"
 
+    def allows_all(self, grants: Iterable[Grant]) -> bool | None:
+        """None while the user has yet to be asked."""
+        decisions = set(map(self.decide, grants))
+        return False if "deny" in decisions else None if "ask" in decisions else True
+
     def answer(self, grant: Grant, allowed: bool) -> None:
         """Keeps the user's answer. A no takes back nothing that was already allowed."""
         (self.allowed if allowed else self._declined).append(grant)
+        self.answered += 1
 
     def _gives(self, held: Grant, wanted: Grant) -> bool:
         if held in (WRITE, COMMIT) and wanted.kind == "write":

@@ -109,3 +109,10 @@ def expand_braces(pattern: str, limit: int = 1024) -> list[str]:
         else:
             done.append(one)
     raise ValueError("its braces give too many patterns")
+
+
+def split_pattern(pattern: str) -> tuple[str, str]:
+    """The folder that a pattern without braces names outright, and the pattern for what is below it."""
+    names = (pattern + "**" * pattern.endswith("/")).split("/")
+    plain = next((at for at, name in enumerate(names) if re.search(r"[*?\[\\]", name)), len(names) - 1)
+    return "/".join(names[:plain]) + "/" * (plain > 0), "/".join(filter(None, names[plain:]))

@@ -26,3 +26,7 @@ class Places:
     scripts: tuple[Path, ...] = ()
     """The running workflow and its imports, which no agent may change."""
     plugin_root: Path | None = None
+
+    def name_of(self, path: Path | str) -> str:
+        """Relative to the working folder, if it is inside."""
+        return str(path).removeprefix(f"{self.root}/")

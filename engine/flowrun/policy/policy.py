@@ -22,7 +22,7 @@ class Policy:
         self.places = places
         self.read_only = ceiling.read_only or narrowing.read_only
         self.dry_run = ceiling.assume
-        self._ceiling = ceiling
+        self.ceiling = ceiling
         self._narrowing = narrowing
         try:
             kept = [Grant.parse(text).located(places.workspace) for text in narrowing.grants or ()]
@@ -35,7 +35,7 @@ class Policy:
 
     def decide(self, grant: Grant) -> Decision:
         grant = grant.located(self.places.workspace)
-        return "deny" if self.gave_up(grant) else self._ceiling.decide(grant)
+        return "deny" if self.gave_up(grant) else self.ceiling.decide(grant)
 
     def gave_up(self, grant: Grant) -> bool:
         if self._narrowing.read_only and grant.kind in CHANGING:
@@ -52,7 +52,7 @@ class Policy:
     def held(self, kind: str) -> list[Grant]:
         """The grants of this kind, with a target, that are allowed now."""
         # Only the user's own word may name a host, since a name opens the way to private addresses.
-        named = [one for one in self._ceiling.allowed if one.kind == kind and one.target]
+        named = [one for one in self.ceiling.allowed if one.kind == kind and one.target]
         held = [
             grant
             for grant in self._candidates()
@@ -62,7 +62,7 @@ class Policy:
         return [self._in_root(grant) for grant in held] if kind == "write" else held
 
     def _candidates(self) -> list[Grant]:
-        return list(dict.fromkeys([*map(Grant, _ASKABLE), *self._ceiling.allowed, *(self._kept or ())]))
+        return list(dict.fromkeys([*map(Grant, _ASKABLE), *self.ceiling.allowed, *(self._kept or ())]))
 
     def _in_root(self, grant: Grant) -> Grant:
         """In a worktree, a folder of the workspace stands for the worktree's copy of it."""
@@ -120,9 +120,9 @@ class Policy:
         places = self.places
         given = [
             Path(grant.target)
-            for grant in self._ceiling.allowed
+            for grant in self.ceiling.allowed
             if grant.kind in ("read", "write") and grant.target
-            if not any(one.includes(Grant("read", grant.target)) for one in self._ceiling.denied)
+            if not any(one.includes(Grant("read", grant.target)) for one in self.ceiling.denied)
         ]
         others = [
             folder
@@ -145,7 +145,7 @@ class Policy:
             **{str(folder): "it holds the records of runs" for folder in self._state_folders()},
             **{
                 grant.target: f"the user denied {grant}"
-                for grant in self._ceiling.denied
+                for grant in self.ceiling.denied
                 if grant.kind == "read" and grant.target
             },
         }
@@ -168,7 +168,7 @@ class Policy:
     @property
     def limits_writes(self) -> bool:
         """Whether only some paths of a writable folder may change."""
-        denied = any(grant.kind == "write" and grant.target for grant in self._ceiling.denied)
+        denied = any(grant.kind == "write" and grant.target for grant in self.ceiling.denied)
         return denied or self._lists.limits_writes
 
     def protected(self) -> list[Path]:
@@ -203,7 +203,7 @@ class Policy:
         ):
             raise Refused(f"{refusal}: it is outside this agent's working folder, {places.root}")
         wanted = Grant("write", str(places.workspace / relative))
-        for grant in self._ceiling.denied:
+        for grant in self.ceiling.denied:
             if grant.target and grant.includes(wanted):
                 raise Refused(f"{refusal}: the user denied {grant}", grant=str(grant))
         fitting = [grant for grant in self._candidates() if grant.target and grant.includes(wanted)]

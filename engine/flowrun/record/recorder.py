@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from flowrun.record.events import Event
+from flowrun.record.events import Event, Logged
 from flowrun.record.state import RunState
 from flowrun.record.store import Record, Row, encode
 
@@ -26,6 +26,7 @@ class Recorder:
         self.failure: str | None = None
         self.on_failure: Callable[[str], None] = lambda message: None
         self._listener = listener
+        self._warned: set[tuple[int, str]] = set()
         self._rows: list[Row] = []
         self._bytes = 0
         # Given up when the disk fills, so that the turns already paid for can still be written.
@@ -46,6 +47,12 @@ class Recorder:
         self.state.apply(event)
         if self._listener:
             self._listener(event, self.state)
+
+    def warn(self, text: str) -> None:
+        """Tells the user, once an attempt."""
+        if (said := (len(self.state.attempts), text)) not in self._warned:
+            self._warned.add(said)
+            self.add(Logged(text=text, level="warning"))
 
     def flush(self) -> None:
         if not self._rows:

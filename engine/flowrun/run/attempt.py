@@ -7,62 +7,104 @@ import signal
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 from flowrun.core.disk import remove_tree
 from flowrun.core.errors import FlowrunError, ScriptError, Suspend
 from flowrun.core.text import count
+from flowrun.definitions.agent_types import AgentTypes
 from flowrun.definitions.settings import Settings
+from flowrun.definitions.workflows.catalog import Catalog
+from flowrun.environment.local import open_local
+from flowrun.environment.shell.keeper import Machine
+from flowrun.models.pool import ModelPool
+from flowrun.policy.grants import Ceiling
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.runs import RunFiles
 from flowrun.record.state import ENDED, RunState
+from flowrun.run.calls.agents import Agents
+from flowrun.run.calls.contexts import Contexts
+from flowrun.run.calls.effects import Effects
+from flowrun.run.calls.plans import Planner
+from flowrun.run.calls.prefixes import Prefixes
+from flowrun.run.calls.steps import Steps
+from flowrun.run.calls.worktrees import RunWorktrees
+from flowrun.run.control import Control
 from flowrun.run.hooks import Hooks
 from flowrun.run.replay.driver import Driver
 from flowrun.run.replay.history import History
 from flowrun.run.replay.lineage import Corrections, Misplaced
 from flowrun.run.replay.matching import CallMatcher
-from flowrun.run.services import Services
+from flowrun.run.schedule.halt import Halt
+from flowrun.run.schedule.limits import Limits
+from flowrun.run.schedule.questions import Questions
+from flowrun.run.schedule.scheduler import Scheduler
 from flowrun.script.interpreter import Interpreter
 from flowrun.script.loader import Workflow
+from flowrun.tools.supply import ToolSupply
 
 EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "suspended": 4, "rejected": 5, "unverified": 6}
 
 
-@dataclass
-class Resumption:
-    """What the user asked of a resume."""
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    """What the user asked of this attempt."""
 
+    workflow: Workflow
+    args: Any
+    settings: Settings
+    hooks: Hooks
     redone: Sequence[int] = ()
     stale: Literal["keep", "rerun"] | None = None
     answers: Mapping[str, str] = field(default_factory=dict)
     pinned: Mapping[str, str] = field(default_factory=dict)
     flags: Sequence[str] = ()
-    """As typed, to be repeated if the resume stops before it has saved them."""
+    """As typed, to be repeated if a resume stops before it has saved them."""
 
 
 class Attempt:
-    def __init__(
-        self,
-        files: RunFiles,
-        lock: int,
-        recorder: Recorder,
-        workflow: Workflow,
-        args: Any,
-        settings: Settings,
-        hooks: Hooks,
-        resumption: Resumption,
-    ) -> None:
+    """The one place that knows all of a run's parts, and gives each the others that it needs."""
+
+    def __init__(self, files: RunFiles, lock: int, recorder: Recorder, launch: Launch) -> None:
+        settings, hooks = launch.settings, launch.hooks
         self.result: Any = None
+        self.begun = False
         self._files = files
         self._lock = lock
         self._recorder = recorder
-        self._workflow = workflow
-        self._args = args
+        self._launch = launch
         self._settings = settings
-        self._resumption = resumption
-        self._services = Services(workflow, files, recorder, settings, hooks, resumption.answers)
-        self.begun = False
+        self._workspace = workspace = Path(recorder.state.created.workspace)
+        self._scripts = list(launch.workflow.files)
+        self._models = ModelPool(settings, hooks.models)
+        self._halt = Halt(self._models.stop)
+        self._limits = Limits(settings, recorder, self._models, self._halt)
+        self._scheduler = Scheduler(recorder, self._halt, self._limits, concurrency=settings.concurrency)
+        self._ceiling = Ceiling(
+            settings.allow,
+            settings.deny,
+            read_only=settings.read_only,
+            assume=settings.dry_run,
+            workspace=workspace,
+        )
+        self._questions = Questions(
+            self._ceiling,
+            recorder,
+            person=hooks.person,
+            asks_grants=hooks.asks_grants,
+            answers=launch.answers,
+        )
+        self._effects = Effects(workspace, files, recorder, launch.workflow.files)
+        self._worktrees = RunWorktrees(workspace, files, recorder)
+        self._machine = machine = Machine(no_sandbox=settings.no_sandbox, secrets=settings.key_variables)
+        self._supply = ToolSupply(
+            workspace, settings, helpers=machine.shared.helpers, shell_problem=machine.shell_problem
+        )
+        self.control = Control(self._scheduler, self._halt, self._questions)
+        recorder.on_failure = self.control.suspend
 
     @property
     def state(self) -> RunState:
@@ -74,6 +116,7 @@ class Attempt:
         Cancelling it records an interruption; a signal's number may be given as the message. Raises
         Suspend if a resume needs `stale`, and ScriptError if no interpreter starts; neither is recorded.
         """
+        self.control.task = asyncio.current_task()
         try:
             try:
                 await self._run()
@@ -97,16 +140,21 @@ class Attempt:
             else:
                 self._end(self._status(), None)
         finally:
+            self.control.task = None
             self._recorder.close()
             if not self.state.attempts:
                 self._files.remove_record()
             os.close(self._lock)
 
     async def _run(self) -> None:
-        services = self._services
         async with AsyncExitStack() as stack:
-            stack.push_async_callback(self._tidy)
-            stack.push_async_callback(services.close)
+            for close in (
+                self._tidy,
+                self._models.close,
+                self._machine.shared.helpers.close,
+                self._supply.close,
+            ):
+                stack.push_async_callback(close)
             interpreter = await self._start_interpreter(stack)
             if not self._settings.dry_run:
                 await self._check_workspace()
@@ -115,9 +163,9 @@ class Attempt:
                 while not await self._play(interpreter, corrections):
                     await interpreter.close()
                     interpreter = await self._start_interpreter(stack)
-                await services.trees.drop_untouched(*self.state.worktrees)
+                await self._worktrees.drop_untouched(*self.state.worktrees)
             finally:
-                await services.trees.leave()
+                await self._worktrees.leave()
 
     async def _start_interpreter(self, stack: AsyncExitStack) -> Interpreter:
         interpreter = await Interpreter.start(spin_seconds=self._settings.spin_seconds)
@@ -129,51 +177,109 @@ class Attempt:
         self._recorder.flush()
         if self.begun and self._recorder.failure:
             raise Suspend(self._recorder.failure)
-        history = History(self._recorder.record, self.state, self._resumption.redone)
+        history = History(self._recorder.record, self.state, self._launch.redone)
         self._begin()
-        calls = CallMatcher(self._services, self._workflow, history, self._resumption.pinned, corrections)
         try:
-            driver = Driver(self._services, interpreter, calls, history)
-            self.result = await driver.run(self._workflow, self._args)
+            driver = self._driver(interpreter, history, corrections)
+            self.result = await driver.run(self._launch.workflow, self._launch.args)
         except Misplaced:
             return False
         return True
 
+    def _driver(self, interpreter: Interpreter, history: History, corrections: Corrections) -> Driver:
+        launch, recorder, workspace = self._launch, self._recorder, self._workspace
+        no_project, dry_run = self._settings.no_project, self._settings.dry_run
+        contexts = Contexts(
+            files=self._files,
+            recorder=recorder,
+            ceiling=self._ceiling,
+            questions=self._questions,
+            effects=self._effects,
+            open_environment=partial(open_local, self._machine),
+            scripts=self._scripts,
+            pages=launch.hooks.pages,
+        )
+        agents = Agents(
+            recorder=recorder,
+            contexts=contexts,
+            prefixes=Prefixes(workspace, recorder, no_project=no_project),
+            supply=self._supply,
+            own_tools=launch.hooks.tools,
+            worktrees=self._worktrees,
+            models=self._models,
+            limits=self._limits,
+            halt=self._halt,
+            dry_run=dry_run,
+        )
+        steps = Steps(
+            recorder=recorder,
+            contexts=contexts,
+            worktrees=self._worktrees,
+            questions=self._questions,
+            halt=self._halt,
+            dry_run=dry_run,
+        )
+        calls = CallMatcher(
+            launch.workflow,
+            recorder=recorder,
+            history=history,
+            planner=Planner(
+                AgentTypes(workspace, no_project=no_project), self._models, launch.pinned, recorder.warn
+            ),
+            catalog=Catalog(workspace, no_project=no_project),
+            ceiling=self._ceiling,
+            worktrees=self._worktrees,
+            scripts=self._scripts,
+            corrections=corrections,
+        )
+        return Driver(
+            interpreter,
+            calls=calls,
+            history=history,
+            recorder=recorder,
+            scheduler=self._scheduler,
+            halt=self._halt,
+            agents=agents,
+            steps=steps,
+            settings=self._settings,
+            skip_waits=launch.hooks.skip_waits,
+        )
+
     async def _check_workspace(self) -> None:
-        changed = [*await self._services.changes.foreign(), *await self._services.trees.foreign()]
+        changed = [*await self._effects.foreign(), *await self._worktrees.foreign()]
         stale = bool(changed) and any(
             call.started_seq and call.kind != "need" for call in self.state.calls.values()
         )
-        if stale and self._resumption.stale is None:
+        if stale and self._launch.stale is None:
             listed = ", ".join(changed[:5]) + (", …" if changed[5:] else "")
-            command = self._resume_command(self._resumption.flags)
+            command = self._resume_command(self._launch.flags)
             raise Suspend(
                 f"{count(len(changed), 'file')} changed since the run last saw the workspace: {listed}\n"
                 f"To repeat the calls that only read:  {command} --stale rerun\n"
                 f"To trust their recorded results:     {command} --stale keep"
             )
-        rerun = stale and self._resumption.stale == "rerun"
+        rerun = stale and self._launch.stale == "rerun"
         if rerun:
             # They are copies of the old workspace, and are made again when needed.
-            await self._services.trees.drop_untouched(*self.state.worktrees)
-        self._services.changes.accept(rerun=rerun)
+            await self._worktrees.drop_untouched(*self.state.worktrees)
+        self._effects.accept(rerun=rerun)
 
     def _begin(self) -> None:
         self.begun = True
-        meta = self._workflow.meta
+        meta = self._launch.workflow.meta
         self._recorder.add(
             e.AttemptStarted(
                 settings=self._settings.model_dump(mode="json"),
                 description=meta.description,
                 phases=meta.phases,
-                redone=list(self._resumption.redone),
-                pinned=dict(self._resumption.pinned),
-                own_models=list(self._services.hooks.models),
-                source=self._workflow.source,
+                redone=list(self._launch.redone),
+                pinned=dict(self._launch.pinned),
+                own_models=list(self._launch.hooks.models),
+                source=self._launch.workflow.source,
             )
         )
         for warning in self._settings.warnings:
-            self._services.warn(warning)
+            self._recorder.warn(warning)
 
     async def _tidy(self) -> None:
         # Throwaway layers, those that a killed attempt left included.

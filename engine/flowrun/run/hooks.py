@@ -3,20 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from flowrun.core.folders import state_home
 from flowrun.models.base import Model
 from flowrun.record.recorder import Listener
+from flowrun.run.schedule.questions import Person
 
 if TYPE_CHECKING:
     from flowrun.tools.base import Tool
-
-
-class Person(Protocol):
-    async def ask(self, question: str, choices: Sequence[str]) -> str | None:
-        """One of `choices` if there are any. None if no answer can be had, which suspends the run."""
-        ...
 
 
 @dataclass

@@ -13,17 +13,17 @@ from flowrun.core.errors import CallRejected, UsageError
 from flowrun.core.folders import bundled
 from flowrun.core.text import count
 from flowrun.definitions.settings import Settings, resumed_settings
+from flowrun.models.pool import ModelPool
 from flowrun.policy.grants import CHANGING
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.runs import find_run, fold, new_run
 from flowrun.record.state import RunState
 from flowrun.record.store import Record
-from flowrun.run.attempt import Attempt, Resumption
+from flowrun.run.attempt import Attempt, Launch
 from flowrun.run.hooks import Hooks
 from flowrun.run.replay.history import calls_named, pinned_models
 from flowrun.run.schedule.questions import choose
-from flowrun.run.services import model_pool
 from flowrun.script.args import ABSENT, check_args
 from flowrun.script.loader import Workflow, load
 
@@ -51,7 +51,9 @@ def start(workflow: Workflow, args: Any, workspace: Path, settings: Settings, ho
         undo.callback(files.remove_record)
         record = undo.enter_context(Record.create(files.record, created))
         recorder = Recorder(record, RunState(created), files.reserve, hooks.listener)
-        attempt = Attempt(files, lock, recorder, workflow, args, settings, hooks, Resumption())
+        attempt = Attempt(
+            files, lock, recorder, Launch(workflow=workflow, args=args, settings=settings, hooks=hooks)
+        )
         undo.pop_all()
     return attempt
 
@@ -94,19 +96,28 @@ def resume(
         _check_models(settings, hooks)
         settings.warnings = _widened(state, settings)
         pinned = {} if remapped else pinned_models(state)
-        resumption = Resumption(
-            calls_named(redo, state), stale, _match_answers(answers, record, state), pinned, typed
-        )
+        redone, matched = calls_named(redo, state), _match_answers(answers, record, state)
         workflow = load(_script_path(created))
         recorder = Recorder(record, state, files.reserve, hooks.listener)
         args = check_args(workflow, created.args if created.has_args else ABSENT)
-        attempt = Attempt(files, lock, recorder, workflow, args, settings, hooks, resumption)
+        launch = Launch(
+            workflow=workflow,
+            args=args,
+            settings=settings,
+            hooks=hooks,
+            redone=redone,
+            stale=stale,
+            answers=matched,
+            pinned=pinned,
+            flags=typed,
+        )
+        attempt = Attempt(files, lock, recorder, launch)
         undo.pop_all()
     return attempt
 
 
 def _check_models(settings: Settings, hooks: Hooks) -> None:
-    pool = model_pool(settings, hooks)
+    pool = ModelPool(settings, hooks.models)
     try:
         for name in (None, *(alias for alias in settings.aliases if alias != "all")):
             pool.resolve(name)

@@ -3,9 +3,8 @@
 from typing import Any
 
 from flowrun.core.messages import ToolSpec
-from flowrun.core.tool_results import Refusal, Sighting, ToolResult
-from flowrun.environment.shell.shell import DEFAULT_SECONDS
-from flowrun.sandbox.output import SAVED_BYTES
+from flowrun.core.tool_results import Sighting, ToolResult
+from flowrun.environment.base import DEFAULT_SECONDS, ShellRequest
 from flowrun.tools.base import ToolContext
 
 _LONGEST_SECONDS = 600
@@ -33,27 +32,26 @@ class Bash:
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         command, asked = arguments["command"], arguments.get("timeout") or 0
         seconds = min(asked / 1000, _LONGEST_SECONDS) if asked > 0 else DEFAULT_SECONDS
-        ran = await context.shell.run(command, timeout=seconds, limit=_STREAM_BYTES)
+        ran = await context.environment.run(
+            ShellRequest(command=command, timeout=seconds, limit=_STREAM_BYTES)
+        )
 
         remarks = [f"Exit code {ran.code}"] if ran.code and not ran.timed_out else []
         if ran.timed_out:
             remarks.append(f"The command timed out after {seconds:g} seconds and was killed.")
         for name, stream in (("output", ran.output), ("error output", ran.errors)):
             if stream.saved:
-                part = (
-                    "The whole" if stream.size <= SAVED_BYTES else f"The first {SAVED_BYTES >> 20} MiB of the"
-                )
+                part = f"The first {stream.saved_mib} MiB of the" if stream.saved_mib else "The whole"
                 remarks.append(f"{part} {name} is in {stream.saved}")
-        printed = [text.removesuffix("\n") for text in (ran.output.text(), ran.errors.text()) if text]
-        shown = "\n".join(part for stream in (ran.output, ran.errors) for part in stream.parts() if part)
-        refusal = Refusal(cause=str(ran.refusal), grant=ran.refusal.grant) if ran.refusal else None
+        printed = [text.removesuffix("\n") for text in (ran.output.text, ran.errors.text) if text]
+        shown = "\n".join(part for stream in (ran.output, ran.errors) for part in stream.parts if part)
         code = None if ran.timed_out else ran.code
         return ToolResult(
             text="\n".join(
                 [*(printed or ["(no output)"]), *(f"[{line}]" for line in (*remarks, *ran.notes))]
             ),
             is_error=bool(ran.code),
-            refusal=refusal,
+            refusal=ran.refusal,
             seen=[Sighting(kind="command", source=command, text=shown, code=code, tainted=ran.tainted)],
             discarded=ran.discarded,
             sandbox=ran.sandbox,

@@ -7,8 +7,8 @@ from flowrun.core.errors import ToolError
 from flowrun.core.messages import ToolSpec
 from flowrun.core.text import count, well_formed
 from flowrun.core.tool_results import Sighting, ToolResult
-from flowrun.environment.files.matching import FoundLine, Query, search
-from flowrun.environment.files.view import Missing, explained
+from flowrun.environment.base import Missing
+from flowrun.environment.searches import FoundLine, Query
 from flowrun.tools.base import ToolContext
 from flowrun.tools.read import absent
 
@@ -32,28 +32,23 @@ class Grep:
     )
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        view, query, path = context.view, _query(arguments), arguments.get("path") or "."
+        query, path, name_of = _query(arguments), arguments.get("path") or ".", context.policy.places.name_of
         try:
-            entry = await view.existing(path, "search")
+            found = await context.environment.grep(path, query)
         except Missing as error:
-            return absent(error, path, view)
-        tree, start = await view.tree(), str(entry.real)
-        with explained("search", path):
-            found = await view.index.call(search, tree, start, entry.is_folder, query)
-        private = view.layer.owns(entry.real)
+            return absent(error, path)
         shown: list[str] = []
         seen: list[Sighting] = []
-        for file, total in found.counts.items():
-            source = well_formed(str(entry.asked / file[len(start) :].lstrip("/")))
-            name = view.name_of(source)
+        for file in found.files:
+            name = name_of(file.path)
             if query.mode != "content":
-                shown.append(f"{name}:{total}" if query.mode == "count" else name)
-            for run in _runs(found.lines.get(file, [])):
+                shown.append(f"{name}:{file.count}" if query.mode == "count" else name)
+            for run in _runs(file.lines):
                 shown += ["--"] * bool(shown and (query.before or query.after))
                 shown += [_formatted(name, line, numbered=arguments.get("-n") is not False) for line in run]
-                text, tainted = "\n".join(line.text for line in run), file in tree.changes or private
+                text = "\n".join(line.text for line in run)
                 seen.append(
-                    Sighting(kind="file", source=source, text=text, line=run[0].number, tainted=tainted)
+                    Sighting(kind="file", source=file.path, text=text, line=run[0].number, tainted=file.own)
                 )
         if not shown:
             shown.append(f"No matches found in {count(found.searched, 'file')}.")
@@ -61,16 +56,16 @@ class Grep:
                 nothing = Sighting(
                     kind="absent",
                     source=query.pattern,
-                    scope=str(entry.asked),
+                    scope=found.start.path,
                     globs=query.globs,
                     file_type=query.file_type,
-                    tainted=view.is_altered,
+                    tainted=found.start.altered,
                 )
                 seen.append(nothing)
         if found.more:
             shown.append("(Truncated: there are more matches. Narrow the pattern, path or glob.)")
         if found.skipped:
-            first = view.name_of(found.skipped[0])
+            first = name_of(found.skipped[0])
             shown.append(f"(Could not search {count(len(found.skipped), 'file')}, such as {first}.)")
         return ToolResult(text=well_formed("\n".join(shown)), seen=seen)
 

@@ -7,13 +7,12 @@ from flowrun.core import folders
 from flowrun.definitions.agent_types import AgentTypes
 from flowrun.definitions.settings import Settings
 from flowrun.definitions.workflows.catalog import Catalog
+from flowrun.models.pool import ModelPool
 from flowrun.policy.grants import Ceiling
 from flowrun.policy.narrowing import Narrowing
 from flowrun.policy.places import Places
 from flowrun.policy.policy import Policy
 from flowrun.run.calls.plans import Plan, Planner
-from flowrun.run.hooks import Hooks
-from flowrun.run.services import model_pool
 from flowrun.script.loader import Workflow
 from flowrun.script.messages import Requested
 
@@ -25,7 +24,7 @@ class Rehearsal:
         self.workspace = workspace
         self.catalog = Catalog(workspace, settings.no_project)
         self._types = AgentTypes(workspace, no_project=settings.no_project)
-        self._models = model_pool(settings, Hooks())
+        self._models = ModelPool(settings, {})
 
     def plan(self, workflow: Workflow, kind: str, **payload: Any) -> tuple[Plan, list[str]]:
         """The plan, and the warnings about it. Raises CallRejected."""

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from flowrun.core.errors import Refused
 from flowrun.core.text import count, shorten
+from flowrun.environment.base import Host, require
 from flowrun.environment.changes.landing import is_outdated, land, land_times
 from flowrun.environment.changes.layer import Layer
 from flowrun.environment.changes.private_files import PrivateFiles, copy_of_any
-from flowrun.environment.changes.review import JudgedChange, Review, name_of
+from flowrun.environment.changes.review import JudgedChange, Review
 from flowrun.environment.changes.selection import select
-from flowrun.environment.files.helpers import FileHelpers
+from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.shell.spec import writes_for_real
 from flowrun.policy.grants import COMMIT, WRITE, Grant
 from flowrun.policy.policy import Policy
-from flowrun.tools.base import Host, require
 from flowrun.workspace.caches import is_cache
 
 _NAMED = 5
@@ -44,8 +44,8 @@ class Landing:
 
 
 class Lander:
-    def __init__(self, policy: Policy, host: Host, layer: Layer, index: FileHelpers) -> None:
-        self._index = index
+    def __init__(self, policy: Policy, host: Host, layer: Layer, shared: SharedFiles) -> None:
+        self._shared = shared
         self._policy = policy
         self._host = host
         self._layer = layer
@@ -154,7 +154,7 @@ class Lander:
         for grant in sorted(needs, key=lambda grant: grant != COMMIT):
             if self._policy.gave_up(grant):
                 continue
-            what = "git's state" if grant == COMMIT else name_of(needs[grant].path, self._policy)
+            what = "git's state" if grant == COMMIT else self._policy.places.name_of(needs[grant].path)
             try:
                 await require(
                     self._policy, self._host, grant, f"change {what} with `{shorten(command, 120)}`"
@@ -173,7 +173,7 @@ class Lander:
         async with AsyncExitStack() as stack:
             # Write and Edit hold these from reading a file until they replace it. Landings take turns,
             # so the order does not matter.
-            for lock in {self._index.lock(item.path) for item in judged if not item.minor}:
+            for lock in {self._shared.lock(item.path) for item in judged if not item.minor}:
                 await stack.enter_async_context(lock)
             await stack.enter_async_context(self._host.effect(paths if is_known else None))
             # A landing that is cut short would leave half a change.
@@ -189,7 +189,7 @@ class Lander:
             await asyncio.to_thread(layer.drop, wholes.values())
             return
         landing.notes += [
-            f"Not saved: {name_of(path, self._policy)}: {failed[path]}." for path in [*failed][:_NAMED]
+            f"Not saved: {self._policy.places.name_of(path)}: {failed[path]}." for path in [*failed][:_NAMED]
         ]
         landing.failed = bool(failed)
         partial = {item.whole.path for item in held}
@@ -280,7 +280,7 @@ class Lander:
 
     def _names(self, judged: Iterable[JudgedChange]) -> str:
         return _some(
-            "git's state" if one.git and one.git.holds_work else name_of(one.path, self._policy)
+            "git's state" if one.git and one.git.holds_work else self._policy.places.name_of(one.path)
             for one in judged
         )
 

@@ -146,7 +146,7 @@ class Review:
             return JudgedChange(change, whole, refusal, minor=minor)
 
     def _refusal(self, path: Path, cause: str) -> Refused:
-        return Refused(f"cannot change {name_of(path, self.policy)}: {cause}")
+        return Refused(f"cannot change {self.policy.places.name_of(path)}: {cause}")
 
     async def _ignored(self, paths: list[Path]) -> set[Path]:
         """A worktree's ignored files may be links into the workspace, so that is asked too."""
@@ -158,7 +158,3 @@ class Review:
             if names := [str(path.relative_to(root)) for path in inside]:
                 found |= {root / name for name in await ignored(root, names, in_git=bool(self.repository))}
         return found
-
-
-def name_of(path: Path, policy: Policy) -> str:
-    return str(path).removeprefix(f"{policy.places.root}/")

@@ -14,13 +14,6 @@ def choices(pattern: str) -> list[str]:
         raise ToolError(f"cannot use the pattern {pattern}: {error}") from None
 
 
-def split_pattern(pattern: str) -> tuple[str, str]:
-    """The folder that a pattern without braces names outright, and the pattern for what is below it."""
-    names = (pattern + "**" * pattern.endswith("/")).split("/")
-    plain = next((at for at, name in enumerate(names) if re.search(r"[*?\[\\]", name)), len(names) - 1)
-    return "/".join(names[:plain]) + "/" * (plain > 0), "/".join(filter(None, names[plain:]))
-
-
 def matcher(patterns: list[str]) -> re.Pattern[str]:
     """For gitignore patterns. Brackets also stand for themselves, since routes have names like [id]."""
     found = [

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, BinaryIO, Literal
+from typing import TYPE_CHECKING, BinaryIO
 
 from flowrun.core.disk import READING, open_regular
 from flowrun.core.errors import ToolError
@@ -12,11 +12,11 @@ from flowrun.environment.files.encoding import NotText, numbered_lines, text_blo
 from flowrun.environment.files.file_types import patterns_of_type
 from flowrun.environment.files.globbing import choices, matcher
 from flowrun.environment.files.tree import Tree
+from flowrun.environment.searches import FoundLine, Query
 
 if TYPE_CHECKING:
     import regex
 
-Mode = Literal["content", "files_with_matches", "count"]
 
 MAX_OUTPUT = 20_000
 _WIDTH = 500
@@ -31,28 +31,6 @@ _TOKEN = re.compile(
 )
 # In the regex package "{e}" would ask for fuzzy matching.
 _SPELLINGS = {r"\<": r"\m", r"\>": r"\M", r"\z": r"\Z", "{": r"\{", "{}": r"\{\}", "{,}": r"\{,\}"}
-
-
-@dataclass(frozen=True)
-class Query:
-    pattern: str
-    mode: Mode
-    globs: str
-    file_type: str
-    any_case: bool = False
-    multiline: bool = False
-    before: int = 0
-    after: int = 0
-    limit: int | None = None
-    """Lines in content mode, else files."""
-
-
-@dataclass(frozen=True, slots=True)
-class FoundLine:
-    number: int
-    text: str
-    matches: bool
-    whole: bool
 
 
 @dataclass

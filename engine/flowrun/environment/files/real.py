@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from flowrun.core.errors import ToolError
-from flowrun.environment.files.searches import Scope, Search, objection
+from flowrun.environment.files.absence import objection
 from flowrun.environment.files.view import FileView
+from flowrun.environment.searches import Scope, Search
 from flowrun.policy.visibility import within
 
 _FAILURES = (ToolError, OSError, ValueError)
@@ -18,7 +19,6 @@ class RealFiles:
         self.root = str(view.policy.places.root)
 
     async def text(self, path: str) -> str | None:
-        """None if the agent cannot read it, or its own shell wrote it."""
         try:
             absolute = Path(os.path.normpath(os.path.join(self.root, path)))
             return await self._view.read_text(path) if self._view.layer.locate(absolute) == absolute else None
@@ -26,14 +26,12 @@ class RealFiles:
             return None
 
     async def lacks(self, path: str) -> bool:
-        """False also where the agent may not look."""
         try:
             return not os.path.lexists(await self._real(path))
         except _FAILURES:
             return False
 
     async def why_not_absent(self, search: Search, place: str | None) -> str | None:
-        """`place` is the path that the citation names. None if the absence stands."""
         try:
             if search.of == "path":
                 return await self._why_not_missing(search, place)
@@ -74,8 +72,8 @@ class RealFiles:
     async def _look(self, search: Search, scope: Scope, place: str | None) -> str | None:
         if not search.pattern:
             return "that search cannot be repeated; cite its command and exit code"
-        tree = await self._view.index.tree(self._view.policy, {})
-        cause = await self._view.index.call(objection, tree, search, scope, place)
+        tree = await self._view.shared.tree(self._view.policy, {})
+        cause = await self._view.shared.helpers.call(objection, tree, search, scope, place)
         return cause and cause.replace(f"{self.root}/", "")
 
     async def _real(self, path: str) -> str:

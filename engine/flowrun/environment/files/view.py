@@ -7,27 +7,23 @@ import stat
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypeVar
+from typing import BinaryIO, TypeVar
 
 from flowrun.core.disk import open_checked
 from flowrun.core.errors import Refused, ToolError
 from flowrun.core.text import decode
+from flowrun.environment.base import Missing, PathFacts
+from flowrun.environment.changes.layer import Layer
 from flowrun.environment.files.encoding import Format, NotText
-from flowrun.environment.files.globbing import choices, find_files, split_pattern
-from flowrun.environment.files.helpers import FileHelpers
+from flowrun.environment.files.globbing import choices, find_files
+from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.files.tree import SECRET_CAUSE, Tree, named_like_secret
+from flowrun.policy.patterns import split_pattern
 from flowrun.policy.policy import Policy
-
-if TYPE_CHECKING:
-    from flowrun.environment.changes.layer import Layer
 
 _LARGEST_TEXT = 8 << 20
 
-Answer = TypeVar("Answer")
-
-
-class Missing(ToolError):
-    """The policy would let the agent see the path, and nothing is there."""
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,15 +42,14 @@ class Located:
 
 
 class FileView:
-    def __init__(self, policy: Policy, index: FileHelpers, layer: "Layer") -> None:
+    def __init__(self, policy: Policy, shared: SharedFiles, layer: Layer) -> None:
         self.policy = policy
-        self.index = index
+        self.shared = shared
         self.layer = layer
+        self.name_of = policy.places.name_of
 
-    @property
-    def is_altered(self) -> bool:
-        """Whether the agent's shell has left it different from the real files."""
-        return bool(self.layer.pending)
+    def facts(self, entry: Located) -> PathFacts:
+        return PathFacts(path=str(entry.asked), is_folder=entry.is_folder, altered=bool(self.layer.pending))
 
     def absolute(self, path: str) -> Path:
         places = self.policy.places
@@ -62,18 +57,14 @@ class FileView:
             raise ToolError("that is not a path: it is too long, or holds a NUL")
         return places.home / path[2:] if path == "~" or path.startswith("~/") else places.root / path
 
-    def name_of(self, path: Path | str) -> str:
-        """Relative to the working folder, if it is inside."""
-        return str(path).removeprefix(f"{self.policy.places.root}/")
-
     async def look_up(self, path: str, verb: str = "read") -> Located:
         """Raises Refused, whether or not anything is there."""
         with explained(verb, path):
             entry = self._entry(self.absolute(path), writing=verb in ("write", "edit"))
             for one in {entry.asked, entry.real}:
                 if named_like_secret(str(one)):
-                    tree = await self.index.tree(self.policy, {})
-                    if await self.index.call(Tree.is_secret, tree, str(one)):
+                    tree = await self.shared.tree(self.policy, {})
+                    if await self.shared.helpers.call(Tree.is_secret, tree, str(one)):
                         raise Refused(SECRET_CAUSE)
         return entry
 
@@ -81,14 +72,15 @@ class FileView:
         entry = await self.look_up(path, verb)
         if entry.held is None:
             raise Missing(
-                f"cannot {verb} {path}: it does not exist. The working folder is {self.policy.places.root}"
+                f"cannot {verb} {path}: it does not exist. The working folder is {self.policy.places.root}",
+                altered=bool(self.layer.pending),
             )
         return entry
 
-    async def read(self, entry: Located, reader: Callable[[BinaryIO], Answer]) -> Answer:
+    async def read(self, entry: Located, reader: Callable[[BinaryIO], T]) -> T:
         """Runs `reader` on the open file, off the loop."""
 
-        def work() -> Answer:
+        def work() -> T:
             if entry.is_folder:
                 raise ToolError("it is a folder. List it with Glob")
             with open_checked(entry.held or entry.real) as file:
@@ -97,7 +89,7 @@ class FileView:
         with explained("read", self.name_of(entry.asked)):
             return await asyncio.to_thread(work)
 
-    async def read_bytes(self, path: str, limit: int) -> bytes:
+    async def read_bytes(self, path: str, *, limit: int) -> bytes:
         return await self.read(await self.existing(path), lambda file: whole(file, limit))
 
     async def read_text(self, path: str) -> str:
@@ -113,10 +105,9 @@ class FileView:
         def spelled() -> dict[str, str | None]:
             return {str(self.layer.real(path)): str(held) if held else None for path, held in changes.items()}
 
-        return await self.index.tree(self.policy, await asyncio.to_thread(spelled) if changes else {})
+        return await self.shared.tree(self.policy, await asyncio.to_thread(spelled) if changes else {})
 
     async def glob(self, pattern: str, folder: str = "") -> list[str]:
-        """Sorted, and relative to the working folder where they are inside it."""
         by_folder: dict[str, list[str]] = {}
         for start, rest in map(split_pattern, choices(pattern)):
             by_folder.setdefault(os.path.join(folder, start), []).append(rest)
@@ -128,7 +119,9 @@ class FileView:
                 continue
             prefix = self.name_of(os.path.join(entry.asked, ""))
             with explained("list", pattern):
-                files, links = await self.index.call(find_files, tree, str(entry.real), patterns, prefix)
+                files, links = await self.shared.helpers.call(
+                    find_files, tree, str(entry.real), patterns, prefix
+                )
             found += files
             found += [link for link in links if await self._leads_to_a_file(link)]
         # Sorting what is mostly sorted takes no time.

@@ -12,13 +12,13 @@ from flowrun.core.data import Repository
 from flowrun.core.disk import remove_tree
 from flowrun.environment.changes.layer import Layer
 from flowrun.environment.changes.review import Review
-from flowrun.environment.files.helpers import FileHelpers
+from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.shell.home import environment_for, furnish, git_settings, ignore_in_git
 from flowrun.environment.shell.slots import Slots
 from flowrun.environment.shell.spec import build_spec, usable
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import Sandbox, SandboxError, Spec
-from flowrun.sandbox.choice import choose, forget_trials
+from flowrun.sandbox.choice import choose, forget_trials, is_likely
 from flowrun.sandbox.session import Session
 from flowrun.sandbox.toolchain import Toolchain, find_toolchain
 from flowrun.sandbox.unconfined import Unconfined
@@ -26,10 +26,13 @@ from flowrun.workspace.git import find_repository
 
 
 class Machine:
-    """What the shells of one run share. Each part is found out once, when first needed."""
+    """What the shells of one run share. Each part is found out once, when first needed.
 
-    def __init__(self, index: FileHelpers, *, no_sandbox: bool, secrets: Collection[str]) -> None:
-        self.index = index
+    `secrets` names further variables that hold model keys.
+    """
+
+    def __init__(self, *, no_sandbox: bool, secrets: Collection[str]) -> None:
+        self.shared = SharedFiles()
         self.no_sandbox = no_sandbox
         self.secrets = {*secrets, "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY"}
         self.slots = Slots()
@@ -38,9 +41,14 @@ class Machine:
         self._sandbox: Sandbox | str | None = Unconfined() if no_sandbox else None
         self._tools: tuple[Toolchain, dict[str, str]] | None = None
 
-    @property
-    def tried(self) -> bool:
-        return self._sandbox is not None
+    async def shell_problem(self) -> str | None:
+        """Why there is no shell, as far as is known. No command ever runs before a trial has passed."""
+        try:
+            if self._sandbox is not None or not is_likely():
+                await self.sandbox()
+        except SandboxError as error:
+            return str(error)
+        return None
 
     async def sandbox(self) -> Sandbox:
         """Raises SandboxError if none works."""
@@ -116,7 +124,7 @@ class SandboxKeeper:
                 records = places.state.relative_to(self._repository.top)
                 await asyncio.to_thread(ignore_in_git, self._layer.private, records)
             self._furnished = True
-        hidden = [] if self._machine.no_sandbox else await self._machine.index.hidden(policy)
+        hidden = [] if self._machine.no_sandbox else await self._machine.shared.hidden(policy)
         return await build_spec(policy, self._layer.private, toolchain, self._repository, hidden)
 
     def review(self, session: Session) -> Review:

@@ -7,15 +7,16 @@ import os
 import shlex
 import socket
 import time
-from collections.abc import AsyncIterator, Collection
-from dataclasses import dataclass
+from collections.abc import AsyncIterator
+from dataclasses import replace
 from pathlib import Path
 
 from flowrun.core.errors import Refused, Suspend, ToolError
 from flowrun.core.text import shorten, well_formed
+from flowrun.core.tool_results import Refusal
+from flowrun.environment.base import Host, ShellRequest, ShellResult, Stream, require
 from flowrun.environment.changes.lander import Lander, Landing, Turn
 from flowrun.environment.changes.layer import Layer
-from flowrun.environment.files.helpers import FileHelpers
 from flowrun.environment.shell.hints import NOT_STASHED, hints, tried_stash, wanted_commit
 from flowrun.environment.shell.keeper import Machine, SandboxKeeper
 from flowrun.environment.shell.network import may_use_network, wanted_network
@@ -23,112 +24,31 @@ from flowrun.environment.shell.spec import NETWORK
 from flowrun.policy.grants import COMMIT, Grant
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import SandboxError
-from flowrun.sandbox.choice import is_likely
-from flowrun.sandbox.output import Capture
+from flowrun.sandbox.output import SAVED_BYTES, Capture
 from flowrun.sandbox.relay import Relay, Streams
 from flowrun.sandbox.session import Command, Session
-from flowrun.tools.base import Host, require
 
-DEFAULT_SECONDS = 120
-_SCRIPT_BYTES = 8 << 20
 _LONGEST_ARGUMENT = 100_000
 
 
-@dataclass(frozen=True, slots=True)
-class CommandResult:
-    code: int
-    output: Capture
-    errors: Capture
-    timed_out: bool
-    unsaved: bool
-    """Changes that should have become real did not. Unless all are ignored files, the code is never 0."""
-    discarded: int
-    tainted: bool
-    sandbox: str
-    refusal: Refused | None
-    notes: list[str]
-    """What became of the command's changes, for an agent."""
-
-    @property
-    def stdout(self) -> str:
-        return self.output.text()
-
-    @property
-    def stderr(self) -> str:
-        """A script is told why a command failed that did not fail by itself."""
-        return self.errors.text() + "".join(f"flowrun: {note}\n" for note in self.notes if self.unsaved)
-
-    @property
-    def truncated(self) -> bool:
-        return self.output.truncated or self.errors.truncated
-
-
-@dataclass(frozen=True, slots=True)
-class _Request:
-    command: str | list[str]
-    stdin: bytes
-    cwd: Path
-    timeout: float
-    limit: int
-
-    @property
-    def text(self) -> str:
-        return self.command if isinstance(self.command, str) else shlex.join(self.command)
-
-
-class Shells:
-    """One for each run. `secrets` names further variables that hold model keys."""
-
-    def __init__(self, index: FileHelpers, *, no_sandbox: bool, secrets: Collection[str]) -> None:
-        self._machine = Machine(index, no_sandbox=no_sandbox, secrets=secrets)
-        self._open: set[Shell] = set()
-
-    async def problem(self) -> str | None:
-        """Why there is no shell, as far as is known. No command ever runs before a trial has passed."""
-        try:
-            if self._machine.tried or not is_likely():
-                await self._machine.sandbox()
-        except SandboxError as error:
-            return str(error)
-        return None
-
-    def open(self, policy: Policy, host: Host) -> "Shell":
-        return Shell(self._machine, policy, host, self._open)
-
-    async def close(self) -> None:
-        await asyncio.gather(*(shell.close() for shell in list(self._open)))
-
-
 class Shell:
-    def __init__(self, machine: Machine, policy: Policy, host: Host, among: "set[Shell]") -> None:
+    def __init__(self, machine: Machine, policy: Policy, host: Host) -> None:
         self.layer = Layer(policy.places, policy.readable_roots, maps_temp=not machine.no_sandbox)
         self._machine = machine
         self._policy = policy
         self._host = host
-        self._among = among
         self._keeper = SandboxKeeper(machine, policy, self.layer)
-        self._lander = Lander(policy, host, self.layer, machine.index)
+        self._lander = Lander(policy, host, self.layer, machine.shared)
         self._one_at_a_time = asyncio.Lock()
         self._numbers = itertools.count(1)
 
-    async def run(
-        self,
-        command: str | list[str],
-        *,
-        stdin: str | None = None,
-        cwd: str | None = None,
-        timeout: float | None = None,
-        limit: int = _SCRIPT_BYTES,
-    ) -> CommandResult:
-        """`limit` is how many bytes of each stream to keep. Raises ToolError, Refused or Suspend."""
-        command = well_formed(command) if isinstance(command, str) else list(map(well_formed, command))
-        folder = Path(os.path.normpath(self._policy.places.root / (cwd or "")))
-        request = _Request(
-            command, well_formed(stdin or "").encode(), folder, timeout or DEFAULT_SECONDS, limit
-        )
-        if not request.text.strip():
+    async def run(self, request: ShellRequest) -> ShellResult:
+        given = request.command
+        command = well_formed(given) if isinstance(given, str) else list(map(well_formed, given))
+        request = replace(request, command=command, stdin=well_formed(request.stdin))
+        if not _text(request).strip():
             raise ToolError("the command is empty")
-        if "\0" in f"{request.text}{folder}":
+        if "\0" in _text(request) + request.cwd:
             raise ToolError("a command cannot hold a NUL character. Pass such text on standard input")
         self._policy.check_command(command)
         try:
@@ -136,7 +56,6 @@ class Shell:
         except SandboxError as error:
             self._host.warn(str(error))
             raise
-        self._among.add(self)
         self._warn()
         async with self._one_at_a_time, self._machine.slots.take(command):
             try:
@@ -149,10 +68,10 @@ class Shell:
                 raise SandboxError(f"the sandbox failed: {error}") from None
         return result
 
-    async def _run_once(self, request: _Request, turn: Turn) -> tuple[CommandResult, bool]:
+    async def _run_once(self, request: ShellRequest, turn: Turn) -> tuple[ShellResult, bool]:
         """Also tells whether the command lost a race for its files, and can safely run again."""
         notes: list[str] = []
-        since = time.time_ns()
+        since, text = time.time_ns(), _text(request)
         await self._lander.begin(since, busy=self._keeper.session is not None and self._keeper.session.busy)
         session = await self._keeper.ready(notes)
         spec, was_busy, sandbox = session.spec, session.busy, await self._machine.sandbox()
@@ -166,39 +85,39 @@ class Shell:
         landing, refusal = Landing(), None
         if not self._machine.no_sandbox:
             said = [capture.tail() for capture in (command.stdout, command.stderr)]
-            stashes = bool(spec.frozen) and tried_stash(request.text, said[1])
-            if not spec.network and wanted_network(request.text, code, *said):
-                refusal = await self._need(NETWORK, f"reach the network with `{shorten(request.text, 120)}`")
+            stashes = bool(spec.frozen) and tried_stash(text, said[1])
+            if not spec.network and wanted_network(text, code, *said):
+                refusal = await self._need(NETWORK, f"reach the network with `{shorten(text, 120)}`")
                 if refusal is None:
                     await self._lander.undo(since)
                     return await self._run_once(request, turn)
-            elif stashes or (spec.frozen and wanted_commit(request.text, *said)):
+            elif stashes or (spec.frozen and wanted_commit(text, *said)):
                 refusal = await self._need(COMMIT, "change git's state")
             notes += [f"Refused: {refusal}."] if refusal else []
             if stashes:
                 await self._lander.undo(since)
                 notes.append(NOT_STASHED)
             try:
-                landing = await self._lander.conclude(request.text, since, self._keeper.review(session), turn)
+                landing = await self._lander.conclude(text, since, self._keeper.review(session), turn)
             except Suspend:
-                if reaches_out and may_use_network(request.text):
+                if reaches_out and may_use_network(text):
                     # A resume runs a command that asked once more, unless an effect came after the question.
                     async with self._host.effect([]):
                         pass
                 raise
             landing.failed |= stashes
-            notes += hints(request.text, code, said[0], said[1], session)
+            notes += hints(text, code, said[0], said[1], session)
         is_repeatable = landing.repeatable and not reaches_out and not timed_out and session.busy == was_busy
-        return CommandResult(
+        return ShellResult(
             code=code or int(landing.failed),
-            output=command.stdout,
-            errors=command.stderr,
+            output=_stream(command.stdout),
+            errors=_stream(command.stderr),
             timed_out=timed_out,
             unsaved=landing.failed or landing.skipped,
             discarded=landing.discarded,
             tainted=landing.tainted,
             sandbox=sandbox.name,
-            refusal=refusal or landing.refusal,
+            refusal=Refusal.of(refusal or landing.refusal),
             notes=notes + landing.notes,
         ), landing.conflict and is_repeatable
 
@@ -216,10 +135,11 @@ class Shell:
             return refusal
         return None
 
-    def _command(self, request: _Request, session: Session) -> Command:
-        held = self.layer.locate(self.layer.resolve(request.cwd))
+    def _command(self, request: ShellRequest, session: Session) -> Command:
+        cwd = Path(os.path.normpath(self._policy.places.root / request.cwd))
+        held = self.layer.locate(self.layer.resolve(cwd))
         if held is None or not held.is_dir():
-            raise ToolError(f"cannot run a command in {request.cwd}: there is no such folder")
+            raise ToolError(f"cannot run a command in {cwd}: there is no such folder")
         stem = session.spec.output / str(next(self._numbers))
         argv = (
             [self._keeper.shell, "-c", request.command]
@@ -230,12 +150,11 @@ class Shell:
             stem.with_suffix(".sh").write_text(request.command, encoding="utf-8")
             argv = [self._keeper.shell, str(stem.with_suffix(".sh"))]
         output, errors = (Capture(request.limit, stem.with_suffix(end)) for end in (".stdout", ".stderr"))
-        environment = self._keeper.environment(session, request.cwd)
-        return Command(argv, request.cwd, environment, request.stdin, request.timeout, output, errors)
+        environment = self._keeper.environment(session, cwd)
+        return Command(argv, cwd, environment, request.stdin.encode(), request.timeout, output, errors)
 
     @contextlib.asynccontextmanager
     async def tunnel(self, port: int) -> AsyncIterator[int]:
-        """A port on the host's loopback that leads to a server which this agent left running."""
         session = self._keeper.session
         if session is None or not await session.serves(port):
             raise ToolError(f"no process of this agent listens on port {port}")
@@ -253,5 +172,13 @@ class Shell:
             await relay.close()
 
     async def close(self) -> None:
-        self._among.discard(self)
         await self._keeper.close()
+
+
+def _text(request: ShellRequest) -> str:
+    return request.command if isinstance(request.command, str) else shlex.join(request.command)
+
+
+def _stream(capture: Capture) -> Stream:
+    saved, mib = str(capture.saved or "") or None, SAVED_BYTES >> 20 if capture.size > SAVED_BYTES else None
+    return Stream(text=capture.text(), parts=capture.parts(), saved=saved, saved_mib=mib)

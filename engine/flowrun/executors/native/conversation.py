@@ -1,11 +1,10 @@
-"""An agent's conversation, as its events add up. A live agent and a resumed one are built the same way."""
+"""An agent's conversation, as its events add up."""
 
 import json
 from collections import Counter
-from typing import Any
 
 from flowrun.core.messages import Block, Message, Reply
-from flowrun.core.tool_results import Sighting, ToolResult
+from flowrun.core.tool_results import ToolResult
 from flowrun.record import events as e
 
 
@@ -21,18 +20,11 @@ class Conversation:
         self.prompted: Counter[str] = Counter()
         self.last_prompted: str | None = None
         """Why the engine spoke since the last reply, if it did."""
-        self.refused: Counter[str] = Counter()
-        self.unproven: list[Any] = []
-        """Valid results that went back for their citations."""
         self.cut_text = ""
         """The start of a final answer that is being continued."""
         self.cuts = 0
         self.answered: set[str] = set()
-        self.cut_short: str | None = None
-        """The tool use whose effect began, and whose end was never recorded."""
         self.used_shell = False
-        self.seen: list[Sighting] = []
-        self._running: str | None = None
 
     def apply(self, event: e.Event) -> None:
         match event:
@@ -40,26 +32,14 @@ class Conversation:
                 self._replied(event)
             case e.Prompted():
                 self._prompted(event)
-            case e.ToolStarted():
-                self._running = event.use
-            case e.EffectStarted():
-                self.cut_short = self._running
-            case e.GrantAsked():
-                self.cut_short = None
             case e.ToolFinished(result=ToolResult() as result):
-                self.cut_short = None
                 self.used_shell |= result.sandbox is not None
-                self.seen += result.seen
                 self.answered.add(event.use)
                 self._add(_result_block(event.use, result))
                 if self.unanswered and all(
                     use.id in self.answered for use in self.unanswered.message.tool_uses
                 ):
                     self.unanswered = None
-            case e.ResultRefused():
-                self.refused[event.cause] += 1
-                if event.cause == "evidence":
-                    self.unproven.append(event.value)
 
     def _replied(self, event: e.Replied) -> None:
         # The API gives empty text blocks, and replies with nothing but thinking, and may refuse them back.

@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from flowrun.policy.places import Places
+from flowrun.core.errors import Suspend
+from flowrun.policy.policy import Policy
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.runs import RunFiles
@@ -79,16 +80,11 @@ class Effects:
 
     @asynccontextmanager
     async def effect(
-        self,
-        call: int,
-        paths: Sequence[Path] | None,
-        places: Places,
-        granted: Sequence[Path],
-        *,
-        lasting: bool,
+        self, call: int, paths: Sequence[Path] | None, policy: Policy, *, lasting: bool
     ) -> AsyncIterator[None]:
-        """Records an effect on `paths`, or on anything in the call's folders and those `granted` to it."""
-        root, temp = places.root, places.shared_temp
+        """Records an effect on `paths`, or on anything in the call's folders and those granted to it."""
+        root, temp = policy.places.root, policy.places.shared_temp
+        granted = [Path(grant.target) for grant in policy.held("write") if grant.target]
         inside = [path for path in paths or () if path.is_relative_to(root) and not path.is_relative_to(temp)]
         scratch = [path for path in paths or () if path.is_relative_to(temp)]
         outside = [
@@ -115,6 +111,9 @@ class Effects:
         self._recorder.add(e.EffectStarted(call=call, paths=names if in_workspace else [], lasting=may_last))
         heartbeat = asyncio.create_task(self._beat())
         try:
+            # An effect that the record does not know of would be repeated blindly.
+            if self._recorder.failure:
+                raise Suspend(self._recorder.failure)
             yield
         finally:
             heartbeat.cancel()

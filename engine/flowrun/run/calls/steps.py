@@ -1,95 +1,91 @@
 """The steps of `flow`, which need no model. They use the agents' tools, under the same policy."""
 
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 from flowrun.core.errors import CallRejected, Suspend, ToolError
 from flowrun.core.tool_results import Refusal, ToolResult
 from flowrun.definitions.workflows.catalog import plugin_of
-from flowrun.executors.native.loop import Answer
+from flowrun.environment.base import DEFAULT_SECONDS, ShellRequest
 from flowrun.policy.grants import Grant
 from flowrun.record import events as e
+from flowrun.record.recorder import Recorder
 from flowrun.record.state import CallState
-from flowrun.run.calls.host import CallHost
+from flowrun.run.calls.contexts import Contexts
 from flowrun.run.calls.plans import StepPlan
-from flowrun.run.replay.lineage import tree_name
-from flowrun.run.services import Services
+from flowrun.run.calls.worktrees import RunWorktrees
+from flowrun.run.schedule.halt import Halt
+from flowrun.run.schedule.questions import Questions
 from flowrun.tools.base import ToolContext
 from flowrun.tools.browser.screenshot import take_screenshot
 from flowrun.tools.web.fetch import fetch_page
-from flowrun.tools.workbench import failure
 
 _REAL_IN_A_DRY_RUN = ("read", "glob", "need")
 
 
-async def run_step(services: Services, call: CallState, plan: StepPlan) -> Answer:
-    if plan.kind == "exec" and call.effect_begun:
-        raise Suspend(
-            f'"{call.label}" was cut off and may have taken effect in part. Check, and then repeat it',
-            flags=("--redo", f"#{call.id}"),
-        )
-    simulated = services.settings.dry_run and plan.kind not in _REAL_IN_A_DRY_RUN
-    host = CallHost(services, call, None, None)
-    plugin = plugin_of(plan.workflow.path)
-    readable = [plan.workflow.path.parent, *([plugin.root] if plugin else [])]
-    try:
-        root = services.workspace
-        if plan.exec.worktree and not simulated:
-            root = (await services.trees.get(plan.exec.worktree)).path
-        async with host.tools(plan.narrowing, root, readable, plugin.root if plugin else None) as context:
-            grants = context.policy.grants() if plan.kind == "exec" else []
-            host.record(e.CallStarted(call=call.id, grants=grants, policy={"folder": str(root)}))
-            step = _Step(services, host, plan, context)
-            return Answer(step.simulate() if simulated else await step.perform())
-    except (ToolError, OSError) as error:
-        host.record(e.ToolFinished.of(call.id, "", plan.kind, failure(error)))
-        raise CallRejected(f"flow.{plan.kind}: {error}") from None
+@dataclass(kw_only=True)
+class Steps:
+    recorder: Recorder
+    contexts: Contexts
+    worktrees: RunWorktrees
+    questions: Questions
+    halt: Halt
+    dry_run: bool
 
+    async def run(self, call: CallState, plan: StepPlan) -> e.CallFinished:
+        if plan.kind == "exec" and call.effect_begun:
+            raise Suspend(
+                f'"{call.label}" was cut off and may have taken effect in part. Check, and then repeat it',
+                flags=("--redo", f"#{call.id}"),
+            )
+        simulated = self.dry_run and plan.kind not in _REAL_IN_A_DRY_RUN
+        plugin_root = plugin.root if (plugin := plugin_of(plan.workflow.path)) else None
+        readable = [plan.workflow.path.parent, *filter(None, [plugin_root])]
+        try:
+            root = self.contexts.workspace
+            if plan.exec.worktree and not simulated:
+                root = (await self.worktrees.get(plan.exec.worktree)).path
+            async with self.contexts.open(
+                call, plan.narrowing, root=root, readable=readable, plugin_root=plugin_root
+            ) as context:
+                grants = context.policy.grants() if plan.kind == "exec" else []
+                self.recorder.add(e.CallStarted(call=call.id, grants=grants, policy={"folder": str(root)}))
+                result = self._simulate(call, plan) if simulated else await self._perform(call, plan, context)
+        except (ToolError, OSError) as error:
+            self.recorder.add(e.ToolFinished.of(call.id, "", plan.kind, ToolResult.failure(error)))
+            raise CallRejected(f"flow.{plan.kind}: {error}") from None
+        return e.CallFinished(call=call.id, result=result)
 
-def need_is_met(services: Services, grants: list[Grant]) -> bool | None:
-    """None while the user has yet to be asked."""
-    decisions = {services.ceiling.decide(grant) for grant in grants}
-    return False if "deny" in decisions else None if "ask" in decisions else True
-
-
-class _Step:
-    def __init__(self, services: Services, host: CallHost, plan: StepPlan, context: ToolContext) -> None:
-        self._services = services
-        self._host = host
-        self._plan = plan
-        self._context = context
-        self._call = host.call
-
-    async def perform(self) -> Any:
-        subject, context, trees = self._plan.subject, self._context, self._services.trees
-        match self._plan.kind:
+    async def _perform(self, call: CallState, plan: StepPlan, context: ToolContext) -> Any:
+        subject = plan.subject
+        match plan.kind:
             case "exec":
-                return await self._exec()
+                return await self._exec(call, plan, context)
             case "read":
-                return await context.view.read_text(subject)
+                return await context.environment.read_text(subject)
             case "glob":
-                return await context.view.glob(subject)
+                return await context.environment.glob(subject)
             case "fetch":
                 return await fetch_page(subject, context)
             case "screenshot":
                 return await take_screenshot(subject, context)
             case "worktree":
-                tree = await trees.open(self._tree_name, dirty=True)
+                tree = await self.worktrees.open(self._tree_name(call), dirty=True)
                 return {"id": tree.id, "path": str(tree.path)}
             case "diff":
-                return await (await trees.get(subject)).diff()
+                return await (await self.worktrees.get(subject)).diff()
             case "apply":
-                return await self._apply()
+                return await self._apply(subject, context)
             case "discard":
-                return await trees.discard(subject)
+                return await self.worktrees.discard(subject)
             case "need":
-                return await self._need()
+                return await self._need(call, subject, context)
             case "ask":
-                return await self._services.questions.ask(self._call.key, subject, self._plan.choices)
-        raise CallRejected(f"flow has no step {self._plan.kind}")
+                return await self.questions.ask(call.key, subject, plan.choices)
+        raise CallRejected(f"flow has no step {plan.kind}")
 
-    def simulate(self) -> Any:
-        kind, subject = self._plan.kind, self._plan.subject
+    def _simulate(self, call: CallState, plan: StepPlan) -> Any:
+        kind, subject = plan.kind, plan.subject
         text = f"(simulated {kind})"
         values: dict[str, Any] = {
             "exec": {"code": 0, "stdout": text + "\n", "stderr": "", "truncated": False, "timedOut": False},
@@ -109,65 +105,71 @@ class _Step:
                 "blankCanvases": [],
                 "blocked": [],
             },
-            "worktree": {"id": self._tree_name, "path": str(self._services.workspace)},
+            "worktree": {"id": self._tree_name(call), "path": str(self.contexts.workspace)},
             "diff": f"(simulated diff of {subject})",
             "apply": {"applied": True, "files": [], "conflicts": []},
-            "ask": next(iter(self._plan.choices), "(simulated answer)"),
+            "ask": next(iter(plan.choices), "(simulated answer)"),
         }
         return values.get(kind)
 
-    @property
-    def _tree_name(self) -> str:
-        key = self._call.key
-        return tree_name(key, sum(call.key == key for call in self._services.state.calls.values()))
+    def _tree_name(self, call: CallState) -> str:
+        """A worktree that is made again is a new one."""
+        times = sum(one.key == call.key for one in self.recorder.state.calls.values())
+        return f"tree-{call.key.partition('#')[2]}" + (f"-{times}" if times > 1 else "")
 
-    async def _exec(self) -> dict[str, Any]:
-        options = self._plan.exec
-        seconds = options.timeout_ms / 1000 if options.timeout_ms else None
-        ran = await self._context.shell.run(
-            self._plan.subject, stdin=options.stdin, cwd=options.cwd, timeout=seconds
+    async def _exec(self, call: CallState, plan: StepPlan, context: ToolContext) -> dict[str, Any]:
+        options = plan.exec
+        seconds = options.timeout_ms / 1000 if options.timeout_ms else DEFAULT_SECONDS
+        ran = await context.environment.run(
+            ShellRequest(
+                command=plan.subject, stdin=options.stdin or "", cwd=options.cwd or "", timeout=seconds
+            )
         )
-        refusal = failure(ran.refusal).refusal if ran.refusal else None
-        self._note(ToolResult(text="", discarded=ran.discarded, sandbox=ran.sandbox, refusal=refusal))
+        self._note(
+            call, ToolResult(text="", discarded=ran.discarded, sandbox=ran.sandbox, refusal=ran.refusal)
+        )
         return {
             "code": ran.code,
-            "stdout": ran.stdout,
-            "stderr": ran.stderr,
-            "truncated": ran.truncated,
+            "stdout": ran.output.text,
+            # A script is told why a command failed that did not fail by itself.
+            "stderr": ran.errors.text + "".join(f"flowrun: {note}\n" for note in ran.notes if ran.unsaved),
+            "truncated": len(ran.output.parts) > 1 or len(ran.errors.parts) > 1,
             "timedOut": ran.timed_out,
         }
 
-    async def _apply(self) -> dict[str, Any]:
-        tree = await self._services.trees.get(self._plan.subject)
-        paths: list[Path] = [self._services.workspace / path for path in await tree.changed_paths()]
-        for grant in {self._context.policy.check_write(path) for path in paths}:
-            await self._context.require(grant, f"apply the changes of {tree.id}")
-        async with self._host.effect(paths):
+    async def _apply(self, name: str, context: ToolContext) -> dict[str, Any]:
+        tree = await self.worktrees.get(name)
+        paths = [self.contexts.workspace / path for path in await tree.changed_paths()]
+        for grant in {context.policy.check_write(path) for path in paths}:
+            await context.require(grant, f"apply the changes of {tree.id}")
+        async with context.host.effect(paths):
             outcome = dict(await tree.apply())
         if not outcome["applied"]:
-            self._host.warn(
+            context.host.warn(
                 f"{tree.id} was not applied, and nothing changed. Conflicts: {outcome['conflicts']}"
             )
         return outcome
 
-    async def _need(self) -> bool:
-        grants, ceiling = self._plan.subject, self._services.ceiling
+    async def _need(self, call: CallState, grants: list[Grant], context: ToolContext) -> bool:
+        ceiling = context.policy.ceiling
         suspensions = []
         for grant in grants:
-            if need_is_met(self._services, grants) is None and ceiling.decide(grant) == "ask":
+            if ceiling.allows_all(grants) is None and ceiling.decide(grant) == "ask":
                 try:
-                    await self._host.ask(grant, f"use {grant}")
+                    await context.host.ask(grant, f"use {grant}")
                 except Suspend as suspension:
                     suspensions.append(suspension)
         if suspensions:
             # One resume command then names them all.
             for reason in suspensions:
-                self._services.halt.stop(reason)
-            self._host.carry_on()
+                self.halt.stop(reason)
+            self.halt.check()
         for grant in grants:
             if ceiling.decide(grant) == "deny":
-                self._note(ToolResult(text="", refusal=Refusal(cause=f"{grant} is denied", grant=str(grant))))
-        return bool(need_is_met(self._services, grants))
+                self._note(
+                    call, ToolResult(text="", refusal=Refusal(cause=f"{grant} is denied", grant=str(grant)))
+                )
+        return bool(ceiling.allows_all(grants))
 
-    def _note(self, result: ToolResult) -> None:
-        self._host.record(e.ToolFinished.of(self._call.id, "", self._plan.kind, result), hold=True)
+    def _note(self, call: CallState, result: ToolResult) -> None:
+        self.recorder.add(e.ToolFinished.of(call.id, "", call.kind, result), hold=True)

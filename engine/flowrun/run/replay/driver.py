@@ -4,16 +4,22 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from flowrun.core.errors import ScriptError, Suspend
+from flowrun.definitions.settings import Settings
 from flowrun.record import events as e
+from flowrun.record.recorder import Recorder
+from flowrun.run.calls.agents import Agents
+from flowrun.run.calls.plans import AgentPlan, Plan
+from flowrun.run.calls.steps import Steps
 from flowrun.run.replay.history import History
 from flowrun.run.replay.lineage import Misplaced
 from flowrun.run.replay.matching import CallMatcher, Waiting, settlement_of
+from flowrun.run.schedule.halt import Halt
 from flowrun.run.schedule.limits import DRY_RUN_ROUNDS
 from flowrun.run.schedule.scheduler import Job, Scheduler
-from flowrun.run.services import Services
 from flowrun.script import messages as m
 from flowrun.script.interpreter import Interpreter
 from flowrun.script.loader import Workflow
@@ -25,20 +31,34 @@ _GRACE_SECONDS = 20
 
 class Driver:
     def __init__(
-        self, services: Services, interpreter: Interpreter, calls: CallMatcher, history: History
+        self,
+        interpreter: Interpreter,
+        *,
+        calls: CallMatcher,
+        history: History,
+        recorder: Recorder,
+        scheduler: Scheduler,
+        halt: Halt,
+        agents: Agents,
+        steps: Steps,
+        settings: Settings,
+        skip_waits: bool,
     ) -> None:
-        self._services = services
-        self._recorder = services.recorder
         self._interpreter = interpreter
         self._calls = calls
         self._history = history
-        self._wake = asyncio.Event()
-        self._scheduler = Scheduler(services, self._finished, self._wake)
+        self._recorder = recorder
+        self._scheduler = scheduler
+        self._halt = halt
+        self._agents = agents
+        self._steps = steps
+        self._settings = settings
+        self._skip_waits = skip_waits or settings.dry_run
         self._waiting: dict[int, Waiting] = {}
         self._by_key: dict[str, Waiting] = {}
         self._ready: dict[int, Waiting] = {}
         self._timers: dict[int, Waiting] = {}
-        self._held: list[Job] = []
+        self._held: list[tuple[Job, Plan]] = []
         self._returned: m.Returned | None = None
         self._now = 0
         self._skipped = 0
@@ -64,7 +84,7 @@ class Driver:
         recorded = self._history.ticks()
         first = next(recorded, None)
         tick = self._tick([], first)
-        created, budget = self._services.state.created, self._services.settings.token_budget
+        created, budget = self._recorder.state.created, self._settings.token_budget
         await self._hear(self._interpreter.begin(workflow, args, seed=created.seed, budget=budget, tick=tick))
         for ticked in recorded:
             known = (self._by_key.get(key) for key in ticked.keys)
@@ -88,20 +108,20 @@ class Driver:
         return not any(other and other.diverged for other in beside)
 
     async def _live_tick(self, workflow: Workflow) -> None:
-        services, scheduler = self._services, self._scheduler
+        scheduler = self._scheduler
         if not self._waiting:
             raise ScriptError(
                 f"{workflow.path.name}: the script awaits a promise that nothing can ever settle"
             )
-        self._wake.clear()
+        self._scheduler.wake.clear()
         self._recorder.flush()
         self._start_jobs()
         if scheduler.capped and not scheduler.busy and not self._ready:
-            services.halt.stop(scheduler.capped)
-        if services.halt.stopped:
+            self._halt.stop(scheduler.capped)
+        if self._halt.stopped:
             await scheduler.drain()
             scheduler.release()
-            raise services.halt.reason or Suspend("the run stopped")
+            raise self._halt.reason or Suspend("the run stopped")
         if settled := [*list(self._ready.values())[:_TICK_SIZE], *self._due_timers()]:
             await self._deliver(settled)
         else:
@@ -110,16 +130,16 @@ class Driver:
     def _start_jobs(self) -> None:
         """All but those that seem to repeat a writer. Once nothing else is left, these suspend the run."""
         jobs, self._held, reasons = self._held, [], []
-        for job in jobs:
-            if not job.cancelled and (found := self._calls.repeats.reasons(job.call, job.plan)):
-                self._held.append(job)
+        for job, plan in jobs:
+            if not job.cancelled and (found := self._calls.repeats.reasons(job.call, plan)):
+                self._held.append((job, plan))
                 reasons += found
             else:
                 self._scheduler.add(job)
         self._scheduler.release()
-        if not (self._scheduler.busy or self._scheduler.capped or self._ready or self._services.halt.stopped):
+        if not (self._scheduler.busy or self._scheduler.capped or self._ready or self._halt.stopped):
             for reason in reasons:
-                self._services.halt.stop(reason)
+                self._halt.stop(reason)
 
     def _due_timers(self) -> list[Waiting]:
         now = self._clock()
@@ -128,34 +148,34 @@ class Driver:
     async def _sleep(self) -> None:
         left = min((one.due for one in self._timers.values()), default=None)
         left = None if left is None else left - self._clock()
-        services = self._services
-        if left and not self._scheduler.busy and (services.settings.dry_run or services.hooks.skip_waits):
+        if left and not self._scheduler.busy and self._skip_waits:
             self._skipped += left
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(None if left is None else left / 1000):
-                await self._wake.wait()
+                await self._scheduler.wake.wait()
 
     def _clock(self) -> int:
         return max(self._now, int(time.time() * 1000) + self._skipped)
 
     def _tick(self, settled: list[Waiting], recorded: e.Ticked | None) -> m.Tick:
         self._now = max(self._now, recorded.now) if recorded else self._clock()
-        spent = recorded.spent if recorded else self._services.state.usage.output_tokens
+        spent = recorded.spent if recorded else self._recorder.state.usage.output_tokens
         self._recorder.add(e.Ticked(now=self._now, spent=spent, keys=[one.key for one in settled]), hold=True)
         return m.Tick(self._now, spent, [self._calls.settlement(self._forget(one)) for one in settled])
 
     async def _deliver(self, settled: list[Waiting], recorded: e.Ticked | None = None) -> None:
-        services = self._services
         if (
-            services.settings.dry_run
-            and services.settings.max_agents is None
+            self._settings.dry_run
+            and self._settings.max_agents is None
             and len(settled) == len(self._waiting)
         ):
             self._rounds += 1
             if self._rounds > DRY_RUN_ROUNDS:
                 cause = f"the script made {DRY_RUN_ROUNDS:,} rounds of simulated calls, and may never end"
-                raise Suspend(cause, flags=("--max-agents", str(2 * max(services.state.agents_started, 1))))
+                raise Suspend(
+                    cause, flags=("--max-agents", str(2 * max(self._recorder.state.agents_started, 1)))
+                )
         await self._hear(self._interpreter.advance(self._tick(settled, recorded)))
 
     async def _hear(self, messages: AsyncIterator[m.ScriptMessage]) -> None:
@@ -183,8 +203,14 @@ class Driver:
 
     def _expect(self, waiting: Waiting) -> None:
         self._waiting[waiting.id] = self._by_key[waiting.key] = waiting
-        if waiting.job:
-            self._held.append(waiting.job)
+        if (call := waiting.call) and (plan := waiting.plan):
+            work = (
+                partial(self._agents.run, call, plan, waiting.group)
+                if isinstance(plan, AgentPlan)
+                else partial(self._steps.run, call, plan)
+            )
+            waiting.job = Job(call, work, partial(self._finished, waiting.id))
+            self._held.append((waiting.job, plan))
         else:
             (self._ready if waiting.delay is None else self._timers)[waiting.id] = waiting
 
@@ -199,7 +225,7 @@ class Driver:
             self._scheduler.cancel(waiting.job)
             self._recorder.add(e.CallAbandoned(call=waiting.job.call.id), hold=True)
 
-    def _finished(self, job: Job, finished: e.CallFinished) -> None:
-        if waiting := self._waiting.get(job.request):
-            waiting.settlement = settlement_of(job.request, finished)
+    def _finished(self, request: int, finished: e.CallFinished) -> None:
+        if waiting := self._waiting.get(request):
+            waiting.settlement = settlement_of(request, finished)
             self._ready[waiting.id] = waiting

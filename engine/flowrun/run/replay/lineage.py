@@ -102,11 +102,6 @@ class Lineage:
         return next(same, None) or next(passed, None)
 
 
-def tree_name(key: str, times: int) -> str:
-    """A worktree that is made again is a new one."""
-    return f"tree-{key.partition('#')[2]}" + (f"-{times}" if times > 1 else "")
-
-
 def _as_last_used(state: RunState) -> dict[str, str]:
     """Each worktree's key and cause: the latest attempt's first, in the order in which it asked."""
     starts = [attempt.seq for attempt in state.attempts]

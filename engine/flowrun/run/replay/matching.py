@@ -3,26 +3,24 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from flowrun.core.errors import CallRejected, UsageError
-from flowrun.definitions.agent_types import AgentTypes
 from flowrun.definitions.workflows.catalog import Catalog
 from flowrun.executors import prompts
-from flowrun.policy.grants import Grant
+from flowrun.policy.grants import Ceiling, Grant
 from flowrun.record import events as e
+from flowrun.record.recorder import Recorder
 from flowrun.record.state import CallState
 from flowrun.run.calls.missing_values import missing_values
 from flowrun.run.calls.plans import AgentPlan, Plan, Planner, StepPlan, describe, digest_of, may_write
-from flowrun.run.calls.steps import need_is_met
+from flowrun.run.calls.worktrees import RunWorktrees
 from flowrun.run.replay.history import History, Past
 from flowrun.run.replay.lineage import Corrections, Lineage
 from flowrun.run.replay.repeats import Repeats
-from flowrun.run.schedule.cache_groups import CacheGroups
+from flowrun.run.schedule.cache_groups import CacheGroup, CacheGroups
 from flowrun.run.schedule.scheduler import Job
-from flowrun.run.services import Services
 from flowrun.script.args import ABSENT, check_args
 from flowrun.script.loader import Workflow, load
 from flowrun.script.messages import Requested, Settlement
@@ -35,6 +33,9 @@ class Waiting:
     id: int
     key: str
     call: CallState | None = None
+    plan: Plan | None = None
+    """Set if it has to run, as are the next two."""
+    group: CacheGroup | None = None
     job: Job | None = None
     settlement: Settlement | None = None
     """Its answer, unless that is still to come or waits in the record."""
@@ -52,29 +53,34 @@ class Waiting:
 class CallMatcher:
     def __init__(
         self,
-        services: Services,
         workflow: Workflow,
+        *,
+        recorder: Recorder,
         history: History,
-        pinned: Mapping[str, str],
+        planner: Planner,
+        catalog: Catalog,
+        ceiling: Ceiling,
+        worktrees: RunWorktrees,
+        scripts: list[Path],
         corrections: Corrections,
     ) -> None:
-        self._services = services
-        self._recorder = services.recorder
+        """The files of each child that it loads are added to `scripts`."""
+        self._recorder = recorder
         self._history = history
-        no_project = services.settings.no_project
-        self._planner = Planner(
-            AgentTypes(services.workspace, no_project=no_project), services.models, pinned, services.warn
-        )
-        self._catalog = Catalog(services.workspace, no_project=no_project)
+        self._planner = planner
+        self._catalog = catalog
+        self._ceiling = ceiling
+        self._worktrees = worktrees
+        self._scripts = scripts
         self._workflows = {str(workflow.path): workflow}
         self._occurrences: Counter[str] = Counter()
-        self._heads = CacheGroups(self._prompt_at)
-        self.lineage = Lineage(self._recorder.record, services.state, corrections)
-        self.repeats = Repeats(self._recorder.record, services.state)
+        self._groups = CacheGroups(self._prompt_at)
+        self.lineage = Lineage(self._recorder.record, recorder.state, corrections)
+        self.repeats = Repeats(self._recorder.record, recorder.state)
         self._settled: dict[int, str] = {0: ""}
         """The key of each request that the script has had its answer to."""
         self._children: dict[int, Requested] = {}
-        self._next_call = max(services.state.calls, default=0) + 1
+        self._next_call = max(recorder.state.calls, default=0) + 1
 
     def take(self, request: Requested, now: int) -> Waiting:
         if request.kind == "timer":
@@ -103,7 +109,7 @@ class CallMatcher:
             return waiting.settlement
         finished = self._recorder.record.get(e.CallFinished, call.finished_seq)
         if call.kind == "worktree" and finished.error is None:
-            self._services.trees.replayed(finished.result["id"], intact=True)
+            self._worktrees.replayed(finished.result["id"], intact=True)
         return settlement_of(waiting.id, finished)
 
     def _rejected(self, request: Requested, error: str, kind: str = "misuse") -> Waiting:
@@ -118,12 +124,12 @@ class CallMatcher:
         return f"{digest}#{self._occurrences[digest]}"
 
     def _child(self, request: Requested) -> Waiting:
-        services, payload = self._services, request.payload
+        payload, workspace = request.payload, Path(self._recorder.state.created.workspace)
         name = os.path.join(".", payload["scriptPath"]) if "scriptPath" in payload else payload["name"]
-        path = self._catalog.find(name, base=services.workspace, near=Path(request.source))
+        path = self._catalog.find(name, base=workspace, near=Path(request.source))
         if str(path) not in self._workflows:
             loaded = self._workflows[str(path)] = load(path)
-            services.scripts = (*services.scripts, *loaded.files)
+            self._scripts += loaded.files
             self._recorder.add(e.ChildLoaded(files=[str(file) for file in loaded.files]), hold=True)
         child = self._workflows[str(path)]
         args = check_args(child, payload.get("args", ABSENT))
@@ -138,7 +144,7 @@ class CallMatcher:
             return Waiting(request.id, key)
         past = self._past(key, plan)
         if past.warning:
-            self._services.warn(past.warning)
+            self._recorder.warn(past.warning)
         if call := past.call:
             replayed = call.finished_seq > 0
             again = e.CallReissued(
@@ -146,24 +152,23 @@ class CallMatcher:
             )
             self._recorder.add(again, hold=True)
             if tree and call.changed_seq and call.kind != "apply":
-                self._services.trees.replayed(tree, intact=False)
+                self._worktrees.replayed(tree, intact=False)
         else:
             call = self._issue(request, key, plan, past.why_live)
         self.repeats.issued(call)
         if call.finished_seq:
             return Waiting(request.id, key, call)
-        head = None
+        group = None
         if isinstance(plan, AgentPlan):
-            head = self._heads.join(plan.digest, text, call.issued_seq)
+            group = self._groups.join(plan.digest, text, call.issued_seq)
             if past.half_done:
                 self._recorder.add(e.Prompted(call=call.id, reason="again", text=prompts.AGAIN), hold=True)
-        job = Job(request.id, call, plan, head)
-        return Waiting(request.id, key, call, job, diverged=past.call is None)
+        return Waiting(request.id, key, call, plan, group, diverged=past.call is None)
 
     def _identify(self, request: Requested, plan: Plan, text: str) -> str:
         if isinstance(plan, AgentPlan):
             for word in missing_values(text, plan.workflow.source):
-                self._services.warn(
+                self._recorder.warn(
                     f'{request.where}: the prompt contains "{word}"; a value is missing or not text'
                 )
             return self._key(hashlib.sha256(f"{plan.digest}{text}".encode()).hexdigest()[:32])
@@ -175,17 +180,14 @@ class CallMatcher:
         )
 
     def _past(self, key: str, plan: Plan) -> Past:
-        services = self._services
-        past = self._history.look_up(
-            key, lambda grant: services.ceiling.decide(Grant.parse(grant)) == "allow"
-        )
+        past = self._history.look_up(key, lambda grant: self._ceiling.decide(Grant.parse(grant)) == "allow")
         recorded = self._history.recorded(key)
         if (
             plan.tree
             and recorded
             and recorded.finished_seq
             and not past.call
-            and services.trees.lost(plan.tree)
+            and self._worktrees.lost(plan.tree)
         ):
             return Past(
                 recorded,
@@ -193,9 +195,9 @@ class CallMatcher:
                 "--redo of its flow.worktree() does all its work anew",
             )
         if isinstance(plan, StepPlan) and past.call and past.call.status == "completed":
-            if plan.kind == "need" and need_is_met(services, plan.subject) is not (not past.call.refusals):
+            if plan.kind == "need" and self._ceiling.allows_all(plan.subject) is not (not past.call.refusals):
                 return Past(why_live="the grants changed")
-            if plan.kind == "discard" and services.trees.exists(plan.subject):
+            if plan.kind == "discard" and self._worktrees.exists(plan.subject):
                 return Past(why_live="its worktree was made again")
         return past
 
@@ -219,7 +221,7 @@ class CallMatcher:
         )
         self._next_call += 1
         self._recorder.add(issued, hold=True)
-        return self._services.state.calls[issued.call]
+        return self._recorder.state.calls[issued.call]
 
     def _cause_of(self, request: Requested) -> str:
         return self._settled[request.cause] if request.kind == "worktree" else ""

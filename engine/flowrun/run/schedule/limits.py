@@ -1,13 +1,13 @@
 """The caps on a run's live work, and its stopping when one is reached."""
 
 import math
-from collections.abc import Callable
 
 from flowrun.core.errors import CallRejected, Suspend
 from flowrun.core.messages import Usage
 from flowrun.definitions.settings import DEFAULT_MAX_AGENTS, DEFAULT_MAX_COST, Settings
 from flowrun.models.pool import ModelPool
-from flowrun.record.state import RunState
+from flowrun.record.recorder import Recorder
+from flowrun.run.schedule.halt import Halt
 
 # A dry run spends nothing, so only a script that would never end is stopped.
 _DRY_RUN_AGENTS = 100_000
@@ -15,13 +15,12 @@ DRY_RUN_ROUNDS = 1000
 
 
 class Limits:
-    def __init__(
-        self, settings: Settings, state: RunState, models: ModelPool, warn: Callable[[str], None]
-    ) -> None:
+    def __init__(self, settings: Settings, recorder: Recorder, models: ModelPool, halt: Halt) -> None:
         self._settings = settings
-        self._state = state
+        self._state = recorder.state
         self._models = models
-        self._warn = warn
+        self._warn = recorder.warn
+        self._halt = halt
         self._priced: set[str] = set()
 
     def check_budget(self) -> None:
@@ -46,7 +45,9 @@ class Limits:
             f"reached the cap of {cap:,} agents (--max-agents)", flags=("--max-agents", str(enough))
         )
 
-    def check_cost(self, model: str) -> None:
+    def check_request(self, model: str) -> None:
+        """Raises Suspend if the run is stopping, or has spent all that it may."""
+        self._halt.check()
         if self._settings.dry_run:
             return
         cap = self._settings.max_cost

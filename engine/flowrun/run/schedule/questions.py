@@ -2,24 +2,56 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
 from flowrun.core.errors import Suspend
 from flowrun.policy.grants import Ceiling, Grant
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
-from flowrun.run.hooks import Hooks
+
+
+class Person(Protocol):
+    async def ask(self, question: str, choices: Sequence[str]) -> str | None:
+        """One of `choices` if there are any. None if no answer can be had, which suspends the run."""
+        ...
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Question:
+    text: str
+    choices: Sequence[str]
 
 
 class Questions:
-    def __init__(self, hooks: Hooks, ceiling: Ceiling, recorder: Recorder, answers: Mapping[str, str]):
+    def __init__(
+        self,
+        ceiling: Ceiling,
+        recorder: Recorder,
+        *,
+        person: Person | None,
+        asks_grants: bool,
+        answers: Mapping[str, str],
+    ) -> None:
         """`answers` come from `resume --answer`, by call key."""
-        self._hooks = hooks
         self._ceiling = ceiling
         self._recorder = recorder
+        self._person = person
+        self._asks_grants = asks_grants
         self._answers = answers
         self._turn = asyncio.Lock()
-        self.decided = 0
-        """How many grants the user has given or refused."""
+        self._open: dict[Question, asyncio.Future[str | None]] = {}
+
+    @property
+    def waiting(self) -> list[Question]:
+        return [question for question, answered in self._open.items() if not answered.done()]
+
+    def answer(self, question: Question, text: str) -> bool:
+        """False if it is not waiting, or `text` is none of its choices."""
+        if question not in self.waiting or (choice := choose(text, question.choices)) is None:
+            return False
+        self._open[question].set_result(choice)
+        return True
 
     async def grant(self, grant: Grant, who: str, reason: str) -> bool:
         async with self._turn:
@@ -28,12 +60,11 @@ class Questions:
                 return decision == "allow"
             wish = f"{who} wants to {reason}"
             question = f"{wish}. Allow {grant} for this run?"
-            answer = await self._put(question, ("yes", "no")) if self._hooks.asks_grants else None
+            answer = await self._put(question, ("yes", "no")) if self._asks_grants else None
             if answer is None:
                 advice = f"which needs the grant {grant}. To go on without it, use --deny {grant.kind}"
                 raise Suspend(f"{wish}, {advice}", flags=("--allow", str(grant)))
             self._ceiling.answer(grant, answer == "yes")
-            self.decided += 1
             self._recorder.add(e.GrantDecided(grant=str(grant), allowed=answer == "yes"))
             return answer == "yes"
 
@@ -48,7 +79,18 @@ class Questions:
         return answer
 
     async def _put(self, question: str, choices: Sequence[str]) -> str | None:
-        return await self._hooks.person.ask(question, choices) if self._hooks.person else None
+        """The first to answer counts: the person, or another client of the run's control."""
+        if self._person is None:
+            return None
+        answered = self._open[posed := Question(question, choices)] = asyncio.Future()
+        asking = asyncio.create_task(self._person.ask(question, choices))
+        try:
+            await asyncio.wait([answered, asking], return_when=asyncio.FIRST_COMPLETED)
+            return (answered if answered.done() else asking).result()
+        finally:
+            del self._open[posed]
+            asking.cancel()
+            await asyncio.wait([asking])
 
 
 def choose(answer: str, choices: Sequence[str]) -> str | None:

@@ -2,18 +2,15 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from flowrun.core.errors import CallFailed, CallRejected, FlowrunError, Suspend
-from flowrun.executors.native.loop import Answer
 from flowrun.record import events as e
+from flowrun.record.recorder import Recorder
 from flowrun.record.state import CallState
-from flowrun.run.calls.agents import Agents
-from flowrun.run.calls.plans import AgentPlan, Plan
-from flowrun.run.calls.steps import run_step
-from flowrun.run.schedule.cache_groups import CacheGroup
-from flowrun.run.services import Services
+from flowrun.run.schedule.halt import Halt
+from flowrun.run.schedule.limits import Limits
 
 _STEPS_AT_ONCE = 64
 
@@ -22,11 +19,12 @@ _STEPS_AT_ONCE = 64
 class Job:
     """Its prompt waits in the record, so that a long queue takes little memory."""
 
-    request: int
     call: CallState
-    plan: Plan
-    head: CacheGroup | None = None
+    work: Callable[[], Awaitable[e.CallFinished]]
+    on_finish: Callable[[e.CallFinished], None]
     cancelled: bool = False
+    failure: str | None = None
+    """What it is to fail with, once its cancelling has taken effect."""
 
 
 @dataclass
@@ -37,18 +35,17 @@ class _Lane:
 
 
 class Scheduler:
-    def __init__(
-        self, services: Services, finished: Callable[[Job, e.CallFinished], None], wake: asyncio.Event
-    ):
-        self._services = services
-        self._finished = finished
-        self._wake = wake
-        self._agents = Agents(services)
+    def __init__(self, recorder: Recorder, halt: Halt, limits: Limits, *, concurrency: int) -> None:
+        self._recorder = recorder
+        self._halt = halt
+        self._limits = limits
+        self.wake = asyncio.Event()
+        """Set whenever a call has ended."""
         # Steps have their own lane: a check must not wait behind a thousand agents.
-        self._agent_lane, self._step_lane = _Lane(services.settings.concurrency), _Lane(_STEPS_AT_ONCE)
+        self._agent_lane, self._step_lane = _Lane(concurrency), _Lane(_STEPS_AT_ONCE)
         self._new: list[Job] = []
         self._crash: BaseException | None = None
-        self._admitted = services.state.agents_started
+        self._admitted = recorder.state.agents_started
         self.capped: Suspend | None = None
         """Set while --max-agents holds the queue back. The agents that are running may finish."""
 
@@ -74,15 +71,29 @@ class Scheduler:
         if task := self._lane(job).running.get(job):
             task.cancel()
 
+    def fail(self, call: int, cause: str) -> bool:
+        """Ends a call that is queued or running. False if there is none of that number."""
+        lanes = (self._agent_lane, self._step_lane)
+        jobs = (job for lane in lanes for job in (*lane.running, *lane.queue))
+        job = next((job for job in jobs if job.call.id == call), None)
+        if job is None or job.cancelled or job.call.finished_seq:
+            return False
+        self.cancel(job)
+        job.failure = cause
+        if job not in self._lane(job).running:
+            self._finish(job, e.CallFinished(call=call, error=cause))
+        return True
+
     async def drain(self, seconds: float | None = None) -> None:
         """Lets what is under way finish, so that it is recorded and need not be paid for again."""
-        self._services.halt.stop()
+        self._halt.stop()
         if tasks := self._tasks():
             await asyncio.wait(tasks, timeout=seconds)
 
     async def run_out(self) -> None:
         """Starts no more calls, and waits for those that are running."""
         self._new.clear()
+        self.capped = None
         self._agent_lane.queue.clear()
         self._step_lane.queue.clear()
         if tasks := self._tasks():
@@ -91,7 +102,7 @@ class Scheduler:
 
     async def close(self) -> None:
         if tasks := self._tasks():
-            self._services.halt.stop()
+            self._halt.stop()
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -100,14 +111,13 @@ class Scheduler:
         return [*self._agent_lane.running.values(), *self._step_lane.running.values()]
 
     def _lane(self, job: Job) -> _Lane:
-        return self._agent_lane if isinstance(job.plan, AgentPlan) else self._step_lane
+        return self._agent_lane if job.call.kind == "agent" else self._step_lane
 
     def _fill(self, lane: _Lane) -> None:
-        services = self._services
-        while lane.queue and len(lane.running) < lane.slots and not services.halt.stopped:
+        while lane.queue and len(lane.running) < lane.slots and not self._halt.stopped:
             job = lane.queue[0]
             if lane is self._agent_lane and not job.cancelled and not job.call.started_seq:
-                self.capped = services.limits.agent_cap(self._admitted, len(lane.queue))
+                self.capped = self._limits.agent_cap(self._admitted, len(lane.queue))
                 if self.capped:
                     return
                 self._admitted += 1
@@ -123,20 +133,21 @@ class Scheduler:
         self._admitted -= lane is self._agent_lane and not job.call.started_seq
         if not task.cancelled() and task.exception():
             self._crash = task.exception()
-            self._services.halt.stop()
-        elif task.cancelled() and not (job.cancelled or self._services.halt.stopped):
+            self._halt.stop()
+        elif task.cancelled() and job.failure:
+            self._finish(job, e.CallFinished(call=job.call.id, error=job.failure))
+        elif task.cancelled() and not (job.cancelled or self._halt.stopped):
             # The script would wait for it without end.
-            self._services.halt.stop(Suspend(f'"{job.call.label}" was cancelled from outside the run'))
+            self._halt.stop(Suspend(f'"{job.call.label}" was cancelled from outside the run'))
         self._fill(lane)
-        self._wake.set()
+        self.wake.set()
 
     async def _run(self, job: Job) -> None:
         call = job.call
         try:
-            answer = await self._perform(job)
-            finished = e.CallFinished(call=call.id, result=answer.value, repairs=answer.repairs)
+            finished = await job.work()
         except Suspend as reason:
-            self._services.halt.stop(reason)
+            self._halt.stop(reason)
             return
         except CallFailed as failure:
             finished = e.CallFinished(
@@ -144,12 +155,11 @@ class Scheduler:
             )
         except FlowrunError as error:
             # Not this call's own fault, so the script must not see it as a lost call.
-            self._services.halt.stop(Suspend(str(error)))
+            self._halt.stop(Suspend(str(error)))
             return
-        self._services.recorder.add(finished, hold=True)
-        self._finished(job, finished)
+        self._finish(job, finished)
 
-    async def _perform(self, job: Job) -> Answer:
-        if isinstance(job.plan, AgentPlan):
-            return await self._agents.run(job.call, job.plan, job.head)
-        return await run_step(self._services, job.call, job.plan)
+    def _finish(self, job: Job, finished: e.CallFinished) -> None:
+        self._recorder.add(finished, hold=True)
+        job.on_finish(finished)
+        self.wake.set()

@@ -3,11 +3,13 @@
 import mimetypes
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from flowrun.core.errors import ToolError
+from flowrun.environment.base import Missing
 from flowrun.tools.base import ToolContext
 from flowrun.tools.web.access import Url
 from flowrun.tools.web.client import Response
@@ -32,8 +34,8 @@ class FileSite:
         name = re.split(r"[?#](?=[^/]*$)|#(?=/)", target, maxsplit=1)[0]
         rest = target[len(name) :]
         name = unquote(name.removeprefix("file://")) if name.startswith("file://") else name
-        entry, top = await context.view.existing(name, "open"), context.policy.places.root
-        path = entry.asked
+        entry, top = await context.environment.look_up(name, "open"), context.policy.places.root
+        path = Path(entry.path)
         if entry.is_folder:
             if await _read(path / _INDEX, context) is None:
                 raise ToolError(f"cannot open {name}: the folder has no {_INDEX}. Name a file in it")
@@ -58,10 +60,10 @@ class FileSite:
 
 
 async def _read(path: Path, context: ToolContext) -> bytes | None:
-    entry = await context.view.look_up(str(path))
-    if entry.held is None or entry.is_folder:
-        return None
-    return await context.view.read_bytes(str(path), MOST_BYTES)
+    with suppress(Missing):
+        if not (await context.environment.look_up(str(path), "read")).is_folder:
+            return await context.environment.read_bytes(str(path), limit=MOST_BYTES)
+    return None
 
 
 def _content_type(file: Path, body: bytes) -> str:

@@ -53,7 +53,7 @@ class Tunnels:
             if url.port not in self._ports:
                 self._ports[url.port] = None
                 with contextlib.suppress(ToolError):
-                    tunnel = self._context.shell.tunnel(url.port)
+                    tunnel = self._context.environment.tunnel(url.port)
                     self._ports[url.port] = await self._stack.enter_async_context(tunnel)
             return self._ports[url.port]
 
@@ -139,7 +139,7 @@ class Gate:
             response = await self._client.get(entrance, ["127.0.0.1"], headers, MOST_BYTES)
         elif needed := missing_grant(url, policy):
             raise Ungranted(url, needed)
-        elif self._context.host.pages is not None:
+        elif self._context.pages is not None:
             raise _refusal(url.href, "a test of a workflow has no web")
         else:
             response = await self._client.get(url, await addresses_of(url, policy), headers, MOST_BYTES)

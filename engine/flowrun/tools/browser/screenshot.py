@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from flowrun.core.errors import ToolError
 from flowrun.core.extras import missing_extra
+from flowrun.core.images import load_image
 from flowrun.core.messages import ToolSpec
 from flowrun.core.tool_results import Image, Sighting, ToolResult
-from flowrun.environment.files.images import load_image
 from flowrun.tools.base import ToolContext
 
 if TYPE_CHECKING:

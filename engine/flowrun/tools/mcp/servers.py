@@ -13,15 +13,17 @@ from typing import TYPE_CHECKING, Any
 
 from flowrun.core.errors import ToolError
 from flowrun.core.extras import missing_extra
+from flowrun.core.images import load_image
 from flowrun.core.messages import ToolSpec
+from flowrun.core.processes.pool import HelperPool
 from flowrun.core.text import well_formed
 from flowrun.core.tool_results import Image, ToolResult
 from flowrun.definitions.mcp_servers import ServerConfig, load_servers
-from flowrun.environment.files.images import load_image
+from flowrun.environment.base import Host
 from flowrun.policy.grants import Grant
 from flowrun.policy.policy import Policy
 from flowrun.policy.rules import mcp_name
-from flowrun.tools.base import Host, Tool, ToolContext
+from flowrun.tools.base import Tool, ToolContext
 
 if TYPE_CHECKING:
     from mcp import types
@@ -36,7 +38,10 @@ _MAX_IMAGES = 5
 class McpServers:
     """`secrets` are further names of variables that hold models' keys."""
 
-    def __init__(self, workspace: Path, *, no_project: bool, secrets: Collection[str] = ()) -> None:
+    def __init__(
+        self, workspace: Path, *, helpers: HelperPool, no_project: bool, secrets: Collection[str]
+    ) -> None:
+        self._helpers = helpers
         self._workspace = workspace
         self._no_project = no_project
         self._secrets = secrets
@@ -93,7 +98,9 @@ class McpServers:
                 expanded = server.expanded(self._workspace, self._secrets)
                 self._connections[server.name] = Connection(expanded, self._workspace)
             connection = self._connections[server.name]
-            tools = [McpTool(server, connection, listed) for listed in await connection.tools()]
+            tools = [
+                McpTool(server, connection, listed, self._helpers) for listed in await connection.tools()
+            ]
         except ToolError as error:
             host.warn(
                 f'the MCP server "{server.name}" did not start, so agents go without its tools: {error}'
@@ -104,7 +111,10 @@ class McpServers:
 
 
 class McpTool:
-    def __init__(self, server: ServerConfig, connection: "Connection", listed: "types.Tool") -> None:
+    def __init__(
+        self, server: ServerConfig, connection: "Connection", listed: "types.Tool", helpers: HelperPool
+    ) -> None:
+        self._helpers = helpers
         self.read_only = bool(listed.annotations and listed.annotations.read_only_hint)
         # Providers refuse these at the top of a tool's schema. The server still checks its own input.
         schema = {
@@ -130,9 +140,7 @@ class McpTool:
         for block in result.content:
             if block.type == "image" and len(images) < _MAX_IMAGES:
                 try:
-                    media_type, data, _ = await context.view.index.call(
-                        load_image, base64.b64decode(block.data)
-                    )
+                    media_type, data, _ = await self._helpers.call(load_image, base64.b64decode(block.data))
                     images.append(Image(media_type=media_type, data=data))
                 except (ToolError, binascii.Error) as error:
                     texts.append(f"(An image is left out: {error})")

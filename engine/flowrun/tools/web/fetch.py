@@ -74,8 +74,8 @@ async def fetch_page(url: str, context: ToolContext) -> Page:
     """Any status is a result. Raises ToolError if there is no answer, and Refused or Suspend for a grant."""
     target = Url.parse(url)
     await admit(target, context)
-    if context.host.pages is not None:
-        return await _stand_in(target, context.host.pages)
+    if context.pages is not None:
+        return await _stand_in(target, context.pages)
     target, response = await _follow(target, context)
     content_type = response.header("content-type")
     media_type = well_formed(content_type.partition(";")[0].strip().lower())

@@ -1,9 +1,10 @@
 """WebSearch: a model request of its own, in which the provider's server does the searching."""
 
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from flowrun.core.errors import CallFailed, ToolError
-from flowrun.core.messages import Block, Message, Request, ToolSpec
+from flowrun.core.messages import Block, Message, Reply, Request, ToolSpec
 from flowrun.core.tool_results import ToolResult
 from flowrun.policy.grants import Grant
 from flowrun.policy.policy import Policy
@@ -31,6 +32,11 @@ class WebSearch:
         },
     )
 
+    def __init__(self, model: str, complete: Callable[[Request], Awaitable[Reply]]) -> None:
+        """`complete` makes a request that is capped and billed as part of the agent's call."""
+        self._model = model
+        self._complete = complete
+
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         query = arguments["query"]
         domains = {
@@ -39,15 +45,15 @@ class WebSearch:
         if len(domains) > 1:
             raise ToolError("give allowed_domains or blocked_domains, not both")
         await context.require(Grant("web"), f'search the web for "{query}"')
-        if context.host.pages is not None:
-            return ToolResult(text=_listing(dict.fromkeys(context.host.pages, "")))
-        blocks = await _search(query, {"max_uses": _MOST_SEARCHES, **domains}, context)
+        if context.pages is not None:
+            return ToolResult(text=_listing(dict.fromkeys(context.pages, "")))
+        blocks = await self._search(query, {"max_uses": _MOST_SEARCHES, **domains})
         answers = [block.get("content") for block in blocks if block["type"] == "web_search_tool_result"]
         found = [answer for answer in answers if isinstance(answer, list)]
         if not found:
             # Without this, an answer from the model's memory would pass for what the web says.
             codes = [str(answer.get("error_code")) for answer in answers if isinstance(answer, dict)]
-            cause = codes[0] if codes else f"{context.host.model} made no search; its provider may have none"
+            cause = codes[0] if codes else f"{self._model} made no search; its provider may have none"
             raise ToolError(f"the search failed: {cause}")
         links = {one["url"]: one.get("title") or "" for answer in found for one in answer if one.get("url")}
         allowed = {url: title for url, title in links.items() if _may_open(url, context.policy)}
@@ -55,24 +61,23 @@ class WebSearch:
         digest = Message(role="assistant", content=blocks).text if allowed and allowed == links else ""
         return ToolResult(text=f"{_listing(allowed)}\n\n{digest}".strip())
 
-
-async def _search(query: str, options: dict[str, Any], context: ToolContext) -> list[Block]:
-    question = Message(role="user", content=[{"type": "text", "text": query}])
-    blocks: list[Block] = []
-    for _ in range(_MOST_REQUESTS):
-        # The server pauses a long turn, and goes on when it gets back what it has sent so far.
-        messages = [question, Message(role="assistant", content=blocks)] if blocks else [question]
-        request = Request(
-            model=context.host.model, system=_SYSTEM, tools=[], messages=messages, web_search=options
-        )
-        try:
-            reply = await context.host.complete(request)
-        except CallFailed as error:
-            raise ToolError(f"the search failed: {error}") from None
-        blocks = [*blocks, *reply.content]
-        if reply.stop_reason != "pause_turn":
-            break
-    return blocks
+    async def _search(self, query: str, options: dict[str, Any]) -> list[Block]:
+        question = Message(role="user", content=[{"type": "text", "text": query}])
+        blocks: list[Block] = []
+        for _ in range(_MOST_REQUESTS):
+            # The server pauses a long turn, and goes on when it gets back what it has sent so far.
+            messages = [question, Message(role="assistant", content=blocks)] if blocks else [question]
+            request = Request(
+                model=self._model, system=_SYSTEM, tools=[], messages=messages, web_search=options
+            )
+            try:
+                reply = await self._complete(request)
+            except CallFailed as error:
+                raise ToolError(f"the search failed: {error}") from None
+            blocks = [*blocks, *reply.content]
+            if reply.stop_reason != "pause_turn":
+                break
+        return blocks
 
 
 def _may_open(href: str, policy: Policy) -> bool:

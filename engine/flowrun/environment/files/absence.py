@@ -1,35 +1,13 @@
-"""A search that gave nothing, and a second look for the same thing in the real files."""
+"""A second look, in the real files, for what a search did not find."""
 
 import os
-from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Literal
 
 from flowrun.environment.files.globbing import choices, matcher
-from flowrun.environment.files.matching import Query, file_filter, search
+from flowrun.environment.files.matching import file_filter, search
 from flowrun.environment.files.tree import Tree
+from flowrun.environment.searches import Query, Scope, Search
 from flowrun.policy.visibility import within
-
-
-@dataclass(frozen=True)
-class Scope:
-    path: str
-    """Absolute."""
-    globs: str = ""
-    file_type: str = ""
-    skips_ignored: bool = True
-
-
-@dataclass(frozen=True)
-class Search:
-    of: Literal["text", "files", "names", "path"]
-    """What was sought: lines, names of files, names of files and folders, or the one path of its scope."""
-    cited_as: tuple[str, ...]
-    pattern: str
-    """A regular expression for text, else a glob. Empty if it cannot be said as either."""
-    scopes: tuple[Scope, ...]
-    sure: bool
-    """False if something but absence may have made it empty: a hidden error, or the agent's own changes."""
 
 
 def objection(tree: Tree, sought: Search, scope: Scope, place: str | None) -> str | None:

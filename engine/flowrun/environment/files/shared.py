@@ -1,33 +1,21 @@
-"""What a run's agents share of the files: helper processes that list and search them, and locks."""
+"""What a run's agents share of the files: helper processes, what git says of them, and locks."""
 
 import asyncio
 import os
-import pickle
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
-from typing import TypeVar, TypeVarTuple, cast
 
 from flowrun.core.errors import ToolError
-from flowrun.core.processes.child import Child
-from flowrun.environment.files import helper_process as helper
+from flowrun.core.processes.pool import HelperPool
 from flowrun.environment.files.tree import GitFacts, Tree
 from flowrun.policy.policy import Policy
 from flowrun.workspace.git import find_repository, git, split_paths
 
-_TIME_LIMIT = 120
-_PRELOAD = ("flowrun.environment.files.matching", "pathspec", "regex")
 
-Answer = TypeVar("Answer")
-Arguments = TypeVarTuple("Arguments")
-
-
-class FileHelpers:
+class SharedFiles:
     def __init__(self) -> None:
-        # More than the cores, so that one slow search does not keep the quick ones waiting.
-        self._slots = asyncio.Semaphore(min(max(os.cpu_count() or 1, 4), 8))
-        self._idle: list[Child] = []
-        self._helpers: set[Child] = set()
+        self.helpers = HelperPool(preload=("flowrun.environment.files.matching", "pathspec", "regex"))
         self._git: dict[Path, GitFacts] = {}
         self._secrets: frozenset[str] = frozenset()
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
@@ -39,7 +27,7 @@ class FileHelpers:
     async def hidden(self, policy: Policy) -> list[Path]:
         """The files and folders under the readable roots that the shell must not see. None is a symlink."""
         try:
-            hidden, secrets = await self.call(Tree.hidden, await self.tree(policy, {}))
+            hidden, secrets = await self.helpers.call(Tree.hidden, await self.tree(policy, {}))
         except ToolError as error:
             raise ToolError(f"cannot tell which files to hide from this agent: {error}") from None
         self._secrets = self._secrets.union(secrets)
@@ -51,52 +39,12 @@ class FileHelpers:
     async def git_folders(self, policy: Policy) -> list[Path]:
         return [Path(folder) for folder in (await self._facts(policy)).folders]
 
-    async def call(self, function: Callable[[*Arguments], Answer], *arguments: *Arguments) -> Answer:
-        """Runs a function in a helper process, which is killed if it is too slow or no longer wanted."""
-        async with self._slots:
-            process = await self._take()
-            try:
-                async with asyncio.timeout(_TIME_LIMIT):
-                    process.stdin.write(helper.framed((function, arguments)))
-                    size = int.from_bytes(await process.stdout.readexactly(8))
-                    answer = pickle.loads(await process.stdout.readexactly(size))
-            except BaseException as error:
-                await self._end(process)
-                if isinstance(error, TimeoutError):
-                    raise ToolError(f"it took over {_TIME_LIMIT} seconds. Try a smaller folder") from None
-                if isinstance(error, OSError | EOFError):
-                    raise ToolError("the helper process died, perhaps for want of memory") from None
-                raise
-            self._idle.append(process)
-        if isinstance(answer, ToolError):
-            raise answer
-        return cast(Answer, answer)
-
-    async def close(self) -> None:
-        self._idle.clear()
-        await asyncio.gather(*map(self._end, list(self._helpers)))
-
     async def _facts(self, policy: Policy) -> GitFacts:
         workspace = policy.places.workspace
         async with self.lock(workspace):
             if workspace not in self._git:
                 self._git[workspace] = await _git_facts(workspace, policy.places.home)
         return self._git[workspace]
-
-    async def _take(self) -> Child:
-        while self._idle:
-            if (process := self._idle.pop()).running:
-                return process
-        try:
-            process = await Child.start(helper.__name__, preload=_PRELOAD)
-        except OSError as error:
-            raise ToolError(f"cannot start a helper process: {error.strerror}") from None
-        self._helpers.add(process)
-        return process
-
-    async def _end(self, process: Child) -> None:
-        await process.close()
-        self._helpers.discard(process)
 
 
 async def _git_facts(workspace: Path, home: Path) -> GitFacts:

@@ -1,0 +1,97 @@
+"""Gives each live call its policy and its environment, and hears what they ask of the run."""
+
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from flowrun.environment.base import Environment, Host
+from flowrun.policy.grants import Ceiling, Grant
+from flowrun.policy.narrowing import Narrowing
+from flowrun.policy.places import Places
+from flowrun.policy.policy import Policy
+from flowrun.record import events as e
+from flowrun.record.recorder import Recorder
+from flowrun.record.runs import RunFiles
+from flowrun.record.state import CallState
+from flowrun.run.calls.effects import Effects
+from flowrun.run.schedule.questions import Questions
+from flowrun.tools.base import ToolContext
+
+
+@dataclass(kw_only=True)
+class Contexts:
+    files: RunFiles
+    recorder: Recorder
+    ceiling: Ceiling
+    questions: Questions
+    effects: Effects
+    open_environment: Callable[[Policy, Host], AbstractAsyncContextManager[Environment]]
+    scripts: Sequence[Path]
+    """The files of the workflow, and of the children loaded so far."""
+    pages: Mapping[str, str] | None
+
+    @asynccontextmanager
+    async def open(
+        self,
+        call: CallState,
+        narrowing: Narrowing,
+        *,
+        root: Path,
+        readable: Sequence[Path],
+        plugin_root: Path | None,
+    ) -> AsyncIterator[ToolContext]:
+        files = self.files
+        places = Places(
+            workspace=self.workspace,
+            root=root,
+            home=self._home,
+            state=files.home,
+            worktrees=files.worktrees,
+            shared_temp=files.shared_temp,
+            artifacts=files.artifacts,
+            private=files.calls / str(call.id),
+            readable=tuple(folder for folder in readable if folder not in self._shared_folders),
+            scripts=tuple(self.scripts),
+            plugin_root=plugin_root,
+        )
+        policy = Policy(self.ceiling, narrowing, places)
+        host = _CallHost(call, policy, self.recorder, self.questions, self.effects)
+        async with self.open_environment(policy, host) as environment:
+            yield ToolContext(policy=policy, environment=environment, host=host, pages=self.pages)
+
+    @cached_property
+    def workspace(self) -> Path:
+        return Path(self.recorder.state.created.workspace)
+
+    @cached_property
+    def _home(self) -> Path:
+        return Path.home().resolve()
+
+    @cached_property
+    def _shared_folders(self) -> set[Path]:
+        """A script that is saved straight in one of these has no folder of its own to show to agents."""
+        return {self._home, *self._home.parents, Path("/tmp").resolve(), Path("/var/tmp").resolve()}
+
+
+@dataclass
+class _CallHost:
+    call: CallState
+    policy: Policy
+    recorder: Recorder
+    questions: Questions
+    effects: Effects
+
+    async def ask(self, grant: Grant, reason: str) -> bool:
+        self.recorder.add(e.GrantAsked(call=self.call.id, grant=str(grant)))
+        who = f'"{self.call.label}"' if self.call.kind == "agent" else "the workflow"
+        return await self.questions.grant(grant, who, reason)
+
+    def effect(
+        self, paths: Sequence[Path] | None, *, lasting: bool = False
+    ) -> AbstractAsyncContextManager[None]:
+        return self.effects.effect(self.call.id, paths, self.policy, lasting=lasting)
+
+    def warn(self, text: str) -> None:
+        self.recorder.warn(text)
