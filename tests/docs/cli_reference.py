@@ -1,11 +1,11 @@
-"""Writes docs/cli.md from the commands' own help."""
+"""Writes docs/reference/cli.md from the commands' own help."""
 
 import click
 
 from flowrun.cli.main import COMMANDS, cli
 from tests.harness import ROOT
 
-PAGE = ROOT / "docs/cli.md"
+PAGE = ROOT / "docs/reference/cli.md"
 HEAD = """# Command reference
 
 This page is generated from the commands' own help. Standard output carries a command's result and nothing

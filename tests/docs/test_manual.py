@@ -15,7 +15,13 @@ from tests.docs.cli_reference import PAGE, reference
 from tests.doubles.messages_api import result, text, tool
 from tests.harness import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+# What is in docs/examples is material for workflows to judge, not pages.
+PAGES = [ROOT / "README.md", *sorted(set(DOCS.rglob("*.md")) - set(DOCS.glob("examples/**/*.md")))]
+
+
+def path_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def blocks(page, language):
@@ -25,7 +31,9 @@ def blocks(page, language):
 def examples(language):
     # The tutorial's blocks build on each other, and have a test of their own.
     pages = [page for page in PAGES if page.name != "tutorial.md"]
-    found = {f"{page.name}-{n}": block for page in pages for n, block in enumerate(blocks(page, language), 1)}
+    found = {
+        f"{path_of(page)}-{n}": block for page in pages for n, block in enumerate(blocks(page, language), 1)
+    }
     return pytest.mark.parametrize("example", found.values(), ids=found)
 
 
@@ -79,7 +87,7 @@ def test_the_readmes_commands_do_what_it_says(flow, monkeypatch):
 def test_getting_started_runs_from_top_to_bottom(flow):
     flow.repo({"app.py": "def add(a, b): return a + b\n"})
     flow.api.reply = skeptic("def add(a, b)", "app.py")
-    for words in commands("".join(blocks(ROOT / "docs/getting-started.md", "sh"))):
+    for words in commands("".join(blocks(ROOT / "docs/guide/getting-started.md", "sh"))):
         # The report is a new file in the workspace.
         out = flow.cli(*words, *(["--stale", "keep"] if words[0] == "resume" else []))
         assert out.code == 0, (words, out.stderr)
@@ -93,7 +101,7 @@ def test_the_ci_job_gates_a_pull_request(flow):
     flow.git("add", "-A")
     flow.git("commit", "-qm", "Mend add")
     flow.api.reply = skeptic("def add(a, b)", "app.py")
-    [job] = blocks(ROOT / "docs/ci.md", "yaml")
+    [job] = blocks(ROOT / "docs/guide/gating.md", "yaml")
     shell = "\n".join(step.get("run", "") for step in yaml.safe_load(job)["jobs"]["verify"]["steps"])
     for words in commands(re.sub(r"\$(BASE|RUNNER_TEMP)", lambda found: values[found[0]], shell)):
         out = flow.cli(*words)
@@ -134,7 +142,7 @@ def test_a_command_has_only_real_options(example):
         assert context.command.make_parser(context).parse_args(rest)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=path_of)
 def test_every_link_leads_somewhere(page):
     prose = re.sub(r"^```.*?^```|`[^`\n]*`", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
     for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose):
@@ -147,4 +155,4 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_readme_links_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+    assert [page.name for page in PAGES[1:] if f"({path_of(page)})" not in PAGES[0].read_text()] == []

@@ -29,7 +29,7 @@ def run_commands(flow, block):
 
 def test_the_tutorial_works_as_written(flow):
     flow.api.reply = agree
-    tutorial = (ROOT / "docs/tutorial.md").read_text()
+    tutorial = (ROOT / "docs/guide/tutorial.md").read_text()
     folder = flow.workspace / ".flowrun/workflows"
     script, cases = folder / "check-docs.js", folder / "check-docs.test.yaml"
 
