@@ -8,9 +8,14 @@ from tests.harness import ROOT
 PAGE = ROOT / "docs/reference/cli.md"
 HEAD = """# Command reference
 
-This page is generated from the commands' own help. Standard output carries a command's result and nothing
-else; progress goes to standard error. See also [exit codes](resume.md#statuses-and-exit-codes) and
-[settings](settings.md).
+To look up a command's options, find it below or ask the command itself:
+
+```sh
+flowrun resume --help
+```
+
+This page is generated from that help. Standard output carries a command's result and nothing else, and
+progress goes to standard error. See also [exit codes](exit-codes.md) and [settings](settings.md).
 """
 
 

@@ -109,6 +109,13 @@ def test_the_ci_job_gates_a_pull_request(flow):
     assert "The change works." in (flow.home / "report.html").read_text()
 
 
+def test_the_sandbox_example_removes_nothing(flow):
+    kept = flow.write("src/app.py", "pass\n")
+    flow.write("README.md", "An app.\n")
+    out = flow.run(blocks(DOCS / "reference/sandbox.md", "js")[0])
+    assert (out.code, out.result, kept.exists()) == (0, "README.md\n", True)
+
+
 @examples("js")
 def test_a_script_runs(flow, example):
     flow.script("export const brief = ''", "lib/prompts.js")
