@@ -1,6 +1,5 @@
 """Text as people save it, and as it is safe to pass on."""
 
-import codecs
 import difflib
 import json
 import math
@@ -13,45 +12,24 @@ from flowrun.core.errors import UsageError
 
 # Deeper values overflow the interpreter's stack and the JSON parsers on the way to the record.
 MAX_DEPTH = 100
-# UTF-32 comes first: its little-endian mark begins with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def encoding_of(head: bytes) -> str:
-    """The codec for a file that begins with these bytes."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    # UTF-16 with no mark shows as ASCII with a zero in every other byte.
-    sample = head[:16]
-    if len(sample) >= 4:
-        for encoding, zeros, letters in (
-            ("utf-16-le", sample[1::2], sample[::2]),
-            ("utf-16-be", sample[::2], sample[1::2]),
-        ):
-            if not any(zeros) and all(9 <= letter < 127 for letter in letters):
-                return encoding
-    return "utf-8"
+def encoding_of(data: bytes, declared: str | None = None) -> str:
+    """The codec of any text. A byte order mark, or the zeros of UTF-16, outranks a `declared` one."""
+    codec = json.detect_encoding(data)
+    # json takes any zero in the first two bytes for UTF-16 or UTF-32, but binary files begin so too.
+    plain = codec.startswith("utf-16-") and re.fullmatch("[\t-~]{2,}", data[:16].decode(codec, "replace"))
+    if plain or codec in ("utf-8-sig", "utf-16", "utf-32"):
+        return codec
+    # The detectors that know Windows-1252 all garble UTF-8 that has one stray byte.
+    return declared or ("utf-8" if data.isascii() or not data.decode(errors="ignore").isascii() else "cp1252")
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytes, declared: str | None = None) -> str:
     """A saved file's text, with no byte order mark and with plain newlines."""
-    encoding = encoding_of(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        # What Windows calls ANSI, unless part of the file is plainly Unicode.
-        legacy = encoding == "utf-8" and data.decode(errors="ignore").isascii()
-        text = data.decode("cp1252" if legacy else encoding, errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return data.decode(encoding_of(data, declared), "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path, *, limit: int = 8 << 20) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from flowrun.authoring.cases.workspace import files_of
-from flowrun.core.text import decode
+from flowrun.core.text import decode, encoding_of
 from flowrun.workspace.git import GitError, git, split_paths
 from flowrun.workspace.snapshot import HEAD
 
@@ -105,9 +105,6 @@ class StartingFiles:
 
 
 def _text(data: bytes) -> str | None:
-    """None for a binary file, which a case cannot hold."""
-    try:
-        text = data.decode()
-    except UnicodeDecodeError:
-        text = decode(data)
+    """None for a binary file, which a case cannot hold. A case writes UTF-8, so that is kept as it is."""
+    text = data.decode(errors="replace") if encoding_of(data).startswith("utf-8") else decode(data)
     return None if "\0" in text else text

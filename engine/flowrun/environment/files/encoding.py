@@ -10,6 +10,7 @@ from flowrun.core.text import encoding_of
 _BLOCK = 1 << 20
 _LONGEST_LINE = 16 << 20
 _SNIFFED = 8192
+_NARROW = ("utf-8", "cp1252")
 
 
 class NotText(Exception):
@@ -27,8 +28,6 @@ class Format:
     def of(cls, data: bytes) -> "Format":
         """The format of a file that begins with `data`. Raises NotText."""
         codec, mark = _codec_and_mark(data)
-        if codec == "utf-8" and not mark:
-            codec = _narrow_codec(data)
         sample = data[len(mark) : _BLOCK].decode(codec, "replace")
         feeds, pairs = sample.count("\n"), sample.count("\r\n")
         return cls(
@@ -44,24 +43,19 @@ class Format:
 
     @property
     def _errors(self) -> str:
-        return "surrogateescape" if self.codec in ("utf-8", "cp1252") else "surrogatepass"
+        return "surrogateescape" if self.codec in _NARROW else "surrogatepass"
 
 
-def _codec_and_mark(head: bytes) -> tuple[str, bytes]:
-    codec = encoding_of(head)
+def _codec_and_mark(data: bytes) -> tuple[str, bytes]:
+    codec = encoding_of(data)
     if codec == "utf-8-sig":
         return "utf-8", codecs.BOM_UTF8
     if codec in ("utf-16", "utf-32"):
-        codec += "-le" if head[0] == 0xFF else "-be"
+        codec += "-le" if data[0] == 0xFF else "-be"
         return codec, "\ufeff".encode(codec)
-    if codec == "utf-8" and b"\0" in head[:_SNIFFED]:
+    if codec in _NARROW and b"\0" in data[:_SNIFFED]:
         raise NotText
     return codec, b""
-
-
-def _narrow_codec(data: bytes) -> str:
-    """What Windows calls ANSI, unless the bytes are ASCII or some are plainly UTF-8."""
-    return "cp1252" if not data.isascii() and data.decode(errors="ignore").isascii() else "utf-8"
 
 
 def text_blocks(file: BinaryIO) -> Iterator[str]:
@@ -70,16 +64,17 @@ def text_blocks(file: BinaryIO) -> Iterator[str]:
     Raises NotText.
     """
     data = file.read(_BLOCK)
-    codec, mark = _codec_and_mark(data)
+    codec, mark = _codec_and_mark(data[:_SNIFFED])
     data = data.removeprefix(mark)
-    wide = None if codec == "utf-8" else codecs.getincrementaldecoder(codec)("replace")
+    wide = None if codec in _NARROW else codecs.getincrementaldecoder(codec)("replace")
     pending, returns_only = "", None
     while data:
         if wide:
             text = wide.decode(data)
         else:
             data += file.readline(_LONGEST_LINE)
-            text = data.decode(codec if mark else _narrow_codec(data), "replace")
+            # A file's first accent may be in any block.
+            text = data.decode("cp1252" if not mark and encoding_of(data) == "cp1252" else "utf-8", "replace")
         if returns_only is None:
             returns_only = "\n" not in text
         text = (pending + text).replace("\r\n", "\n")

@@ -1,7 +1,6 @@
 """WebFetch, and flow.fetch: one page, by GET."""
 
 import asyncio
-import contextlib
 import importlib
 import re
 from collections.abc import Mapping
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from flowrun.core.errors import ToolError
 from flowrun.core.messages import ToolSpec
-from flowrun.core.text import decode, encoding_of, well_formed
+from flowrun.core.text import decode, well_formed
 from flowrun.core.tool_results import Sighting, ToolResult
 from flowrun.tools.base import ToolContext
 from flowrun.tools.web.access import Url, addresses_of, admit
@@ -24,7 +23,6 @@ _SHOWN_AT_ONCE = 30_000
 _HEADERS = {"User-Agent": "flowrun", "Accept": "text/html, text/markdown, text/plain, */*;q=0.8"}
 _HTML = ("text/html", "application/xhtml+xml")
 _BINARY = re.compile(r"(image/(?!svg)|audio/|video/|font/|application/pdf)")
-_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 
 
 class Page(TypedDict):
@@ -120,14 +118,10 @@ async def _stand_in(url: Url, pages: Mapping[str, str]) -> Page:
 
 
 def _text_of(body: bytes, content_type: str) -> str:
-    """A byte order mark outranks the header, and the header outranks what an HTML page says of itself."""
-    head = body[:2048].decode("latin-1") if "html" in content_type.lower() else ""
-    named = _CHARSET.search(content_type) or _CHARSET.search(head)
-    text = decode(body)
-    # Python also knows punycode, which no page is in and which takes quadratic time.
-    if named and encoding_of(body) == "utf-8" and "punycode" not in named[1].lower():
-        # As in a browser, since pages that claim Latin-1 use the quotation marks of Windows.
-        charset = "cp1252" if named[1].lower() in ("iso-8859-1", "latin1", "us-ascii") else named[1]
-        with contextlib.suppress(LookupError, ValueError):
-            text = well_formed(body.decode(charset, errors="replace")).replace("\r\n", "\n")
+    from w3lib.encoding import html_body_declared_encoding, http_content_type_encoding
+
+    html = body if "html" in content_type.lower() else b""
+    # Some servers put the charset in single quotes, which HTTP does not have.
+    declared = http_content_type_encoding(content_type.replace("'", "")) or html_body_declared_encoding(html)
+    text = decode(body, declared)
     return "" if "\0" in text[:8192] else text
