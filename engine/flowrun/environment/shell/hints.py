@@ -3,9 +3,7 @@
 import re
 import shlex
 
-from flowrun.core.errors import Refused
-from flowrun.policy.command_rules import CommandRules
-from flowrun.policy.rules import parse_rules
+from flowrun.policy.programs import may_run, runs
 from flowrun.sandbox.base import TEMP
 from flowrun.sandbox.session import Session
 
@@ -18,8 +16,6 @@ _TEMP = (
 _FROZEN_GIT = re.compile(
     r"(?im)(^fatal: |^error: |\.git\b).*read-only file system|\.lock': (permission denied|operation not)"
 )
-# `git stash` says nothing when it cannot write, and what follows it counts on the work being safe.
-_STASHES = re.compile(r"\bgit(\s+-[cC]\s+\S+|\s+--\S+)*\s+stash\b(?!\s+(list|show)\b)")
 _NO_STASH = re.compile(r"(?m)^No stash entries found")
 NOT_STASHED = (
     "`git stash` could not put any work aside, so none of this command's changes were saved, and its "
@@ -33,21 +29,22 @@ def wanted_commit(command: str, output: str, errors: str) -> bool:
 
 
 def tried_stash(command: str, errors: str) -> bool:
-    if _STASHES.search(command):
-        # The parser tells a command from the same words in a string.
-        changing = re.sub(r"\bstash(?=\s+(list|show)\b)", "log", command)
-        try:
-            CommandRules([], parse_rules(["Bash(git stash:*)"]), None).check(changing)
-        except Refused:
-            return True
-    return bool(_NO_STASH.search(errors))
+    """`git stash` says nothing when it cannot write, and what follows it counts on the work being safe."""
+    gits = runs(command, "git") if "stash" in command else []
+    return any(_stashes(words[1:]) for words in gits) or bool(_NO_STASH.search(errors))
+
+
+def _stashes(arguments: list[str]) -> bool:
+    while arguments and arguments[0].startswith("-"):
+        arguments = arguments[2 if arguments[0] in ("-C", "-c") else 1 :]
+    return bool(re.match(r"stash\b(?! (list|show)\b)", " ".join(arguments[:2])))
 
 
 def hints(command: str, code: int, output: str, errors: str, session: Session) -> list[str]:
     found = [_RENAME] * ("invalid cross-device link" in errors.lower())
     if code and session.temp != TEMP and re.search(r"(?<![\w./])/tmp/", command):
         found.append(_TEMP)
-    if re.search(r"\bgit\b", command):
+    if may_run(command, "git"):
         names = [name for name in session.spec.masked if name in output or name in errors][:_NAMED]
         if names:
             left_out = " ".join(shlex.quote(f":/!{name}") for name in names)

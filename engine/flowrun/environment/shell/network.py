@@ -2,12 +2,13 @@
 
 import re
 
+from flowrun.policy.programs import may_run
 from flowrun.sandbox.ports import listening_ports
 
-_CLIENT = re.compile(
-    r"\b(curl|wget|gh|glab|ssh|scp|rsync|nc|npx|uvx|git\b[^|;&\n]*\b(push|pull|fetch|clone|ls-remote|submodule)"
-    r"|(pip3?|npm|pnpm|yarn|uv|cargo|go|gem|bundle|poetry)\s+(install|ci|i|add|sync|get|fetch|view|pip|mod))\b"
-)
+_CLIENTS = ("curl", "wget", "gh", "glab", "ssh", "scp", "rsync", "nc", "npx", "uvx")
+_INSTALLERS = ("pip", "pip3", "npm", "pnpm", "yarn", "uv", "cargo", "go", "gem", "bundle", "poetry")
+_INSTALLER_VERBS = {"install", "ci", "i", "add", "sync", "get", "fetch", "view", "pip", "mod"}
+_GIT_VERBS = {"push", "pull", "fetch", "clone", "ls-remote", "submodule"}
 _NO_NETWORK = re.compile(
     r"could(n't| not) resolve (host|proxy)|unable to resolve host|temporary failure in name resolution"
     r"|name or service not known|nodename nor servname|network is unreachable|EAI_AGAIN|ENOTFOUND|ENETUNREACH"
@@ -27,16 +28,16 @@ _CURL_NO_HOST, _CURL_NO_CONNECTION = 6, 7
 
 
 def may_use_network(command: str) -> bool:
-    return bool(_CLIENT.search(command)) or "://" in command
+    return "://" in command or _runs_client(command)
 
 
 def wanted_network(command: str, code: int, stdout: str, stderr: str) -> bool:
     """A failing test that prints such words is not plain; nor is a server of the agent's own being down."""
-    is_client = bool(_CLIENT.search(command))
+    is_client = _runs_client(command)
     said = stderr + (stdout if is_client and (code or "2>&1" in command) else "")
     if not (code or is_client):
         return False
-    is_curl = bool(re.search(r"\bcurl\b", command))
+    is_curl = bool(may_run(command, "curl"))
     if _NO_NETWORK.search(said) or (is_curl and code == _CURL_NO_HOST):
         return True
     if not (_REFUSED.search(said) or (is_curl and code == _CURL_NO_CONNECTION)):
@@ -46,3 +47,12 @@ def wanted_network(command: str, code: int, stdout: str, stderr: str) -> bool:
     return any(
         int(port or 80) in listening if _LOOPBACK.fullmatch(host) else is_client for host, port in addresses
     )
+
+
+def _runs_client(command: str) -> bool:
+    for program, *arguments in may_run(command, "git", *_CLIENTS, *_INSTALLERS):
+        names = re.findall(r"ls-remote|\w+", " ".join(arguments))
+        verbs = _GIT_VERBS & set(names) if program == "git" else _INSTALLER_VERBS & set(names[:1])
+        if verbs or program in _CLIENTS:
+            return True
+    return False
