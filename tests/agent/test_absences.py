@@ -70,6 +70,7 @@ def test_a_shell_search_counts_only_if_its_silence_means_no_match(project):
             ("find . -name '*.ini' 2>/dev/null | head", absent("*.ini"), True),
             ('grep -rn "tariff$" src', absent("tariff$", "src"), True),
             ("git ls-files -- '*.pem'", absent("*.pem"), True),
+            ("# Is it anywhere?\ngrep -rn surcharge src", absent("surcharge"), True),
             (tool("Glob", pattern="tests/**/*.py"), absent("tests/**/*.py", "tests"), True),
             ("grep -rn RATE src >/dev/null | head", absent("RATE"), False),
             ("grep -rq RATE src || true", absent("RATE"), False),

@@ -30,8 +30,7 @@ def empty_searches(seen: Sequence[Sighting], root: str) -> Iterator[Search]:
 
 
 def _of_command(run: Sighting, root: str) -> Iterator[Search]:
-    # Most commands are no search, and need not be parsed.
-    if not re.search(r"\b(?:grep|rg|find|ls)\b", run.source) or not (chain := invocations(run.source, root)):
+    if not (chain := invocations(run.source, root)):
         return
     first = chain[0]
     if first.program == "ls":
@@ -45,11 +44,11 @@ def _of_command(run: Sighting, root: str) -> Iterator[Search]:
     if alone and run.code != (1 if grep else 0):
         return
     # What `|| echo` would print may also be what the search found.
-    sure = alone or not ("/dev/null" in first.then or run.text.strip())
+    sure = alone or not (first.hides_errors or run.text.strip())
     operands = [word for word in first.arguments if word.text != "--"]
     if grep:
         # Only its exit code tells what a quiet grep found.
-        if "q" not in grep.switches or alone or (first.then.endswith("||") and run.text.strip()):
+        if "q" not in grep.switches or alone or (first.then == "||" and run.text.strip()):
             yield from _grepped(
                 grep, first.folder, run.source, sure=sure and (alone or "s" not in grep.switches)
             )
@@ -70,8 +69,8 @@ def _printed_nothing(chain: list[Invocation], output: str) -> bool:
     expected = ""
     for before, invocation in itertools.pairwise(chain):
         text = " ".join(word.text if word.known else word.source for word in invocation.words)
-        joint = before.then.removeprefix("2>&1").removeprefix("2>/dev/null")
-        if expected or (before is not chain[0] and "/dev/null" in before.then):
+        joint = before.then
+        if expected or (before is not chain[0] and before.hides_errors):
             return False
         if joint == "|" and text == "wc -l":
             expected = "0"

@@ -10,13 +10,12 @@ from typing import Any
 from flowrun.core.tool_results import Sighting
 from flowrun.environment.searches import Search
 from flowrun.evidence.absences import empty_searches
+from flowrun.evidence.command_lines import without_cd, without_pager
 from flowrun.evidence.quotes import find, find_in_file, substantial, without_numbers
 from flowrun.evidence.shown import echoes, mentions_file, takes_file
 
 _DIFF_MARK = re.compile(r"^[+-]", re.MULTILINE)
 _MARKDOWN = re.compile(r"(?<=\])\([^()\s]*(?: \"[^\"]*\")?\)|[*_`#>|\[\]\\]")
-_LEADING_CD = re.compile(r"^cd \S+ ?(?:&&|;) ?")
-_TRAILING_PAGER = re.compile(r" ?\| ?(?:head|tail|cat)\b[^|;&]*$")
 
 
 class NotFound(Exception):
@@ -174,11 +173,11 @@ def _passages(shown: Sequence[Sighting]) -> Iterator[tuple[int, str]]:
 
 def _is_same(cited: str, ran: str, *, exactly: bool) -> bool:
     """A leading cd may be left out. So may a pager, unless the exit code counts, which it changes."""
-    cited, ran = _tidy(cited.removeprefix("$ ")), _tidy(ran)
-    spellings = [ran, _LEADING_CD.sub("", ran)]
-    return cited in spellings or (
-        not exactly and cited in [_TRAILING_PAGER.sub("", one) for one in spellings]
-    )
+    if (cited := _tidy(cited.removeprefix("$ "))) not in _tidy(ran):
+        return False
+    spellings = [ran, without_cd(ran)]
+    spellings += [] if exactly else [without_pager(one) for one in spellings]
+    return cited in map(_tidy, spellings)
 
 
 def _tidy(command: str) -> str:

@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 
-from flowrun.policy.shell import Unknowable, Word, split_command
+from flowrun.policy.shell import Part, Word, outline
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,7 @@ class Invocation:
     words: tuple[Word, ...]
     folder: str
     then: str
-    """The redirections and the operator after it, without spaces."""
+    hides_errors: bool
 
     @property
     def program(self) -> str:
@@ -26,40 +26,42 @@ class Invocation:
 
 def invocations(command: str, root: str) -> list[Invocation]:
     """Without its `cd`s. Empty unless it is a flat chain, since only then is each one's folder sure."""
-    try:
-        parts = split_command(command)
-    except Unknowable:
-        return []
-    found, folder, rest = [], root, command.replace("\\\n", " ").strip()
-    for part in parts:
-        if part.assignments or not part.words or not part.words[0].known:
+    whole, found, folder = outline(command), [], root
+    for part in () if whole.doubt else whole.parts:
+        if part.nested or part.assignments or not part.program or part.then in ("&", "|&"):
             return []
-        # The parser gives no operators, so they are read from what lies between its words.
-        for word in part.words:
-            if not rest.startswith(word.source):
-                return []
-            rest = rest.removeprefix(word.source).lstrip(" \t")
-        joint = re.match(r"(?:(?:2>&1|2> ?/dev/null)[ \t]*)?(?:&&|\|\||[|;\n]|\Z)\s*", rest)
-        if not joint:
+        if part.redirections not in ((), ("2>&1",), ("2>/dev/null",)):
             return []
-        invocation = Invocation(
-            tuple(map(_with_anchors, part.words)), folder, "".join(joint[0].split()) or ";" * bool(rest)
-        )
-        rest = rest[joint.end() :]
+        words = tuple(word.with_anchors() for word in part.words)
+        invocation = Invocation(words, folder, part.then, "2>/dev/null" in part.redirections)
         if invocation.program != "cd":
             found.append(invocation)
-        elif len(invocation.words) == 2 and is_plain(invocation.words[1]) and invocation.then in ("&&", ";"):
-            folder = os.path.normpath(os.path.join(folder, invocation.words[1].text))
+        elif _is_cd(part) and is_plain(words[1]) and not invocation.hides_errors:
+            folder = os.path.normpath(os.path.join(folder, words[1].text))
         else:
             return []
-    return [] if rest else found
+    return found
 
 
-def _with_anchors(word: Word) -> Word:
-    """The shell leaves a $ at the end of a quoted pattern as it is."""
-    if not word.known and re.fullmatch(r'"(?:[^"$`\\]|\\[^"$`\\\n]|\$(?=["|)]))*"', word.source):
-        return Word(word.source[1:-1], word.source, known=True)
-    return word
+def without_cd(command: str) -> str:
+    """Only a folder with no space in it goes, so that no command with arguments goes along."""
+    for first in outline(command).parts[:1]:
+        cd, rest = command[: first.end].replace(" 2>&1", ""), command[first.end :].lstrip(" \t")
+        if _is_cd(first) and len(cd.split()) == 2 and rest.startswith(first.then):
+            return rest.removeprefix(first.then)
+    return command
+
+
+def without_pager(command: str) -> str:
+    before, _, rest = command.rpartition("|")
+    starts = [part.start for part in outline(command).parts if part.program in ("head", "tail", "cat")]
+    is_last = not {";", "&"} & set(rest.replace(" 2>&1", ""))
+    is_piped = before and not before.endswith("|") and len(command) - len(rest.lstrip()) in starts
+    return before if is_piped and is_last else command
+
+
+def _is_cd(part: Part) -> bool:
+    return part.program == "cd" and len(part.words) == 2 and part.then in ("&&", ";")
 
 
 def is_plain(word: Word) -> bool:

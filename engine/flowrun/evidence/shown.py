@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from flowrun.core.tool_results import Sighting
-from flowrun.evidence.command_lines import Invocation, invocations, spelled
+from flowrun.evidence.command_lines import Invocation, invocations, spelled, without_cd
 from flowrun.evidence.grep_commands import grep_command
 from flowrun.evidence.quotes import spaced, unnumbered
 from flowrun.policy.patterns import expand_braces
+from flowrun.policy.programs import may_run, only_prints
+from flowrun.policy.shell import outline
 
 _SHELL_QUOTING = re.compile(r"\\[nt]|[\"'\\]")
-_PRINTS_A_FILE = re.compile(r"\s*(?:cd \S+ ?(?:&&|;) ?)?(?:cat|head|tail|grep|rg|git grep|sed|nl|tac)\b")
+_READERS = {"cat", "head", "tail", "grep", "rg", "sed", "nl", "tac"}
 # The letters are the prefixes of git's diffs.
 _BEFORE_A_PATH = r"""(?<![^\s'"])(?:[abciow]/|\$PWD/)?"""
 _COMPLAINT = re.compile(r"^(?:grep:|rg:|fatal:|error:|regex parse error)", re.MULTILINE)
@@ -52,17 +54,28 @@ def mentions_file(run: Sighting, path: str, root: str) -> bool:
 def echoes(quote: str, run: Sighting, earlier: Sequence[Sighting], root: str) -> bool:
     """Whether the agent typed the quote itself, in that command or into a file that it may print."""
     own = [_printable(run, root)]
-    if _PRINTS_A_FILE.match(run.source):
-        own += [other.source for other in earlier if re.search(r">|\btee\b", other.source)]
+    if _prints_a_file(run.source):
+        own += [other.source for other in earlier if _may_write(other.source)]
     typed = _letters(" ".join(own))
     # Line by line, or two echo commands would make a quote that is in neither.
     return all(_letters(line) in typed for line in unnumbered(quote).split("\n"))
 
 
+def _prints_a_file(command: str) -> bool:
+    parts = outline(without_cd(command).lstrip()).parts
+    words = [word.text for word in parts[0].words] if parts and not parts[0].start else []
+    return bool(words) and not parts[0].assignments and (words[0] in _READERS or words[:2] == ["git", "grep"])
+
+
+def _may_write(command: str) -> bool:
+    """Any `>` counts, since awk and sh -c redirect too."""
+    return (">" in command and not only_prints(command)) or bool(may_run(command, "tee"))
+
+
 def _printable(run: Sighting, root: str) -> str:
     """The command without the patterns of its greps, which are printed only if they are found."""
     chain = [] if _COMPLAINT.search(run.text) else invocations(run.source, root)
-    if not chain or not _PRINTS_A_FILE.match(run.source) or not any(map(grep_command, chain)):
+    if not chain or not _prints_a_file(run.source) or not any(map(grep_command, chain)):
         return run.source
     return " ".join(map(_without_patterns, chain))
 
