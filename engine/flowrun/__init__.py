@@ -2,6 +2,8 @@
 
 import importlib
 
+from flowrun.core import VERSION
+
 # Spelled out, and the imports lazy, so that the command line and its helper processes start fast.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
     from flowrun.models.base import Model
     from flowrun.tools.function import tool
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "FailedCall",
     "FlowrunError",

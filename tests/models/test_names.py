@@ -2,9 +2,8 @@ import pytest
 
 from flowrun.core.errors import CallRejected
 from flowrun.core.messages import Usage
-from flowrun.definitions.providers import Price
+from flowrun.core.prices import Price, cost_of
 from flowrun.models.names import Names
-from flowrun.models.prices import cost_of
 
 HAIKU, SONNET, OPUS = "claude-haiku-5-5", "claude-sonnet-5-6", "claude-opus-5-6"
 

@@ -8,7 +8,7 @@ import pytest
 
 from flowrun.environment.changes.landing import by_path as steps_of
 from flowrun.environment.changes.landing import land
-from flowrun.environment.changes.layer import Layer
+from flowrun.environment.layer import Layer
 from flowrun.policy.places import Places
 from flowrun.sandbox.base import SandboxError, Spec
 from flowrun.sandbox.output import Capture

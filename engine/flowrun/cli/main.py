@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from flowrun import __version__
+from flowrun.core import VERSION
 from flowrun.core.errors import FlowrunError, Suspend, UsageError
 from flowrun.core.text import did_you_mean, printable
 
@@ -68,7 +68,7 @@ class Commands(click.Group):
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(__version__, prog_name="flowrun")
+@click.version_option(VERSION, prog_name="flowrun")
 def cli() -> None:
     """Runs JavaScript workflows of AI agents.
 

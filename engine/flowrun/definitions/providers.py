@@ -1,4 +1,4 @@
-"""The `[prices.ID]` and `[providers.NAME]` tables of the user's config.toml."""
+"""The `[providers.NAME]` tables of the user's config.toml."""
 
 import re
 from typing import Annotated, Any, Literal, get_args
@@ -9,21 +9,6 @@ from flowrun.core.data import Data
 
 ProviderType = Literal["anthropic", "bedrock", "vertex", "foundry", "openai"]
 BUILT_IN: tuple[ProviderType, ...] = get_args(ProviderType)
-
-Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-
-
-class Price(Data):
-    """Dollars per million tokens."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    input: Dollars
-    output: Dollars
-    cache_read: Dollars | None = None
-    """Default: the input price."""
-    cache_write: Dollars | None = None
-    """Default: 1.25 times the input price."""
 
 
 class Provider(Data):

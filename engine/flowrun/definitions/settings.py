@@ -11,8 +11,9 @@ from pydantic import ConfigDict, Field, ValidationError
 from flowrun.core.data import Data
 from flowrun.core.errors import UsageError
 from flowrun.core.folders import config_home
+from flowrun.core.prices import Price
 from flowrun.core.text import did_you_mean, read_text
-from flowrun.definitions.providers import Price, Provider
+from flowrun.definitions.providers import Provider
 from flowrun.policy.grants import CHANGING, Grant
 
 DEFAULT_MAX_COST = 50.0

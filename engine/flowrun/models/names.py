@@ -4,15 +4,9 @@ import re
 from collections.abc import Collection, Mapping
 
 from flowrun.core.errors import CallRejected
+from flowrun.core.prices import ALIASES
 from flowrun.core.text import did_you_mean, shorten
 from flowrun.definitions.providers import BUILT_IN
-
-ALIASES = {
-    "haiku": "claude-haiku-5-5",
-    "sonnet": "claude-sonnet-5-6",
-    "opus": "claude-opus-5-6",
-    "fable": "claude-fable-5-2",
-}
 
 # These use Anthropic's own ids, so `vertex/sonnet` has one meaning.
 _SAME_IDS = ("anthropic", "vertex", "foundry")

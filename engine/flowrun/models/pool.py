@@ -9,12 +9,12 @@ from collections.abc import Mapping
 
 from flowrun.core.errors import Suspend
 from flowrun.core.messages import Reply, Request, Usage
+from flowrun.core.prices import cost_of
 from flowrun.definitions.settings import Settings
 from flowrun.models.backends import Backends
 from flowrun.models.base import Model, Watcher
 from flowrun.models.exchange import Backend, Exchange, Stalled, Transient
 from flowrun.models.names import Names
-from flowrun.models.prices import cost_of
 from flowrun.models.throttle import Throttle
 
 _FIRST_DELAY = 0.25

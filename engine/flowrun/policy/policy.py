@@ -166,6 +166,10 @@ class Policy:
     # Writing
 
     @property
+    def writes_for_real(self) -> bool:
+        return self.decide(WRITE) == "allow" or bool(self.held("write"))
+
+    @property
     def limits_writes(self) -> bool:
         """Whether only some paths of a writable folder may change."""
         denied = any(grant.kind == "write" and grant.target for grant in self.ceiling.denied)

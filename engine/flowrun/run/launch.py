@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
-from flowrun import __version__
+from flowrun.core import VERSION
 from flowrun.core.errors import CallRejected, UsageError
 from flowrun.core.folders import bundled
 from flowrun.core.text import count
@@ -43,7 +43,7 @@ def start(workflow: Workflow, args: Any, workspace: Path, settings: Settings, ho
         # A dry run gives the same answers every time.
         seed=hooks.seed or (1 if settings.dry_run else secrets.randbits(32)),
         simulated=settings.dry_run,
-        version=__version__,
+        version=VERSION,
     )
     with ExitStack() as undo:
         lock = files.own()

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from flowrun.core.messages import Usage
+from flowrun.core.prices import Price, cost_of
 from flowrun.core.text import count
-from flowrun.definitions.providers import Price
-from flowrun.models.prices import cost_of
 from flowrun.record.state import CallState, RunState
 from flowrun.views import figures, tally
 from flowrun.views.terminal import Line, cells, fit, line

@@ -10,12 +10,11 @@ from flowrun.core.errors import Refused
 from flowrun.core.text import count, shorten
 from flowrun.environment.base import Host, require
 from flowrun.environment.changes.landing import is_outdated, land, land_times
-from flowrun.environment.changes.layer import Layer
 from flowrun.environment.changes.private_files import PrivateFiles, copy_of_any
 from flowrun.environment.changes.review import JudgedChange, Review
 from flowrun.environment.changes.selection import select
 from flowrun.environment.files.shared import SharedFiles
-from flowrun.environment.shell.spec import writes_for_real
+from flowrun.environment.layer import Layer
 from flowrun.policy.grants import COMMIT, WRITE, Grant
 from flowrun.policy.policy import Policy
 from flowrun.workspace.caches import is_cache
@@ -56,7 +55,7 @@ class Lander:
     async def begin(self, since: int, *, busy: bool) -> None:
         """Notes what background processes wrote since the last command, from files as old as that one."""
         seen, self._last_began = self._last_began, since
-        if busy and (self._policy.decide(WRITE) != "deny" or writes_for_real(self._policy)):
+        if busy and (self._policy.decide(WRITE) != "deny" or self._policy.writes_for_real):
             await asyncio.to_thread(self._layer.scan, since, seen)
 
     async def undo(self, since: int) -> None:
@@ -73,7 +72,7 @@ class Lander:
         paths = [change.path for change in rewritten]
         landing.tainted = self._tainted or bool(paths and await review.project_files(paths))
         unsaved = []
-        if writes_for_real(self._policy):
+        if self._policy.writes_for_real:
             if rewritten:
                 await asyncio.to_thread(self._land_times, await review.judged(rewritten))
             unsaved = await self._new_private_files(landing)
@@ -84,7 +83,7 @@ class Lander:
         landing.refusal = await self._ask(command, new)
 
         moved_to = None
-        if writes_for_real(self._policy):
+        if self._policy.writes_for_real:
             # The grant may be new.
             unsaved += await self._new_private_files(landing)
             moved_to = await asyncio.to_thread(self._moved_to, judged, unsaved)
@@ -97,7 +96,7 @@ class Lander:
         if allowed:
             async with turn:
                 await self._land(command, allowed, held, landing)
-        if writes_for_real(self._policy):
+        if self._policy.writes_for_real:
             # A writer's view stays true to the real files, but for ignored ones such as a build's.
             git_too = landing.conflict or any(item.git and not item.minor for item in held)
             lost = [item for item in held if not item.minor or self._is_held_deletion(item)]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from flowrun.core.disk import is_folder, open_folder, status_of, walk
 from flowrun.environment.changes.git_state import GitPath
-from flowrun.environment.changes.layer import Change
+from flowrun.environment.layer import Change
 from flowrun.sandbox.copies import Copied, open_copied
 from flowrun.sandbox.output import rename
 from flowrun.workspace.writing import Update, update_files

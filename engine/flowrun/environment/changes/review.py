@@ -11,7 +11,7 @@ from flowrun.core.data import Repository
 from flowrun.core.errors import Refused
 from flowrun.environment.changes.git_state import GitPath, GitState, same_index
 from flowrun.environment.changes.landing import by_path
-from flowrun.environment.changes.layer import Change
+from flowrun.environment.layer import Change
 from flowrun.policy.grants import COMMIT, WRITE, Grant
 from flowrun.policy.policy import Policy
 from flowrun.workspace.caches import is_cache

@@ -1,7 +1,6 @@
 """Which of a command's changes may land when others may not. No half of a change may lose anything."""
 
 from flowrun.environment.changes.review import JudgedChange
-from flowrun.environment.shell.spec import writes_for_real
 from flowrun.policy.grants import WRITE, Grant
 from flowrun.policy.policy import Policy
 from flowrun.workspace.caches import is_cache
@@ -19,7 +18,7 @@ def select(
         for grant in {item.need for item in judged}
         if isinstance(grant, Grant) and policy.decide(grant) == "allow"
     }
-    shares_temp = policy.decide(WRITE) != "deny" or writes_for_real(policy)
+    shares_temp = policy.decide(WRITE) != "deny" or policy.writes_for_real
 
     def is_allowed(item: JudgedChange) -> bool:
         return (shares_temp and item.need == WRITE) if item.is_temp else item.need in held

@@ -13,11 +13,11 @@ from flowrun.core.disk import open_checked
 from flowrun.core.errors import Refused, ToolError
 from flowrun.core.text import decode
 from flowrun.environment.base import Missing, PathFacts
-from flowrun.environment.changes.layer import Layer
 from flowrun.environment.files.encoding import Format, NotText
 from flowrun.environment.files.globbing import choices, find_files
 from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.files.tree import SECRET_CAUSE, Tree, named_like_secret
+from flowrun.environment.layer import Layer
 from flowrun.policy.patterns import split_pattern
 from flowrun.policy.policy import Policy
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from flowrun.core import folders
 from flowrun.core.data import Repository
 from flowrun.core.disk import remove_tree
-from flowrun.environment.changes.layer import Layer
 from flowrun.environment.changes.review import Review
 from flowrun.environment.files.shared import SharedFiles
+from flowrun.environment.layer import Layer
 from flowrun.environment.shell.home import environment_for, furnish, git_settings, ignore_in_git
 from flowrun.environment.shell.slots import Slots
 from flowrun.environment.shell.spec import build_spec, usable

@@ -16,7 +16,7 @@ from flowrun.core.text import shorten, well_formed
 from flowrun.core.tool_results import Refusal
 from flowrun.environment.base import Host, ShellRequest, ShellResult, Stream, require
 from flowrun.environment.changes.lander import Lander, Landing, Turn
-from flowrun.environment.changes.layer import Layer
+from flowrun.environment.layer import Layer
 from flowrun.environment.shell.hints import NOT_STASHED, hints, tried_stash, wanted_commit
 from flowrun.environment.shell.keeper import Machine, SandboxKeeper
 from flowrun.environment.shell.network import may_use_network, wanted_network

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from flowrun.core.data import Repository
 from flowrun.core.disk import ancestry, is_folder, outermost
-from flowrun.policy.grants import COMMIT, WRITE, Grant, split_host
+from flowrun.policy.grants import COMMIT, Grant, split_host
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import Spec
 from flowrun.sandbox.toolchain import Toolchain
@@ -14,10 +14,6 @@ from flowrun.workspace.git import git, split_paths
 
 NETWORK = Grant("network")
 _HOISTED = ("node_modules", ".venv", "venv")
-
-
-def writes_for_real(policy: Policy) -> bool:
-    return policy.decide(WRITE) == "allow" or bool(policy.held("write"))
 
 
 def usable(repository: Repository | None, policy: Policy) -> Repository | None:
@@ -78,7 +74,7 @@ def _assemble(
     )
     closed = [places.state, *toolchain.hidden]
     closed = [path for path in closed if path not in shown and is_covered(path.parent, [*programs, *caches])]
-    no_commit = writes_for_real(policy) and policy.decide(COMMIT) == "deny"
+    no_commit = policy.writes_for_real and policy.decide(COMMIT) == "deny"
     services = [split_host(grant.target) for grant in policy.held("service") if grant.target]
     return Spec(
         root=places.root,
@@ -93,7 +89,7 @@ def _assemble(
         absent=tuple(sorted(closed_off - tracked)),
         frozen=tuple(filter(is_folder, dict.fromkeys(git_dirs))) if no_commit else (),
         granted=tuple(outside),
-        lands=writes_for_real(policy),
+        lands=policy.writes_for_real,
         direct=tuple(path for path in outside if _is_unruled(path, policy, hidden)),
         repository=repository,
         network=policy.decide(NETWORK) == "allow",

@@ -1,12 +1,20 @@
-"""What a request costs."""
+"""What a request costs, and the models that the aliases stand for."""
 
 import re
 from collections.abc import Mapping
+from typing import Annotated
 
+from pydantic import ConfigDict, Field
+
+from flowrun.core.data import Data
 from flowrun.core.messages import Usage
-from flowrun.definitions.providers import Price
-from flowrun.models.names import ALIASES
 
+ALIASES = {
+    "haiku": "claude-haiku-5-5",
+    "sonnet": "claude-sonnet-5-6",
+    "opus": "claude-opus-5-6",
+    "fable": "claude-fable-5-2",
+}
 # Dollars per million tokens: input, output, cache read.
 # genai-prices has the same rates, but every run would have to load its whole catalogue for these four.
 _LIST = {
@@ -22,6 +30,20 @@ _SEARCH = 0.01
 
 # The same model under a dated id, or a cloud's: `bedrock/us.anthropic.claude-opus-5-6-v1:0`.
 _LISTED = re.compile(rf"(?:.*[./])?({'|'.join(_LIST)})(?:[-@]\d{{8}})?(?:-v\d+(?::\d+)?)?")
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Price(Data):
+    """A `[prices.ID]` table of the user's config.toml, in dollars per million tokens."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    """Default: the input price."""
+    cache_write: Dollars | None = None
+    """Default: 1.25 times the input price."""
 
 
 def cost_of(model: str, usage: Usage, prices: Mapping[str, Price], *, listed: bool = True) -> float | None:
