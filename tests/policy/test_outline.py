@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from flowrun.environment.shell.hints import tried_stash
 from flowrun.environment.shell.network import may_use_network
-from flowrun.environment.shell.slots import is_light
+from flowrun.environment.shell.weight import is_light
 from flowrun.policy.shell import outline, split_command
 
 

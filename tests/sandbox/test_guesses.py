@@ -4,7 +4,7 @@ import os
 import pytest
 
 from flowrun.environment.shell.network import wanted_network
-from flowrun.environment.shell.slots import is_light
+from flowrun.environment.shell.weight import is_light
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 """What the engine asks of whatever runs an agent."""
 
+from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
 from flowrun.core.data import Data
-from flowrun.core.messages import Effort, ToolSpec
+from flowrun.core.messages import Effort, Request, ToolSpec
 from flowrun.executors.toolbox import Toolbox
 from flowrun.executors.transcript import Transcript
+from flowrun.record.events import Replied
 
 
 class Task(Data):
@@ -30,3 +32,7 @@ class Executor(Protocol):
 
         It has no other way to give one, so none goes unchecked. Raises CallFailed or Suspend.
         """
+
+
+Turn = Callable[[Request], Awaitable[Replied]]
+"""Makes one request, within the run's caps."""

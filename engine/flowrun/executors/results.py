@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from flowrun.core.errors import CallFailed, CallRejected
@@ -24,12 +23,6 @@ EvidenceCheck = Callable[[Any, Sequence[Sighting]], Awaitable[tuple[Any, list[st
 """Gives a result with each citation marked, and what is wrong with those that were not found."""
 
 
-@dataclass
-class Answer:
-    value: Any
-    repairs: list[str] = field(default_factory=list)
-
-
 class Results:
     """Its methods raise CallFailed once the agent has had all its tries."""
 
@@ -38,7 +31,7 @@ class Results:
     ) -> None:
         self.schema = schema
         self.evidence = evidence
-        self.answer: Answer | None = None
+        self.answer: e.CallFinished | None = None
         self._transcript = transcript
         self._seen: list[Sighting] = []
         self._refused: Counter[str] = Counter()
@@ -69,7 +62,7 @@ class Results:
         if self.schema:
             await self._take_json(self.schema, text)
         elif text.strip():
-            self.answer = Answer(text)
+            self._accept(text)
         elif self._reminded:
             raise CallFailed("ended twice with an empty reply")
         else:
@@ -79,7 +72,7 @@ class Results:
         """A valid result that only went back for its citations still stands, with those marked."""
         if not self._unproven:
             raise failure
-        self.answer = Answer((await self._checked(self._unproven[-1]))[0])
+        self._accept((await self._checked(self._unproven[-1]))[0])
 
     async def _take_json(self, schema: "ResultSchema", text: str) -> None:
         from flowrun.executors.repair import from_text
@@ -110,8 +103,11 @@ class Results:
         if problems and self._refused["evidence"] < MAX_EVIDENCE_MENDS:
             add(e.ResultRefused(call=call, cause="evidence", problems=problems, value=value), hold=True)
             return prompts.unfound_evidence(problems)
-        self.answer = Answer(value, candidate.repairs)
+        self._accept(value, *candidate.repairs)
         return None
+
+    def _accept(self, value: Any, *repairs: str) -> None:
+        self.answer = e.CallFinished(call=self._transcript.call, result=value, repairs=list(repairs))
 
     async def _checked(self, value: Any) -> tuple[Any, list[str]]:
         return await self.evidence(value, self._seen) if self.evidence else (value, [])

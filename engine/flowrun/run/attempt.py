@@ -91,8 +91,8 @@ class Attempt:
             workspace=workspace,
         )
         self._questions = Questions(
-            self._ceiling,
-            recorder,
+            ceiling=self._ceiling,
+            recorder=recorder,
             person=hooks.person,
             asks_grants=hooks.asks_grants,
             answers=launch.answers,
@@ -100,9 +100,8 @@ class Attempt:
         self._effects = Effects(workspace, files, recorder, launch.workflow.files)
         self._worktrees = RunWorktrees(workspace, files, recorder)
         self._machine = machine = Machine(no_sandbox=settings.no_sandbox, secrets=settings.key_variables)
-        self._supply = ToolSupply(
-            workspace, settings, helpers=machine.shared.helpers, shell_problem=machine.shell_problem
-        )
+        self._helpers = machine.shared.helpers
+        self._supply = ToolSupply(workspace, settings, machine.shell_problem)
         self.control = Control(self._scheduler, self._halt, self._questions)
         recorder.on_failure = self.control.suspend
 
@@ -148,12 +147,7 @@ class Attempt:
 
     async def _run(self) -> None:
         async with AsyncExitStack() as stack:
-            for close in (
-                self._tidy,
-                self._models.close,
-                self._machine.shared.helpers.close,
-                self._supply.close,
-            ):
+            for close in (self._tidy, self._models.close, self._helpers.close, self._supply.close):
                 stack.push_async_callback(close)
             interpreter = await self._start_interpreter(stack)
             if not self._settings.dry_run:
@@ -197,11 +191,13 @@ class Attempt:
             effects=self._effects,
             open_environment=partial(open_local, self._machine),
             scripts=self._scripts,
+            helpers=self._helpers,
             pages=launch.hooks.pages,
         )
         agents = Agents(
             recorder=recorder,
             contexts=contexts,
+            executor=launch.hooks.executor,
             prefixes=Prefixes(workspace, recorder, no_project=no_project),
             supply=self._supply,
             own_tools=launch.hooks.tools,
@@ -220,7 +216,7 @@ class Attempt:
             dry_run=dry_run,
         )
         calls = CallMatcher(
-            launch.workflow,
+            workflow=launch.workflow,
             recorder=recorder,
             history=history,
             planner=Planner(
@@ -233,7 +229,7 @@ class Attempt:
             corrections=corrections,
         )
         return Driver(
-            interpreter,
+            interpreter=interpreter,
             calls=calls,
             history=history,
             recorder=recorder,
@@ -242,7 +238,7 @@ class Attempt:
             agents=agents,
             steps=steps,
             settings=self._settings,
-            skip_waits=launch.hooks.skip_waits,
+            skip_waits=launch.hooks.skip_waits or dry_run,
         )
 
     async def _check_workspace(self) -> None:
@@ -283,8 +279,7 @@ class Attempt:
 
     async def _tidy(self) -> None:
         # Throwaway layers, those that a killed attempt left included.
-        if (layers := self._files.calls).exists():
-            await asyncio.to_thread(remove_tree, layers)
+        await asyncio.to_thread(remove_tree, self._files.calls)
 
     def _status(self) -> e.Status:
         verdict = self.state.verdict

@@ -1,17 +1,16 @@
 """What the program around a run lends it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from flowrun.core.folders import state_home
+from flowrun.executors.base import Executor, Turn
+from flowrun.executors.native.loop import NativeExecutor
 from flowrun.models.base import Model
 from flowrun.record.recorder import Listener
 from flowrun.run.schedule.questions import Person
-
-if TYPE_CHECKING:
-    from flowrun.tools.base import Tool
+from flowrun.tools.base import Tool
 
 
 @dataclass
@@ -19,7 +18,8 @@ class Hooks:
     listener: Listener | None = None
     person: Person | None = None
     models: Mapping[str, Model] = field(default_factory=dict)
-    tools: Sequence["Tool"] = ()
+    tools: Sequence[Tool] = ()
+    executor: Callable[[Turn], Executor] = NativeExecutor
     home: Path = field(default_factory=state_home)
     skip_waits: bool = False
     """A timer fires as soon as nothing else is pending, as in a dry run."""

@@ -62,11 +62,14 @@ def find_toolchain(home: Path, workspace: Path, environment: Mapping[str, str]) 
     homes = [home, *(one.parents[1] for one in on_path if one.match(".cargo/bin"))]
     homes += [above.parent for one in on_path for above in one.parents if above.name in _IN_HOME]
     links = {
-        name: one / name for one in reversed(homes) for name in (*_IN_HOME, *_CACHES) if _there(one / name)
+        name: one / name
+        for one in reversed(homes)
+        for name in (*_IN_HOME, *_CACHES)
+        if os.path.exists(one / name)
     }
     if cargo := environment.get("CARGO_HOME"):
         links |= {f".cargo/{name}": Path(cargo, name) for name in ("bin", "registry", "git")}
-    caches = [links[name].resolve() for name in _CACHES if name in links and _there(links[name])]
+    caches = [links[name].resolve() for name in _CACHES if name in links and os.path.exists(links[name])]
 
     named = [Path(environment[name]) for name in LOCATIONS if os.path.isabs(environment.get(name, ""))]
     wanted = [*map(Path, _SYSTEM), *(path for name, path in links.items() if name not in _CACHES), *named]
@@ -74,7 +77,7 @@ def find_toolchain(home: Path, workspace: Path, environment: Mapping[str, str]) 
     for folder in on_path:
         wanted += _installation(folder, home)
     for venv in (workspace / ".venv", workspace / "venv"):
-        if _there(venv / "pyvenv.cfg"):
+        if os.path.exists(venv / "pyvenv.cfg"):
             wanted += (
                 _installation(venv.resolve() / "bin", home) if venv.is_symlink() else _base_python(venv, home)
             )
@@ -82,17 +85,13 @@ def find_toolchain(home: Path, workspace: Path, environment: Mapping[str, str]) 
     closed = {home / name for name in CREDENTIALS}
     found = [
         path
-        for one in filter(_there, [*wanted, SUPERVISOR])
+        for one in filter(os.path.exists, [*wanted, SUPERVISOR])
         for path in (one.resolve(), *([one] if one.is_absolute() and ".." not in one.parts else []))
         if not _too_wide(path, home) and closed.isdisjoint(ancestry(path))
     ]
     programs = outermost(found)
-    hidden = [path.resolve() for path in closed if _there(path)]
+    hidden = [path.resolve() for path in closed if os.path.exists(path)]
     return Toolchain(tuple(programs), tuple(caches), tuple(sorted([*hidden, *_system_secrets()])), links)
-
-
-def _there(path: Path) -> bool:
-    return os.path.exists(path)
 
 
 def _too_wide(path: Path, home: Path) -> bool:

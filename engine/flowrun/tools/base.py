@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from flowrun.core.messages import ToolSpec
+from flowrun.core.processes.pool import HelperPool
 from flowrun.core.tool_results import ToolResult
 from flowrun.environment.base import Environment, Host, require
 from flowrun.policy.grants import Grant
@@ -18,6 +19,7 @@ class ToolContext:
     policy: Policy
     environment: Environment
     host: Host
+    helpers: HelperPool
     pages: Mapping[str, str] | None
     """In a workflow's test, the whole web, by URL."""
 
@@ -33,3 +35,14 @@ class Tool(Protocol):
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         """`arguments` already fit the spec. Raises ToolError, Refused or Suspend."""
         ...
+
+
+STRING, INTEGER, BOOLEAN = ({"type": name} for name in ("string", "integer", "boolean"))
+
+
+def tool_spec(
+    name: str, description: str, required: dict[str, Any], optional: dict[str, Any] | None = None
+) -> ToolSpec:
+    """For a tool whose input has these properties."""
+    schema = {"type": "object", "properties": required | (optional or {}), "required": list(required)}
+    return ToolSpec(name=name, description=description, input_schema=schema)

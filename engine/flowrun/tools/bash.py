@@ -2,30 +2,23 @@
 
 from typing import Any
 
-from flowrun.core.messages import ToolSpec
 from flowrun.core.tool_results import Sighting, ToolResult
 from flowrun.environment.base import DEFAULT_SECONDS, ShellRequest
-from flowrun.tools.base import ToolContext
+from flowrun.tools.base import STRING, ToolContext, tool_spec
 
 _LONGEST_SECONDS = 600
 _STREAM_BYTES = 20_000
 
 
 class Bash:
-    spec = ToolSpec(
-        name="Bash",
-        description=(
-            "Runs a bash command. Each starts afresh in the working folder; files and processes started "
-            "with & remain. Long output is cut and saved to a file."
-        ),
-        input_schema={
-            "type": "object",
-            "properties": {
-                "command": {"type": "string"},
-                "timeout": {"type": "number", "description": "ms; default 120000, at most 600000"},
-                "description": {"type": "string"},
-            },
-            "required": ["command"],
+    spec = tool_spec(
+        "Bash",
+        "Runs a bash command. Each starts afresh in the working folder; files and processes started "
+        "with & remain. Long output is cut and saved to a file.",
+        required={"command": STRING},
+        optional={
+            "timeout": {"type": "number", "description": "ms; default 120000, at most 600000"},
+            "description": STRING,
         },
     )
 

@@ -3,24 +3,17 @@
 from typing import Any
 
 from flowrun.core.errors import ToolError
-from flowrun.core.messages import ToolSpec
 from flowrun.core.text import count, well_formed
 from flowrun.core.tool_results import ToolResult
-from flowrun.tools.base import ToolContext
+from flowrun.tools.base import BOOLEAN, STRING, ToolContext, tool_spec
 
 
 class Edit:
-    spec = ToolSpec(
-        name="Edit",
-        description="Replaces exact text in a file. old_string must occur once, unless replace_all.",
-        input_schema={
-            "type": "object",
-            "properties": {
-                **{name: {"type": "string"} for name in ("file_path", "old_string", "new_string")},
-                "replace_all": {"type": "boolean"},
-            },
-            "required": ["file_path", "old_string", "new_string"],
-        },
+    spec = tool_spec(
+        "Edit",
+        "Replaces exact text in a file. old_string must occur once, unless replace_all.",
+        required={"file_path": STRING, "old_string": STRING, "new_string": STRING},
+        optional={"replace_all": BOOLEAN},
     )
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:

@@ -5,25 +5,21 @@ from contextlib import suppress
 from typing import Any
 
 from flowrun.core.errors import ToolError
-from flowrun.core.messages import ToolSpec
 from flowrun.core.text import well_formed
 from flowrun.core.tool_results import Sighting, ToolResult
 from flowrun.environment.base import Missing
-from flowrun.tools.base import ToolContext
+from flowrun.tools.base import STRING, ToolContext, tool_spec
 from flowrun.tools.read import absent
 
 _MAX_PATHS = 300
 
 
 class Glob:
-    spec = ToolSpec(
-        name="Glob",
-        description="Lists files that match a pattern such as src/**/*.{js,ts}. Skips ignored files.",
-        input_schema={
-            "type": "object",
-            "properties": {"pattern": {"type": "string"}, "path": {"type": "string"}},
-            "required": ["pattern"],
-        },
+    spec = tool_spec(
+        "Glob",
+        "Lists files that match a pattern such as src/**/*.{js,ts}. Skips ignored files.",
+        required={"pattern": STRING},
+        optional={"path": STRING},
     )
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:

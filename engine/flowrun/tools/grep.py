@@ -4,30 +4,26 @@ import itertools
 from typing import Any
 
 from flowrun.core.errors import ToolError
-from flowrun.core.messages import ToolSpec
 from flowrun.core.text import count, well_formed
 from flowrun.core.tool_results import Sighting, ToolResult
 from flowrun.environment.base import Missing
 from flowrun.environment.searches import FoundLine, Query
-from flowrun.tools.base import ToolContext
+from flowrun.tools.base import BOOLEAN, INTEGER, STRING, ToolContext, tool_spec
 from flowrun.tools.read import absent
 
 _DEFAULT_LIMIT = 250
 
 
 class Grep:
-    spec = ToolSpec(
-        name="Grep",
-        description="Searches unignored files by ripgrep regex. By default lists only the files.",
-        input_schema={
-            "type": "object",
-            "properties": {
-                **{name: {"type": "string"} for name in ("pattern", "path", "glob", "type")},
-                "output_mode": {"enum": ["content", "files_with_matches", "count"]},
-                **{name: {"type": "integer"} for name in ("-A", "-B", "-C", "head_limit")},
-                **{name: {"type": "boolean"} for name in ("-i", "-n", "multiline")},
-            },
-            "required": ["pattern"],
+    spec = tool_spec(
+        "Grep",
+        "Searches unignored files by ripgrep regex. By default lists only the files.",
+        required={"pattern": STRING},
+        optional={
+            **dict.fromkeys(("path", "glob", "type"), STRING),
+            "output_mode": {"enum": ["content", "files_with_matches", "count"]},
+            **dict.fromkeys(("-A", "-B", "-C", "head_limit"), INTEGER),
+            **dict.fromkeys(("-i", "-n", "multiline"), BOOLEAN),
         },
     )
 

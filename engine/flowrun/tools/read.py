@@ -3,27 +3,19 @@
 from typing import Any
 
 from flowrun.core.errors import ToolError
-from flowrun.core.messages import ToolSpec
 from flowrun.core.tool_results import Sighting, ToolResult
 from flowrun.environment.base import Missing, Picture
-from flowrun.tools.base import ToolContext
+from flowrun.tools.base import INTEGER, STRING, ToolContext, tool_spec
 
 _DEFAULT_LIMIT = 2000
 
 
 class Read:
-    spec = ToolSpec(
-        name="Read",
-        description="Reads up to 2000 numbered lines of a file, or an image. offset counts from 1.",
-        input_schema={
-            "type": "object",
-            "properties": {
-                "file_path": {"type": "string"},
-                "offset": {"type": "integer"},
-                "limit": {"type": "integer"},
-            },
-            "required": ["file_path"],
-        },
+    spec = tool_spec(
+        "Read",
+        "Reads up to 2000 numbered lines of a file, or an image. offset counts from 1.",
+        required={"file_path": STRING},
+        optional={"offset": INTEGER, "limit": INTEGER},
     )
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:

@@ -3,25 +3,21 @@
 from typing import Any
 
 from flowrun.core.errors import ToolError
-from flowrun.core.messages import ToolSpec
 from flowrun.core.text import did_you_mean, shorten
 from flowrun.core.tool_results import ToolResult
 from flowrun.definitions.skills import Skill, skill_named
-from flowrun.tools.base import ToolContext
+from flowrun.tools.base import STRING, ToolContext, tool_spec
 
 
 class SkillTool:
     def __init__(self, skills: dict[str, Skill]) -> None:
         self._skills = skills
         listing = "\n".join(f"- {one.name}: {shorten(one.description, 250)}" for one in skills.values())
-        self.spec = ToolSpec(
-            name="Skill",
-            description=f"Loads the instructions of a skill that fits the task:\n{listing}",
-            input_schema={
-                "type": "object",
-                "properties": {"skill": {"type": "string"}, "args": {"type": "string"}},
-                "required": ["skill"],
-            },
+        self.spec = tool_spec(
+            "Skill",
+            f"Loads the instructions of a skill that fits the task:\n{listing}",
+            required={"skill": STRING},
+            optional={"args": STRING},
         )
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:

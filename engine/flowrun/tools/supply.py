@@ -7,7 +7,6 @@ from typing import Any
 
 from flowrun.core.errors import FlowrunError, Refused, ToolError
 from flowrun.core.messages import ToolSpec
-from flowrun.core.processes.pool import HelperPool
 from flowrun.core.text import did_you_mean
 from flowrun.core.tool_results import ToolResult
 from flowrun.definitions.settings import Settings
@@ -49,20 +48,13 @@ class ToolSupply:
     """What the tools of one run share."""
 
     def __init__(
-        self,
-        workspace: Path,
-        settings: Settings,
-        *,
-        helpers: HelperPool,
-        shell_problem: Callable[[], Awaitable[str | None]],
+        self, workspace: Path, settings: Settings, shell_problem: Callable[[], Awaitable[str | None]]
     ) -> None:
         self._dry_run = settings.dry_run
         self._shell_problem = shell_problem
         self._checker = ArgumentChecker()
         self._browser = [screenshot.Screenshot()] if screenshot.available() else []
-        self._mcp = McpServers(
-            workspace, helpers=helpers, no_project=settings.no_project, secrets=settings.key_variables
-        )
+        self._mcp = McpServers(workspace, no_project=settings.no_project, secrets=settings.key_variables)
         self.close = self._mcp.close
 
     async def tools(self, context: ToolContext, search: WebSearch, extra: Sequence[Tool]) -> "AgentTools":

@@ -2,21 +2,16 @@
 
 from typing import Any
 
-from flowrun.core.messages import ToolSpec
 from flowrun.core.text import count, well_formed
 from flowrun.core.tool_results import ToolResult
-from flowrun.tools.base import ToolContext
+from flowrun.tools.base import STRING, ToolContext, tool_spec
 
 
 class Write:
-    spec = ToolSpec(
-        name="Write",
-        description="Creates or replaces a file, and any folders that it needs.",
-        input_schema={
-            "type": "object",
-            "properties": {"file_path": {"type": "string"}, "content": {"type": "string"}},
-            "required": ["file_path", "content"],
-        },
+    spec = tool_spec(
+        "Write",
+        "Creates or replaces a file, and any folders that it needs.",
+        required={"file_path": STRING, "content": STRING},
     )
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:

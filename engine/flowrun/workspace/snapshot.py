@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from flowrun.workspace.git import commit_of, find_repository, git, split_paths
-from flowrun.workspace.ignoring import ignored, top_level_filter
+from flowrun.workspace.gitignore import top_level_filter
+from flowrun.workspace.ignoring import ignored
 from flowrun.workspace.listing import git_mode, look_up, prefixes, unignored
 from flowrun.workspace.worktrees.transaction import DRAFT
 

@@ -1,5 +1,6 @@
 """The one way that the user's real files change: for Write and Edit, the shell, and a worktree's apply."""
 
+import asyncio
 import contextlib
 import os
 import stat
@@ -7,10 +8,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from flowrun.core.disk import is_folder, open_folder, status_of
 
+T = TypeVar("T")
 _SKIPPED = "an earlier part of the change could not be saved"
 
 
@@ -131,3 +133,13 @@ def _delete(update: Update) -> None:
         elif not os.listdir(update.path):
             # Otherwise it holds something that the change does not know of.
             os.rmdir(update.path.name, dir_fd=folder)
+
+
+async def to_the_end(work: Callable[[], T]) -> T:
+    """Runs `work` off the loop. A thread cannot be stopped, so a cancelled caller waits, with its locks."""
+    task = asyncio.ensure_future(asyncio.to_thread(work))
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.gather(task, return_exceptions=True)
+        raise

@@ -18,6 +18,7 @@ from flowrun.environment.layer import Layer
 from flowrun.policy.grants import COMMIT, WRITE, Grant
 from flowrun.policy.policy import Policy
 from flowrun.workspace.caches import is_cache
+from flowrun.workspace.writing import to_the_end
 
 _NAMED = 5
 _MOST_PATHS = 500
@@ -176,14 +177,7 @@ class Lander:
                 await stack.enter_async_context(lock)
             await stack.enter_async_context(self._host.effect(paths if is_known else None))
             # A landing that is cut short would leave half a change.
-            work = asyncio.ensure_future(
-                asyncio.to_thread(self._land_unless_outdated, command, judged, landing)
-            )
-            try:
-                failed = await asyncio.shield(work)
-            except asyncio.CancelledError:
-                await work
-                raise
+            failed = await to_the_end(lambda: self._land_unless_outdated(command, judged, landing))
         if landing.conflict:
             await asyncio.to_thread(layer.drop, wholes.values())
             return

@@ -53,7 +53,7 @@ async def _change(
     grant = view.policy.check_write(target, tool)
     await view.look_up(path, verb)
     # git may keep its state under any name.
-    if any(map(target.is_relative_to, await view.shared.git_folders(view.policy))):
+    if any(map(target.is_relative_to, (await view.shared.git_facts(view.policy)).folders)):
         raise Refused(f"cannot change {view.name_of(target)}: it is protected, since it is git's state")
     await require(view.policy, host, grant, f"{verb} {view.name_of(target)}")
     if target.name.lower() == ".gitignore":

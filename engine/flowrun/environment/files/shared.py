@@ -34,12 +34,9 @@ class SharedFiles:
         return [Path(path) for path in hidden]
 
     async def tree(self, policy: Policy, changes: Mapping[str, str | None]) -> Tree:
-        return Tree(policy.visibility, await self._facts(policy), self._secrets, changes)
+        return Tree(policy.visibility, await self.git_facts(policy), self._secrets, changes)
 
-    async def git_folders(self, policy: Policy) -> list[Path]:
-        return [Path(folder) for folder in (await self._facts(policy)).folders]
-
-    async def _facts(self, policy: Policy) -> GitFacts:
+    async def git_facts(self, policy: Policy) -> GitFacts:
         workspace = policy.places.workspace
         async with self.lock(workspace):
             if workspace not in self._git:

@@ -1,14 +1,14 @@
 """The files as one agent sees them: the real ones, under its shell's layer, less what is hidden."""
 
 import os
-import stat
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 from flowrun.policy.visibility import Visibility, nearest, within
-from flowrun.workspace.ignoring import Chain, Ignores, is_ignored
+from flowrun.workspace.gitignore import Chain, Ignores, is_ignored
 
 Kind = Literal["file", "folder", "link"]
 
@@ -168,7 +168,7 @@ class Tree:
         changed: dict[str, dict[str, Kind | None]] = {}
         for path, held in self.changes.items():
             folder, _, name = path.rpartition("/")
-            changed.setdefault(folder, {})[name] = _kind_at(held) if held else None
+            changed.setdefault(folder, {})[name] = _kind(Path(held)) if held else None
         for path, held in self.changes.items():
             folder = path.rpartition("/")[0]
             while held and folder:
@@ -177,16 +177,7 @@ class Tree:
         return changed
 
 
-def _kind(entry: os.DirEntry[str]) -> Kind | None:
+def _kind(entry: os.DirEntry[str] | Path) -> Kind | None:
     if entry.is_symlink():
         return "link"
     return "file" if entry.is_file() else "folder" if entry.is_dir() else None
-
-
-def _kind_at(path: str) -> Kind | None:
-    try:
-        mode = os.lstat(path).st_mode
-    except OSError:
-        return None
-    kinds: dict[int, Kind] = {stat.S_IFLNK: "link", stat.S_IFREG: "file", stat.S_IFDIR: "folder"}
-    return kinds.get(stat.S_IFMT(mode))

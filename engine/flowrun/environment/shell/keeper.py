@@ -14,7 +14,6 @@ from flowrun.environment.changes.review import Review
 from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.layer import Layer
 from flowrun.environment.shell.home import environment_for, furnish, git_settings, ignore_in_git
-from flowrun.environment.shell.slots import Slots
 from flowrun.environment.shell.spec import build_spec, usable
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import Sandbox, SandboxError, Spec
@@ -35,7 +34,8 @@ class Machine:
         self.shared = SharedFiles()
         self.no_sandbox = no_sandbox
         self.secrets = {*secrets, "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY"}
-        self.slots = Slots()
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self.heavy = asyncio.Semaphore(max(2, cores or 1))
         self.landing = asyncio.Lock()
         self._finding = asyncio.Lock()
         self._sandbox: Sandbox | str | None = Unconfined() if no_sandbox else None

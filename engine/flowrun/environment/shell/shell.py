@@ -21,6 +21,7 @@ from flowrun.environment.shell.hints import NOT_STASHED, hints, tried_stash, wan
 from flowrun.environment.shell.keeper import Machine, SandboxKeeper
 from flowrun.environment.shell.network import may_use_network, wanted_network
 from flowrun.environment.shell.spec import NETWORK
+from flowrun.environment.shell.weight import is_light
 from flowrun.policy.grants import COMMIT, Grant
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import SandboxError
@@ -39,6 +40,7 @@ class Shell:
         self._host = host
         self._keeper = SandboxKeeper(machine, policy, self.layer)
         self._lander = Lander(policy, host, self.layer, machine.shared)
+        self.close = self._keeper.close
         self._one_at_a_time = asyncio.Lock()
         self._numbers = itertools.count(1)
 
@@ -57,7 +59,8 @@ class Shell:
             self._host.warn(str(error))
             raise
         self._warn()
-        async with self._one_at_a_time, self._machine.slots.take(command):
+        slot = contextlib.nullcontext() if is_light(command) else self._machine.heavy
+        async with self._one_at_a_time, slot:
             try:
                 result, again = await self._run_once(request, self._machine.landing)
                 if again:
@@ -77,9 +80,9 @@ class Shell:
         spec, was_busy, sandbox = session.spec, session.busy, await self._machine.sandbox()
         reaches_out = spec.network or bool(spec.services or session.direct)
         command = self._command(request, session)
-        async with contextlib.AsyncExitStack() as stack:
-            if reaches_out:
-                await stack.enter_async_context(self._host.effect(None if session.direct else []))
+        async with (
+            self._host.effect(None if session.direct else []) if reaches_out else contextlib.nullcontext()
+        ):
             code, timed_out = await session.run(command)
 
         landing, refusal = Landing(), None
@@ -141,12 +144,11 @@ class Shell:
         if held is None or not held.is_dir():
             raise ToolError(f"cannot run a command in {cwd}: there is no such folder")
         stem = session.spec.output / str(next(self._numbers))
-        argv = (
-            [self._keeper.shell, "-c", request.command]
-            if isinstance(request.command, str)
-            else request.command
-        )
-        if isinstance(request.command, str) and len(request.command.encode()) > _LONGEST_ARGUMENT:
+        if not isinstance(request.command, str):
+            argv = request.command
+        elif len(request.command.encode()) <= _LONGEST_ARGUMENT:
+            argv = [self._keeper.shell, "-c", request.command]
+        else:
             stem.with_suffix(".sh").write_text(request.command, encoding="utf-8")
             argv = [self._keeper.shell, str(stem.with_suffix(".sh"))]
         output, errors = (Capture(request.limit, stem.with_suffix(end)) for end in (".stdout", ".stderr"))
@@ -170,9 +172,6 @@ class Shell:
             yield door.getsockname()[1]
         finally:
             await relay.close()
-
-    async def close(self) -> None:
-        await self._keeper.close()
 
 
 def _text(request: ShellRequest) -> str:

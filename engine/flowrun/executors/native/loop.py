@@ -1,26 +1,19 @@
 """One agent: ask the model, run its tools, and go round until there is a result."""
 
-from collections.abc import Awaitable, Callable
-
 from flowrun.core.errors import CallFailed
 from flowrun.core.messages import RESULT_TOOL, Reply, Request, ToolUse
 from flowrun.core.text import shorten
 from flowrun.executors import prompts
-from flowrun.executors.base import Task
+from flowrun.executors.base import Task, Turn
 from flowrun.executors.native.conversation import Conversation
 from flowrun.executors.toolbox import Toolbox
 from flowrun.executors.transcript import Transcript
 from flowrun.models.base import ContextFull
-from flowrun.record import events as e
 
 MAX_CONTINUATIONS = 3
 MAX_RECOVERIES = 3
 
 _ENDINGS = ("end_turn", "stop_sequence", "tool_use", "schema_enforcement_failed")
-
-
-Turn = Callable[[Request], Awaitable[e.Replied]]
-"""Makes one request, within the run's caps."""
 
 
 class NativeExecutor:

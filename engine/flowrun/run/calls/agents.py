@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,8 +11,7 @@ from typing import Any, cast
 from flowrun.core.errors import CallFailed, CallRejected, Suspend, ToolError
 from flowrun.core.messages import Effort
 from flowrun.definitions.skills import Skill
-from flowrun.executors.base import Executor, Task
-from flowrun.executors.native.loop import NativeExecutor
+from flowrun.executors.base import Executor, Task, Turn
 from flowrun.executors.results import EvidenceCheck, Results
 from flowrun.executors.toolbox import Toolbox
 from flowrun.executors.transcript import Transcript
@@ -39,6 +38,7 @@ DEFAULT_MAX_TURNS = 100
 @dataclass(kw_only=True)
 class Agents:
     recorder: Recorder
+    executor: Callable[[Turn], Executor]
     contexts: Contexts
     prefixes: Prefixes
     supply: ToolSupply
@@ -90,7 +90,8 @@ class Agents:
         options = plan.options
         stall_seconds = options.stall_ms / 1000 if options.stall_ms else None
         requests = Requests(
-            call,
+            call=call.id,
+            model=call.model or "",
             models=self.models,
             limits=self.limits,
             recorder=self.recorder,
@@ -103,18 +104,18 @@ class Agents:
         async with self.contexts.open(
             call, plan.narrowing, root=root, readable=readable, plugin_root=plugin_root
         ) as context:
-            search = WebSearch(call.model or "", requests.complete)
+            search = WebSearch(requests.model, requests.complete)
             tools = await self.supply.tools(context, search, self._extra_tools(context, skills))
             task, transcript = self._begin(call, plan, context, tools, len(group.text or "") if group else 0)
             evidence = _evidence_check(context) if options.evidence and not self.dry_run else None
             results = Results(plan.schema, evidence, transcript)
-            executor: Executor = NativeExecutor(requests.turn)
-            await executor.run(task, Toolbox(tools, results, transcript, self.halt.check), transcript)
+            toolbox = Toolbox(tools, results, transcript, self.halt.check)
+            await self.executor(requests.turn).run(task, toolbox, transcript)
         if results.answer is None:
             raise CallFailed("ended with no answer")
         if options.evidence and self.dry_run:
-            _simulate_checks(results.answer.value, call.key)
-        return e.CallFinished(call=call.id, result=results.answer.value, repairs=results.answer.repairs)
+            _simulate_checks(results.answer.result, call.key)
+        return results.answer
 
     def _extra_tools(self, context: ToolContext, skills: dict[str, Skill]) -> list[Tool]:
         read_only = context.policy.read_only

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from flowrun.core.processes.pool import HelperPool
 from flowrun.environment.base import Environment, Host
 from flowrun.policy.grants import Ceiling, Grant
 from flowrun.policy.narrowing import Narrowing
@@ -30,6 +31,7 @@ class Contexts:
     open_environment: Callable[[Policy, Host], AbstractAsyncContextManager[Environment]]
     scripts: Sequence[Path]
     """The files of the workflow, and of the children loaded so far."""
+    helpers: HelperPool
     pages: Mapping[str, str] | None
 
     @asynccontextmanager
@@ -59,7 +61,9 @@ class Contexts:
         policy = Policy(self.ceiling, narrowing, places)
         host = _CallHost(call, policy, self.recorder, self.questions, self.effects)
         async with self.open_environment(policy, host) as environment:
-            yield ToolContext(policy=policy, environment=environment, host=host, pages=self.pages)
+            yield ToolContext(
+                policy=policy, environment=environment, host=host, helpers=self.helpers, pages=self.pages
+            )
 
     @cached_property
     def workspace(self) -> Path:

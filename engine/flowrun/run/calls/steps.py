@@ -68,7 +68,7 @@ class Steps:
             case "fetch":
                 return await fetch_page(subject, context)
             case "screenshot":
-                return await take_screenshot(subject, context)
+                return (await take_screenshot(subject, context)).shot
             case "worktree":
                 tree = await self.worktrees.open(self._tree_name(call), dirty=True)
                 return {"id": tree.id, "path": str(tree.path)}

@@ -8,7 +8,8 @@ from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.runs import RunFiles
 from flowrun.run.calls.plans import digest_of
-from flowrun.workspace.worktrees.store import Worktree, Worktrees
+from flowrun.workspace.worktrees.store import Worktrees
+from flowrun.workspace.worktrees.worktree import Worktree
 
 
 class RunWorktrees:

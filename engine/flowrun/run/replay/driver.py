@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -29,31 +30,20 @@ _TICK_SIZE = 1000
 _GRACE_SECONDS = 20
 
 
+@dataclass(kw_only=True)
 class Driver:
-    def __init__(
-        self,
-        interpreter: Interpreter,
-        *,
-        calls: CallMatcher,
-        history: History,
-        recorder: Recorder,
-        scheduler: Scheduler,
-        halt: Halt,
-        agents: Agents,
-        steps: Steps,
-        settings: Settings,
-        skip_waits: bool,
-    ) -> None:
-        self._interpreter = interpreter
-        self._calls = calls
-        self._history = history
-        self._recorder = recorder
-        self._scheduler = scheduler
-        self._halt = halt
-        self._agents = agents
-        self._steps = steps
-        self._settings = settings
-        self._skip_waits = skip_waits or settings.dry_run
+    interpreter: Interpreter
+    calls: CallMatcher
+    history: History
+    recorder: Recorder
+    scheduler: Scheduler
+    halt: Halt
+    agents: Agents
+    steps: Steps
+    settings: Settings
+    skip_waits: bool
+
+    def __post_init__(self) -> None:
         self._waiting: dict[int, Waiting] = {}
         self._by_key: dict[str, Waiting] = {}
         self._ready: dict[int, Waiting] = {}
@@ -69,23 +59,23 @@ class Driver:
         """The script's result. Raises ScriptError, Suspend or Misplaced."""
         try:
             await self._replay(workflow, args)
-            self._recorder.add(e.ReplayEnded())
+            self.recorder.add(e.ReplayEnded())
             while self._returned is None:
                 await self._live_tick(workflow)
             return self._returned.value
         except ScriptError:
-            await self._scheduler.drain(_GRACE_SECONDS)
+            await self.scheduler.drain(_GRACE_SECONDS)
             raise
         finally:
-            await self._scheduler.close()
+            await self.scheduler.close()
 
     async def _replay(self, workflow: Workflow, args: Any) -> None:
         """Goes as far as the record allows, before any live call starts."""
-        recorded = self._history.ticks()
+        recorded = self.history.ticks()
         first = next(recorded, None)
         tick = self._tick([], first)
-        created, budget = self._recorder.state.created, self._settings.token_budget
-        await self._hear(self._interpreter.begin(workflow, args, seed=created.seed, budget=budget, tick=tick))
+        created, budget = self.recorder.state.created, self.settings.token_budget
+        await self._hear(self.interpreter.begin(workflow, args, seed=created.seed, budget=budget, tick=tick))
         for ticked in recorded:
             known = (self._by_key.get(key) for key in ticked.keys)
             if self._returned is None and (
@@ -108,20 +98,20 @@ class Driver:
         return not any(other and other.diverged for other in beside)
 
     async def _live_tick(self, workflow: Workflow) -> None:
-        scheduler = self._scheduler
+        scheduler = self.scheduler
         if not self._waiting:
             raise ScriptError(
                 f"{workflow.path.name}: the script awaits a promise that nothing can ever settle"
             )
-        self._scheduler.wake.clear()
-        self._recorder.flush()
+        self.scheduler.wake.clear()
+        self.recorder.flush()
         self._start_jobs()
         if scheduler.capped and not scheduler.busy and not self._ready:
-            self._halt.stop(scheduler.capped)
-        if self._halt.stopped:
+            self.halt.stop(scheduler.capped)
+        if self.halt.stopped:
             await scheduler.drain()
             scheduler.release()
-            raise self._halt.reason or Suspend("the run stopped")
+            raise self.halt.reason or Suspend("the run stopped")
         if settled := [*list(self._ready.values())[:_TICK_SIZE], *self._due_timers()]:
             await self._deliver(settled)
         else:
@@ -131,15 +121,15 @@ class Driver:
         """All but those that seem to repeat a writer. Once nothing else is left, these suspend the run."""
         jobs, self._held, reasons = self._held, [], []
         for job, plan in jobs:
-            if not job.cancelled and (found := self._calls.repeats.reasons(job.call, plan)):
+            if not job.cancelled and (found := self.calls.repeats.reasons(job.call, plan)):
                 self._held.append((job, plan))
                 reasons += found
             else:
-                self._scheduler.add(job)
-        self._scheduler.release()
-        if not (self._scheduler.busy or self._scheduler.capped or self._ready or self._halt.stopped):
+                self.scheduler.add(job)
+        self.scheduler.release()
+        if not (self.scheduler.busy or self.scheduler.capped or self._ready or self.halt.stopped):
             for reason in reasons:
-                self._halt.stop(reason)
+                self.halt.stop(reason)
 
     def _due_timers(self) -> list[Waiting]:
         now = self._clock()
@@ -148,66 +138,62 @@ class Driver:
     async def _sleep(self) -> None:
         left = min((one.due for one in self._timers.values()), default=None)
         left = None if left is None else left - self._clock()
-        if left and not self._scheduler.busy and self._skip_waits:
+        if left and not self.scheduler.busy and self.skip_waits:
             self._skipped += left
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(None if left is None else left / 1000):
-                await self._scheduler.wake.wait()
+                await self.scheduler.wake.wait()
 
     def _clock(self) -> int:
         return max(self._now, int(time.time() * 1000) + self._skipped)
 
     def _tick(self, settled: list[Waiting], recorded: e.Ticked | None) -> m.Tick:
         self._now = max(self._now, recorded.now) if recorded else self._clock()
-        spent = recorded.spent if recorded else self._recorder.state.usage.output_tokens
-        self._recorder.add(e.Ticked(now=self._now, spent=spent, keys=[one.key for one in settled]), hold=True)
-        return m.Tick(self._now, spent, [self._calls.settlement(self._forget(one)) for one in settled])
+        spent = recorded.spent if recorded else self.recorder.state.usage.output_tokens
+        self.recorder.add(e.Ticked(now=self._now, spent=spent, keys=[one.key for one in settled]), hold=True)
+        return m.Tick(self._now, spent, [self.calls.settlement(self._forget(one)) for one in settled])
 
     async def _deliver(self, settled: list[Waiting], recorded: e.Ticked | None = None) -> None:
-        if (
-            self._settings.dry_run
-            and self._settings.max_agents is None
-            and len(settled) == len(self._waiting)
-        ):
+        if self.settings.dry_run and self.settings.max_agents is None and len(settled) == len(self._waiting):
             self._rounds += 1
             if self._rounds > DRY_RUN_ROUNDS:
                 cause = f"the script made {DRY_RUN_ROUNDS:,} rounds of simulated calls, and may never end"
                 raise Suspend(
-                    cause, flags=("--max-agents", str(2 * max(self._recorder.state.agents_started, 1)))
+                    cause, flags=("--max-agents", str(2 * max(self.recorder.state.agents_started, 1)))
                 )
-        await self._hear(self._interpreter.advance(self._tick(settled, recorded)))
+        await self._hear(self.interpreter.advance(self._tick(settled, recorded)))
 
     async def _hear(self, messages: AsyncIterator[m.ScriptMessage]) -> None:
         async for message in messages:
             match message:
                 case m.Requested():
-                    self._expect(self._calls.take(message, self._now))
+                    self._expect(self.calls.take(message, self._now))
                 case m.Cancelled() if message.id in self._waiting:
                     self._abandon(self._forget(self._waiting[message.id]))
                 case m.ChildThrew():
-                    self._calls.child_threw(message.id, message.error)
+                    self.calls.child_threw(message.id, message.error)
                 case m.Printed():
-                    self._recorder.add(e.Logged(text=message.text, level=message.level), hold=True)
+                    self.recorder.add(e.Logged(text=message.text, level=message.level), hold=True)
                 case m.PhaseSet():
-                    self._recorder.add(e.PhaseStarted(title=message.title), hold=True)
+                    self.recorder.add(e.PhaseStarted(title=message.title), hold=True)
                 case m.VerdictSet():
-                    self._recorder.add(
+                    self.recorder.add(
                         e.VerdictGiven(outcome=message.outcome, reason=message.reason), hold=True
                     )
                 case m.Returned():
                     self._returned = message
-        if self._calls.lineage.misplaced:
-            await self._scheduler.run_out()
+        if self.calls.lineage.misplaced:
+            await self.scheduler.run_out()
             raise Misplaced
 
     def _expect(self, waiting: Waiting) -> None:
         self._waiting[waiting.id] = self._by_key[waiting.key] = waiting
         if (call := waiting.call) and (plan := waiting.plan):
             work = (
-                partial(self._agents.run, call, plan, waiting.group)
+                partial(self.agents.run, call, plan, waiting.group)
                 if isinstance(plan, AgentPlan)
-                else partial(self._steps.run, call, plan)
+                else partial(self.steps.run, call, plan)
             )
             waiting.job = Job(call, work, partial(self._finished, waiting.id))
             self._held.append((waiting.job, plan))
@@ -222,8 +208,8 @@ class Driver:
 
     def _abandon(self, waiting: Waiting) -> None:
         if waiting.job and not waiting.ready:
-            self._scheduler.cancel(waiting.job)
-            self._recorder.add(e.CallAbandoned(call=waiting.job.call.id), hold=True)
+            self.scheduler.cancel(waiting.job)
+            self.recorder.add(e.CallAbandoned(call=waiting.job.call.id), hold=True)
 
     def _finished(self, request: int, finished: e.CallFinished) -> None:
         if waiting := self._waiting.get(request):

@@ -50,37 +50,29 @@ class Waiting:
         return self.settlement is not None or (self.call is not None and self.call.finished_seq > 0)
 
 
+@dataclass(kw_only=True)
 class CallMatcher:
-    def __init__(
-        self,
-        workflow: Workflow,
-        *,
-        recorder: Recorder,
-        history: History,
-        planner: Planner,
-        catalog: Catalog,
-        ceiling: Ceiling,
-        worktrees: RunWorktrees,
-        scripts: list[Path],
-        corrections: Corrections,
-    ) -> None:
-        """The files of each child that it loads are added to `scripts`."""
-        self._recorder = recorder
-        self._history = history
-        self._planner = planner
-        self._catalog = catalog
-        self._ceiling = ceiling
-        self._worktrees = worktrees
-        self._scripts = scripts
-        self._workflows = {str(workflow.path): workflow}
+    workflow: Workflow
+    recorder: Recorder
+    history: History
+    planner: Planner
+    catalog: Catalog
+    ceiling: Ceiling
+    worktrees: RunWorktrees
+    scripts: list[Path]
+    """The files of each child that it loads are added to these."""
+    corrections: Corrections
+
+    def __post_init__(self) -> None:
+        self._workflows = {str(self.workflow.path): self.workflow}
         self._occurrences: Counter[str] = Counter()
         self._groups = CacheGroups(self._prompt_at)
-        self.lineage = Lineage(self._recorder.record, recorder.state, corrections)
-        self.repeats = Repeats(self._recorder.record, recorder.state)
+        self.lineage = Lineage(self.recorder.record, self.recorder.state, self.corrections)
+        self.repeats = Repeats(self.recorder.record, self.recorder.state)
         self._settled: dict[int, str] = {0: ""}
         """The key of each request that the script has had its answer to."""
         self._children: dict[int, Requested] = {}
-        self._next_call = max(recorder.state.calls, default=0) + 1
+        self._next_call = max(self.recorder.state.calls, default=0) + 1
 
     def take(self, request: Requested, now: int) -> Waiting:
         if request.kind == "timer":
@@ -89,7 +81,7 @@ class CallMatcher:
         try:
             if request.kind == "workflow":
                 return self._child(request)
-            return self._call(request, self._planner.plan(request, self._workflows[request.source]))
+            return self._call(request, self.planner.plan(request, self._workflows[request.source]))
         except (CallRejected, UsageError) as misuse:
             return self._rejected(request, str(misuse))
 
@@ -104,19 +96,19 @@ class CallMatcher:
         self.lineage.settled(waiting.key, call)
         if call is None:
             return waiting.settlement or Settlement(waiting.id)
-        self._history.settled(call)
+        self.history.settled(call)
         if waiting.settlement:
             return waiting.settlement
-        finished = self._recorder.record.get(e.CallFinished, call.finished_seq)
+        finished = self.recorder.record.get(e.CallFinished, call.finished_seq)
         if call.kind == "worktree" and finished.error is None:
-            self._worktrees.replayed(finished.result["id"], intact=True)
+            self.worktrees.replayed(finished.result["id"], intact=True)
         return settlement_of(waiting.id, finished)
 
     def _rejected(self, request: Requested, error: str, kind: str = "misuse") -> Waiting:
         """Judged anew by every attempt, since that costs nothing and the cause may have been mended."""
         key = self._key(digest_of(kind, request.kind, request.payload))
         call = self._issue(request, key, None, None)
-        self._recorder.add(e.CallFinished(call=call.id, error=error, rejects=True), hold=True)
+        self.recorder.add(e.CallFinished(call=call.id, error=error, rejects=True), hold=True)
         return Waiting(request.id, key, call, settlement=Settlement(request.id, error=error))
 
     def _key(self, digest: str) -> str:
@@ -124,13 +116,13 @@ class CallMatcher:
         return f"{digest}#{self._occurrences[digest]}"
 
     def _child(self, request: Requested) -> Waiting:
-        payload, workspace = request.payload, Path(self._recorder.state.created.workspace)
+        payload, workspace = request.payload, Path(self.recorder.state.created.workspace)
         name = os.path.join(".", payload["scriptPath"]) if "scriptPath" in payload else payload["name"]
-        path = self._catalog.find(name, base=workspace, near=Path(request.source))
+        path = self.catalog.find(name, base=workspace, near=Path(request.source))
         if str(path) not in self._workflows:
             loaded = self._workflows[str(path)] = load(path)
-            self._scripts += loaded.files
-            self._recorder.add(e.ChildLoaded(files=[str(file) for file in loaded.files]), hold=True)
+            self.scripts += loaded.files
+            self.recorder.add(e.ChildLoaded(files=[str(file) for file in loaded.files]), hold=True)
         child = self._workflows[str(path)]
         args = check_args(child, payload.get("args", ABSENT))
         key = self._key(digest_of("workflow", payload))
@@ -144,15 +136,15 @@ class CallMatcher:
             return Waiting(request.id, key)
         past = self._past(key, plan)
         if past.warning:
-            self._recorder.warn(past.warning)
+            self.recorder.warn(past.warning)
         if call := past.call:
             replayed = call.finished_seq > 0
             again = e.CallReissued(
                 call=call.id, label=label, phase=phase, replayed=replayed, cause=self._cause_of(request)
             )
-            self._recorder.add(again, hold=True)
+            self.recorder.add(again, hold=True)
             if tree and call.changed_seq and call.kind != "apply":
-                self._worktrees.replayed(tree, intact=False)
+                self.worktrees.replayed(tree, intact=False)
         else:
             call = self._issue(request, key, plan, past.why_live)
         self.repeats.issued(call)
@@ -162,13 +154,13 @@ class CallMatcher:
         if isinstance(plan, AgentPlan):
             group = self._groups.join(plan.digest, text, call.issued_seq)
             if past.half_done:
-                self._recorder.add(e.Prompted(call=call.id, reason="again", text=prompts.AGAIN), hold=True)
+                self.recorder.add(e.Prompted(call=call.id, reason="again", text=prompts.AGAIN), hold=True)
         return Waiting(request.id, key, call, plan, group, diverged=past.call is None)
 
     def _identify(self, request: Requested, plan: Plan, text: str) -> str:
         if isinstance(plan, AgentPlan):
             for word in missing_values(text, plan.workflow.source):
-                self._recorder.warn(
+                self.recorder.warn(
                     f'{request.where}: the prompt contains "{word}"; a value is missing or not text'
                 )
             return self._key(hashlib.sha256(f"{plan.digest}{text}".encode()).hexdigest()[:32])
@@ -180,14 +172,14 @@ class CallMatcher:
         )
 
     def _past(self, key: str, plan: Plan) -> Past:
-        past = self._history.look_up(key, lambda grant: self._ceiling.decide(Grant.parse(grant)) == "allow")
-        recorded = self._history.recorded(key)
+        past = self.history.look_up(key, lambda grant: self.ceiling.decide(Grant.parse(grant)) == "allow")
+        recorded = self.history.recorded(key)
         if (
             plan.tree
             and recorded
             and recorded.finished_seq
             and not past.call
-            and self._worktrees.lost(plan.tree)
+            and self.worktrees.lost(plan.tree)
         ):
             return Past(
                 recorded,
@@ -195,9 +187,9 @@ class CallMatcher:
                 "--redo of its flow.worktree() does all its work anew",
             )
         if isinstance(plan, StepPlan) and past.call and past.call.status == "completed":
-            if plan.kind == "need" and self._ceiling.allows_all(plan.subject) is not (not past.call.refusals):
+            if plan.kind == "need" and self.ceiling.allows_all(plan.subject) is not (not past.call.refusals):
                 return Past(why_live="the grants changed")
-            if plan.kind == "discard" and self._worktrees.exists(plan.subject):
+            if plan.kind == "discard" and self.worktrees.exists(plan.subject):
                 return Past(why_live="its worktree was made again")
         return past
 
@@ -220,15 +212,15 @@ class CallMatcher:
             options=options,
         )
         self._next_call += 1
-        self._recorder.add(issued, hold=True)
-        return self._recorder.state.calls[issued.call]
+        self.recorder.add(issued, hold=True)
+        return self.recorder.state.calls[issued.call]
 
     def _cause_of(self, request: Requested) -> str:
         return self._settled[request.cause] if request.kind == "worktree" else ""
 
     def _prompt_at(self, seq: int) -> str:
-        self._recorder.flush()
-        return "" if self._recorder.failure else self._recorder.record.get(e.CallIssued, seq).prompt
+        self.recorder.flush()
+        return "" if self.recorder.failure else self.recorder.record.get(e.CallIssued, seq).prompt
 
 
 def settlement_of(request: int, finished: e.CallFinished) -> Settlement:

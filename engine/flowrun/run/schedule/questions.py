@@ -23,22 +23,16 @@ class Question:
     choices: Sequence[str]
 
 
+@dataclass(kw_only=True)
 class Questions:
-    def __init__(
-        self,
-        ceiling: Ceiling,
-        recorder: Recorder,
-        *,
-        person: Person | None,
-        asks_grants: bool,
-        answers: Mapping[str, str],
-    ) -> None:
-        """`answers` come from `resume --answer`, by call key."""
-        self._ceiling = ceiling
-        self._recorder = recorder
-        self._person = person
-        self._asks_grants = asks_grants
-        self._answers = answers
+    ceiling: Ceiling
+    recorder: Recorder
+    person: Person | None
+    asks_grants: bool
+    answers: Mapping[str, str]
+    """From `resume --answer`, by call key."""
+
+    def __post_init__(self) -> None:
         self._turn = asyncio.Lock()
         self._open: dict[Question, asyncio.Future[str | None]] = {}
 
@@ -56,21 +50,21 @@ class Questions:
     async def grant(self, grant: Grant, who: str, reason: str) -> bool:
         async with self._turn:
             # Another agent may have got the answer while this one waited.
-            if (decision := self._ceiling.decide(grant)) != "ask":
+            if (decision := self.ceiling.decide(grant)) != "ask":
                 return decision == "allow"
             wish = f"{who} wants to {reason}"
             question = f"{wish}. Allow {grant} for this run?"
-            answer = await self._put(question, ("yes", "no")) if self._asks_grants else None
+            answer = await self._put(question, ("yes", "no")) if self.asks_grants else None
             if answer is None:
                 advice = f"which needs the grant {grant}. To go on without it, use --deny {grant.kind}"
                 raise Suspend(f"{wish}, {advice}", flags=("--allow", str(grant)))
-            self._ceiling.answer(grant, answer == "yes")
-            self._recorder.add(e.GrantDecided(grant=str(grant), allowed=answer == "yes"))
+            self.ceiling.answer(grant, answer == "yes")
+            self.recorder.add(e.GrantDecided(grant=str(grant), allowed=answer == "yes"))
             return answer == "yes"
 
     async def ask(self, key: str, question: str, choices: Sequence[str]) -> str:
-        if key in self._answers:
-            return self._answers[key]
+        if key in self.answers:
+            return self.answers[key]
         async with self._turn:
             answer = await self._put(question, choices)
         if answer is None:
@@ -80,10 +74,10 @@ class Questions:
 
     async def _put(self, question: str, choices: Sequence[str]) -> str | None:
         """The first to answer counts: the person, or another client of the run's control."""
-        if self._person is None:
+        if self.person is None:
             return None
         answered = self._open[posed := Question(question, choices)] = asyncio.Future()
-        asking = asyncio.create_task(self._person.ask(question, choices))
+        asking = asyncio.create_task(self.person.ask(question, choices))
         try:
             await asyncio.wait([answered, asking], return_when=asyncio.FIRST_COMPLETED)
             return (answered if answered.done() else asking).result()

@@ -1,19 +1,16 @@
 """Screenshot, and flow.screenshot: a page as a real browser draws it."""
 
 import asyncio
-import hashlib
 import importlib
 import os
 import shutil
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
 from flowrun.core.errors import ToolError
 from flowrun.core.extras import missing_extra
 from flowrun.core.images import load_image
-from flowrun.core.messages import ToolSpec
 from flowrun.core.tool_results import Image, Sighting, ToolResult
-from flowrun.tools.base import ToolContext
+from flowrun.tools.base import ToolContext, tool_spec
 
 if TYPE_CHECKING:
     from flowrun.tools.browser.visit import Rendering
@@ -26,36 +23,21 @@ _PROGRAMS = (
 _MAC_APPS = ("Chromium", "Google Chrome")
 
 
-class Shot(TypedDict):
-    url: str
-    status: int
-    path: str
-    consoleErrors: list[str]
-    blank: bool
-    blankCanvases: list[str]
-    blocked: list[str]
-    """What the page asked for and was not given, each with the reason."""
-
-
 class Screenshot:
-    spec = ToolSpec(
-        name="Screenshot",
-        description="Opens a page in a browser; gives its image, console errors and blank canvases.",
-        input_schema={
-            "type": "object",
-            "properties": {
-                "target": {
-                    "type": "string",
-                    "description": "A URL, an HTML file, a folder, or http://localhost:PORT of your server",
-                }
-            },
-            "required": ["target"],
+    spec = tool_spec(
+        "Screenshot",
+        "Opens a page in a browser; gives its image, console errors and blank canvases.",
+        required={
+            "target": {
+                "type": "string",
+                "description": "A URL, an HTML file, a folder, or http://localhost:PORT of your server",
+            }
         },
     )
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         target = arguments["target"]
-        shot, capture = await _take(target, context)
+        shot, png, refusal = await take_screenshot(target, context)
         lines = [
             f"HTTP {shot['status']} {shot['url']}",
             f"Saved as {shot['path']}",
@@ -67,12 +49,12 @@ class Screenshot:
         for heading, items in lists.items():
             lines += [f"{heading}:", *(f"- {item}" for item in items)] if items else [f"{heading}: none"]
         text = "\n".join(lines)
-        media_type, data, _ = await asyncio.to_thread(load_image, capture.png)
+        media_type, data, _ = await asyncio.to_thread(load_image, png)
         names = dict.fromkeys([target, shot["url"], shot["path"]])
         return ToolResult(
             text=text,
             images=[Image(media_type=media_type, data=data)],
-            refusal=capture.refusal,
+            refusal=refusal,
             seen=[Sighting(kind="screenshot", source=one, text=text, code=shot["status"]) for one in names],
         )
 
@@ -81,38 +63,14 @@ def available() -> bool:
     return missing() is None
 
 
-async def take_screenshot(target: str, context: ToolContext) -> Shot:
-    return (await _take(target, context))[0]
-
-
-async def _take(target: str, context: ToolContext) -> "tuple[Shot, Rendering]":
+async def take_screenshot(target: str, context: ToolContext) -> "Rendering":
     program = find_browser()
     if (lack := missing()) or program is None:
         raise ToolError(f"cannot take a screenshot: {lack}")
     await asyncio.to_thread(importlib.import_module, "flowrun.tools.browser.visit")
     from flowrun.tools.browser.visit import capture
 
-    taken = await capture(target.strip(), program, context)
-    path = await asyncio.to_thread(_save, taken.png, context.policy.places.artifacts)
-    shot = Shot(
-        url=taken.url,
-        status=taken.status,
-        path=str(path),
-        consoleErrors=taken.console_errors,
-        blank=taken.blank,
-        blankCanvases=taken.blank_canvases,
-        blocked=taken.blocked,
-    )
-    return shot, taken
-
-
-def _save(png: bytes, folder: Path) -> Path:
-    path = folder / f"screenshot-{hashlib.sha256(png).hexdigest()[:12]}.png"
-    try:
-        path.write_bytes(png)
-    except OSError as error:
-        raise ToolError(f"cannot save {path}: {error.strerror}") from None
-    return path
+    return await capture(target.strip(), program, context)
 
 
 def missing() -> str | None:

@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
+import hashlib
 import os
 import re
 import tempfile
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple, TypedDict
 
 from playwright.async_api import Browser, ConsoleMessage, Page, Playwright, async_playwright
 from playwright.async_api import Error as BrowserError
@@ -51,15 +52,20 @@ _OUR_DOING = re.compile(r"net::ERR_BLOCKED_BY_CLIENT|net::ERR_PROXY_CONNECTION_F
 _SOCKET = re.compile(r"WebSocket connection to '(.*)' failed")
 
 
-@dataclass(frozen=True, slots=True)
-class Rendering:
+class Shot(TypedDict):
     url: str
     status: int
-    png: bytes
+    path: str
+    consoleErrors: list[str]
     blank: bool
-    blank_canvases: list[str]
-    console_errors: list[str]
+    blankCanvases: list[str]
     blocked: list[str]
+    """What the page asked for and was not given, each with the reason."""
+
+
+class Rendering(NamedTuple):
+    shot: Shot
+    png: bytes
     refusal: Refusal | None
 
 
@@ -95,7 +101,7 @@ async def _capture(url: Url, program: str, gate: Gate, context: ToolContext) -> 
         async with locked(folder), _browser(program, context) as browser, asyncio.timeout(_SECONDS):
             await gate.attach(await browser.new_browser_cdp_session())
             page = await browser.new_page(viewport=VIEWPORT, accept_downloads=False)
-            return await _Visit(page, gate).run(url)
+            return await _Visit(page, gate, folder).run(url)
     except (TimeoutError, BrowserTimeout):
         raise ToolError(f"cannot take a screenshot of {url.href}: the page does not respond") from None
     except (BrowserError, OSError) as error:
@@ -133,7 +139,8 @@ async def _launch(playwright: Playwright, program: str, home: str, *, sandbox: b
 
 
 class _Visit:
-    def __init__(self, page: Page, gate: Gate) -> None:
+    def __init__(self, page: Page, gate: Gate, folder: Path) -> None:
+        self._folder = folder
         self._page = page
         self._gate = gate
         self._status = 0
@@ -177,16 +184,18 @@ class _Visit:
             seen = await look(page)
         if seen.unchecked_canvases:
             gate.block(f"{seen.unchecked_canvases} more canvases", f"only {MOST_CANVASES} are looked at")
-        return Rendering(
+        path = self._folder / f"screenshot-{hashlib.sha256(seen.png).hexdigest()[:12]}.png"
+        await asyncio.to_thread(path.write_bytes, seen.png)
+        shot = Shot(
             url=page.url if page.url.startswith("http") else url.href,
             status=self._status,
-            png=seen.png,
+            path=str(path),
+            consoleErrors=_brief(self._errors),
             blank=seen.blank,
-            blank_canvases=[shorten(well_formed(name), 200) for name in seen.blank_canvases],
-            console_errors=_brief(self._errors),
+            blankCanvases=[shorten(well_formed(name), 200) for name in seen.blank_canvases],
             blocked=_brief(gate.blocked),
-            refusal=gate.refusal,
         )
+        return Rendering(shot, seen.png, gate.refusal)
 
     def _on_response(self, response: BrowserResponse) -> None:
         if response.request.is_navigation_request() and response.frame == self._page.main_frame:

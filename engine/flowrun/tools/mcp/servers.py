@@ -15,7 +15,6 @@ from flowrun.core.errors import ToolError
 from flowrun.core.extras import missing_extra
 from flowrun.core.images import load_image
 from flowrun.core.messages import ToolSpec
-from flowrun.core.processes.pool import HelperPool
 from flowrun.core.text import well_formed
 from flowrun.core.tool_results import Image, ToolResult
 from flowrun.definitions.mcp_servers import ServerConfig, load_servers
@@ -38,10 +37,7 @@ _MAX_IMAGES = 5
 class McpServers:
     """`secrets` are further names of variables that hold models' keys."""
 
-    def __init__(
-        self, workspace: Path, *, helpers: HelperPool, no_project: bool, secrets: Collection[str]
-    ) -> None:
-        self._helpers = helpers
+    def __init__(self, workspace: Path, *, no_project: bool, secrets: Collection[str]) -> None:
         self._workspace = workspace
         self._no_project = no_project
         self._secrets = secrets
@@ -98,9 +94,7 @@ class McpServers:
                 expanded = server.expanded(self._workspace, self._secrets)
                 self._connections[server.name] = Connection(expanded, self._workspace)
             connection = self._connections[server.name]
-            tools = [
-                McpTool(server, connection, listed, self._helpers) for listed in await connection.tools()
-            ]
+            tools = [McpTool(server, connection, listed) for listed in await connection.tools()]
         except ToolError as error:
             host.warn(
                 f'the MCP server "{server.name}" did not start, so agents go without its tools: {error}'
@@ -111,10 +105,7 @@ class McpServers:
 
 
 class McpTool:
-    def __init__(
-        self, server: ServerConfig, connection: "Connection", listed: "types.Tool", helpers: HelperPool
-    ) -> None:
-        self._helpers = helpers
+    def __init__(self, server: ServerConfig, connection: "Connection", listed: "types.Tool") -> None:
         self.read_only = bool(listed.annotations and listed.annotations.read_only_hint)
         # Providers refuse these at the top of a tool's schema. The server still checks its own input.
         schema = {
@@ -140,7 +131,7 @@ class McpTool:
         for block in result.content:
             if block.type == "image" and len(images) < _MAX_IMAGES:
                 try:
-                    media_type, data, _ = await self._helpers.call(load_image, base64.b64decode(block.data))
+                    media_type, data, _ = await context.helpers.call(load_image, base64.b64decode(block.data))
                     images.append(Image(media_type=media_type, data=data))
                 except (ToolError, binascii.Error) as error:
                     texts.append(f"(An image is left out: {error})")

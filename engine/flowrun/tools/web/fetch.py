@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from flowrun.core.errors import ToolError
-from flowrun.core.messages import ToolSpec
+from flowrun.core.processes.pool import HelperPool
 from flowrun.core.text import decode, well_formed
 from flowrun.core.tool_results import Sighting, ToolResult
-from flowrun.tools.base import ToolContext
+from flowrun.tools.base import STRING, ToolContext, tool_spec
 from flowrun.tools.web.access import Url, addresses_of, admit
 from flowrun.tools.web.markdown import to_markdown
 
@@ -36,17 +36,13 @@ class Page(TypedDict):
 
 
 class WebFetch:
-    spec = ToolSpec(
-        name="WebFetch",
-        description="GETs a URL and gives its text, HTML as Markdown. A long page comes in parts.",
-        input_schema={
-            "type": "object",
-            "properties": {
-                "url": {"type": "string"},
-                "prompt": {"type": "string", "description": "Unused: you get the page itself"},
-                "offset": {"type": "integer", "minimum": 0, "description": "First character to give"},
-            },
-            "required": ["url"],
+    spec = tool_spec(
+        "WebFetch",
+        "GETs a URL and gives its text, HTML as Markdown. A long page comes in parts.",
+        required={"url": STRING},
+        optional={
+            "prompt": {"type": "string", "description": "Unused: you get the page itself"},
+            "offset": {"type": "integer", "minimum": 0, "description": "First character to give"},
         },
     )
 
@@ -73,13 +69,13 @@ async def fetch_page(url: str, context: ToolContext) -> Page:
     target = Url.parse(url)
     await admit(target, context)
     if context.pages is not None:
-        return await _stand_in(target, context.pages)
+        return await _stand_in(target, context.pages, context.helpers)
     target, response = await _follow(target, context)
     content_type = response.header("content-type")
     media_type = well_formed(content_type.partition(";")[0].strip().lower())
     text = "" if _BINARY.match(media_type) else await asyncio.to_thread(_text_of, response.body, content_type)
     if media_type in _HTML or (not media_type and text.lstrip().startswith("<")):
-        text = await to_markdown(text, target.href)
+        text = await to_markdown(text, target.href, context.helpers)
     return Page(
         url=target.href,
         status=response.status,
@@ -104,7 +100,7 @@ async def _follow(url: Url, context: ToolContext) -> "tuple[Url, Response]":
     raise ToolError(f"cannot open {first.href}: it redirects more than {_MOST_REDIRECTS} times")
 
 
-async def _stand_in(url: Url, pages: Mapping[str, str]) -> Page:
+async def _stand_in(url: Url, pages: Mapping[str, str], helpers: HelperPool) -> Page:
     """In a test of a workflow, these pages are the whole web."""
     text = next((text for href, text in pages.items() if Url.parse(href).href == url.href), None)
     is_html = text is not None and text.lstrip().startswith("<")
@@ -112,7 +108,7 @@ async def _stand_in(url: Url, pages: Mapping[str, str]) -> Page:
         url=url.href,
         status=404 if text is None else 200,
         contentType="text/html" if is_html else "text/plain",
-        text=await to_markdown(text, url.href) if text and is_html else text or "",
+        text=await to_markdown(text, url.href, helpers) if text and is_html else text or "",
         truncated=False,
     )
 

@@ -1,12 +1,11 @@
-"""HTML as Markdown. As a program, it converts standard input, given the page's URL."""
+"""HTML as Markdown."""
 
 import asyncio
-import contextlib
 import re
-import sys
 from urllib.parse import urljoin
 
 from flowrun.core.errors import ToolError
+from flowrun.core.processes.pool import HelperPool
 from flowrun.core.text import well_formed
 
 # A larger page gets a process, which can be stopped and does not share the interpreter's lock.
@@ -14,32 +13,15 @@ _LARGEST_IN_A_THREAD = 20_000
 _SECONDS = 60
 
 
-async def to_markdown(html: str, url: str) -> str:
+async def to_markdown(html: str, url: str, helpers: HelperPool) -> str:
     if len(html) <= _LARGEST_IN_A_THREAD:
         return await asyncio.to_thread(_convert, html, url)
-    pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        sys.executable,
-        "-P",
-        "-m",
-        __name__,
-        url,
-        stdin=pipe,
-        stdout=pipe,
-        stderr=pipe,
-        start_new_session=True,
-    )
     try:
-        output, _ = await asyncio.wait_for(process.communicate(html.encode()), _SECONDS)
+        return await asyncio.wait_for(helpers.call(_convert, html, url), _SECONDS)
     except TimeoutError:
         raise ToolError(f"cannot read {url}: its HTML took over {_SECONDS} s to convert") from None
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()
-    if process.returncode:
-        raise ToolError(f"cannot read {url}: its HTML could not be converted")
-    return output.decode()
+    except ToolError:
+        raise ToolError(f"cannot read {url}: its HTML could not be converted") from None
 
 
 def _convert(html: str, url: str) -> str:
@@ -78,7 +60,3 @@ def _absolute(base: str, link: str) -> str:
         return urljoin(base, link.strip())
     except ValueError:
         return link
-
-
-if __name__ == "__main__":
-    sys.stdout.buffer.write(_convert(sys.stdin.buffer.read().decode(), sys.argv[1]).encode())

@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from flowrun.core.errors import CallFailed, ToolError
-from flowrun.core.messages import Block, Message, Reply, Request, ToolSpec
+from flowrun.core.messages import Block, Message, Reply, Request
 from flowrun.core.tool_results import ToolResult
 from flowrun.policy.grants import Grant
 from flowrun.policy.policy import Policy
-from flowrun.tools.base import ToolContext
+from flowrun.tools.base import ToolContext, tool_spec
 from flowrun.tools.web.access import Url, missing_grant
 
 _SYSTEM = "Search the web for the user's query. Report briefly what the results say, and nothing from memory."
@@ -18,18 +18,11 @@ _DOMAINS = {"type": "array", "items": {"type": "string"}}
 
 
 class WebSearch:
-    spec = ToolSpec(
-        name="WebSearch",
-        description="Searches the web; gives links and a digest. Open a page before you rely on it.",
-        input_schema={
-            "type": "object",
-            "properties": {
-                "query": {"type": "string", "minLength": 1},
-                "allowed_domains": _DOMAINS,
-                "blocked_domains": _DOMAINS,
-            },
-            "required": ["query"],
-        },
+    spec = tool_spec(
+        "WebSearch",
+        "Searches the web; gives links and a digest. Open a page before you rely on it.",
+        required={"query": {"type": "string", "minLength": 1}},
+        optional={"allowed_domains": _DOMAINS, "blocked_domains": _DOMAINS},
     )
 
     def __init__(self, model: str, complete: Callable[[Request], Awaitable[Reply]]) -> None:

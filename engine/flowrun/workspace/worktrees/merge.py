@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from flowrun.core.disk import is_folder
 from flowrun.workspace.git import GitError, git
 from flowrun.workspace.listing import parents
 from flowrun.workspace.worktrees.transaction import Content, read_content
@@ -60,9 +61,6 @@ async def _merge(now: Content | None, change: FileDiff, scratch: Path) -> Conten
 def _blocked(workspace: Path, writes: Mapping[str, Content | None]) -> list[str]:
     """The files that have no place: a folder is where they go, or a file or link where their folder goes."""
     removed = {workspace / path for path, content in writes.items() if content is None}
-
-    def is_folder(place: Path) -> bool:
-        return place.is_dir() and not place.is_symlink()
 
     def vanishes(place: Path) -> bool:
         if not is_folder(place):

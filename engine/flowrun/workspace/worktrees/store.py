@@ -15,8 +15,6 @@ from flowrun.workspace.ignoring import ignored
 from flowrun.workspace.worktrees.ignored_files import bring_ignored
 from flowrun.workspace.worktrees.worktree import STATE_FILE, Worktree, WorktreeState, reporting
 
-__all__ = ["Worktree", "Worktrees"]
-
 _ID = re.compile(r"[\w-]+")
 
 

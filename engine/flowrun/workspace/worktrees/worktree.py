@@ -7,7 +7,7 @@ import asyncio
 import contextlib
 import json
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TypedDict
@@ -22,6 +22,7 @@ from flowrun.workspace.worktrees.checkout import Checkout
 from flowrun.workspace.worktrees.merge import merge
 from flowrun.workspace.worktrees.transaction import Content, Transaction, write_json
 from flowrun.workspace.worktrees.versions import Versions
+from flowrun.workspace.writing import to_the_end
 
 STATE_FILE = "state.json"
 
@@ -116,13 +117,13 @@ class Worktree:
     async def apply(self) -> Applied:
         """Brings what has not been applied yet into the workspace: all of it, or on a conflict nothing."""
         async with self._using("apply") as now, locked(self.checkout.common_dir):
-            await _to_the_end(self._recover)
+            await to_the_end(self._recover)
             changes = await self._versions.changes(self.state.applied or self.state.base, now)
             planned = await merge(self._workspace, changes, self._private)
             if planned.conflicts:
                 return {"applied": False, "files": [], "conflicts": planned.conflicts}
             if changes:
-                await _to_the_end(lambda: self._carry_out(planned.writes, now))
+                await to_the_end(lambda: self._carry_out(planned.writes, now))
             files = await self._versions.changed_paths(self.state.base, now)
             return {"applied": True, "files": files, "conflicts": []}
 
@@ -132,7 +133,7 @@ class Worktree:
             with reporting(f"cannot remove the worktree {self.path}"):
                 if not self._private.exists():
                     return
-                await _to_the_end(self._recover)
+                await to_the_end(self._recover)
                 self.state.base = ""
                 self.save()
                 await self.checkout.remove()
@@ -200,13 +201,3 @@ def reporting(failure: str) -> Iterator[None]:
     except OSError as error:
         where = f" ({error.filename})" if error.filename else ""
         raise ToolError(f"{failure}: {error.strerror or error}{where}") from None
-
-
-async def _to_the_end(work: Callable[[], None]) -> None:
-    """Runs `work` off the loop. A thread cannot be stopped, so a cancelled caller waits, with its locks."""
-    task = asyncio.ensure_future(asyncio.to_thread(work))
-    try:
-        await asyncio.shield(task)
-    except asyncio.CancelledError:
-        await asyncio.gather(task, return_exceptions=True)
-        raise

@@ -1,10 +1,7 @@
-"""Limits heavy commands by cores. Light ones never wait behind them."""
+"""Tells light commands from heavy ones, which take turns on the cores."""
 
-import asyncio
-import contextlib
 import os
 import shlex
-from contextlib import AbstractAsyncContextManager
 
 from flowrun.policy.shell import Part, outline
 
@@ -37,12 +34,3 @@ def _is_light(part: Part) -> bool:
     is_one_liner = len(rest) == 2 and rest[0] in ("-c", "-e") and rest[1].startswith(("'", '"'))
     is_glance = is_one_liner or rest in (["--version"], ["--help"])
     return name in _LIGHT or (is_glance and not name.endswith("sh"))
-
-
-class Slots:
-    def __init__(self) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self._heavy = asyncio.Semaphore(max(2, cores or 1))
-
-    def take(self, command: str | list[str]) -> AbstractAsyncContextManager[None]:
-        return contextlib.nullcontext() if is_light(command) else self._heavy
