@@ -1,3 +1,4 @@
+import asyncio
 import gc
 import os
 import threading
@@ -5,6 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from flowrun.sandbox.base import SandboxError
+from flowrun.sandbox.choice import choose
 from flowrun.tools.browser import screenshot
 from tests.doubles.messages_api import MessagesApi
 from tests.harness import Flow, require
@@ -48,6 +51,15 @@ def flow(tmp_path, monkeypatch, clean_environment):
         monkeypatch.setenv("ANTHROPIC_BASE_URL", api.url)
         monkeypatch.chdir(flow.workspace)
         yield flow
+
+
+@pytest.fixture(scope="session")
+def any_back_end(tmp_path_factory):
+    """For what is decided outside the sandbox, and so is the same on all."""
+    try:
+        asyncio.run(choose(tmp_path_factory.mktemp("trial").resolve()))
+    except SandboxError as error:
+        require(False, str(error))
 
 
 @pytest.fixture

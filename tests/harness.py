@@ -133,6 +133,16 @@ class Flow:
     def run(self, source, *args):
         return self.cli("run", self.script(source), *args)
 
+    def attempt(self, source, **hooks):
+        """A run that has yet to be executed, for tests of the seams that no command reaches."""
+        from flowrun.definitions.settings import load_settings
+        from flowrun.run.hooks import Hooks
+        from flowrun.run.launch import start
+        from flowrun.script.loader import load
+
+        settings = load_settings(self.workspace, {})
+        return start(load(self.script(source)), None, self.workspace, settings, Hooks(**hooks))
+
     def spawn(self, *args, **options):
         streams = {
             "stdin": subprocess.DEVNULL,

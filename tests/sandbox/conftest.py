@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from flowrun.sandbox.base import SandboxError
-from flowrun.sandbox.choice import choose, try_out
+from flowrun.sandbox.choice import try_out
 from tests.harness import require
 from tests.sandbox.probes import Listener
 
@@ -23,15 +23,6 @@ def working_back_end(request, tmp_path_factory):
 def back_end(working_back_end, flow, monkeypatch):
     monkeypatch.setenv("FLOWRUN_SANDBOX", working_back_end)
     return working_back_end
-
-
-@pytest.fixture(scope="session")
-def any_back_end(tmp_path_factory):
-    """For what is decided outside the sandbox, and so is the same on all."""
-    try:
-        asyncio.run(choose(tmp_path_factory.mktemp("trial").resolve()))
-    except SandboxError as error:
-        require(False, str(error))
 
 
 @pytest.fixture
