@@ -13,15 +13,10 @@ from flowrun.core import folders
 from flowrun.core.data import Data
 from flowrun.core.errors import ToolError, UsageError
 from flowrun.core.text import parse_json, read_text
+from flowrun.definitions.providers import USUAL_KEYS
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
-_MODEL_KEYS = (
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "ANTHROPIC_FOUNDRY_API_KEY",
-    "AWS_BEARER_TOKEN_BEDROCK",
-    "OPENAI_API_KEY",
-)
+_MODEL_KEYS = (*USUAL_KEYS.values(), "ANTHROPIC_AUTH_TOKEN")
 
 
 class ServerConfig(Data):

@@ -9,6 +9,12 @@ from flowrun.core.data import Data
 
 ProviderType = Literal["anthropic", "bedrock", "vertex", "foundry", "openai"]
 BUILT_IN: tuple[ProviderType, ...] = get_args(ProviderType)
+USUAL_KEYS = {
+    "anthropic": "ANTHROPIC_API_KEY",
+    "bedrock": "AWS_BEARER_TOKEN_BEDROCK",
+    "foundry": "ANTHROPIC_FOUNDRY_API_KEY",
+    "openai": "OPENAI_API_KEY",
+}
 
 
 class Provider(Data):

@@ -1,1 +1,1 @@
-"""The Model protocol, its providers, throttling and prices."""
+"""The Model protocol, the back ends that serve it, and the throttling and retries in front of them."""

@@ -2,7 +2,7 @@
 
 from flowrun.core.callers import contained
 from flowrun.core.errors import CallFailed, FlowrunError
-from flowrun.core.messages import Reply, Request
+from flowrun.core.messages import Reply
 from flowrun.core.text import shorten, well_formed
 from flowrun.models.base import Model
 from flowrun.models.blocks import fit_to_keep
@@ -13,10 +13,10 @@ class CustomBackend:
     def __init__(self, model: Model) -> None:
         self._model = model
 
-    async def send(self, request: Request, exchange: Exchange) -> Reply:
+    async def send(self, exchange: Exchange) -> Reply:
         try:
             with contained():
-                reply = await self._model.complete(request, exchange.progress)
+                reply = await self._model.complete(exchange.request, exchange.progress)
             if not isinstance(reply, Reply):
                 raise TypeError(f"complete() returned {type(reply).__name__}, not a Reply")
             content = [fit_to_keep(block) for block in reply.content]
@@ -24,7 +24,9 @@ class CustomBackend:
             raise
         except Exception as error:
             cause = well_formed(shorten(str(error), 500))
-            raise CallFailed(f"model {request.model} raised {type(error).__name__}: {cause}") from error
+            raise CallFailed(
+                f"model {exchange.request.model} raised {type(error).__name__}: {cause}"
+            ) from error
         exchange.progress()
         return reply.model_copy(update={"content": content})
 

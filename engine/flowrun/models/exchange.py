@@ -21,8 +21,15 @@ class Transient(Exception):
         """Seconds, if the server said how long."""
 
 
+class Stalled(Transient):
+    pass
+
+
 class Exchange:
-    def __init__(self, started: Callable[[], None], answered: Callable[[Mapping[str, str]], None]) -> None:
+    def __init__(
+        self, request: Request, *, started: Callable[[], None], answered: Callable[[Mapping[str, str]], None]
+    ) -> None:
+        self.request = request
         self.usage = Usage()
         """What the server has reported so far: it is billed even if the stream breaks."""
         self.answered = answered
@@ -40,7 +47,7 @@ class Exchange:
     def ping(self) -> None:
         self._heard = self._loop.time()
 
-    async def run(self, backend: "Backend", request: Request, stall_seconds: float) -> Reply:
+    async def run(self, backend: "Backend", stall_seconds: float) -> Reply:
         timer: asyncio.TimerHandle
 
         # One timer that re-arms itself costs far less than moving a deadline for every chunk.
@@ -55,21 +62,17 @@ class Exchange:
         timer = self._loop.call_later(stall_seconds, look)
         try:
             async with asyncio.timeout(None) as deadline:
-                return await backend.send(request, self)
+                return await backend.send(self)
         except TimeoutError:
             raise Stalled(f"stalled: no progress for {stall_seconds:g} s") from None
         finally:
             timer.cancel()
 
 
-class Stalled(Transient):
-    pass
-
-
 class Backend(Protocol):
     """A provider's connection."""
 
-    async def send(self, request: Request, exchange: Exchange) -> Reply:
+    async def send(self, exchange: Exchange) -> Reply:
         """Raises Transient, Suspend or CallFailed."""
         ...
 

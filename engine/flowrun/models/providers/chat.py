@@ -3,14 +3,12 @@
 import os
 import re
 from collections import defaultdict
-from typing import Any, cast
 
 import httpx2
 import openai
 
 from flowrun.core.errors import CallRejected, Suspend
 from flowrun.core.messages import Request
-from flowrun.models.exchange import Exchange
 from flowrun.models.names import split
 from flowrun.models.providers.chat_reply import ChatReply
 from flowrun.models.providers.chat_request import chat_body
@@ -27,45 +25,25 @@ _OPTIONAL = {
 
 class ChatBackend(HttpBackend):
     def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        self._client = _client(endpoint)
+        super().__init__(endpoint=endpoint, sdk=openai, client=_client(endpoint), reader=ChatReply)
         self._refused: defaultdict[str, set[str]] = defaultdict(set)
 
-    async def _post(self, request: Request) -> httpx2.Response:
+    async def _open(self, request: Request) -> httpx2.Response:
         if request.web_search is not None:
             raise CallRejected(f"{request.model} has no web search: only Claude's servers have")
         body = chat_body(request, split(request.model)[1])
-        if limit := self._endpoint.config.max_tokens:
-            body["max_completion_tokens" if self._endpoint.built_in else "max_tokens"] = limit
+        if limit := self.endpoint.config.max_tokens:
+            body["max_completion_tokens" if self.endpoint.built_in else "max_tokens"] = limit
         refused = self._refused[request.model]
         while True:
             body = {key: value for key, value in body.items() if key not in refused}
             try:
-                return await self._open(body)
-            except ServerError as refusal:
-                named = {
-                    key for key, words in _OPTIONAL.items() if key in body and words.search(refusal.text)
-                }
-                if refusal.status not in (400, 422) or not named:
+                return await self._post("/chat/completions", content=encode(body))
+            except ServerError as error:
+                named = {key for key, words in _OPTIONAL.items() if key in body and words.search(error.text)}
+                if error.status not in (400, 422) or not named:
                     raise
                 refused |= named
-
-    async def _open(self, body: dict[str, Any]) -> httpx2.Response:
-        try:
-            response: Any = await self._client.post(
-                "/chat/completions", cast_to=httpx2.Response, content=encode(body), stream=True
-            )
-        except openai.APIStatusError as error:
-            raise ServerError(error.body, error.status_code, error.response.headers) from None
-        except openai.APIConnectionError as error:
-            raise self._broken("no connection", error.__cause__ or error) from None
-        return cast(httpx2.Response, response)
-
-    def _reader(self, request: Request, exchange: Exchange) -> ChatReply:
-        return ChatReply(request, exchange)
-
-    async def close(self) -> None:
-        await self._client.close()
 
 
 def _client(endpoint: Endpoint) -> openai.AsyncOpenAI:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from flowrun.core.messages import Block, Reply, Request
+from flowrun.core.messages import Block, Reply
 from flowrun.models.blocks import estimated_usage, fit_to_keep, tool_input
 from flowrun.models.exchange import Exchange, Transient
 from flowrun.models.providers.errors import ServerError
@@ -18,19 +18,19 @@ _STOP_REASONS = {
 
 
 @dataclass
-class _Call:
+class _ToolCall:
     id: str | None
     name: str = ""
     arguments: list[str] = field(default_factory=list)
 
 
 class ChatReply:
-    def __init__(self, request: Request, exchange: Exchange) -> None:
-        self._request = request
+    def __init__(self, exchange: Exchange) -> None:
+        self._request = exchange.request
         self._usage = exchange.usage
         self._text: list[str] = []
-        self._calls: list[_Call] = []
-        self._by_index: dict[int | None, _Call] = {}
+        self._tool_calls: list[_ToolCall] = []
+        self._by_index: dict[int | None, _ToolCall] = {}
         self._refused = False
         self._finish: str | None = None
 
@@ -56,14 +56,11 @@ class ChatReply:
             raise Transient("the stream ended before the reply did")
         stop = "refusal" if self._refused else _STOP_REASONS.get(self._finish, self._finish)
         content: list[Block] = [{"type": "text", "text": text}] if (text := "".join(self._text)) else []
-        for index, call in enumerate(self._calls):
-            # Some servers give no id, or the same one to every call.
-            ids = [other.id for other in self._calls]
-            id = (
-                call.id
-                if call.id and ids.count(call.id) == 1
-                else f"call_{len(self._request.messages)}_{index}"
-            )
+        ids = [call.id for call in self._tool_calls]
+        for index, call in enumerate(self._tool_calls):
+            # Some servers give no id, or the same one to every tool call.
+            has_own_id = call.id and ids.count(call.id) == 1
+            id = call.id if has_own_id else f"call_{len(self._request.messages)}_{index}"
             given = tool_input("".join(call.arguments), cut_off=stop != "end_turn")
             content.append({"type": "tool_use", "id": id, "name": call.name, "input": given})
         content = [fit_to_keep(block) for block in content]
@@ -71,16 +68,16 @@ class ChatReply:
         usage = self._usage if self._usage.prompt_tokens else estimated_usage(self._request, content)
         return Reply(
             content=content,
-            stop_reason="tool_use" if self._calls and stop == "end_turn" else stop,
+            stop_reason="tool_use" if self._tool_calls and stop == "end_turn" else stop,
             usage=usage,
         )
 
     def _extend(self, part: dict[str, Any]) -> None:
         function, call = part.get("function") or {}, self._by_index.get(part.get("index"))
-        # Some servers number every call 0, and tell them apart only by id.
+        # Some servers number every tool call 0, and tell them apart only by id.
         if call is None or (function.get("name") and call.name and part.get("id") not in (None, "", call.id)):
-            call = self._by_index[part.get("index")] = _Call(part.get("id"))
-            self._calls.append(call)
+            call = self._by_index[part.get("index")] = _ToolCall(part.get("id"))
+            self._tool_calls.append(call)
         call.name = call.name or function.get("name") or ""
         arguments = function.get("arguments") or ""
         call.arguments.append(arguments if isinstance(arguments, str) else json.dumps(arguments))

@@ -8,12 +8,10 @@ import httpx2
 
 from flowrun.core.errors import Suspend
 from flowrun.core.messages import Request
-from flowrun.models.exchange import Exchange
 from flowrun.models.names import split
 from flowrun.models.providers.claude_reply import ClaudeReply
 from flowrun.models.providers.claude_request import claude_body
 from flowrun.models.providers.endpoint import NO_KEY, Endpoint
-from flowrun.models.providers.errors import ServerError
 from flowrun.models.providers.streaming import HttpBackend, client_options, encode
 
 _SdkClient = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
@@ -21,29 +19,14 @@ _SdkClient = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthro
 
 class ClaudeBackend(HttpBackend):
     def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        self._client = _client(endpoint)
+        super().__init__(endpoint=endpoint, sdk=anthropic, client=_client(endpoint), reader=ClaudeReply)
 
-    async def _post(self, request: Request) -> httpx2.Response:
-        content = encode(claude_body(request, split(request.model)[1], self._endpoint.config.max_tokens))
+    async def _open(self, request: Request) -> httpx2.Response:
+        content = encode(claude_body(request, split(request.model)[1], self.endpoint.config.max_tokens))
         # Bytes spare the SDK a walk through the whole conversation, but these two rewrite the body.
-        rewritten = self._endpoint.type in ("bedrock", "vertex")
-        payload: dict[str, Any] = {"body": json.loads(content)} if rewritten else {"content": content}
-        try:
-            response: httpx2.Response = await self._client.post(
-                "/v1/messages", cast_to=httpx2.Response, stream=True, **payload
-            )
-        except anthropic.APIStatusError as error:
-            raise ServerError(error.body, error.status_code, error.response.headers) from None
-        except anthropic.APIConnectionError as error:
-            raise self._broken("no connection", error.__cause__ or error) from None
-        return response
-
-    def _reader(self, request: Request, exchange: Exchange) -> ClaudeReply:
-        return ClaudeReply(exchange)
-
-    async def close(self) -> None:
-        await self._client.close()
+        if self.endpoint.type in ("bedrock", "vertex"):
+            return await self._post("/v1/messages", body=json.loads(content))
+        return await self._post("/v1/messages", content=content)
 
 
 def _client(endpoint: Endpoint) -> _SdkClient:

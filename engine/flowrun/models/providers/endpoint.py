@@ -6,21 +6,15 @@ from typing import Any
 
 from flowrun.core.errors import Suspend
 from flowrun.core.text import shorten, well_formed
-from flowrun.definitions.providers import Provider, ProviderType
+from flowrun.definitions.providers import USUAL_KEYS, Provider, ProviderType
 
 NO_KEY = "no-key"
 """Given to an SDK for a server that needs no key, so that it does not go looking for another provider's."""
 
-_USUAL_KEYS = {
-    "anthropic": "ANTHROPIC_API_KEY",
-    "bedrock": "AWS_BEARER_TOKEN_BEDROCK",
-    "foundry": "ANTHROPIC_FOUNDRY_API_KEY",
-    "openai": "OPENAI_API_KEY",
-}
 _OTHER_SECRETS = ("ANTHROPIC_AUTH_TOKEN", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Endpoint:
     name: str
     type: ProviderType
@@ -34,7 +28,7 @@ class Endpoint:
         kind = config.type_as(name)
         if kind != name and kind not in ("bedrock", "vertex") and not config.base_url:
             raise Suspend(f"[providers.{name}] in your config.toml needs a base_url")
-        variable = config.api_key_env or (_USUAL_KEYS.get(kind) if kind == name else None)
+        variable = config.api_key_env or (USUAL_KEYS.get(kind) if kind == name else None)
         key = os.environ.get(variable, "").strip() if variable else ""
         if config.api_key_env and not key:
             # Some keys look like names; those of variables are nearly always in capitals.
@@ -42,7 +36,7 @@ class Endpoint:
             raise Suspend(f'provider "{name}" has no key. Set {shown}')
         if not (key.isascii() and key.isprintable()):
             raise Suspend(f"{variable} holds characters that no key has. Set it again")
-        return cls(name, kind, config, variable, key or None)
+        return cls(name=name, type=kind, config=config, key_variable=variable, key=key or None)
 
     @property
     def built_in(self) -> bool:

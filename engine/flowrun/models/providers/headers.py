@@ -19,7 +19,7 @@ _TOKENS = (
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    if (millis := _number(headers.get("retry-after-ms"))) is not None:
+    if (millis := _number(headers.get("retry-after-ms", ""))) is not None:
         return millis / 1000
     given = headers.get("retry-after", "")
     if (seconds := _number(given)) is not None:
@@ -36,7 +36,7 @@ def allowance(headers: Mapping[str, str]) -> tuple[float, float] | None:
     """How many more requests may be sent, and for how many seconds that holds."""
     found = []
     for name in (*_REQUESTS, *_TOKENS):
-        left = _number(headers.get(name.format("remaining")))
+        left = _number(headers.get(name.format("remaining"), ""))
         if left is not None and (left == 0 or name in _REQUESTS):
             found.append((left, _until(headers.get(name.format("reset"), ""))))
     return min(found, key=lambda limit: (limit[0], -limit[1]), default=None)
@@ -52,9 +52,7 @@ def _until(reset: str) -> float:
     return min(max(seconds, 0.0), _LONGEST_RESET)
 
 
-def _number(text: str | None) -> float | None:
-    if text is None:
-        return None
+def _number(text: str) -> float | None:
     try:
         number = float(text)
     except ValueError:

@@ -4,19 +4,18 @@ import asyncio
 import contextlib
 import json
 from collections.abc import AsyncIterator, Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import httpx2
 
 from flowrun.models.exchange import Exchange, Transient
 from flowrun.models.providers.errors import ServerError
-
-if TYPE_CHECKING:
-    import httpx2
 
 _LINGER_SECONDS = 0.5
 _decode = json.JSONDecoder().decode
 
 
-async def read_events(response: "httpx2.Response", exchange: Exchange, take: Callable[[Any], bool]) -> None:
+async def read_events(response: httpx2.Response, exchange: Exchange, take: Callable[[Any], bool]) -> None:
     """Gives each event to `take`, which says whether it was more than a ping."""
     rest, began = b"", False
     try:

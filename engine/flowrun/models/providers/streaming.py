@@ -3,6 +3,9 @@
 import contextlib
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, Protocol
 
 import httpx2
@@ -18,44 +21,59 @@ from flowrun.models.providers.headers import retry_after
 from flowrun.models.providers.sse import read_events
 
 
-class Reader(Protocol):
+class ReplyReader(Protocol):
     def take(self, event: dict[str, Any]) -> bool: ...
 
     def finish(self) -> Reply: ...
 
 
+@dataclass(kw_only=True)
 class HttpBackend(ABC):
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
+    endpoint: Endpoint
+    sdk: ModuleType
+    """`anthropic` or `openai`. Their clients and errors have the same shape, but no common base."""
+    client: Any
+    reader: Callable[[Exchange], ReplyReader]
 
     @abstractmethod
-    async def _post(self, request: Request) -> httpx2.Response:
-        """Opens the stream. Raises Refusal or Transient."""
+    async def _open(self, request: Request) -> httpx2.Response:
+        """Opens the stream. Raises ServerError or Transient."""
 
-    @abstractmethod
-    def _reader(self, request: Request, exchange: Exchange) -> Reader: ...
-
-    async def send(self, request: Request, exchange: Exchange) -> Reply:
+    async def send(self, exchange: Exchange) -> Reply:
         try:
-            return await self._exchange(request, exchange)
-        except ServerError as refusal:
+            return await self._stream(exchange)
+        except ServerError as error:
             # A limit's reset is when all of it is back; retry-after is when enough of it is.
-            if retry_after(refusal.headers) is None:
-                exchange.answered(refusal.headers)
-            raise refusal.meaning(request.model, self._endpoint) from None
+            if retry_after(error.headers) is None:
+                exchange.answered(error.headers)
+            raise error.meaning(exchange.request.model, self.endpoint) from None
 
-    async def _exchange(self, request: Request, exchange: Exchange) -> Reply:
+    async def close(self) -> None:
+        await self.client.close()
+
+    async def _post(self, path: str, **payload: Any) -> httpx2.Response:
         try:
-            response = await self._post(request)
+            response: httpx2.Response = await self.client.post(
+                path, cast_to=httpx2.Response, stream=True, **payload
+            )
+        except self.sdk.APIStatusError as error:
+            raise ServerError(error.body, error.status_code, error.response.headers) from None
+        except self.sdk.APIConnectionError as error:
+            raise self._broken("no connection", error.__cause__ or error) from None
+        return response
+
+    async def _stream(self, exchange: Exchange) -> Reply:
+        try:
+            response = await self._open(exchange.request)
         except (ServerError, Transient, FlowrunError):
             raise
         except httpx2.HTTPError as error:
             raise self._broken("the connection broke", error) from None
         except Exception as error:
             # All that an SDK does before it sends is to find its credentials.
-            cause = self._endpoint.redact(f"{type(error).__name__}: {error}")
-            raise Suspend(f'provider "{self._endpoint.name}" has no usable credentials ({cause})') from None
-        reader = self._reader(request, exchange)
+            cause = self.endpoint.redact(f"{type(error).__name__}: {error}")
+            raise Suspend(f'provider "{self.endpoint.name}" has no usable credentials ({cause})') from None
+        reader = self.reader(exchange)
         try:
             await read_events(response, exchange, reader.take)
         except (ServerError, Transient, FlowrunError):
@@ -71,7 +89,7 @@ class HttpBackend(ABC):
             raise self._broken("the reply was malformed", error) from None
 
     def _broken(self, what: str, error: BaseException) -> Transient:
-        return Transient(f"{what}: {self._endpoint.redact(str(error)) or type(error).__name__}")
+        return Transient(f"{what}: {self.endpoint.redact(str(error)) or type(error).__name__}")
 
 
 def client_options() -> dict[str, Any]:
