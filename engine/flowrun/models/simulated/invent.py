@@ -6,6 +6,10 @@ from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
+from jsonschema import Draft7Validator, Draft202012Validator
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
+
 from flowrun.models.simulated.invent_scalars import invent_number, invent_string, matches, sample_pattern
 
 Schema = dict[str, Any]
@@ -13,8 +17,8 @@ Schema = dict[str, Any]
 _TRIES = 40
 _EFFORT = 20_000
 # Past this depth, or this many values, only what is required is made. So a recursive schema ends.
-_SPARE_DEPTH = 6
-_SPARE_VALUES = 500
+_MINIMAL_DEPTH = 6
+_MINIMAL_VALUES = 500
 _DEEPEST = 40
 # A value for a schema with one of these is a guess, and is validated.
 _GUESSED = {
@@ -59,8 +63,8 @@ class _Inventor:
                 break
         return value
 
-    def _is_spare(self, depth: int) -> bool:
-        return depth > _SPARE_DEPTH or self._made > _SPARE_VALUES
+    def _is_minimal(self, depth: int) -> bool:
+        return depth > _MINIMAL_DEPTH or self._made > _MINIMAL_VALUES
 
     def _flatten(self, schema: Schema, depth: int) -> Schema:
         """One way to satisfy the schema, with its references and choices folded in."""
@@ -81,24 +85,19 @@ class _Inventor:
         return schema
 
     def _choose(self, options: list[Any], depth: int) -> Any:
-        if self._is_spare(depth):
+        if self._is_minimal(depth):
             options = [option for option in options if "$ref" not in str(option)] or options
         weights = [0.2 if option == {"type": "null"} else 1 for option in options]
         return self._chance.choices(options, weights)[0]
 
     def _target(self, reference: str) -> Any:
-        fragment = unquote(reference.partition("#")[2])
+        fragment = reference.partition("#")[2]
         if fragment and not fragment.startswith("/"):
-            return _anchored(self._root, fragment)
-        found: Any = self._root
+            return _anchored(self._root, unquote(fragment))
         try:
-            for step in fragment.split("/")[1:]:
-                found = found[
-                    int(step) if isinstance(found, list) else step.replace("~1", "/").replace("~0", "~")
-                ]
-        except (LookupError, ValueError, TypeError):
+            return Resource.opaque(self._root).pointer(fragment, Registry().resolver()).contents
+        except (Unresolvable, ValueError, TypeError):
             return {}
-        return found
 
     def _make(self, schema: Schema, name: str, depth: int) -> Any:
         if "const" in schema:
@@ -125,21 +124,21 @@ class _Inventor:
         hinted = (kind for kind, hints in _TYPE_HINTS.items() if any(hint in schema for hint in hints))
         kinds = _listed(schema.get("type") or next(hinted, "string"))
         nullable = "null" in kinds or schema.get("nullable") is True
-        if nullable and (self._is_spare(depth) or self._chance.random() < 0.15):
+        if nullable and (self._is_minimal(depth) or self._chance.random() < 0.15):
             return "null"
         return str(self._chance.choice([kind for kind in kinds if kind != "null"] or kinds))
 
     def _object(self, schema: Schema, depth: int) -> dict[str, Any]:
         declared, required = schema.get("properties", {}), schema.get("required", [])
         optional = [key for key, inner in declared.items() if key not in required and inner is not False]
-        if self._is_spare(depth):
+        if self._is_minimal(depth):
             optional = optional[: schema.get("minProperties", 0)]
         elif any(key in schema for key in ("oneOf", "not", "if")):
             # A property too many may match a second branch.
             keep = self._chance.choice((0, 0.5, 1))
             optional = [key for key in optional if self._chance.random() < keep]
         keys = [*required, *optional]
-        is_map = not declared and not required and not self._is_spare(depth)
+        is_map = not declared and not required and not self._is_minimal(depth)
         wanted = max(schema.get("minProperties", 0), 2 if is_map else 0)
         if schema.get("additionalProperties") is not False or "patternProperties" in schema:
             keys += [self._key(schema, index, depth) for index in range(len(keys), min(wanted, _EFFORT))]
@@ -158,19 +157,13 @@ class _Inventor:
         leading, rest = schema.get("prefixItems", []), schema.get("items", {})
         if isinstance(rest, list):
             leading, rest = rest, schema.get("additionalItems", {})
-        usual = (
-            0
-            if self._is_spare(depth)
-            else self._chance.randint(2, 3)
-            if depth < 2
-            else self._chance.randint(1, 2)
-        )
+        fewest, most = (2, 3) if depth < 2 else (1, 2)
+        usual = 0 if self._is_minimal(depth) else self._chance.randint(fewest, most)
         contained = schema.get("minContains", 1) if "contains" in schema else 0
         size: int = max(len(leading) + contained or usual, schema.get("minItems", 0))
         size = int(min(size, schema.get("maxItems", _EFFORT), len(leading) if rest is False else _EFFORT))
-        shapes = [*leading, *[{"allOf": [rest, schema.get("contains")]}] * contained, *[rest] * size][
-            : int(size)
-        ]
+        containing = {"allOf": [rest, schema.get("contains")]}
+        shapes = [*leading, *[containing] * contained, *[rest] * size][:size]
         if not schema.get("uniqueItems"):
             return [self.value(shape, name, depth + 1) for shape in shapes]
         self._spread = max(self._spread, 2 * size)
@@ -192,9 +185,6 @@ class _Inventor:
 
     @cached_property
     def _validators(self) -> list[Any]:
-        from jsonschema import Draft7Validator, Draft202012Validator
-        from referencing import Registry
-
         # An empty registry fetches no remote reference.
         return [draft(self._root, registry=Registry()) for draft in (Draft202012Validator, Draft7Validator)]
 

@@ -75,18 +75,18 @@ def invent_number(
     low, high = (least, most) if most - least <= 1000 else _usual_range(schema, name)
     if not whole and "multipleOf" not in schema and most - least < 0.05:
         return float(least + (most - least) * chance.uniform(0.1, 0.9))
-    step = _exact(schema.get("multipleOf", 1 if whole or high - low > 2 else 0.01))
-    step = Fraction(step.numerator) if whole else step
+    unit = _exact(schema.get("multipleOf", 1 if whole or high - low > 2 else 0.01))
+    unit = Fraction(unit.numerator) if whole else unit
 
-    # From here on, numbers count steps.
-    first, last = math.ceil(_exact(low) / step), math.floor(_exact(high) / step)
-    floor = math.ceil(_exact(least) / step) if math.isfinite(least) else -math.inf
-    ceiling = math.floor(_exact(most) / step) if math.isfinite(most) else math.inf
-    floor += float(floor * step) == schema.get("exclusiveMinimum")
-    ceiling -= float(ceiling * step) == schema.get("exclusiveMaximum")
+    # From here on, numbers count units.
+    first, last = math.ceil(_exact(low) / unit), math.floor(_exact(high) / unit)
+    floor = math.ceil(_exact(least) / unit) if math.isfinite(least) else -math.inf
+    ceiling = math.floor(_exact(most) / unit) if math.isfinite(most) else math.inf
+    floor += float(floor * unit) == schema.get("exclusiveMinimum")
+    ceiling -= float(ceiling * unit) == schema.get("exclusiveMaximum")
     width = max(last - first, spread)
     first = int(max(min(first, ceiling - width), floor))
-    number = step * chance.randint(first, max(first, int(min(first + width, ceiling))))
+    number = unit * chance.randint(first, max(first, int(min(first + width, ceiling))))
     return int(number) if number.denominator == 1 else float(number)
 
 
@@ -114,16 +114,16 @@ def matches(pattern: str, text: str) -> bool:
         return False
 
 
-def sample_pattern(pattern: str, chance: random.Random, stretch: int = 3) -> str:
+def sample_pattern(pattern: str, chance: random.Random, *, stretch: int = 3) -> str:
     """A string that probably matches: look-arounds are ignored."""
     # Not rstr: for one seed, what it picks from a class such as [^,] differs from process to process.
     groups: dict[int, str] = {}
 
     def sample(nodes: Any) -> str:
-        return "".join(one(str(kind), detail) for kind, detail in nodes)[:_LONGEST]
+        return "".join(one(str(opcode), detail) for opcode, detail in nodes)[:_LONGEST]
 
-    def one(kind: str, detail: Any) -> str:
-        match kind:
+    def one(opcode: str, detail: Any) -> str:
+        match opcode:
             case "LITERAL":
                 return chr(detail)
             case "ANY":
@@ -149,12 +149,12 @@ def sample_pattern(pattern: str, chance: random.Random, stretch: int = 3) -> str
 
 def _members(items: list[tuple[Any, Any]]) -> str:
     members = ""
-    for kind, detail in items:
-        if str(kind) == "LITERAL":
+    for opcode, detail in items:
+        if str(opcode) == "LITERAL":
             members += chr(detail)
-        elif str(kind) == "RANGE":
+        elif str(opcode) == "RANGE":
             members += "".join(map(chr, range(detail[0], min(detail[1], detail[0] + 200) + 1)))
-        elif str(kind) == "CATEGORY":
+        elif str(opcode) == "CATEGORY":
             escape = _CATEGORIES[str(detail).rpartition("_")[2]]
             members += "".join(re.findall(escape.upper() if "NOT" in str(detail) else escape, _ALPHABET))
     if str(items[0][0]) != "NEGATE":
