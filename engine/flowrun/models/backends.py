@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import gc
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 
 from flowrun.core.errors import Suspend
@@ -20,12 +20,9 @@ _EXTRAS = {"bedrock": "boto3", "vertex": "google.auth", "openai": "openai"}
 
 
 class Backends:
-    def __init__(
-        self, providers: Mapping[str, Provider], custom: Mapping[str, Model], *, simulated: bool
-    ) -> None:
+    def __init__(self, providers: Mapping[str, Provider], custom: Mapping[str, Model]) -> None:
         self._providers = providers
         self._custom = custom
-        self._simulated = simulated
         # Threads that import the same packages at once can deadlock.
         self._importing = threading.Lock()
         self._connections: dict[str, asyncio.Future[Backend]] = {}
@@ -37,10 +34,6 @@ class Backends:
         return kind != "openai" and self._own(model) is None
 
     async def get(self, model: str) -> Backend:
-        if self._simulated:
-            from flowrun.models.simulated.model import SimulatedModel
-
-            return CustomBackend(SimulatedModel())
         if (own := self._own(model)) is not None:
             return CustomBackend(own)
         name, _ = split(model)
@@ -50,9 +43,8 @@ class Backends:
                     f'the run uses "{model}", but your config.toml no longer has [providers.{name}]'
                 )
             endpoint = Endpoint.of(name, self._providers.get(name) or Provider())
-            self._connections[name] = _in_thread(lambda: _connect(endpoint), self._importing)
-        connection = self._connections[name]
-        return connection.result() if connection.done() else await asyncio.shield(connection)
+            self._connections[name] = _connect_in_thread(endpoint, self._importing)
+        return await asyncio.shield(self._connections[name])
 
     async def close(self) -> None:
         for connection in self._connections.values():
@@ -83,7 +75,7 @@ def _connect(endpoint: Endpoint) -> Backend:
         raise Suspend(f'provider "{endpoint.name}" is not set up: {endpoint.redact(str(error))}') from None
 
 
-def _in_thread(connect: Callable[[], Backend], lock: threading.Lock) -> asyncio.Future[Backend]:
+def _connect_in_thread(endpoint: Endpoint, lock: threading.Lock) -> asyncio.Future[Backend]:
     """Importing an SDK takes seconds. A daemon thread holds up neither the loop nor an interrupted exit."""
     outcome: Future[Backend] = Future()
     outcome.set_running_or_notify_cancel()
@@ -91,7 +83,7 @@ def _in_thread(connect: Callable[[], Backend], lock: threading.Lock) -> asyncio.
     def work() -> None:
         try:
             with lock, _collector_off():
-                backend = connect()
+                backend = _connect(endpoint)
         except BaseException as error:
             outcome.set_exception(error)
         else:

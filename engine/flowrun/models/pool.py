@@ -5,6 +5,7 @@ import contextlib
 import math
 import random
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 
 from flowrun.core.errors import Suspend
@@ -27,9 +28,13 @@ _MOST_PATIENCE = 4
 class ModelPool:
     def __init__(self, settings: Settings, custom: Mapping[str, Model]) -> None:
         self._names = Names(settings.model, settings.aliases, settings.providers, custom)
-        self._backends = Backends(settings.providers, custom, simulated=settings.dry_run)
+        if settings.dry_run:
+            from flowrun.models.simulated.model import SimulatedModel
+
+            custom = {"all": SimulatedModel()}
+        self._backends = Backends(settings.providers, custom)
         self._settings = settings
-        self._throttles: dict[str, Throttle] = {}
+        self._throttles: dict[str, Throttle] = defaultdict(lambda: Throttle(settings.concurrency))
         self._suspended: dict[str, str] = {}
         self._stopping = asyncio.Event()
 
@@ -48,17 +53,15 @@ class ModelPool:
     ) -> Reply:
         """Raises Suspend, ContextFull, CallFailed or CallRejected."""
         backend = await self._backends.get(request.model)
-        if request.model not in self._throttles:
-            self._throttles[request.model] = Throttle(self._settings.concurrency)
         throttle = self._throttles[request.model]
         stall_seconds = stall_seconds or self._settings.stall_seconds
         failures, first_failure, patience = 0, math.inf, 1
         while True:
             ticket = await throttle.enter(first=failures > 0)
-            exchange = Exchange(watcher.started, throttle.answered)
+            exchange = Exchange(request, started=watcher.started, answered=throttle.answered)
             try:
                 watcher.sending()
-                reply = await self._send(backend, request, exchange, stall_seconds * patience)
+                reply = await self._send(backend, exchange, stall_seconds * patience)
                 throttle.succeeded()
                 return reply
             except asyncio.CancelledError:
@@ -71,7 +74,7 @@ class ModelPool:
                     patience = min(patience * 2, _MOST_PATIENCE)
                 if fault.throttled:
                     throttle.throttled(ticket)
-                hopeless = self._hopeless(fault, throttle, failures, first_failure)
+                hopeless = self._hopeless(fault, throttle, failures=failures, since=first_failure)
                 delay = 0.0 if hopeless else self._delay(fault, failures)
                 watcher.retrying(str(fault), delay, exchange.usage)
                 if hopeless:
@@ -94,19 +97,17 @@ class ModelPool:
         self.stop()
         await self._backends.close()
 
-    async def _send(
-        self, backend: Backend, request: Request, exchange: Exchange, stall_seconds: float
-    ) -> Reply:
+    async def _send(self, backend: Backend, exchange: Exchange, stall_seconds: float) -> Reply:
         # Once a quota is gone, no request that was already waiting may go out.
-        if reason := self._suspended.get(request.model):
+        if reason := self._suspended.get(exchange.request.model):
             raise Suspend(reason)
         try:
-            return await exchange.run(backend, request, stall_seconds)
+            return await exchange.run(backend, stall_seconds)
         except Suspend as suspend:
-            self._suspended[request.model] = str(suspend)
+            self._suspended[exchange.request.model] = str(suspend)
             raise
 
-    def _hopeless(self, fault: Transient, throttle: Throttle, failures: int, since: float) -> str | None:
+    def _hopeless(self, fault: Transient, throttle: Throttle, *, failures: int, since: float) -> str | None:
         now, limit = time.monotonic(), self._settings.outage_seconds
         if fault.wait and fault.wait > limit:
             return f"asks for a wait of {_duration(fault.wait)} ({fault}). Resume after that"

@@ -30,16 +30,13 @@ class Throttle:
 
     async def enter(self, *, first: bool) -> int:
         """Waits for a slot, ahead of the queue if `first`. Gives the ticket that `throttled` takes."""
-        if not self._queue and self._is_open():
-            self._take()
-            return self._cuts
-        turn = self._loop.create_future()
-        (self._queue.appendleft if first else self._queue.append)(turn)
+        waiter = self._loop.create_future()
+        (self._queue.appendleft if first else self._queue.append)(waiter)
         self._admit()
         try:
-            await turn
+            await waiter
         except asyncio.CancelledError:
-            if not turn.cancelled():
+            if not waiter.cancelled():
                 self.leave()
             raise
         return self._cuts
@@ -55,10 +52,10 @@ class Throttle:
 
     def succeeded(self) -> None:
         self.last_success = time.monotonic()
-        step = max(1 / self._limit, 0.1)
+        rise = max(1 / self._limit, 0.1)
         if int(self._limit) + 1 == self._refused_at:
-            step /= _CAUTION
-        self._limit = min(self._limit + step, self._ceiling)
+            rise /= _CAUTION
+        self._limit = min(self._limit + rise, self._ceiling)
 
     def throttled(self, ticket: int) -> None:
         # Requests that were sent together are refused together, and count as one signal.
@@ -81,15 +78,12 @@ class Throttle:
     def _is_open(self) -> bool:
         return self._stopped or (self._active < int(self._limit) and self._opens_at() <= self._loop.time())
 
-    def _take(self) -> None:
-        self._active += 1
-        self._allowed -= 1
-
     def _admit(self) -> None:
         while self._queue and self._is_open():
-            if not (turn := self._queue.popleft()).cancelled():
-                self._take()
-                turn.set_result(None)
+            if not (waiter := self._queue.popleft()).cancelled():
+                self._active += 1
+                self._allowed -= 1
+                waiter.set_result(None)
         if self._timer:
             self._timer.cancel()
             self._timer = None
