@@ -26,16 +26,8 @@ ABSENT: Final = _Absent.ABSENT
 """No args were given: the script sees `undefined`."""
 
 _MAX_FILE_BYTES = 64 << 20
-_BOOLEANS = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "0": False,
-}
+_TRUE = ("true", "yes", "on", "1")
+_FALSE = ("false", "no", "off", "0")
 
 
 def build_args(
@@ -120,9 +112,8 @@ def _about(schema: dict[str, Any]) -> str:
 
 def _summary(schema: dict[str, Any], *, required: bool) -> str:
     choices = schema.get("enum")
-    kind = (
-        " | ".join(map(str, choices)) if isinstance(choices, list) else " or ".join(_types(schema)) or "any"
-    )
+    types = " or ".join(_types(schema)) or "any"
+    kind = " | ".join(map(str, choices)) if isinstance(choices, list) else types
     if kind == "array" and (items := _types(_items(schema))):
         kind = f"list of {' or '.join(items)}"
     if "default" in schema:
@@ -150,9 +141,8 @@ def _from_pairs(pairs: Sequence[str], schema: dict[str, Any]) -> dict[str, Any]:
         if not key or not equals:
             raise UsageError(f'-a takes KEY=VALUE, not "{shorten(pair, 60)}"')
         # The schema may allow other keys, but a misspelt one would leave a default in force unnoticed.
-        if key not in properties and difflib.get_close_matches(
-            key.casefold(), map(str.casefold, properties), 1, 0.8
-        ):
+        similar = difflib.get_close_matches(key.casefold(), map(str.casefold, properties), n=1, cutoff=0.8)
+        if similar and key not in properties:
             raise UsageError(f'-a: there is no argument "{key}".{did_you_mean(key, properties)}')
         value = _typed(text, properties.get(key, {}))
         if isinstance(values.get(key), list) and isinstance(value, list):
@@ -196,8 +186,8 @@ def _typed(text: str, schema: dict[str, Any]) -> Any:
         items = _items(schema)
         words = [word.strip() for word in text.split(",")] if _is_several(text, items) else [text]
         return [_typed_text(word, items) for word in words] if text else []
-    if "boolean" in types and text.lower() in _BOOLEANS and not (text.isdecimal() and len(types) > 1):
-        return _BOOLEANS[text.lower()]
+    if "boolean" in types and text.lower() in _TRUE + _FALSE and not (text.isdecimal() and len(types) > 1):
+        return text.lower() in _TRUE
     return parsed
 
 

@@ -37,7 +37,7 @@ class Faults:
             self._workflows.append(workflow.path)
 
     def where(self, stack: str, workflow_path: str, message: str = "") -> str:
-        """The place of a call, or with `message`, of an error."""
+        """The place of a request, or with `message`, of an error."""
         key = (stack, message[:200])
         if key not in self._wheres:
             self._wheres[key] = str(next(iter(self._places(stack, message)), ""))

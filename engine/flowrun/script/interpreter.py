@@ -13,21 +13,10 @@ from typing import Any, Self
 from flowrun.core.errors import ScriptError
 from flowrun.core.processes.child import Child
 from flowrun.core.text import MAX_DEPTH
+from flowrun.script import messages as m
 from flowrun.script.args import ABSENT
 from flowrun.script.faults import Faults
 from flowrun.script.loader import Workflow, dukpy_folder, for_runtime, module_name
-from flowrun.script.messages import (
-    Cancelled,
-    ChildThrew,
-    PhaseSet,
-    Printed,
-    Requested,
-    Returned,
-    ScriptMessage,
-    Settlement,
-    Tick,
-    VerdictSet,
-)
 
 # JSON.stringify escapes a surrogate only when it stands alone.
 _LONE_SURROGATE = re.compile(rb"(\\\\)|\\ud[89a-f][0-9a-f]{2}")
@@ -54,13 +43,15 @@ class Interpreter:
         return cls(process, spin_seconds)
 
     def begin(
-        self, workflow: Workflow, args: Any, *, seed: int, budget: int | None, tick: Tick
-    ) -> AsyncIterator[ScriptMessage]:
+        self, workflow: Workflow, args: Any, *, seed: int, budget: int | None, tick: m.Tick
+    ) -> AsyncIterator[m.ScriptMessage]:
         self._seed, self._budget = seed, budget
         self._starting[0] = (0, None)
-        return self.advance(Tick(tick.now, tick.spent, [Settlement(0, args, child=workflow), *tick.settled]))
+        return self.advance(
+            m.Tick(tick.now, tick.spent, [m.Settlement(0, args, child=workflow), *tick.settled])
+        )
 
-    async def advance(self, tick: Tick) -> AsyncIterator[ScriptMessage]:
+    async def advance(self, tick: m.Tick) -> AsyncIterator[m.ScriptMessage]:
         """Ends when the script is idle or has returned. Raises ScriptError."""
         feeding = asyncio.create_task(self._feed(tick))
         try:
@@ -69,7 +60,7 @@ class Interpreter:
                     kind, realm, request, cause, values = await self._read(feeding)
                     if kind == "idle":
                         return
-                    yield self._message(kind, realm, request, cause, values)
+                    yield self._message(kind, values, realm=realm, request=request, cause=cause)
                     if kind == "end":
                         return
                 # Reading what is already buffered never lets another task run.
@@ -80,7 +71,7 @@ class Interpreter:
     async def close(self) -> None:
         await self._process.close()
 
-    async def _feed(self, tick: Tick) -> None:
+    async def _feed(self, tick: m.Tick) -> None:
         """Runs beside the reading, so that neither pipe fills and no batch is ever held whole."""
         batch = marshal.dumps(("clock", _json({"now": tick.now, "spent": tick.spent})))
         try:
@@ -97,23 +88,18 @@ class Interpreter:
             self._process.kill()
             raise
 
-    def _command(self, settlement: Settlement) -> tuple[Any, ...]:
+    def _command(self, settlement: m.Settlement) -> tuple[Any, ...]:
         starting = self._starting.pop(settlement.id, None)
         if settlement.error is not None:
             return "settle", settlement.id, _json({"error": {"message": settlement.error}})
         child = settlement.child
         if child is None or starting is None:
-            return (
-                "settle",
-                settlement.id,
-                _json({} if settlement.value is ABSENT else {"value": settlement.value}),
-            )
+            outcome = {} if settlement.value is ABSENT else {"value": settlement.value}
+            return "settle", settlement.id, _json(outcome)
         depth, phase = starting
-        random = struct.unpack(
-            "4i", hashlib.sha256(f"{self._seed} {len(self._realms)}".encode()).digest()[:16]
-        )
+        digest = hashlib.sha256(f"{self._seed} {len(self._realms)}".encode()).digest()
         start = {
-            "random": random,
+            "random": struct.unpack_from("4i", digest),
             "budget": self._budget,
             "depth": depth,
             "maxDepth": MAX_DEPTH,
@@ -146,31 +132,33 @@ class Interpreter:
             how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
         return ScriptError(f"the script's interpreter {how}{said and ': '}{said}")
 
-    def _message(self, kind: str, realm: int, request: int, cause: int, values: list[Any]) -> ScriptMessage:
+    def _message(
+        self, kind: str, values: list[Any], *, realm: int, request: int, cause: int
+    ) -> m.ScriptMessage:
         match kind, values:
-            case "request", [step, payload, phase, stack]:
+            case "request", [asked, payload, phase, stack]:
                 source, depth = self._realms[realm]
-                if step == "workflow":
+                if asked == "workflow":
                     self._starting[request] = (depth + 1, phase)
                 where = self._faults.where(stack, source)
-                return Requested(request, step, payload, phase, source, where, cause)
+                return m.Requested(request, asked, payload, phase, source, where, cause)
             case "threw", [{"error": error}]:
-                return ChildThrew(request, str(self._faults.thrown(error)))
+                return m.ChildThrew(request, str(self._faults.thrown(error)))
             case "cancel", _:
-                return Cancelled(request)
+                return m.Cancelled(request)
             case "print", [text, level]:
-                return Printed(text, level)
+                return m.Printed(text, level)
             case "lost", [what, error, stack]:
                 where = self._faults.where(stack, self._realms[realm][0], error.partition(": ")[2])
-                return Printed(f"{where}  {what} gave null: {error}", "warning")
+                return m.Printed(f"{where}  {what} gave null: {error}", "warning")
             case "phase", [title]:
-                return PhaseSet(title)
+                return m.PhaseSet(title)
             case "verdict", [outcome, reason]:
-                return VerdictSet(outcome, reason)
+                return m.VerdictSet(outcome, reason)
             case "end", [{"error": error}]:
                 raise self._faults.thrown(error)
             case "end", [outcome]:
-                return Returned(outcome.get("value"))
+                return m.Returned(outcome.get("value"))
             case "halted", [why, stack]:
                 raise self._faults.halted(why, stack)
         raise ScriptError("the script changed JavaScript's built-in objects so that the engine cannot work")

@@ -145,9 +145,8 @@ def _read_module(path: Path) -> Module:
     try:
         parse_json(source.text)
     except json.JSONDecodeError as error:
-        raise LoadError(
-            Place(source, len(source.text[: error.pos].encode())), f"invalid JSON: {error.msg}"
-        ) from None
+        offset = len(source.text[: error.pos].encode())
+        raise LoadError(Place(source, offset), f"invalid JSON: {error.msg}") from None
     except ValueError as error:
         raise LoadError(Place(source, 0), f"invalid JSON: {error}") from None
     return Module(source, f"export default JSON.parse({json.dumps(source.text)})".encode())
@@ -163,7 +162,7 @@ def _check_syntax(modules: dict[str, Module]) -> None:
         raise LoadError(Place(modules[main].source, 0), "the code is nested too deeply to parse. Flatten it")
     if place := next(places_in(error.stack, modules), None):
         in_wrapper = int(_FRAME.findall(error.stack)[0][1]) > place.source.text.rstrip().count("\n") + 1
-        raise _syntax_error(place, str(error), in_wrapper)
+        raise _syntax_error(place, str(error), in_wrapper=in_wrapper)
     # A bad regular expression comes with no place.
     for source in (module.source for module in modules.values()):
         for node in walk(source.root):
@@ -183,7 +182,7 @@ def _compile(engine: Engine, modules: Modules, name: str) -> Thrown | None:
     return None
 
 
-def _syntax_error(place: Place, message: str, in_wrapper: bool) -> LoadError:
+def _syntax_error(place: Place, message: str, *, in_wrapper: bool) -> LoadError:
     """Past a stray brace or the file's end, QuickJS complains of the code that wraps the script."""
     source = place.source
     if "redefinition" in message and (twice := declared_twice(source)):
@@ -197,9 +196,9 @@ def _syntax_error(place: Place, message: str, in_wrapper: bool) -> LoadError:
             return LoadError(source.place(node), f"SyntaxError: missing '{node.type}'")
         if node.is_error and misled and not any(part.has_error for part in node.children):
             return LoadError(source.place(node), "SyntaxError: what begins here is malformed or never closed")
-    return LoadError(
-        place, "SyntaxError: unexpected end of the file" if in_wrapper and source.root.has_error else message
-    )
+    if in_wrapper and source.root.has_error:
+        return LoadError(place, "SyntaxError: unexpected end of the file")
+    return LoadError(place, message)
 
 
 def _check_imported_names(modules: dict[str, Module]) -> None:

@@ -1,7 +1,7 @@
 """Sharpens the places that QuickJS reports.
 
-It notes a position only at calls, operators and some statements, and a fault gets the last one before it,
-which may be many lines up. The syntax tree and the message tell the rest.
+It notes a position only at function calls, operators and some statements, and a fault gets the last one
+before it, which may be many lines up. The syntax tree and the message tell the rest.
 """
 
 import re
@@ -27,7 +27,7 @@ _LOOPS = ("while_statement", "do_statement", "for_statement", "for_in_statement"
 
 
 def at_call(place: Place) -> Place:
-    """For a frame that is in a call of the API: the start of that call, and not one of its arguments."""
+    """For a frame that is calling the API: the start of that call expression, not one of its arguments."""
     for node in _within_function(place):
         if node.type == "call_expression" and _API_CALL.fullmatch(text_of(node.children[0])):
             return place.source.place(node)
@@ -74,9 +74,8 @@ def at_syntax_error(place: Place, message: str) -> Place:
     on_line = [node for node in walk(source.root) if node.start_point.row == row and node.parent]
     quoted = re.findall(r"'(.+?)'", message) if "nexpected" in message else []
     suspects = [node for node in on_line if text_of(node) in quoted and not node.child_count]
-    suspects = (
-        suspects if len(suspects) == 1 else [node for node in on_line if node.is_error or node.is_missing]
-    )
+    if len(suspects) != 1:
+        suspects = [node for node in on_line if node.is_error or node.is_missing]
     if node := next(iter(suspects or on_line), None):
         return source.place(node)
     return source.place_at(place.line, 1)

@@ -1,12 +1,10 @@
 """All that the host and a running script say to each other."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from flowrun.core.data import Verdict
-
-if TYPE_CHECKING:
-    from flowrun.script.loader import Workflow
+from flowrun.script.loader import Workflow
 
 
 @dataclass(slots=True)
@@ -16,7 +14,7 @@ class Settlement:
     id: int
     value: Any = None
     error: str | None = None
-    child: "Workflow | None" = None
+    child: Workflow | None = None
 
 
 @dataclass(slots=True)
@@ -55,7 +53,7 @@ class Requested:
     source: str
     """The path of the workflow, the main one or a child, that asks."""
     where: str
-    """`file:line:column` of the call."""
+    """`file:line:column` at which the script asks."""
     cause: int = 0
     """The request whose settlement the script was acting on; 0 at its start."""
 

@@ -61,7 +61,7 @@ class Worker:
         name, modules = workflow
         code, imports = self._prelude[_ENTRY]
         modules = {**modules, **self._prelude, _ENTRY: (code, {**imports, "workflow": name})}
-        runtime = self._realms[realm] = Runtime(self._engine, modules, partial(self._on_call, realm))
+        runtime = self._realms[realm] = Runtime(self._engine, modules, partial(self._on_message, realm))
         self._waiting[realm] = {}
         stack = resource.getrlimit(resource.RLIMIT_STACK)[0] * 3 // 4
         # The watchdog, which no script can catch, mostly comes first. This refuses one huge allocation.
@@ -103,7 +103,7 @@ class Worker:
         del self._waiting[realm][request]
         return realm
 
-    def _on_call(self, realm: int, kind: bytes, arguments: bytes) -> bytes | None:
+    def _on_message(self, realm: int, kind: bytes, arguments: bytes) -> bytes | None:
         """`arguments` is a JSON array, which mostly goes on to the host unparsed."""
         if kind == b"request":
             request = self._last_id = self._last_id + 1
