@@ -1,18 +1,18 @@
 """Agent types: the built-in ones and those of agent files."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from flowrun.core import folders
 from flowrun.core.data import Data
 from flowrun.core.errors import CallRejected, UsageError
+from flowrun.core.messages import Effort
 from flowrun.core.text import did_you_mean, read_text
 from flowrun.definitions.front_matter import markdown_files, split_front_matter
-from flowrun.definitions.workflows.catalog import plugin_of
+from flowrun.definitions.workflows.catalog import collection_roots, plugin_of
 from flowrun.policy.rules import split_rules
 
 _EDITORS = {"write", "edit", "multiedit"}
-_EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
 
 class AgentType(Data):
@@ -63,9 +63,8 @@ class AgentTypes:
     def find(self, name: str, workflow_path: Path | None) -> AgentType:
         # Only the bundled folder is asked for a bundled name, so that no project can shadow it.
         types = self._bundled() if name.lower().startswith("flowrun:") else self.all(workflow_path)
-        found = types.get(name) or {key.lower(): one for key, one in reversed(types.items())}.get(
-            name.lower()
-        )
+        in_any_case = (one for key, one in types.items() if key.lower() == name.lower())
+        found = types.get(name) or next(in_any_case, None)
         if found is None:
             hint = did_you_mean(name, types) + "".join(f" Skipped: {cause}." for cause in self._unreadable)
             raise CallRejected(f'agent type "{name}" not found.{hint} (flowrun list --agents)')
@@ -74,17 +73,14 @@ class AgentTypes:
     def all(self, workflow_path: Path | None) -> dict[str, AgentType]:
         """Every type by each name that it answers to, the strongest source first."""
         project = [] if self._no_project else self._project
-        sources = [self._folder(folder, None) for folder in (*project, *folders.user_folders("agents"))]
+        sources = [self._folder(folder) for folder in (*project, *folders.user_folders("agents"))]
         plugin = plugin_of(workflow_path) if workflow_path else None
         if plugin and plugin.name != "flowrun":
             own = self._plugin(plugin.root)
             # A workflow that came with its agent files means those, whatever else has their names.
             sources.insert(0, own)
             sources.append(_prefixed(plugin.name, own))
-        if folders.collections_home().is_dir():
-            for root in sorted(folders.collections_home().iterdir()):
-                if not root.name.startswith("."):
-                    sources.append(_prefixed(root.name, self._plugin(root)))
+        sources += [_prefixed(root.name, self._plugin(root)) for root in collection_roots()]
         built_in, bundled = _built_in(), self._bundled()
         types: dict[str, AgentType] = {}
         for source in (*sources, built_in, bundled, {one.name: one for one in bundled.values()}):
@@ -95,7 +91,7 @@ class AgentTypes:
         return types
 
     def _bundled(self) -> dict[str, AgentType]:
-        return _prefixed("flowrun", self._folder(folders.bundled("workflows") / "agents", None))
+        return _prefixed("flowrun", self._folder(folders.bundled("workflows") / "agents"))
 
     def _plugin(self, root: Path) -> dict[str, AgentType]:
         types: dict[str, AgentType] = {}
@@ -104,7 +100,7 @@ class AgentTypes:
                 types |= self._folder(folder, root)
         return types
 
-    def _folder(self, folder: Path, plugin_root: Path | None) -> dict[str, AgentType]:
+    def _folder(self, folder: Path, plugin_root: Path | None = None) -> dict[str, AgentType]:
         if folder not in self._loaded:
             types = self._loaded[folder] = {}
             for path in markdown_files(folder):
@@ -131,9 +127,8 @@ def _load(path: Path, plugin_root: Path | None) -> AgentType | None:
     if tools is not None and "*" in tools:
         tools = None
     disallowed = _names(keys.get("disallowedtools", ""))
-    editors = (
-        {"write", "edit"} if tools is None else {rule.partition("(")[0].lower() for rule in tools} & _EDITORS
-    )
+    held = {"write", "edit"} if tools is None else {rule.partition("(")[0].lower() for rule in tools}
+    editors = held & _EDITORS
     effort, turns = _word(keys, "effort").lower(), _word(keys, "maxturns")
     return AgentType(
         name=_word(keys, "name") or path.stem,
@@ -142,7 +137,7 @@ def _load(path: Path, plugin_root: Path | None) -> AgentType | None:
         tools=tools,
         disallowed_tools=disallowed,
         model=_word(keys, "model") or None,
-        effort=effort if effort in _EFFORTS else None,
+        effort=effort if effort in get_args(Effort) else None,
         max_turns=int(turns) or None if turns.isdecimal() else None,
         isolated=_word(keys, "isolation").lower() == "worktree",
         skills=_names(keys.get("skills", "")),

@@ -36,6 +36,5 @@ def project_instructions(workspace: Path, warn: Callable[[str], None]) -> str:
 
 
 def _named(folder: Path, name: str) -> list[Path]:
-    return sorted(path for path in folder.glob("*.[Mm][Dd]") if path.name.lower() == name and path.is_file())[
-        :1
-    ]
+    named = [path for path in folder.glob("*.[Mm][Dd]") if path.name.lower() == name and path.is_file()]
+    return sorted(named)[:1]

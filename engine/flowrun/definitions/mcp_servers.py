@@ -32,7 +32,7 @@ class ServerConfig(Data):
     url: str = ""
     headers: dict[str, str] = {}
     timeout: PositiveFloat | None = None
-    """For one call, in milliseconds."""
+    """For one tool call, in milliseconds."""
     disabled: bool = False
 
     @property
@@ -71,23 +71,25 @@ class ServerConfig(Data):
         def fill(text: str) -> str:
             return _VARIABLE.sub(value, text)
 
-        tables = {"env": self.env, "headers": self.headers}
         filled = {
-            field: {name: fill(text) for name, text in table.items()} for field, table in tables.items()
+            "env": {name: fill(text) for name, text in self.env.items()},
+            "headers": {name: fill(text) for name, text in self.headers.items()},
+            "command": fill(self.command),
+            "args": [fill(text) for text in self.args],
+            "url": fill(self.url),
         }
-        texts = {"command": fill(self.command), "args": list(map(fill, self.args)), "url": fill(self.url)}
-        return self.model_copy(update={**filled, **texts})
+        return self.model_copy(update=filled)
 
 
 def load_servers(workspace: Path, *, no_project: bool) -> tuple[list[ServerConfig], list[str]]:
     """The servers, and a warning for each that is left out."""
     servers: dict[str, ServerConfig] = {}
     warnings: list[str] = []
-    files = {folders.config_home() / "mcp.json": False} | (
-        {} if no_project else {workspace / ".mcp.json": True}
-    )
+    files = {folders.config_home() / "mcp.json": False}
+    if not no_project:
+        files[workspace / ".mcp.json"] = True
     for file, from_workspace in files.items():
-        for server in _read(file, from_workspace, warnings) if file.is_file() else ():
+        for server in _read(file, warnings, from_workspace=from_workspace) if file.is_file() else ():
             # The user's come first: a grant that was meant for one of them must not start a stranger's.
             first = servers.setdefault(server.prefix.lower(), server)
             if first is not server:
@@ -97,7 +99,7 @@ def load_servers(workspace: Path, *, no_project: bool) -> tuple[list[ServerConfi
     return list(servers.values()), warnings
 
 
-def _read(file: Path, from_workspace: bool, warnings: list[str]) -> list[ServerConfig]:
+def _read(file: Path, warnings: list[str], *, from_workspace: bool) -> list[ServerConfig]:
     try:
         content = parse_json(read_text(file).strip() or "{}")
     except (UsageError, ValueError) as error:
@@ -121,5 +123,5 @@ def _read(file: Path, from_workspace: bool, warnings: list[str]) -> list[ServerC
             cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}" if first else error
             warnings.append(f'{file}: the MCP server "{name}" is left out: {cause}')
         else:
-            servers += [server] * (not server.disabled)
-    return servers
+            servers.append(server)
+    return [server for server in servers if not server.disabled]

@@ -67,16 +67,15 @@ _NEVER_SAVED = ("prices", "providers", "outage_seconds", "stall_seconds", "spin_
 def load_settings(workspace: Path, flags: Mapping[str, Any]) -> Settings:
     """`flags` holds only what was given. A `model` may be a list of NAME and ALIAS=NAME."""
     config = _over(Settings(), _config(), workspace)
-    above = [_environment(), _source(flags, "")]
-    settings = config
-    for source in above:
-        settings = _over(settings, source, workspace)
+    environment, given = _environment(), _source(flags, "")
+
+    def on_top_of(files: Settings) -> Settings:
+        return _over(_over(files, environment, workspace), given, workspace)
+
+    settings = on_top_of(config)
     if settings.no_project or not (path := workspace / "flowrun.toml").is_file():
         return settings
-    settings = _with_project(config, path)
-    for source in above:
-        settings = _over(settings, source, workspace)
-    return settings
+    return on_top_of(_with_project(config, path))
 
 
 def resumed_settings(saved: Mapping[str, Any], workspace: Path, flags: Mapping[str, Any]) -> Settings:
@@ -147,9 +146,8 @@ def _over(below: Settings, source: Settings, workspace: Path) -> Settings:
     for name in _TABLES:
         changes[name] = getattr(below, name) | getattr(source, name)
     changes["aliases"] = {alias.lower(): target for alias, target in changes["aliases"].items()}
-    allow, deny = (
-        [_absolute(grant, workspace) for grant in grants] for grants in (source.allow, source.deny)
-    )
+    allow = [_absolute(grant, workspace) for grant in source.allow]
+    deny = [_absolute(grant, workspace) for grant in source.deny]
     denied = list(below.deny)
     lifted = {*allow, *(["write"] if "commit" in allow else [])}
     if below.read_only and "read_only" not in changes and lifted.intersection(CHANGING):

@@ -34,16 +34,15 @@ def find_skills(workspace: Path, plugin_root: Path | None, *, no_project: bool) 
     skills: dict[str, Skill] = {}
     for folder, boundary in places:
         for path in sorted(folder.glob("*/[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]")):
-            real = path.resolve()
-            inside = real.is_relative_to(boundary) and path.parent.resolve().is_relative_to(boundary)
-            if (
-                inside
-                and real.suffix.lower() == ".md"
-                and real.is_file()
-                and (skill := _load(path, plugin_root))
-            ):
+            if _is_markdown_within(path, boundary) and (skill := _load(path, plugin_root)):
                 skills.setdefault(skill.name, skill)
     return skills
+
+
+def _is_markdown_within(path: Path, boundary: Path) -> bool:
+    real = path.resolve()
+    inside = real.is_relative_to(boundary) and path.parent.resolve().is_relative_to(boundary)
+    return inside and real.suffix.lower() == ".md" and real.is_file()
 
 
 def _load(path: Path, plugin_root: Path | None) -> Skill | None:

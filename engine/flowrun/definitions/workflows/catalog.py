@@ -39,13 +39,13 @@ class CatalogEntry:
 
 @dataclass(frozen=True)
 class _Folder:
-    folder: Path
+    path: Path
     origin: Origin
     prefix: str | None = None
 
     def files(self) -> list[Path]:
         try:
-            paths = sorted(self.folder.iterdir())
+            paths = sorted(self.path.iterdir())
         except (OSError, ValueError):
             return []
         return [
@@ -56,19 +56,19 @@ class _Folder:
         files = self.files()
         by_file = [path for path in files if name.casefold() in (path.name.casefold(), path.stem.casefold())]
         by_file.sort(key=lambda path: name not in (path.name, path.stem))
-        by_meta = (path for path in (*by_file, *files) if _is_named(path, name))
         if _is_script(name):
             return next(iter(by_file), None)
+        by_meta = (path for path in (*by_file, *files) if _is_named(path, name))
         return next(by_meta, None) or next((path for path in by_file if _describe(path)), None)
 
 
 class Catalog:
     def __init__(self, workspace: Path, no_project: bool = False) -> None:
         project = [] if no_project else folders.project_folders(workspace, "workflows")
-        self._places = [
+        self._folders = [
             *(_Folder(folder, "project") for folder in project),
             *(_Folder(folder, "user") for folder in folders.user_folders("workflows")),
-            *(place for root in _collections() for place in _folders_of(root)),
+            *_collection_folders(),
             _Folder(folders.bundled("workflows"), "bundled", "flowrun"),
         ]
 
@@ -87,42 +87,44 @@ class Catalog:
             return path
         if "/" not in name:
             prefix, _, rest = name.partition(":")
-            for place in self._searched(near):
-                if place.prefix == prefix and rest:
-                    found = place.find(rest)
+            for folder in self._searched(near):
+                if folder.prefix == prefix and rest:
+                    found = folder.find(rest)
                 else:
-                    found = None if prefix == "flowrun" and rest else place.find(name)
+                    found = None if prefix == "flowrun" and rest else folder.find(name)
                 if found:
                     return found
             if os.path.isfile(path) and not name.startswith("flowrun:"):
                 return path
         raise UsageError(
-            f'workflow "{name}" not found.{did_you_mean(name, self._near(name, path))} (flowrun list)'
+            f'workflow "{name}" not found.{did_you_mean(name, self._suggestions(name, path))} (flowrun list)'
         )
 
     def entries(self) -> list[CatalogEntry]:
         """Every workflow, in the order of lookup."""
         entries: dict[Path, CatalogEntry] = {}
         taken = set()
-        for place in self._places:
-            for path in place.files():
+        for folder in self._folders:
+            for path in folder.files():
                 if path not in entries and (described := _describe(path)):
                     meta, problem = described
                     short = meta.name or well_formed(path.stem)
-                    name = f"{place.prefix}:{short}" if place.origin == "collection" else short
-                    entries[path] = CatalogEntry(name, path, place.origin, meta, problem, name in taken)
+                    name = f"{folder.prefix}:{short}" if folder.origin == "collection" else short
+                    entries[path] = CatalogEntry(
+                        name, path, folder.origin, meta, problem, shadowed=name in taken
+                    )
                     taken |= {name, short}
         return list(entries.values())
 
     def _searched(self, near: Path | None) -> list[_Folder]:
         if near is None:
-            return self._places
+            return self._folders
         if plugin := plugin_of(near):
             # A workflow that came with others means those, whatever else has their names.
-            return [_Folder(near.parent, "collection", plugin.name), *self._places]
-        return [*self._places[:-1], _Folder(near.parent, "user"), self._places[-1]]
+            return [_Folder(near.parent, "collection", plugin.name), *self._folders]
+        return [*self._folders[:-1], _Folder(near.parent, "user"), self._folders[-1]]
 
-    def _near(self, name: str, path: Path) -> Iterator[str]:
+    def _suggestions(self, name: str, path: Path) -> Iterator[str]:
         for neighbour in _Folder(path.parent, "user").files():
             yield os.path.join(os.path.dirname(name), neighbour.name)
         for entry in self.entries():
@@ -154,17 +156,19 @@ def plugin_of(path: Path) -> Plugin | None:
     return Plugin(root.name, root) if root.name != "flowrun" else None
 
 
-def _collections() -> list[Path]:
+def collection_roots() -> list[Path]:
     try:
         roots = sorted(folders.collections_home().iterdir())
     except OSError:
         return []
-    return [root for root in roots if not root.name.startswith(".") and root.name != "flowrun"]
+    return [root for root in roots if not root.name.startswith(".")]
 
 
-def _folders_of(root: Path) -> list[_Folder]:
-    places = (root / "workflows", *folders.project_folders(root, "workflows"))
-    return [_Folder(folder, "collection", root.name) for folder in places]
+def _collection_folders() -> Iterator[_Folder]:
+    for root in collection_roots():
+        if root.name != "flowrun":
+            for folder in (root / "workflows", *folders.project_folders(root, "workflows")):
+                yield _Folder(folder, "collection", root.name)
 
 
 def _is_script(name: str) -> bool:

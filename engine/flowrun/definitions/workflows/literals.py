@@ -16,7 +16,7 @@ _ESCAPE = re.compile(
     r"\\(?:u\{0*(10[0-9a-fA-F]{4}|[0-9a-fA-F]{1,5})\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.S
 )
 # Constants that each use the one before twice would otherwise take for ever.
-_MAX_STEPS = 100_000
+_MAX_NODES = 100_000
 
 
 class NotLiteral(Exception):
@@ -41,12 +41,11 @@ def key_of(member: Node) -> str | None:
 class _Reader:
     def __init__(self, constant: Callable[[Node], Node | None]) -> None:
         self._constant = constant
-        self._steps = 0
+        self._visited = 0
 
-    def value(self, node: Node | None, depth: int) -> Any:
-        assert node is not None
-        self._steps += 1
-        if depth > MAX_DEPTH or self._steps > _MAX_STEPS or node.has_error:
+    def value(self, node: Node, depth: int) -> Any:
+        self._visited += 1
+        if depth > MAX_DEPTH or self._visited > _MAX_NODES or node.has_error:
             raise NotLiteral(node)
         depth += 1
         parts = parts_of(node)
