@@ -183,7 +183,7 @@ def test_wrong_usage_raises(flow, wrong):
 
 
 def test_the_docs_list_exactly_what_is_exported():
-    page = (ROOT / "docs/reference/python.md").read_text()
+    page = (ROOT / "docs/reference/running/python.md").read_text()
     table = page.partition("## Names")[2]
     listed = {
         name

@@ -23,7 +23,7 @@ def reports(out):
 
 
 def test_the_example_in_the_manual_passes_with_no_key_and_leaves_nothing(flow, monkeypatch, tmp_path):
-    manual = (ROOT / "docs/reference/testing.md").read_text()
+    manual = (ROOT / "docs/reference/writing/testing.md").read_text()
     for text, name in re.findall(r"```(?:js|yaml)\n((?://|#) (\S+)\n.*?)```", manual, re.DOTALL):
         flow.write(name, text)
     (temp := tmp_path / "temp").mkdir()

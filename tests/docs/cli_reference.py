@@ -1,11 +1,11 @@
-"""Writes docs/reference/cli.md from the commands' own help."""
+"""Writes docs/reference/running/cli.md from the commands' own help."""
 
 import click
 
 from flowrun.cli.main import COMMANDS, cli
 from tests.harness import ROOT
 
-PAGE = ROOT / "docs/reference/cli.md"
+PAGE = ROOT / "docs/reference/running/cli.md"
 HEAD = """# Command reference
 
 To look up a command's options, find it below or ask the command itself:

@@ -16,8 +16,8 @@ from tests.doubles.messages_api import result, text, tool
 from tests.harness import ROOT
 
 DOCS = ROOT / "docs"
-# What is in docs/examples is material for workflows to judge, not pages.
-PAGES = [ROOT / "README.md", *sorted(set(DOCS.rglob("*.md")) - set(DOCS.glob("examples/**/*.md")))]
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+MANUAL = sorted([*DOCS.glob("guide/*.md"), *DOCS.glob("reference/**/*.md")])
 
 
 def path_of(page):
@@ -30,7 +30,7 @@ def blocks(page, language):
 
 def examples(language):
     # The tutorial's blocks build on each other, and have a test of their own.
-    pages = [page for page in PAGES if page.name != "tutorial.md"]
+    pages = [page for page in PAGES + MANUAL if page.name != "tutorial.md"]
     found = {
         f"{path_of(page)}-{n}": block for page in pages for n, block in enumerate(blocks(page, language), 1)
     }
@@ -112,7 +112,7 @@ def test_the_ci_job_gates_a_pull_request(flow):
 def test_the_sandbox_example_removes_nothing(flow):
     kept = flow.write("src/app.py", "pass\n")
     flow.write("README.md", "An app.\n")
-    out = flow.run(blocks(DOCS / "reference/sandbox.md", "js")[0])
+    out = flow.run(blocks(DOCS / "reference/agents/sandbox.md", "js")[0])
     assert (out.code, out.result, kept.exists()) == (0, "README.md\n", True)
 
 
@@ -149,7 +149,7 @@ def test_a_command_has_only_real_options(example):
         assert context.command.make_parser(context).parse_args(rest)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=path_of)
+@pytest.mark.parametrize("page", PAGES + MANUAL, ids=path_of)
 def test_every_link_leads_somewhere(page):
     prose = re.sub(r"^```.*?^```|`[^`\n]*`", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
     for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose):
@@ -162,4 +162,8 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_readme_links_every_page():
-    assert [page.name for page in PAGES[1:] if f"({path_of(page)})" not in PAGES[0].read_text()] == []
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+
+
+def test_the_readme_links_the_guide_and_the_reference():
+    assert [page.name for page in MANUAL if f"({path_of(page)})" not in PAGES[0].read_text()] == []

@@ -177,7 +177,7 @@ def test_a_worktree_has_methods_and_passes_as_an_option(flow):
 
 
 def test_the_manuals_example_checks_clean_and_runs(flow):
-    page = (ROOT / "docs/reference/scripts.md").read_text()
+    page = (ROOT / "docs/reference/writing/scripts.md").read_text()
     flow.write("find-bugs.js", page.partition("```js\n")[2].partition("```")[0])
     flow.api.reply = lambda request: result({"bugs": ["one"]}) if "List" in request.prompt else text("real")
     assert "find-bugs.js: ok" in flow.cli("check", "find-bugs.js").stdout

@@ -45,7 +45,7 @@ print(orders.page(db, 1), orders.by_customer(db, "x' OR 'a'='a"))"""
 
 
 def test_the_manuals_scripts_run(flow):
-    page = ROOT / "docs/reference/library.md"
+    page = ROOT / "docs/reference/writing/library.md"
     finder, invoice = re.findall(r"```js\n(.*?)```", page.read_text(), re.DOTALL)
     assert flow.run(finder, "--dry-run").result["findings"]
     assert flow.run(invoice, "-C", EXAMPLES / "invoice").result["reason"] in invoice
@@ -63,7 +63,7 @@ def test_the_commands_for_the_examples_run(flow, monkeypatch):
 
 
 def test_the_manual_has_a_command_that_runs_for_every_workflow(flow):
-    page = ROOT / "docs/reference/workflows.md"
+    page = ROOT / "docs/reference/running/workflows.md"
     flow.write("claims.md", re.search(r"```markdown\n(.*?)```", page.read_text(), re.DOTALL)[1])
     for name in ("post.md", "src/a.py", "worker.py", "check.py"):
         flow.write(name, "Some text.\n")

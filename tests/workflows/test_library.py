@@ -44,7 +44,7 @@ def test_vote_rules_decide_only_what_abstentions_could_not_change(flow):
 
 
 def test_the_exports_are_those_that_the_manual_describes(flow):
-    page = ROOT / "docs/reference/library.md"
+    page = ROOT / "docs/reference/writing/library.md"
     described = re.findall(r"^\| `(\w+)[`(]", page.read_text(), re.MULTILINE)
     assert set(evaluate(flow, "return Object.keys(lib)")) <= set(described)
 

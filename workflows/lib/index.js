@@ -1,4 +1,4 @@
-// What `import { ... } from 'flowrun'` gives. docs/reference/library.md describes each name.
+// What `import { ... } from 'flowrun'` gives. docs/reference/writing/library.md describes each name.
 export { attempt, retry, untilClean } from './attempts.js'
 export { check, compare, recompute } from './checks.js'
 export { debate } from './debate.js'
