@@ -291,7 +291,7 @@ class ToolFinished(CallEvent):
 
 
 class ResultRefused(CallEvent):
-    """An attempt at the structured result that did not pass."""
+    """A try at the structured result that did not pass."""
 
     type = "result_refused"
     bulk = frozenset({"value"})

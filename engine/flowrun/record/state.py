@@ -14,6 +14,8 @@ _NO_USAGE = Usage.model_construct()
 
 @dataclass(slots=True)
 class CallState:
+    """The fields from `key` to `why_live` start as those of its CallIssued event."""
+
     id: int
     key: str
     kind: str
@@ -94,10 +96,15 @@ class RunState:
 
     def apply(self, event: e.Event) -> None:
         self.seq, self.updated_at = event.seq, event.at
-        if isinstance(event, e.CallEvent):
-            self._apply_to_call(event)
-            return
         match event:
+            case e.CallIssued():
+                facts = event.model_dump(exclude={"call", "at", "seq", *event.bulk})
+                self.calls[event.call] = CallState(
+                    id=event.call, issued_at=event.at, issued_seq=event.seq, taken_seq=event.seq, **facts
+                )
+                self._take_up(self.calls[event.call])
+            case e.CallEvent():
+                self._apply_to_call(event)
             case e.AttemptStarted():
                 self.stop("running")
                 self.attempts.append(event)
@@ -125,41 +132,24 @@ class RunState:
                 call.status = "abandoned" if status in ENDED else "interrupted"
                 call.throttled = False
 
+    def _take_up(self, call: CallState) -> None:
+        self.current.append(call)
+        self._meet_phase(call.phase)
+
     def _meet_phase(self, title: str | None) -> None:
         if title is not None and title not in self.phases:
             self.phases.append(title)
 
     def _apply_to_call(self, event: e.CallEvent) -> None:
-        if isinstance(event, e.CallIssued):
-            self.calls[event.call] = CallState(
-                id=event.call,
-                key=event.key,
-                kind=event.kind,
-                label=event.label,
-                phase=event.phase,
-                where=event.where,
-                cause=event.cause,
-                tree=event.tree,
-                model=event.model,
-                model_name=event.model_name,
-                why_live=event.why_live,
-                issued_at=event.at,
-                issued_seq=event.seq,
-                taken_seq=event.seq,
-            )
         call = self.calls[event.call]
         match event:
-            case e.CallIssued():
-                self.current.append(call)
-                self._meet_phase(call.phase)
             case e.CallReissued():
                 call.label, call.phase, call.replayed = event.label, event.phase, event.replayed
                 call.cause, call.taken_seq = event.cause, event.seq
                 call.why_live = None if event.replayed else "it was unfinished"
                 if not event.replayed:
                     call.status = "queued"
-                self.current.append(call)
-                self._meet_phase(call.phase)
+                self._take_up(call)
             case e.CallStarted():
                 if not call.started_seq:
                     call.started_at, call.started_seq = event.at, event.seq

@@ -72,25 +72,24 @@ class Record:
 
     def events(self, *, after: int = 0, full: bool = False) -> Iterator[Event]:
         """Events in order. Without `full`, their bulk fields are left at their defaults."""
-        return self._select("seq > ? ORDER BY seq", (after,), full)
+        return self._select("seq > ? ORDER BY seq", (after,), full=full)
 
     def call_events(self, call: int) -> list[Event]:
-        return list(self._select("call = ? ORDER BY seq", (call,), True))
+        return list(self._select("call = ? ORDER BY seq", (call,), full=True))
 
     def all(self, kind: type[E], *, after: int = 0, full: bool = True) -> Iterator[E]:
-        return self._select("type = ? AND seq > ? ORDER BY seq", (kind.type, after), full)
+        return self._select("type = ? AND seq > ? ORDER BY seq", (kind.type, after), full=full)
 
     def last(self, kind: type[E], *, full: bool = True) -> E | None:
-        found: list[E] = list(self._select("type = ? ORDER BY seq DESC LIMIT 1", (kind.type,), full))
-        return found[0] if found else None
+        return next(self._select("type = ? ORDER BY seq DESC LIMIT 1", (kind.type,), full=full), None)
 
     def get(self, kind: type[E], seq: int, *, full: bool = True) -> E:
-        found: list[E] = list(self._select("seq = ? AND type = ?", (seq, kind.type), full))
+        found: list[E] = list(self._select("seq = ? AND type = ?", (seq, kind.type), full=full))
         if not found:
             raise self._unreadable(f"event {seq} is missing")
         return found[0]
 
-    def _select(self, where: str, values: tuple[int | str, ...], full: bool) -> Iterator[Any]:
+    def _select(self, where: str, values: tuple[int | str, ...], *, full: bool) -> Iterator[Any]:
         query = f"SELECT type, data, {'bulk' if full else 'NULL'} FROM events WHERE {where}"
         try:
             for kind, data, bulk in self._db.execute(query, values):
