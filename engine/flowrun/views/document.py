@@ -13,17 +13,18 @@ from flowrun.views.summary import resume_command
 from flowrun.views.terminal import json_text
 
 
+def _fields(source: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in names}
+
+
 def run_facts(state: RunState) -> dict[str, Any]:
     created, ended, verdict = state.created, state.ended, state.verdict
     return {
-        "id": created.id,
-        "name": created.name,
-        "workflow": created.workflow,
-        "workspace": created.workspace,
+        **_fields(created, "id", "name", "workflow", "workspace"),
         "status": state.status,
         "simulated": created.simulated,
         "exit_code": ended.exit_code if ended else None,
-        "verdict": {"outcome": verdict.outcome, "reason": verdict.reason} if verdict else None,
+        "verdict": _fields(verdict, "outcome", "reason") if verdict else None,
         "error": ended.error if ended else None,
         "resume": resume_command(state),
         "attempts": len(state.attempts),
@@ -32,25 +33,14 @@ def run_facts(state: RunState) -> dict[str, Any]:
         "seconds": round(run_seconds(state), 3),
         "usage": dict(vars(state.usage)),
         "cost": state.cost,
-        "worktrees": [
-            {"id": tree.id, "path": tree.path, "branch": tree.branch} for tree in state.worktrees.values()
-        ],
+        "worktrees": [_fields(tree, "id", "path", "branch") for tree in state.worktrees.values()],
     }
 
 
 def call_facts(call: CallState) -> dict[str, Any]:
     return {
-        "id": call.id,
-        "kind": call.kind,
-        "label": call.label,
-        "phase": call.phase,
-        "where": call.where,
-        "status": call.status,
-        "model": call.model,
-        "error": call.error,
-        "replayed": call.replayed,
-        "why_live": call.why_live,
-        "turns": call.turns,
+        **_fields(call, "id", "kind", "label", "phase", "where", "status", "model", "error"),
+        **_fields(call, "replayed", "why_live", "turns"),
         "usage": dict(vars(call.usage)),
         "cost": call.cost,
         "issued_at": timestamp(call.issued_at),
@@ -58,7 +48,7 @@ def call_facts(call: CallState) -> dict[str, Any]:
         "ended_at": timestamp(call.ended_at),
         "seconds": call_seconds(call),
         "grants": list(call.grants),
-        "refusals": [{"cause": refusal.cause, "grant": refusal.grant} for refusal in call.refusals],
+        "refusals": [_fields(refusal, "cause", "grant") for refusal in call.refusals],
         "discarded_writes": call.discarded,
         "sandbox": call.sandbox,
     }
@@ -108,9 +98,7 @@ class RunDocument:
             "options": issued.options,
             "result": finished.result if finished else None,
             "repairs": finished.repairs if finished else [],
-            "rejected_attempts": [
-                {"cause": one.cause, "problems": one.problems, "value": one.value} for one in refused
-            ],
+            "rejected_attempts": [_fields(one, "cause", "problems", "value") for one in refused],
         }
 
     def call_in_full(self, call: CallState) -> dict[str, Any]:
