@@ -64,3 +64,9 @@ def call_seconds(call: CallState) -> float | None:
     if call.ended_at is None:
         return None
     return round(max(0.0, call.ended_at - (call.started_at or call.issued_at)), 3)
+
+
+def call_time(call: CallState) -> str:
+    """Empty until it has ended."""
+    seconds = call_seconds(call)
+    return "" if seconds is None else duration(seconds)

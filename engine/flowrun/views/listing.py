@@ -10,11 +10,10 @@ from flowrun.views.document import RunDocument
 from flowrun.views.progress import log_line
 from flowrun.views.result import SIMULATED, readable, result_lines
 from flowrun.views.summary import detail_lines, resume_lines, status_line
-from flowrun.views.terminal import Line, cells, fit, json_text, line, mark
+from flowrun.views.terminal import Line, cells, fact, fit, json_text, line, mark
 
 # Up to this many calls, each is shown with the start of its result.
 _CALLS_WITH_RESULTS = 200
-_SPEAKERS = {"text": "agent", "thinking": "thinking", "engine": "engine", "retry": "retry"}
 
 
 def run_lines(document: RunDocument, width: int) -> Iterator[Line]:
@@ -28,7 +27,7 @@ def run_lines(document: RunDocument, width: int) -> Iterator[Line]:
         if calls:
             yield from (line(), line((title, "bold"), "  ", (tally.call_counts(calls), "dim")))
         for call in calls:
-            yield from _call_row(document, call, max(10, min(longest, width - 46)), width)
+            yield from _call_row(document, call, label_width=max(10, min(longest, width - 46)), width=width)
     if document.result is not None:
         yield line()
         yield from result_lines(document.result, simulated=state.created.simulated)
@@ -37,11 +36,10 @@ def run_lines(document: RunDocument, width: int) -> Iterator[Line]:
     yield from resume_lines(state)
 
 
-def _call_row(document: RunDocument, call: CallState, label_width: int, width: int) -> Iterator[Line]:
+def _call_row(document: RunDocument, call: CallState, *, label_width: int, width: int) -> Iterator[Line]:
     state = document.state
-    seconds = figures.call_seconds(call)
     cost = "simulated" if state.created.simulated else figures.money(call.cost) if call.model else ""
-    took = "replayed" if call.replayed else call.status if seconds is None else figures.duration(seconds)
+    took = "replayed" if call.replayed else figures.call_time(call) or call.status
     number = f"{call.id:>{len(str(len(state.calls)))}} "
     facts = f"  {fit(call.model or call.kind, 18)} {took:>8} {cost:>9}"
     yield line((number, "dim"), mark(call.status), " ", fit(call.label, label_width), (facts, "dim"))
@@ -69,7 +67,7 @@ def call_lines(document: RunDocument, call: CallState) -> Iterator[Line]:
         "Where": call.where,
         "Model" if call.model else "Step": call.model or call.kind,
         "Spent": used if call.model and not full["simulated"] else None,
-        "Time": None if full["seconds"] is None else figures.duration(full["seconds"]),
+        "Time": figures.call_time(call),
         "Tools": ", ".join(tool["name"] for tool in full["tools"]),
         "Grants": ", ".join(call.grants) or "none",
         "Sandbox": call.sandbox,
@@ -77,7 +75,7 @@ def call_lines(document: RunDocument, call: CallState) -> Iterator[Line]:
         "Repairs": "; ".join(full["repairs"]),
         "Refused": "\n".join(refusal.cause for refusal in call.refusals),
     }
-    yield from (line((f"  {name:9}", "dim"), text, wrap=True) for name, text in facts.items() if text)
+    yield from (fact(name, text) for name, text in facts.items() if text)
     yield from (*_heading("Prompt"), line("  ", full["prompt"]))
     if full["transcript"]:
         yield from _heading("Transcript")
@@ -94,10 +92,8 @@ def _heading(title: str) -> tuple[Line, Line]:
 
 def _transcript_line(entry: dict[str, Any]) -> Line:
     if entry["type"] == "tool_use":
-        return line((f"  {'tool':9}", "dim"), (f"{entry['name']} {json_text(entry['input'])}", "cyan"))
+        return fact("tool", (f"{entry['name']} {json_text(entry['input'])}", "cyan"), wrap=False)
     if entry["type"] == "tool_result":
         speaker = "error" if entry["is_error"] else "gave"
-        return line(
-            (f"  {speaker:9}", "dim"), (entry["text"].rstrip(), "red" if entry["is_error"] else "dim")
-        )
-    return line((f"  {_SPEAKERS[entry['type']]:9}", "dim"), entry["text"], wrap=True)
+        return fact(speaker, (entry["text"].rstrip(), "red" if entry["is_error"] else "dim"), wrap=False)
+    return fact("agent" if entry["type"] == "text" else entry["type"], entry["text"])

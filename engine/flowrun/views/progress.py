@@ -96,9 +96,7 @@ class Progress:
         elif state.created.simulated:
             outcome = "(simulated)"
         elif call.kind == "agent":
-            outcome = (
-                f"({figures.duration(figures.call_seconds(call) or 0)}, cost {figures.money(call.cost)})"
-            )
+            outcome = f"({figures.call_time(call)}, cost {figures.money(call.cost)})"
         else:
             outcome = ""
         position = "" if self._live else f"[{self._finished}/{len(state.current)}] "

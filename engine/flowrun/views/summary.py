@@ -6,7 +6,7 @@ from flowrun.core.text import count, shorten
 from flowrun.record.state import ENDED, RunState
 from flowrun.views import figures, tally
 from flowrun.views.plan import plan_lines
-from flowrun.views.terminal import Line, line, mark
+from flowrun.views.terminal import Line, fact, line, mark
 
 _CAUSES_SHOWN = 10
 
@@ -23,7 +23,7 @@ def summary_lines(state: RunState) -> Iterator[Line]:
     yield from detail_lines(state)
     run = state.created.id
     looks = [f"flowrun show {run}", f"flowrun report {run} --open"] if state.status in ENDED else []
-    yield _fact("Next", "\n".join(filter(None, [*looks, resume_command(state)])), wrap=False)
+    yield fact("Next", "\n".join(filter(None, [*looks, resume_command(state)])), wrap=False)
 
 
 def trouble_lines(state: RunState) -> Iterator[Line]:
@@ -43,10 +43,10 @@ def status_line(state: RunState) -> Line:
 
 def detail_lines(state: RunState) -> Iterator[Line]:
     if verdict := state.verdict:
-        yield _fact("Verdict", verdict.outcome + (f". {verdict.reason}" if verdict.reason else ""))
-    yield _fact("Calls", tally.call_counts(state.current))
-    yield _fact("Spent", spending(state))
-    yield from (_fact(*note) for note in notes(state))
+        yield fact("Verdict", verdict.outcome + (f". {verdict.reason}" if verdict.reason else ""))
+    yield fact("Calls", tally.call_counts(state.current))
+    yield fact("Spent", spending(state))
+    yield from (fact(*note) for note in notes(state))
     yield from _causes(state, "refusal", tally.refusals(state))
     yield from _causes(state, "failed call", tally.failures(state))
     yield from _error(state)
@@ -85,11 +85,7 @@ def resume_command(state: RunState) -> str | None:
 
 def resume_lines(state: RunState) -> Iterator[Line]:
     if command := resume_command(state):
-        yield _fact("Next", command, wrap=False)
-
-
-def _fact(name: str, text: str, *, wrap: bool = True) -> Line:
-    return line((f"  {name:9}", "dim"), text, wrap=wrap)
+        yield fact("Next", command, wrap=False)
 
 
 def _error(state: RunState) -> Iterator[Line]:

@@ -45,6 +45,11 @@ def line(*parts: str | Span, wrap: bool = False) -> Line:
     return Line(tuple((part, "") if isinstance(part, str) else part for part in parts) or (("", ""),), wrap)
 
 
+def fact(name: str, text: str | Span, *, wrap: bool = True) -> Line:
+    """A row of two columns: a short name, and what there is to say under it."""
+    return line((f"  {name:9}", "dim"), text, wrap=wrap)
+
+
 def mark(status: str) -> Span:
     """The sign and colour of a status or an outcome."""
     return _MARKS.get(status, ("!", "yellow"))

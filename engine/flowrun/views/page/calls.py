@@ -74,7 +74,7 @@ class PageCalls:
             if call.started_at or call.ended_at
             else None,
             "end": self._clock(call.ended_at or last_heard),
-            "time": "" if full["seconds"] is None else figures.duration(full["seconds"]),
+            "time": figures.call_time(call),
             "price": figures.money(call.cost) if paid else "",
             "facts": [pair for pair in facts.items() if pair[1]],
             "policy": [pair for pair in policy.items() if pair[1]],
