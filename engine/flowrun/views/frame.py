@@ -28,7 +28,7 @@ def frame_lines(state: RunState, width: int, height: int) -> Iterator[Line]:
     )
     title_width = min(max(map(cells, phases), default=0), width // 4)
     for title, members in phases.items():
-        yield _phase(title, members, title_width, width)
+        yield _phase(title, members, title_width=title_width, width=width)
     yield from _running(running, min(_MOST_CALLS, max(1, room - len(phases))), width)
     yield line()
     yield line(*_counts(calls, running))
@@ -50,7 +50,7 @@ def _phases_to_show(phases: dict[str, list[CallState]], most: int) -> dict[str, 
     return {titles[index]: phases[titles[index]] for index in sorted(chosen)}
 
 
-def _phase(title: str, calls: list[CallState], title_width: int, width: int) -> Line:
+def _phase(title: str, calls: list[CallState], *, title_width: int, width: int) -> Line:
     statuses = Counter(call.status for call in calls)
     left, failed = statuses["queued"] + statuses["running"], statuses["failed"]
     size = max(5, min(40, width - title_width - 28))

@@ -25,7 +25,7 @@ class LiveView:
         self._console = Console(
             file=sys.stderr, force_terminal=True, color_system="standard" if self._out.has_colour else None
         )
-        self._state: RunState | None = None
+        self.state: RunState | None = None
         self._live: Live | None = None
         self._said: deque[Line] = deque()
         self._pauses = 0
@@ -33,9 +33,6 @@ class LiveView:
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep_drawing, name="flowrun-live", daemon=True)
         self._thread.start()
-
-    def follow(self, state: RunState) -> None:
-        self._state = state
 
     def say(self, lines: Iterable[Line]) -> None:
         self._said.extend(lines)
@@ -61,8 +58,8 @@ class LiveView:
         while not self._closing.wait(_SECONDS_PER_FRAME):
             # A terminal that has hung up must not end the run.
             with self._drawing, suppress(OSError):
-                if self._state and not self._pauses:
-                    self._draw(self._state)
+                if self.state and not self._pauses:
+                    self._draw(self.state)
 
     def _draw(self, state: RunState) -> None:
         self._console.size = self._out.size

@@ -43,7 +43,7 @@ def plan(state: RunState) -> list[Group]:
     saved = state.attempts[-1].settings.get("prices", {}) if state.attempts else {}
     prices = {name: Price.model_validate(price) for name, price in saved.items()}
     return [
-        Group(phase, model, ", ".join(grants) or "none", len(calls), _cost_range(model, calls, prices))
+        Group(phase, model, ", ".join(grants) or "none", len(calls), _estimate(model, calls, prices))
         for phase, members in tally.by_phase(state, tally.agents(state.current)).items()
         for (model, grants), calls in tally.grouped(
             members, lambda call: (call.model or "", call.grants)
@@ -74,28 +74,26 @@ def plan_lines(state: RunState) -> Iterator[Line]:
         model_width = max(5, *(cells(group.model) for group in groups))
         yield line((f"  {'PHASE':{phase_width}}  {'MODEL':{model_width}}  AGENTS  GRANTS", "dim"))
         for group in groups:
-            columns = (
-                f"  {fit(group.phase, phase_width)}  {fit(group.model, model_width)}  {group.agents:>6,}  "
-            )
-            yield line(columns, group.grants, wrap=True)
+            phase, model = fit(group.phase, phase_width), fit(group.model, model_width)
+            yield line(f"  {phase}  {model}  {group.agents:>6,}  ", group.grants, wrap=True)
         yield line("  ", f"Rough cost of a real run: {total_range(groups)}", wrap=True)
         yield line("  ", (f"Assumptions. {ASSUMPTIONS}", "dim"), wrap=True)
     yield line()
 
 
-def _cost_range(model: str, calls: list[CallState], prices: dict[str, Price]) -> tuple[float, float] | None:
+def _estimate(model: str, calls: list[CallState], prices: dict[str, Price]) -> tuple[float, float] | None:
     # Priced for the average agent, since a long prompt can have a price of its own.
     turns = max(len(calls), sum(call.turns for call in calls))
     prompt = sum(call.usage.prompt_tokens for call in calls) // turns
     answer = sum(call.usage.output_tokens for call in calls) // turns
-    step = _READ_PER_TURN + _WRITTEN_PER_TURN
+    growth = _READ_PER_TURN + _WRITTEN_PER_TURN
     requests = [
         Usage(input_tokens=prompt, output_tokens=answer),
         Usage(cache_write_tokens=prompt, output_tokens=answer + _WRITTEN_PER_TURN),
         *(
             Usage(
-                cache_read_tokens=prompt + step * turn,
-                cache_write_tokens=step,
+                cache_read_tokens=prompt + growth * turn,
+                cache_write_tokens=growth,
                 output_tokens=_WRITTEN_PER_TURN,
             )
             for turn in range(_TURNS - 1)

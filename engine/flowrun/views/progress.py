@@ -1,7 +1,7 @@
 """What `run` and `resume` show on standard error."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Literal, Self
 
 from flowrun.core.text import shorten
@@ -22,7 +22,7 @@ _SECONDS_BETWEEN_LINES = 5
 
 
 class Progress:
-    """The recorder's listener. Use it as a context manager, and call `summary` after that has ended."""
+    """The recorder's listener. Use it as a context manager, and ask for the `summary` after that has ended."""
 
     def __init__(self, mode: Literal["auto", "quiet", "jsonl"]) -> None:
         self._mode = mode
@@ -50,11 +50,9 @@ class Progress:
         elif self._mode == "jsonl" and (public := public_event(event, state)):
             stderr().json([json_text(public)])
 
-    @contextmanager
-    def paused(self) -> Iterator[None]:
+    def paused(self) -> AbstractContextManager[None]:
         """Clears the live view, so that a question can be asked."""
-        with self._live.paused() if self._live else nullcontext():
-            yield
+        return self._live.paused() if self._live else nullcontext()
 
     def summary(self, state: RunState) -> None:
         if self._mode == "auto":
@@ -81,7 +79,7 @@ class Progress:
             self._finished = self._failed = 0
             self._say(opening_lines(state))
             if self._live:
-                self._live.follow(state)
+                self._live.state = state
 
     def _call_finished(self, call: CallState, at: float, state: RunState) -> None:
         self._finished += 1

@@ -1,6 +1,6 @@
 """A summary's Markdown, cut down to what cannot act: no HTML, link or image survives as one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -45,7 +45,7 @@ def _build(tokens: list["Token"], open_nodes: list[Node]) -> None:
             siblings.append(Node("code" if token.type == "code_inline" else "text", token.content))
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Writer:
     """Writes nodes out again, as Markdown or as plain text, by how it spells each kind of text."""
 
@@ -93,7 +93,7 @@ class Writer:
         return marks + "".join(map(self._inline, node.children)) + marks
 
 
-def table(head: list[str], rows: list[list[str]]) -> str:
+def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
 
 

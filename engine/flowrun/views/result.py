@@ -42,15 +42,14 @@ def _verdicts(verdicts: Verdicts) -> Iterator[Line]:
                 yield from _finding(finding, marks)
             yield line()
     yield from _rest(verdicts.rest, "")
-    # Last, where the eye lands when the findings have scrolled by.
+    # Last, so that it is still in sight when the findings have scrolled by.
     yield line(plain(verdicts.summary) or verdicts.tally, wrap=True)
 
 
 def _finding(finding: Finding, marks: dict[str, Span]) -> Iterator[Line]:
     severity = f"[{finding.severity}] " if finding.severity else ""
-    yield line(
-        marks.get(finding.outcome, mark(finding.outcome)), " ", (severity + finding.title, "bold"), wrap=True
-    )
+    sign = marks.get(finding.outcome, mark(finding.outcome))
+    yield line(sign, " ", (severity + finding.title, "bold"), wrap=True)
     if finding.place:
         yield line("  ", (finding.place, "cyan"))
     if finding.reason:

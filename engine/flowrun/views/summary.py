@@ -1,9 +1,10 @@
 """What a person needs to know when a run stops."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from flowrun.core.text import count, shorten
-from flowrun.record.state import ENDED, RunState
+from flowrun.record.state import ENDED, CallState, RunState
 from flowrun.views import figures, tally
 from flowrun.views.plan import plan_lines
 from flowrun.views.terminal import Line, fact, line, mark
@@ -57,16 +58,23 @@ def detail_lines(state: RunState) -> Iterator[Line]:
 def notes(state: RunState) -> Iterator[tuple[str, str]]:
     """What only some runs have to tell, each under a short name."""
     if state.unpriced and not state.created.simulated:
-        yield (
-            "Prices",
-            f"none for {', '.join(sorted(state.unpriced))}; add them to config.toml under [prices]",
-        )
-    if note := tally.replay_note(state):
-        yield "Resume", note
-    if note := tally.discard_note(state):
-        yield "Sandbox", note
+        models = ", ".join(sorted(state.unpriced))
+        yield "Prices", f"none for {models}; add them to config.toml under [prices]"
+    if len(state.attempts) > 1:
+        yield "Resume", _replay_note(state.current)
+    if discarded := [call.discarded for call in state.current if call.discarded]:
+        files, calls = count(sum(discarded), "file"), count(len(discarded), "call")
+        yield "Sandbox", f"writes to {files} in the throwaway layer of {calls} were discarded"
     for tree in state.worktrees.values():
         yield "Worktree", f"kept{f' on branch {tree.branch}' if tree.branch else ''} at {tree.path}"
+
+
+def _replay_note(calls: list[CallState]) -> str:
+    """How much of a resume the record served, and why not the rest."""
+    reasons = Counter(call.why_live or "it is new" for call in calls if not call.replayed)
+    note = f"{count(len(calls) - reasons.total(), 'call')} replayed, {reasons.total():,} live"
+    why = "; ".join(f"{number:,} because {reason}" for reason, number in reasons.most_common())
+    return f"{note}: {why}" if why else note
 
 
 def spending(state: RunState) -> str:

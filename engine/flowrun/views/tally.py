@@ -53,8 +53,7 @@ def total_cost(calls: Sequence[CallState]) -> float | None:
 
 
 def failures(state: RunState) -> list[Cause]:
-    groups = grouped(state.failures, lambda call: call.error or "")
-    return _commonest_first(groups)
+    return _commonest_first(grouped(state.failures, lambda call: call.error or ""))
 
 
 def refusals(state: RunState) -> list[Cause]:
@@ -76,21 +75,3 @@ def call_counts(calls: Sequence[CallState]) -> str:
     others = Counter(call.status for call in calls if call.status != "completed")
     detail = ", ".join(f"{number:,} {status}" for status, number in others.items())
     return count(agent_count, "agent") + steps + (f" ({detail})" if detail else "")
-
-
-def replay_note(state: RunState) -> str | None:
-    """How much of a resume the record served, and why not the rest."""
-    if len(state.attempts) < 2:
-        return None
-    reasons = Counter(call.why_live or "it is new" for call in state.current if not call.replayed)
-    note = f"{count(len(state.current) - reasons.total(), 'call')} replayed, {reasons.total():,} live"
-    why = "; ".join(f"{number:,} because {reason}" for reason, number in reasons.most_common())
-    return f"{note}: {why}" if why else note
-
-
-def discard_note(state: RunState) -> str | None:
-    writers = [call for call in state.current if call.discarded]
-    if not writers:
-        return None
-    files = count(sum(call.discarded for call in writers), "file")
-    return f"writes to {files} in the throwaway layer of {count(len(writers), 'call')} were discarded"

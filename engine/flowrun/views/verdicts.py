@@ -3,9 +3,11 @@
 import json
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
-OUTCOMES = ("confirmed", "rejected", "unverified")
+from flowrun.core.data import Verdict
+
+OUTCOMES = get_args(Verdict)
 
 
 @dataclass(frozen=True)

@@ -28,11 +28,8 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 def markdown_report(document: RunDocument) -> str:
     state = document.state
     verdicts = read_verdicts(document.result)
-    head = [
-        *_heading(state),
-        *(_verdicts(verdicts, state) if verdicts else _result(document)),
-        *_trouble(state),
-    ]
+    body = _verdicts(verdicts, state) if verdicts else _result(document)
+    head = [*_heading(state), *body, *_trouble(state)]
     foot = list(_spending(state))
     room = _ROOM - sum(len(block) + 2 for block in (*head, *foot))
     votes = _votes(verdicts, room, state.created.id) if verdicts else ()
@@ -77,7 +74,7 @@ def _result(document: RunDocument) -> Iterator[str]:
 
 def _verdicts(verdicts: Verdicts, state: RunState) -> Iterator[str]:
     if summary := prose.parse(verdicts.summary, after=state.verdict.reason if state.verdict else ""):
-        yield prose.Writer(text, code, code_block, "*").write(summary)
+        yield prose.Writer(text=text, code=code, block=code_block, emphasis="*").write(summary)
     for outcome in OUTCOMES:
         if findings := verdicts.of(outcome):
             columns = {
@@ -88,7 +85,7 @@ def _verdicts(verdicts: Verdicts, state: RunState) -> Iterator[str]:
             }
             used = {name: cells for name, cells in columns.items() if name == "Finding" or any(cells)}
             yield f"### {outcome.capitalize()} ({len(findings):,})"
-            yield prose.table(list(used), [list(row) for row in zip(*used.values(), strict=True)])
+            yield prose.table(list(used), zip(*used.values(), strict=True))
     if verdicts.rest:
         yield code_block(readable(verdicts.rest))
 
@@ -115,9 +112,8 @@ def _finding(finding: Finding) -> str:
     for vote in finding.votes:
         items.append(f"- {text(f'{vote.voter}: {vote.outcome}. {vote.reason}')}".rstrip())
         items += [f"  - {_citation(citation)}" for citation in vote.evidence]
-    return (
-        f"**{finding.outcome.capitalize()}:** {text(finding.title)}\n\n" + "\n".join(items) if items else ""
-    )
+    heading = f"**{finding.outcome.capitalize()}:** {text(finding.title)}"
+    return f"{heading}\n\n" + "\n".join(items) if items else ""
 
 
 def _citation(citation: Citation) -> str:
@@ -140,7 +136,7 @@ def _trouble(state: RunState) -> Iterator[str]:
 def _spending(state: RunState) -> Iterator[str]:
     yield "### The run"
     if state.created.simulated and (groups := plan.plan(state)):
-        yield prose.table(list(plan.COLUMNS), [[text(cell) for cell in group.cells] for group in groups])
+        yield prose.table(plan.COLUMNS, [[text(cell) for cell in group.cells] for group in groups])
         yield text(f"Rough cost of a real run: {plan.total_range(groups)}. {plan.ASSUMPTIONS}")
     elif rows := [
         [text(title), tally.call_counts(calls), text(figures.money(tally.total_cost(calls)))]
@@ -148,7 +144,5 @@ def _spending(state: RunState) -> Iterator[str]:
         if calls
     ]:
         yield prose.table(["Phase", "Calls", "Cost"], rows)
-    yield "\n".join(
-        f"- {text(note)}"
-        for note in (f"Run {state.created.id}: {spending(state)}", *map(": ".join, notes(state)))
-    )
+    facts = [(f"Run {state.created.id}", spending(state)), *notes(state)]
+    yield "\n".join(f"- {text(f'{name}: {said}')}" for name, said in facts)

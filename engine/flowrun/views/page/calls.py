@@ -13,6 +13,7 @@ from flowrun.views.result import readable
 
 _CHARACTERS_IN_ALL = 30_000_000
 _LEAST_OF_A_TEXT = 300
+_AS_IN_JSON = ("id", "kind", "label", "status", "error", "replayed", "seconds", "cost")
 _SPEAKERS = {"text": "Agent", "thinking": "Thinking", "engine": "Engine", "retry": "Retry"}
 
 
@@ -48,6 +49,7 @@ class PageCalls:
         prompt = {"text": full["prompt"]}
         result = {"text": readable(full["result"]) if call.status == "completed" else ""}
         self._cut(call, [prompt, result, *transcript, *rejected])
+        has_begun = call.started_at or call.ended_at
         last_heard = next((end for _, end in self._spans if end >= (call.started_at or 0)), call.issued_at)
         facts = {
             "Where": call.where,
@@ -63,16 +65,11 @@ class PageCalls:
             "Refused": "\n".join(refusal.cause for refusal in call.refusals),
         }
         return {
-            **{
-                key: full[key]
-                for key in ("id", "kind", "label", "status", "error", "replayed", "seconds", "cost")
-            },
+            **{key: full[key] for key in _AS_IN_JSON},
             "phase": tally.phase_of(call),
             "model": call.model or f"({call.kind})",
             "issued": self._clock(call.issued_at),
-            "start": self._clock(call.started_at or call.issued_at)
-            if call.started_at or call.ended_at
-            else None,
+            "start": self._clock(call.started_at or call.issued_at) if has_begun else None,
             "end": self._clock(call.ended_at or last_heard),
             "time": figures.call_time(call),
             "price": figures.money(call.cost) if paid else "",

@@ -59,12 +59,8 @@ def _stats(state: RunState) -> Iterator[tuple[str, str, str]]:
     if state.created.simulated:
         yield "Cost", "none", "simulated"
     else:
-        floor = state.cost is None and state.known_cost
-        yield (
-            "Cost",
-            figures.money(state.cost),
-            f"at least {figures.money(state.known_cost)}" if floor else "",
-        )
+        floor = f"at least {figures.money(state.known_cost)}" if state.unpriced and state.known_cost else ""
+        yield "Cost", figures.money(state.cost), floor
     total = figures.amount(usage.prompt_tokens + usage.output_tokens)
     yield "Tokens", total, "estimated" if state.created.simulated else f"{figures.cache_share(usage)} cached"
     attempt = f"attempt {len(state.attempts)}" if len(state.attempts) > 1 else ""
