@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from flowrun.core.errors import Refused
@@ -80,14 +80,13 @@ class CommandRules:
         self._denied = [CommandPattern(rule) for rule in disallowed if rule.detail and rule.names("Bash")]
 
     def check(self, command: str | list[str]) -> None:
-        if not self._allowed and not self._denied:
-            return
         text = command if isinstance(command, str) else shlex.join(command)
         # A rule that spells out the whole command needs no splitting.
         open_lists = [one for one in self._allowed if all(each.rule.detail != text.strip() for each in one)]
+        if not open_lists and not self._denied:
+            return
         try:
-            parts = split_command(command) if open_lists or self._denied else []
-            for part in parts:
+            for part in split_command(command):
                 self._check_denied(part, text)
                 for patterns in open_lists:
                     _check_allowed(part, patterns)
@@ -99,28 +98,22 @@ class CommandRules:
             ) from None
 
     def _check_denied(self, part: Part, whole: str) -> None:
-        for words in commands_within(part) if self._denied else ():
+        for words in commands_within(part.words) if self._denied else ():
             for pattern in self._denied:
                 if pattern.rule.detail == whole.strip() or pattern.could_match(words):
-                    doubt = "" if all(word.known for word in words) else "what it may expand to"
-                    raise Refused(
-                        f"cannot run `{part}`: the rule {pattern.rule.text} forbids {doubt or 'it'}"
-                    )
+                    what = "it" if all(word.known for word in words) else "what it may expand to"
+                    raise Refused(f"cannot run `{part}`: the rule {pattern.rule.text} forbids {what}")
 
 
 def _check_allowed(part: Part, patterns: list[CommandPattern]) -> None:
     rules = listed(pattern.rule for pattern in patterns) or "no commands"
     if part.writes:
         raise Refused(f"cannot redirect output to {part.writes[0]}: this agent's shell is limited to {rules}")
-    if not any(not words or any(one.allows(words) for one in patterns) for words in _forms(part)):
-        raise Refused(f"cannot run `{part}`: this agent's shell is limited to {rules}")
-
-
-def _forms(part: Part) -> Iterator[Sequence[Word]]:
     words: Sequence[Word] | None = (*part.assignments, *part.words)
-    while words is not None:
-        yield words
+    while words and not any(one.allows(words) for one in patterns):
         words = unwrapped(words)
+    if words is None:
+        raise Refused(f"cannot run `{part}`: this agent's shell is limited to {rules}")
 
 
 def _program(name: str) -> str:

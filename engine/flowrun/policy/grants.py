@@ -11,8 +11,9 @@ from flowrun.core.errors import UsageError
 from flowrun.core.text import did_you_mean
 
 Decision = Literal["allow", "deny", "ask"]
+GrantKind = Literal["write", "commit", "web", "network", "mcp", "read", "env", "service"]
 
-_FORMS = {
+_FORMS: dict[GrantKind, str] = {
     "write": "write or write=PATH",
     "commit": "commit",
     "web": "web or web=HOST",
@@ -40,7 +41,7 @@ CHANGING = ("write", "commit", "network")
 
 @dataclass(frozen=True, slots=True)
 class Grant:
-    kind: str
+    kind: GrantKind
     target: str | None = None
 
     @classmethod

@@ -8,6 +8,7 @@ from flowrun.policy.places import Places
 ANY_FOLDERS = "^(?:.+/)?"
 """How the expression for a pattern that matches at any depth begins."""
 
+_MOST_EXPANSIONS = 4096
 _FOLDER_MARK = "(?P<ps_d>/)"
 _SHORTHANDS = {".": f"{ANY_FOLDERS}[^/]+/?", _FOLDER_MARK: f"{ANY_FOLDERS}[^/]+/", "/": "^.+/.+"}
 
@@ -72,7 +73,7 @@ class PathRule:
             whole = named is not None and places.workspace.is_relative_to(named[1])
             absolute = pattern if denies and re.match(r"/[^*?[{/]+/", pattern) and not whole else None
         floats = relative is not None and (relative.startswith("**/") or "/" not in relative.rstrip("/"))
-        return cls(text, _compile(absolute, denies), _compile(relative, denies), floats)
+        return cls(text, _compile(absolute, any_case=denies), _compile(relative, any_case=denies), floats)
 
     def matches(self, spot: Spot) -> bool:
         if self.absolute and self.absolute.match(spot.absolute[1:]):
@@ -82,7 +83,7 @@ class PathRule:
         return any(map(self.relative.match, (spot.relative, *spot.others)))
 
 
-def _compile(pattern: str | None, any_case: bool) -> re.Pattern[str] | None:
+def _compile(pattern: str | None, *, any_case: bool) -> re.Pattern[str] | None:
     if pattern is None:
         return None
     found = [
@@ -95,11 +96,11 @@ def _compile(pattern: str | None, any_case: bool) -> re.Pattern[str] | None:
     )
 
 
-def expand_braces(pattern: str, limit: int = 1024) -> list[str]:
-    """`*.{js,ts}` gives `*.js` and `*.ts`. Raises ValueError past `limit` patterns."""
+def expand_braces(pattern: str) -> list[str]:
+    """`*.{js,ts}` gives `*.js` and `*.ts`. Raises ValueError if they give too many."""
     done: list[str] = []
     waiting = [pattern]
-    for _ in range(4 * limit):
+    for _ in range(_MOST_EXPANSIONS):
         if not waiting:
             return list(dict.fromkeys(done))
         one = waiting.pop()

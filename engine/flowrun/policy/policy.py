@@ -6,15 +6,21 @@ from pathlib import Path
 from flowrun.core import folders
 from flowrun.core.errors import CallRejected, Refused, UsageError
 from flowrun.core.messages import RESULT_TOOL
-from flowrun.policy.grants import CHANGING, COMMIT, USER_ONLY, WRITE, Ceiling, Decision, Grant
+from flowrun.policy.grants import CHANGING, COMMIT, USER_ONLY, WRITE, Ceiling, Decision, Grant, GrantKind
 from flowrun.policy.narrowing import Narrowing
 from flowrun.policy.places import Places
 from flowrun.policy.protection import CONFIGURES, CONFIGURING, configures_git, protected_paths
 from flowrun.policy.tool_lists import ToolLists
 from flowrun.policy.visibility import CREDENTIALS, Visibility, within
 
-_ASKABLE = ("write", "commit", "web", "network", "mcp")
-_NEEDS = {"write": "write", "edit": "write", "webfetch": "web", "websearch": "web", "screenshot": "web"}
+_ASKABLE: tuple[GrantKind, ...] = ("write", "commit", "web", "network", "mcp")
+_NEEDS: dict[str, GrantKind] = {
+    "write": "write",
+    "edit": "write",
+    "webfetch": "web",
+    "websearch": "web",
+    "screenshot": "web",
+}
 
 
 class Policy:
@@ -49,7 +55,7 @@ class Policy:
         """Those that are held or could be asked for."""
         return [str(grant) for grant in self._candidates() if self.decide(grant) != "deny"]
 
-    def held(self, kind: str) -> list[Grant]:
+    def held(self, kind: GrantKind) -> list[Grant]:
         """The grants of this kind, with a target, that are allowed now."""
         # Only the user's own word may name a host, since a name opens the way to private addresses.
         named = [one for one in self.ceiling.allowed if one.kind == kind and one.target]
@@ -90,14 +96,11 @@ class Policy:
         usable = [Grant("web")] if name == "websearch" else self._candidates()
         if kind is None or any(grant.kind == kind and self.decide(grant) != "deny" for grant in usable):
             return None
-        by_read_only = self.read_only and kind in CHANGING
+        if self._narrowing.read_only and kind in CHANGING:
+            return Refused(f"{withheld}: the workflow made it read-only")
         if self.gave_up(Grant(kind)):
-            cause = (
-                "made it read-only"
-                if self._narrowing.read_only and by_read_only
-                else f"does not let it use {kind}"
-            )
-            return Refused(f"{withheld}: the workflow {cause}")
+            return Refused(f"{withheld}: the workflow does not let it use {kind}")
+        by_read_only = self.read_only and kind in CHANGING
         return Refused(f"{withheld}: the user denied {kind}{' with --read-only' * by_read_only}", grant=kind)
 
     def could_offer(self, prefix: str) -> bool:

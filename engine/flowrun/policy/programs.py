@@ -26,7 +26,7 @@ def may_run(command: str, *programs: str) -> list[list[str]]:
 def runs(command: str, program: str) -> list[list[str]]:
     """Where the shell itself starts the program, also by a wrapper. If that is hidden, as `may_run`."""
     try:
-        commands = [words for part in split_command(command) for words in commands_within(part)]
+        commands = [words for part in split_command(command) for words in commands_within(part.words)]
     except Unknowable:
         return may_run(command, program)
     own = [words for words in commands if words[0].text.rpartition("/")[2] == program]

@@ -86,9 +86,8 @@ def parse_rules(entries: Iterable[str]) -> list[Rule]:
 
 
 def _rules_in(entry: str) -> list[str]:
-    rules = split_rules(entry)
     # A rule that stands alone may hold a parenthesis with no partner, as Bash(echo ":)") does.
-    return [entry] if entry.count("(") != entry.count(")") and entry.count("(") == 1 else rules
+    return [entry] if entry.count("(") == 1 and entry.count(")") != 1 else split_rules(entry)
 
 
 def limits(rules: list[Rule], *tools: str) -> list[Rule] | None:

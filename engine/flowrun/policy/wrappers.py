@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from flowrun.policy.shell import Part, Unknowable, Word, split_command
+from flowrun.policy.shell import Unknowable, Word, split_command
 
 _MAX_DEPTH = 8
 
@@ -47,26 +47,22 @@ def unwrapped(words: Sequence[Word]) -> Sequence[Word] | None:
     return (words[1 + found[0].count(" ") :] or None) if found else None
 
 
-def commands_within(part: Part) -> Iterator[Sequence[Word]]:
-    """The part, and all that it may run. Too many rather than too few: this serves rules that deny."""
-    return _within(part.words, 0)
-
-
-def _within(words: Sequence[Word], depth: int) -> Iterator[Sequence[Word]]:
+def commands_within(words: Sequence[Word], depth: int = 0) -> Iterator[Sequence[Word]]:
+    """The command, and all that it may run. Too many rather than too few: this serves rules that deny."""
     if depth > _MAX_DEPTH:
         raise Unknowable("it nests commands too deeply")
     if not words:
         return
     yield words
-    if (inner := unwrapped(words)) and inner[0].known and not re.match(r"-|\w+=", inner[0].text):
-        yield from _within(inner, depth + 1)
+    if (inner := unwrapped(words)) and inner[0].known and _may_be_program(inner[0]):
+        yield from commands_within(inner, depth + 1)
         return
     tails = _tails(words)
     yield from tails
     for command in (words, *tails):
         for script in _scripts(command):
             for part in split_command(script):
-                yield from _within(part.words, depth + 1)
+                yield from commands_within(part.words, depth + 1)
 
 
 def _tails(words: Sequence[Word]) -> list[Sequence[Word]]:
