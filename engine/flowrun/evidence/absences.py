@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from flowrun.core.tool_results import Sighting
 from flowrun.environment.searches import Scope, Search
@@ -34,9 +35,8 @@ def _of_command(run: Sighting, root: str) -> Iterator[Search]:
         return
     first = chain[0]
     if first.program == "ls":
-        operands = [word for word in first.arguments if not word.text.startswith("-")]
-        if len(chain) == len(operands) == 1 and run.code and "No such file" in run.text:
-            yield from _listed(first, spelled(operands[0]), operands[0].known, run.source, root)
+        if len(chain) == 1 and run.code and "No such file" in run.text:
+            yield from _listed(first, run.source, root)
         return
     if not _printed_nothing(chain, run.text.strip()):
         return
@@ -49,9 +49,8 @@ def _of_command(run: Sighting, root: str) -> Iterator[Search]:
     if grep:
         # Only its exit code tells what a quiet grep found.
         if "q" not in grep.switches or alone or (first.then == "||" and run.text.strip()):
-            yield from _grepped(
-                grep, first.folder, run.source, sure=sure and (alone or "s" not in grep.switches)
-            )
+            sure = sure and (alone or "s" not in grep.switches)
+            yield from _grepped(grep, first.folder, run.source, sure=sure)
     elif first.program == "find":
         yield from _found(first, run.source, sure=sure)
     elif first.program == "git ls-files" and all(map(is_plain, operands)):
@@ -59,9 +58,8 @@ def _of_command(run: Sighting, root: str) -> Iterator[Search]:
         yield Search("names", (run.source,), "", scopes, sure)
         for word in operands:
             # Git's * crosses folders, and it leaves out what is not tracked.
-            yield Search(
-                "names", (word.text,), re.sub(r"(?<![^/])\*(?!\*)", "**/*", word.text), scopes, False
-            )
+            pattern = re.sub(r"(?<![^/])\*(?!\*)", "**/*", word.text)
+            yield Search("names", (word.text,), pattern, scopes, sure=False)
 
 
 def _printed_nothing(chain: list[Invocation], output: str) -> bool:
@@ -136,21 +134,22 @@ def _found(invocation: Invocation, command: str, *, sure: bool) -> Iterator[Sear
         names = []
     files_only = ("-type", "f") in tests
     by_name_alone = len(tests) == 1 + files_only
+    sought: Literal["files", "names"] = "files" if files_only else "names"
     for name in names:
-        yield Search(
-            "files" if files_only else "names", (name,), f"**/{name}", scopes, sure and by_name_alone
-        )
+        yield Search(sought, (name,), f"**/{name}", scopes, sure and by_name_alone)
     pattern = f"**/{names[0]}" if len(names) == 1 else ""
-    yield Search("files" if files_only else "names", (command,), pattern, scopes, sure)
+    yield Search(sought, (command,), pattern, scopes, sure)
 
 
-def _listed(
-    invocation: Invocation, operand: str | None, is_literal: bool, command: str, root: str
-) -> Iterator[Search]:
-    if operand and is_literal:
-        yield _missing(_joined(invocation.folder, operand), root, command, sure=True)
-    elif operand:
-        pattern = os.path.relpath(_joined(invocation.folder, operand), root)
+def _listed(ls: Invocation, command: str, root: str) -> Iterator[Search]:
+    operands = [word for word in ls.arguments if not word.text.startswith("-")]
+    if len(operands) != 1 or not (text := spelled(operands[0])):
+        return
+    path = _joined(ls.folder, text)
+    if operands[0].known:
+        yield _missing(path, root, command, sure=True)
+    else:
+        pattern = os.path.relpath(path, root)
         yield Search("names", (pattern, command), pattern, (Scope(root, skips_ignored=False),), sure=True)
 
 

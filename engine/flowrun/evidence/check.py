@@ -29,31 +29,28 @@ async def check_evidence(
     """A copy of the result with each citation marked, and what is wrong with those that were not found."""
     value = copy.deepcopy(value)
     sightings = Sightings(seen, root)
-    used_shell = any(sighting.kind == "command" for sighting in seen)
     problems = []
     for where, citation in list(citations(value)):
         if not isinstance(citation, dict):
             problems.append(f"{where}: a citation must be an object")
             continue
         try:
-            citation.update(await _mended(citation, sightings, files, used_shell), checked=True)
+            citation.update(await _mended(citation, sightings, files), checked=True)
         except NotFound as cause:
             citation["checked"] = False
             problems.append(f"{where}: {cause}")
     return value, problems
 
 
-async def _mended(
-    citation: dict[str, Any], sightings: Sightings, files: Environment, used_shell: bool
-) -> dict[str, Any]:
+async def _mended(citation: dict[str, Any], sightings: Sightings, files: Environment) -> dict[str, Any]:
     """The citation with its true path and line. Raises NotFound."""
     path = without_line(citation["path"]) if isinstance(citation.get("path"), str) else ""
     quotes_file = bool(path and citation.get("quote"))
     if quotes_file and (longer := sightings.longer_paths(path)) and await files.really_lacks(path):
         for one in longer:
             with contextlib.suppress(NotFound):
-                return await _mended({**citation, "path": one}, sightings, files, used_shell)
-    file_text = await files.real_text(path) if quotes_file and used_shell else None
+                return await _mended({**citation, "path": one}, sightings, files)
+    file_text = await files.real_text(path) if quotes_file and sightings.commands else None
     # An agent may have read megabytes.
     line = await asyncio.to_thread(sightings.check, citation, file_text)
     if citation.get("absent"):

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from flowrun.core.tool_results import Sighting
 from flowrun.environment.searches import Search
@@ -26,6 +26,7 @@ class Sightings:
     def __init__(self, seen: Sequence[Sighting], root: str) -> None:
         self._seen = seen
         self._root = root
+        self.commands = self._of("command")
 
     def check(self, citation: Mapping[str, Any], file_text: str | None = None) -> int | None:
         """Gives the true line of a quote from a file. Raises NotFound.
@@ -54,10 +55,8 @@ class Sightings:
         if "url" in named:
             self._url(named["url"], quote)
         if "path" in named:
-            near = citation.get("line")
-            return self._file(
-                without_line(named["path"]), quote, near if isinstance(near, int) else 1, file_text
-            )
+            near = citation["line"] if isinstance(citation.get("line"), int) else 1
+            return self._file(without_line(named["path"]), quote, near=near, file_text=file_text)
         return None
 
     def searches(self, what: str) -> list[Search]:
@@ -86,13 +85,13 @@ class Sightings:
     def _empty(self) -> list[Search]:
         return list(empty_searches(self._seen, self._root))
 
-    def _of(self, kind: str) -> list[Sighting]:
+    def _of(self, kind: Literal["file", "command", "url", "screenshot"]) -> list[Sighting]:
         return [sighting for sighting in self._seen if sighting.kind == kind]
 
     def _absolute(self, path: str) -> str:
         return os.path.normpath(os.path.join(self._root, path.strip()))
 
-    def _file(self, path: str, quote: str, near: int, file_text: str | None) -> int:
+    def _file(self, path: str, quote: str, *, near: int, file_text: str | None) -> int:
         shown = [sighting for sighting in self._of("file") if sighting.source == self._absolute(path)]
         honest = [sighting for sighting in shown if not sighting.tainted]
         lines = [line for first, text in _passages(honest) for line in find_in_file(quote, text, first)]
@@ -107,7 +106,7 @@ class Sightings:
     def _shell_showed(self, path: str, quote: str) -> bool:
         # Loosely, since the real file has the last word.
         spellings = {quote, without_numbers(quote)}
-        for run in self._of("command"):
+        for run in self.commands:
             texts = (run.text, _DIFF_MARK.sub("", run.text), without_numbers(run.text))
             if run.tainted or not any(find(one, text) for one in spellings for text in texts):
                 continue
@@ -119,7 +118,7 @@ class Sightings:
         return False
 
     def _command(self, command: str, quote: str, code: Any) -> None:
-        runs = [run for run in self._of("command") if _is_same(command, run.source, exactly=code is not None)]
+        runs = [run for run in self.commands if _is_same(command, run.source, exactly=code is not None)]
         if quote.strip() == "(no output)":
             quote, runs = "", [run for run in runs if not run.text.strip()]
         if not quote and not isinstance(code, int):
@@ -138,7 +137,7 @@ class Sightings:
             raise NotFound("the quote only echoes your own command")
 
     def _echoes(self, quote: str, run: Sighting) -> bool:
-        earlier = itertools.takewhile(lambda other: other is not run, self._of("command"))
+        earlier = itertools.takewhile(lambda other: other is not run, self.commands)
         return echoes(quote, run, list(earlier), self._root)
 
     def _url(self, url: str, quote: str) -> None:

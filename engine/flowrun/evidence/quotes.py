@@ -22,7 +22,7 @@ def find(quote: str, text: str, *, from_line_start: bool = False) -> list[int]:
     bare = _CODE_MARKS.sub(lambda found: found[1] or found[2], quote.strip())
     for parts in ([quote], _GAP.split(bare)):
         needles = [spaced(_COLOUR.sub("", part)) for part in parts if part.strip()]
-        if found := _find_in_order(needles, lines, from_line_start):
+        if found := _find_in_order(needles, lines, from_line_start=from_line_start):
             return found
     return []
 
@@ -65,7 +65,7 @@ def substantial(quote: str) -> bool:
     return len("".join(words)) >= (6 if len(words) > 1 else 8) and sum(map(str.isalnum, quote)) >= 3
 
 
-def _find_in_order(needles: list[str], lines: list[str], from_line_start: bool) -> list[int]:
+def _find_in_order(needles: list[str], lines: list[str], *, from_line_start: bool) -> list[int]:
     if not needles:
         return []
     if not any(map(substantial, needles)):

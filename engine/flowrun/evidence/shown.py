@@ -53,7 +53,7 @@ def mentions_file(run: Sighting, path: str, root: str) -> bool:
 
 def echoes(quote: str, run: Sighting, earlier: Sequence[Sighting], root: str) -> bool:
     """Whether the agent typed the quote itself, in that command or into a file that it may print."""
-    own = [_printable(run, root)]
+    own = [_typed_output(run, root)]
     if _prints_a_file(run.source):
         own += [other.source for other in earlier if _may_write(other.source)]
     typed = _letters(" ".join(own))
@@ -72,7 +72,7 @@ def _may_write(command: str) -> bool:
     return (">" in command and not only_prints(command)) or bool(may_run(command, "tee"))
 
 
-def _printable(run: Sighting, root: str) -> str:
+def _typed_output(run: Sighting, root: str) -> str:
     """The command without the patterns of its greps, which are printed only if they are found."""
     chain = [] if _COMPLAINT.search(run.text) else invocations(run.source, root)
     if not chain or not _prints_a_file(run.source) or not any(map(grep_command, chain)):
