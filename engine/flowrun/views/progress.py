@@ -22,7 +22,7 @@ _SECONDS_BETWEEN_LINES = 5
 
 
 class Progress:
-    """The recorder's listener. Use it as a context manager, and ask for the `summary` after that has ended."""
+    """The recorder's listener. Use it as a context manager, and ask for the `summary` once that has ended."""
 
     def __init__(self, mode: Literal["auto", "quiet", "jsonl"]) -> None:
         self._mode = mode
