@@ -6,8 +6,8 @@ from tree_sitter import Node
 
 from flowrun.authoring.check.findings import Diagnostic
 from flowrun.authoring.check.names import STEPS
-from flowrun.authoring.check.scopes import Scopes
-from flowrun.definitions.workflows.syntax import FUNCTIONS, ancestors, text_of
+from flowrun.authoring.check.scopes import Scopes, field_text
+from flowrun.definitions.workflows.syntax import FUNCTIONS, ancestors
 
 _PROMISING = ("agent", "parallel", "pipeline", "workflow", *(f"flow.{step}" for step in STEPS))
 _CHAINING = ("then", "catch", "finally")
@@ -20,19 +20,19 @@ _IN_A_LOOP = "nobody awaits this {}(): {}() does not wait for it. Use parallel()
 def check_awaits(scopes: Scopes) -> Iterator[Diagnostic]:
     for name in _PROMISING:
         for call in scopes.calls(name):
-            if problem := _fate(call, scopes):
+            if problem := _problem_with(call, scopes):
                 yield Diagnostic(scopes.source.place(call), "warning", problem.format(name))
             elif method := _careless_loop(call):
                 yield Diagnostic(scopes.source.place(call), "warning", _IN_A_LOOP.format(name, method))
 
 
-def _fate(promise: Node, scopes: Scopes) -> str | None:
+def _problem_with(promise: Node, scopes: Scopes) -> str | None:
     """None where the promise is awaited, or goes where that cannot be told."""
     user = _user_of(promise)
     if user.type == "expression_statement":
         return _DROPPED
     name = user.child_by_field_name("name") if user.type == "variable_declarator" else None
-    if name and (binding := scopes.binding(name)):
+    if name and (binding := scopes.bindings.get(name)):
         if not binding.uses:
             return None if any(node.type == "export_statement" for node in ancestors(user)) else _DROPPED
         return _MISUSED if all(_takes_a_value(_user_of(use)) for use in binding.uses) else None
@@ -44,7 +44,7 @@ def _user_of(promise: Node) -> Node:
     node = promise
     while node.parent:
         node = node.parent
-        if text_of(node.child_by_field_name("property")) in _CHAINING and node.parent:
+        if field_text(node, "property") in _CHAINING and node.parent:
             node = node.parent
         elif node.type != "parenthesized_expression":
             break
@@ -53,9 +53,9 @@ def _user_of(promise: Node) -> Node:
 
 def _takes_a_value(user: Node) -> bool:
     if user.type == "arguments" and user.parent:
-        return text_of(user.parent.child_by_field_name("function")) in ("log", "JSON.stringify", "JSON.parse")
-    is_sum = text_of(user.child_by_field_name("operator")) in ("+", "!")
-    return is_sum or user.type in ("member_expression", "template_substitution", *_TESTS)
+        return field_text(user.parent, "function") in ("log", "JSON.stringify", "JSON.parse")
+    is_operand = field_text(user, "operator") in ("+", "!")
+    return is_operand or user.type in ("member_expression", "template_substitution", *_TESTS)
 
 
 def _careless_loop(call: Node) -> str | None:
@@ -63,8 +63,7 @@ def _careless_loop(call: Node) -> str | None:
     callback = next((node for node in ancestors(call) if node.type in FUNCTIONS), None)
     if callback is None or callback.parent is None or (loop := callback.parent.parent) is None:
         return None
-    method = loop.child_by_field_name("function")
-    name = text_of(method.child_by_field_name("property")) if method else ""
+    name = field_text(loop.child_by_field_name("function"), "property")
     user = _user_of(call)
     is_the_callbacks = user == callback or user.type in ("await_expression", "return_statement")
     dropped = name == "map" and _user_of(loop).type in ("expression_statement", "await_expression")

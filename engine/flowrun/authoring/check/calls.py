@@ -1,6 +1,7 @@
 """The options of agent() and of flow's steps, and the grants that these calls seem to need."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -8,8 +9,8 @@ from tree_sitter import Node
 
 from flowrun.authoring.check.findings import Diagnostic, Report, Severity
 from flowrun.authoring.check.names import severity_at
-from flowrun.authoring.check.prompts import Wording, grants_suggested, says_read_only
-from flowrun.authoring.check.rehearsal import Rehearsal
+from flowrun.authoring.check.prompts import grants_suggested, says_read_only, wording
+from flowrun.authoring.check.rehearsal import KindWithOptions, Rehearsal
 from flowrun.authoring.check.scopes import UNKNOWN, Scopes, arguments_of, value_of
 from flowrun.core.errors import CallRejected, UsageError
 from flowrun.definitions.workflows.syntax import text_of
@@ -26,25 +27,22 @@ _GRANT_OF_TOOL = {
     "websearch": "web",
     "screenshot": "web",
 }
-_Members = dict[str, Node]
 
 
+@dataclass(kw_only=True)
 class CallChecks:
-    def __init__(self, scopes: Scopes, workflow: Workflow, rehearsal: Rehearsal, report: Report) -> None:
-        self._scopes = scopes
-        self._wording = Wording(scopes)
-        self._workflow = workflow
-        self._rehearsal = rehearsal
-        self._report = report
+    scopes: Scopes
+    workflow: Workflow
+    rehearsal: Rehearsal
+    report: Report
 
     def check(self) -> None:
-        scopes = self._scopes
+        scopes = self.scopes
         for call in scopes.calls("agent"):
             self._agent(call)
         for kind in ("exec", "ask"):
             for call in scopes.calls(f"flow.{kind}"):
-                given = self._options(call, kind, *self._members(call))
-                self._need_all(given.get("grants"), call)
+                self._need_all(self._options(call, kind).get("grants"), call)
         for argument in (argument for call in scopes.calls("flow.need") for argument in arguments_of(call)):
             for choice in scopes.choices(argument):
                 self._need_all(scopes.value(choice), choice)
@@ -59,40 +57,39 @@ class CallChecks:
         if not arguments:
             self._add(call, severity_at(call), "agent() needs a prompt")
             return
-        prompt = self._scopes.follow(arguments[0])
+        prompt = self.scopes.follow(arguments[0])
         if prompt.type in ("object", "array", "number", "null") or text_of(prompt) in ("''", '""', "``"):
             self._add(
                 arguments[0], severity_at(call), "the prompt of agent() must be a string with text in it"
             )
         members, complete = self._members(call)
-        given = self._options(call, "agent", members, complete)
+        given = self._options(call, "agent")
         if "isolation" in given and "worktree" in members:
             self._add(members["worktree"], "warning", "agent() takes isolation or worktree, not both")
         known = {name: given[name] for name in _NARROWING if name in given}
         is_sure = complete and all(name in known for name in _NARROWING if name in members)
-        narrowing = self._rehearsal.plan(self._workflow, "agent", options=known)[0].narrowing
-        self._powers(call, narrowing, is_sure=is_sure, builds="worktree" in members)
+        narrowing = self.rehearsal.plan(self.workflow, "agent", known)[0].narrowing
+        self._powers(call, narrowing, is_sure=is_sure, in_worktree="worktree" in members)
 
-    def _members(self, call: Node) -> tuple[_Members, bool]:
+    def _members(self, call: Node) -> tuple[dict[str, Node], bool]:
         arguments = arguments_of(call)
         if any(argument.type == "spread_element" for argument in arguments):
             return {}, False
-        return self._scopes.members(arguments[1]) if arguments[1:] else ({}, True)
+        return self.scopes.members(arguments[1]) if arguments[1:] else ({}, True)
 
-    def _options(self, call: Node, kind: str, members: _Members, complete: bool) -> dict[str, Any]:
+    def _options(self, call: Node, kind: KindWithOptions) -> dict[str, Any]:
         """Tries each option alone, so that each fault gets its own place. Gives the sound, known ones."""
+        members, complete = self._members(call)
         sound = {}
         for name, member in members.items():
-            choices = [*map(self._scopes.value, self._scopes.choices(value_of(member)))]
+            choices = [*map(self.scopes.value, self.scopes.choices(value_of(member)))]
             for value in choices:
                 options = {name: None if value is UNKNOWN else value}
                 if name == "evidence" and kind == "agent" and ("schema" in members or not complete):
                     options["schema"] = {}
                 try:
-                    plan, warnings = self._rehearsal.plan(
-                        self._workflow, kind, command="true", options=options
-                    )
-                    self._rehearsal.policy(plan.narrowing)
+                    plan, warnings = self.rehearsal.plan(self.workflow, kind, options)
+                    self.rehearsal.policy(plan.narrowing)
                 except CallRejected as error:
                     # Only a name can be right on one machine and wrong on another.
                     severity = severity_at(call) if name in ("agentType", "model") else "error"
@@ -104,21 +101,21 @@ class CallChecks:
                     sound[name] = value
         return sound
 
-    def _powers(self, call: Node, narrowing: Narrowing, *, is_sure: bool, builds: bool) -> None:
+    def _powers(self, call: Node, narrowing: Narrowing, *, is_sure: bool, in_worktree: bool) -> None:
         """Compares what the prompt asks for with what the agent may do."""
-        policy = self._rehearsal.policy(narrowing)
+        policy = self.rehearsal.policy(narrowing)
         kept = [*map(Grant.parse, narrowing.grants or ())]
         may_write = policy.decide(WRITE) != "deny" or any(grant.kind == "write" for grant in kept)
         can_write = may_write and any(map(policy.offers, ("Bash", "Write", "Edit")))
-        text = self._wording.of(arguments_of(call)[0])
+        text = wording(arguments_of(call)[0], self.scopes)
         words = says_read_only(text)
         if words and can_write and is_sure:
             self._add(
                 call, "warning", f'the prompt says "{words}", but this agent may write. Add readOnly: true'
             )
         # A helper that passes its prompt on may be given any of the file's.
-        text = text if text.strip() else self._wording.of(self._scopes.source.root)
-        wanted = [*_grants_of_tools(narrowing), *grants_suggested(text), *(["write"] if builds else [])]
+        text = text if text.strip() else wording(self.scopes.source.root, self.scopes)
+        wanted = [*_grants_of_tools(narrowing), *grants_suggested(text), *(["write"] if in_worktree else [])]
         for grant in (*kept, *map(Grant.parse, wanted)):
             changes = grant.kind in ("write", "commit") and grant not in kept
             if policy.decide(grant) != "deny" and not (changes and (words or not can_write)):
@@ -133,10 +130,10 @@ class CallChecks:
                 self._add(node, "error", str(error))
 
     def _need(self, grant: Grant, node: Node) -> None:
-        self._report.grants.setdefault(grant, self._scopes.source.place(node))
+        self.report.grants.setdefault(grant, self.scopes.source.place(node))
 
     def _add(self, node: Node, severity: Severity, message: str) -> None:
-        self._report.findings.append(Diagnostic(self._scopes.source.place(node), severity, message))
+        self.report.findings.append(Diagnostic(self.scopes.source.place(node), severity, message))
 
 
 def _grants_of_tools(narrowing: Narrowing) -> Iterator[str]:

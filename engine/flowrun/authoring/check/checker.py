@@ -23,9 +23,10 @@ def check(
     try:
         workflow = load(path)
     except LoadError as error:
-        return Report(path, False, [Diagnostic(error.place, "error", error.problem)])
+        return Report(path, loaded=False, findings=[Diagnostic(error.place, "error", error.problem)])
     except UsageError as error:
-        return Report(path, False, [Diagnostic(Place(Source(path, ""), 0), "error", str(error))])
+        start = Place(Source(path, ""), 0)
+        return Report(path, loaded=False, findings=[Diagnostic(start, "error", str(error))])
     report = Report(workflow.path)
     files = [Scopes(source) for source in _sources(workflow)]
     known = known_globals(files)
@@ -35,8 +36,8 @@ def check(
             report.findings.append(Diagnostic(Place(scopes.source, 0), "warning", message))
             continue
         report.findings += [*check_names(scopes, known), *check_awaits(scopes)]
-        CallChecks(scopes, workflow, rehearsal, report).check()
-        _check_children(scopes, rehearsal, report, callers)
+        CallChecks(scopes=scopes, workflow=workflow, rehearsal=rehearsal, report=report).check()
+        _check_children(scopes, rehearsal, report, (*callers, report.path))
     report.findings += _check_meta(workflow, rehearsal)
     if portable:
         report.findings += check_portable(files[0])
@@ -60,7 +61,7 @@ def _check_meta(workflow: Workflow, rehearsal: Rehearsal) -> Iterator[Diagnostic
     node = meta_node(workflow.main)
     if node and workflow.meta.args is not None:
         try:
-            rehearsal.plan(workflow, "agent", options={"schema": workflow.meta.args})
+            rehearsal.plan(workflow, "agent", {"schema": workflow.meta.args})
         except CallRejected as error:
             yield Diagnostic(workflow.main.place(node), "error", f"meta.args: {error}")
 
@@ -79,8 +80,8 @@ def _check_children(scopes: Scopes, rehearsal: Rehearsal, report: Report, caller
             severity = severity_at(target) if isinstance(value, str) else "warning"
             report.findings.append(Diagnostic(place, severity, str(error)))
             continue
-        if path not in (*callers, report.path):
-            child = check(path, rehearsal, callers=(*callers, report.path))
+        if path not in callers:
+            child = check(path, rehearsal, callers=callers)
             report.grants = child.grants | report.grants
             if not child.loaded:
                 fault = child.findings[0]

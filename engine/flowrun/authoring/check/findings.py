@@ -1,10 +1,13 @@
-"""What a check finds."""
+"""What a check finds, and how it is shown."""
 
+import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from flowrun.definitions.workflows.syntax import Place
+from flowrun.core.text import count
+from flowrun.definitions.workflows.syntax import Place, shown_path
 from flowrun.policy.grants import Grant
 
 Severity = Literal["error", "warning"]
@@ -29,3 +32,29 @@ class Report:
 
     def count(self, severity: Severity) -> int:
         return sum(finding.severity == severity for finding in self.findings)
+
+    def as_data(self) -> dict[str, Any]:
+        findings = [
+            {
+                "path": str(finding.place.source.path),
+                "line": finding.place.line,
+                "column": finding.place.column,
+                "severity": finding.severity,
+                "message": finding.message,
+            }
+            for finding in self.findings
+        ]
+        return {"path": str(self.path), "findings": findings, "allow": [*map(str, self.grants)]}
+
+    def as_lines(self) -> Iterator[str]:
+        for finding in self.findings:
+            yield f"{finding.place}  {finding.severity}: {finding.message}"
+            if finding.severity == "error" and finding.place.source.data:
+                yield finding.place.excerpt()
+        counts = [count(self.count(kind), kind) for kind in ("error", "warning") if self.count(kind)]
+        yield f"{shown_path(self.path)}: {', '.join(counts) or 'ok'}"
+        if self.grants:
+            yield f"  seems to need: --allow {shlex.quote(','.join(map(str, self.grants)))}"
+            yield from (f"    {grant}: {place}" for grant, place in self.grants.items())
+        elif self.loaded:
+            yield "  seems to need no grants"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from flowrun.authoring.check.findings import Diagnostic, Severity
-from flowrun.authoring.check.scopes import UNKNOWN, Scopes, arguments_of
+from flowrun.authoring.check.scopes import UNKNOWN, Scopes, arguments_of, field_text
 from flowrun.core.data import Verdict
 from flowrun.core.text import did_you_mean
 from flowrun.definitions.workflows.syntax import ancestors, text_of
@@ -38,10 +38,8 @@ def check_names(scopes: Scopes, known: set[str]) -> Iterator[Diagnostic]:
     place = scopes.source.place
     for name, uses in scopes.globals.items():
         if name not in known:
-            declared = (text_of(node) for node in scopes.nodes if scopes.binding(node))
-            hint = (
-                f" {NODE_ADVICE[name]}." if name in NODE_ADVICE else did_you_mean(name, {*known, *declared})
-            )
+            defined = {*known, *map(text_of, scopes.bindings)}
+            hint = f" {NODE_ADVICE[name]}." if name in NODE_ADVICE else did_you_mean(name, defined)
             for use in uses:
                 yield Diagnostic(place(use), severity_at(use), f'unknown global "{name}".{hint}')
     for owner, members in _MEMBERS.items():
@@ -63,7 +61,7 @@ def severity_at(node: Node) -> Severity:
         parent = outer.parent
         if parent and parent.child_by_field_name("handler") and parent.child_by_field_name("body") == outer:
             return "warning"
-        if text_of(outer.child_by_field_name("property")) == "catch":
+        if field_text(outer, "property") == "catch":
             return "warning"
     return "error"
 

@@ -7,10 +7,10 @@ from tree_sitter import Node
 
 from flowrun.authoring.check.findings import Diagnostic, Severity
 from flowrun.authoring.check.names import ADDED
-from flowrun.authoring.check.scopes import Scopes, arguments_of, value_of
+from flowrun.authoring.check.scopes import Scopes, arguments_of, field_text, value_of
 from flowrun.definitions.workflows.literals import NotLiteral, literal
 from flowrun.definitions.workflows.meta import meta_node
-from flowrun.definitions.workflows.syntax import Place, ancestors, parts_of, text_of
+from flowrun.definitions.workflows.syntax import Place, ancestors, parts_of
 from flowrun.run.calls.options import OPTION_NAMES
 
 _MAX_BYTES = 512 << 10
@@ -51,7 +51,7 @@ def _file(scopes: Scopes) -> Iterator[_Remark]:
             yield meta, "error", f"refuses a meta with no {key}"
     if "args" in members:
         yield members["args"], "warning", "ignores meta.args, so args is not typed, checked or given defaults"
-    binding = scopes.binding(meta.parent.children[0]) if meta.parent else None
+    binding = scopes.bindings.get(meta.parent.children[0]) if meta.parent else None
     for use in binding.uses if binding else ():
         yield use, "error", "hides meta from the script's body"
 
@@ -102,8 +102,7 @@ def _parallel(scopes: Scopes) -> Iterator[_Remark]:
     calls = {call for name in ("agent", "workflow", "pipeline", "parallel") for call in scopes.calls(name)}
     for given in (given for call in scopes.calls("parallel") for given in arguments_of(call)[:1]):
         items = scopes.follow(given)
-        callee = items.child_by_field_name("function")
-        if callee and text_of(callee.child_by_field_name("property")) == "map":
+        if field_text(items.child_by_field_name("function"), "property") == "map":
             made = [callback.child_by_field_name("body") for callback in arguments_of(items)]
         else:
             made = [*parts_of(items)] if items.type == "array" else []

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from tree_sitter import Node
 
@@ -41,40 +42,34 @@ _ASKS = re.compile(r"\bawait [\w.]+\(|\bagent\(")
 _MCP_TOOL = re.compile(r"\bmcp__([A-Za-z0-9-]+(?:_[A-Za-z0-9-]+)*)")
 
 
-class Wording:
-    """The text that a script spells out for its prompts, through its constants and helper functions."""
+def wording(prompt: Node, scopes: Scopes) -> str:
+    """The text that a script spells out for a prompt, through its constants and helper functions."""
+    pieces: list[str] = []
+    seen, pending = {prompt}, [prompt]
+    while pending:
+        text, behind = _parts(pending.pop(), scopes)
+        # A lone word that a constant holds is a value, such as a mode, and no sentence.
+        pieces.append(text if " " in text or not pieces else "")
+        pending += [node for node in behind if node not in seen]
+        seen.update(behind)
+    return "\n".join(pieces)
 
-    def __init__(self, scopes: Scopes) -> None:
-        self._scopes = scopes
-        self._read: dict[Node, tuple[str, list[Node]]] = {}
 
-    def of(self, prompt: Node) -> str:
-        pieces: list[str] = []
-        seen, pending = {prompt}, [prompt]
-        while pending:
-            text, behind = self._parts(pending.pop())
-            # A lone word that a constant holds is a value, such as a mode, and no sentence.
-            pieces.append(text if " " in text or not pieces else "")
-            pending += [node for node in behind if node not in seen]
-            seen.update(behind)
-        return "\n".join(pieces)
-
-    def _parts(self, expression: Node) -> tuple[str, list[Node]]:
-        """Its own text, and the expressions behind the names in it."""
-        if expression not in self._read:
-            pieces = []
-            behind: dict[Node, None] = {}
-            for node in walk(expression):
-                if node.type == "string_fragment":
-                    pieces.append(text_of(node))
-                elif node.type == "escape_sequence":
-                    pieces.append("\n" if text_of(node) == r"\n" else text_of(node)[1:])
-                elif node.type in ("'", '"', "`"):
-                    pieces.append("\n")
-                elif binding := self._scopes.binding(node):
-                    behind[binding.name] = None
-            self._read[expression] = ("".join(pieces), [*filter(None, map(_text_behind, behind))])
-        return self._read[expression]
+@cache
+def _parts(expression: Node, scopes: Scopes) -> tuple[str, list[Node]]:
+    """Its own text, and the expressions behind the names in it. Many prompts share these."""
+    pieces = []
+    behind: dict[Node, None] = {}
+    for node in walk(expression):
+        if node.type == "string_fragment":
+            pieces.append(text_of(node))
+        elif node.type == "escape_sequence":
+            pieces.append("\n" if text_of(node) == r"\n" else text_of(node)[1:])
+        elif node.type in ("'", '"', "`"):
+            pieces.append("\n")
+        elif binding := scopes.bindings.get(node):
+            behind[binding.name] = None
+    return "".join(pieces), [*filter(None, map(_text_behind, behind))]
 
 
 def _text_behind(name: Node) -> Node | None:

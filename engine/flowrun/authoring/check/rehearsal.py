@@ -1,7 +1,7 @@
 """Asks the code that a run uses what it would make of a call."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from flowrun.core import folders
 from flowrun.definitions.agent_types import AgentTypes
@@ -16,6 +16,8 @@ from flowrun.run.calls.plans import Plan, Planner
 from flowrun.script.loader import Workflow
 from flowrun.script.messages import Requested
 
+KindWithOptions = Literal["agent", "exec", "ask"]
+
 
 class Rehearsal:
     """The agent types, models and workflows that a run in this workspace would find."""
@@ -26,10 +28,14 @@ class Rehearsal:
         self._types = AgentTypes(workspace, no_project=settings.no_project)
         self._models = ModelPool(settings, {})
 
-    def plan(self, workflow: Workflow, kind: str, **payload: Any) -> tuple[Plan, list[str]]:
+    def plan(
+        self, workflow: Workflow, kind: KindWithOptions, options: dict[str, Any]
+    ) -> tuple[Plan, list[str]]:
         """The plan, and the warnings about it. Raises CallRejected."""
         warnings: list[str] = []
         planner = Planner(self._types, self._models, {}, warnings.append)
+        # A step is refused if it has nothing to run or ask.
+        payload = {"command": "true", "options": options}
         return planner.plan(Requested(0, kind, payload, None, str(workflow.path), ""), workflow), warnings
 
     def policy(self, narrowing: Narrowing) -> Policy:

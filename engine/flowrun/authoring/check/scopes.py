@@ -22,6 +22,8 @@ UNKNOWN = object()
 """The value of an expression that only running the script would tell."""
 
 _BLOCKS = ("program", "statement_block", "switch_body", "for_statement", "for_in_statement")
+_NAMES = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
+_SPECIFIERS = ("import_specifier", "export_specifier", "namespace_export")
 _MUTATORS = ("push", "unshift", "splice", "pop", "shift")
 _MAX_HOPS = 20
 
@@ -35,40 +37,38 @@ class Binding:
 class Scopes:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.nodes = list(walk(source.root))
         self.globals: dict[str, list[Node]] = defaultdict(list)
         """The uses of each name that the file does not declare."""
-        self._bindings: dict[Node, Binding] = {}
+        self.bindings: dict[Node, Binding] = {}
+        """For each declaration and use of the other names."""
+        nodes = list(walk(source.root))
         declared: dict[tuple[Node, str], Binding] = {}
-        for node in self.nodes:
+        for node in nodes:
             for scope, name in _declarations(node):
-                self._bindings[name] = declared.setdefault((scope, text_of(name)), Binding(name))
-        for node in self.nodes:
-            if _is_use(node) and node not in self._bindings:
+                self.bindings[name] = declared.setdefault((scope, text_of(name)), Binding(name))
+        for node in nodes:
+            if _is_use(node) and node not in self.bindings:
                 word = text_of(node)
                 binding = next(
                     (declared[key] for one in ancestors(node) if (key := (one, word)) in declared), None
                 )
                 if binding:
-                    self._bindings[node] = binding
+                    self.bindings[node] = binding
                 (binding.uses if binding else self.globals[word]).append(node)
-
-    def binding(self, name: Node) -> Binding | None:
-        return self._bindings.get(name)
 
     def calls(self, name: str) -> Iterator[Node]:
         """The calls of a global, such as `agent`, or of a member of one, such as `flow.exec`."""
         root, _, member = name.partition(".")
         for use in self.globals.get(root, ()):
-            callee = use.parent if member else use
-            if member and (callee is None or text_of(callee.child_by_field_name("property")) != member):
+            if member and field_text(use.parent, "property") != member:
                 continue
+            callee = use.parent if member else use
             if callee and (call := callee.parent) and call.child_by_field_name("function") == callee:
                 yield call
 
     def constant(self, name: Node) -> Node | None:
         """The expression that a name was given, unless the script may change its value."""
-        binding = self.binding(name)
+        binding = self.bindings.get(name)
         declarator = binding.name.parent if binding else None
         if binding is None or declarator is None or declarator.type != "variable_declarator":
             return None
@@ -94,7 +94,7 @@ class Scopes:
         behind = self.follow(node)
         if hops < _MAX_HOPS // 2 and behind.type == "ternary_expression":
             branches = parts_of(behind)[1:]
-        elif hops < _MAX_HOPS // 2 and text_of(behind.child_by_field_name("operator")) in ("||", "??"):
+        elif hops < _MAX_HOPS // 2 and field_text(behind, "operator") in ("||", "??"):
             branches = parts_of(behind)
         else:
             yield node
@@ -124,6 +124,11 @@ class Scopes:
 def arguments_of(call: Node) -> list[Node]:
     arguments = call.child_by_field_name("arguments")
     return parts_of(arguments) if arguments and arguments.type == "arguments" else []
+
+
+def field_text(node: Node | None, name: str) -> str:
+    """Empty if there is no such field."""
+    return text_of(node.child_by_field_name(name)) if node else ""
 
 
 def value_of(member: Node) -> Node:
@@ -162,29 +167,18 @@ def _within(start: Node | None, kinds: tuple[str, ...], pattern: Node | None) ->
 
 
 def _is_use(node: Node) -> bool:
-    if node.type not in (
-        "identifier",
-        "shorthand_property_identifier",
-        "shorthand_property_identifier_pattern",
-    ):
-        return False
-    return node.parent is not None and node.parent.type not in (
-        "import_specifier",
-        "export_specifier",
-        "namespace_export",
-    )
+    return node.type in _NAMES and node.parent is not None and node.parent.type not in _SPECIFIERS
 
 
 def _is_changed(use: Node) -> bool:
     node, parent = use, use.parent
     while parent and (parent.child_by_field_name("object") == node or parent.type.endswith("_pattern")):
-        if text_of(parent.child_by_field_name("property")) in _MUTATORS:
+        if field_text(parent, "property") in _MUTATORS:
             return True
         node, parent = parent, parent.parent
     if parent is None:
         return False
     if parent.type == "arguments":
-        callee = parent.parent.child_by_field_name("function") if parent.parent else None
-        return text_of(callee) == "Object.assign" and parts_of(parent)[0] == node
+        return field_text(parent.parent, "function") == "Object.assign" and parts_of(parent)[0] == node
     assigns = parent.type.endswith("assignment_expression") and parent.child_by_field_name("left") == node
     return assigns or parent.type == "update_expression" or parent.children[0].type == "delete"
