@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from flowrun.authoring.collection.copying import Copier
+from flowrun.authoring.collection.copying import copy_safely
 from flowrun.authoring.collection.layout import find_roots, is_name, own_name, workflow_files
 from flowrun.authoring.collection.shelf import ORIGIN_FILE, Provenance, Shelf
 from flowrun.authoring.collection.source import CollectionSource, Fetched, fetch
@@ -14,7 +14,7 @@ from flowrun.core.errors import UsageError
 _NAME_RULE = 'It takes letters, digits, ".", "_" and "-", and "flowrun" is for the bundled workflows'
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Installed:
     name: str
     root: Path
@@ -43,34 +43,30 @@ async def add(text: str, *, name: str | None, update: bool) -> list[Installed]:
         else:
             source = CollectionSource.parse(text)
         fetched = await fetch(source, shelf.scratch)
-        roots = _roots(source, fetched, only_top=bool(name))
-        staged: dict[str, tuple[Installed, Path]] = {}
-        for number, root in enumerate(roots):
+        staged: dict[Path, Installed] = {}
+        for number, root in enumerate(_roots(fetched, only_top=bool(name))):
             ready = shelf.scratch / f"ready-{number}"
-            one = _stage(shelf, source, fetched, root, ready, name=name, update=update)
-            if one.name.casefold() in staged:
+            one = _stage(shelf, fetched, root=root, ready=ready, name=name, update=update)
+            if any(other.name.casefold() == one.name.casefold() for other in staged.values()):
                 raise UsageError(
                     f'two plugins are called "{one.name}". Add one: {one.origin.source} --name NAME'
                 )
-            staged[one.name.casefold()] = one, ready
-        for one, ready in staged.values():
+            staged[ready] = one
+        for ready, one in staged.items():
             shelf.put(one.name, ready)
-        return [one for one, _ in staged.values()]
+        return list(staged.values())
 
 
 async def remove(name: str) -> str:
     async with Shelf.opened() as shelf:
-        found = shelf.find(name)
-        if found is None:
-            raise shelf.unknown(name)
-        shelf.remove(found)
-        return found
+        return shelf.remove(name)
 
 
-def _roots(source: CollectionSource, fetched: Fetched, *, only_top: bool) -> list[Path]:
+def _roots(fetched: Fetched, *, only_top: bool) -> list[Path]:
+    source = fetched.source
     top = Path(os.path.realpath(fetched.top / source.folder))
     if not top.is_dir() or not top.is_relative_to(fetched.top):
-        raise UsageError(f'{source.public().location} has no folder "{source.folder}"')
+        raise UsageError(f'{source.public_location} has no folder "{source.folder}"')
     roots = find_roots(top)
     if not roots:
         raise _no_workflows(source, fetched)
@@ -83,47 +79,43 @@ def _roots(source: CollectionSource, fetched: Fetched, *, only_top: bool) -> lis
 
 
 def _stage(
-    shelf: Shelf,
-    source: CollectionSource,
-    fetched: Fetched,
-    root: Path,
-    ready: Path,
-    *,
-    name: str | None,
-    update: bool,
+    shelf: Shelf, fetched: Fetched, *, root: Path, ready: Path, name: str | None, update: bool
 ) -> Installed:
     """Copies `root` to `ready`, and settles its name."""
-    own = CollectionSource(source.public().location, source.ref).within(str(root.relative_to(fetched.top)))
-    copier = Copier(own, fetched.top, root)
-    copier.copy_to(ready)
+    source = fetched.source
+    own = CollectionSource(source.public_location, source.ref).within(str(root.relative_to(fetched.top)))
+    left_out = copy_safely(root, ready, top=fetched.top, source=own)
     if not workflow_files(ready):
         raise _no_workflows(own, fetched)
     origin = Provenance(own, fetched.commit)
     origin.write(ready)
 
-    def is_from_here(installed: str) -> bool:
-        old = shelf.origin(installed)
-        return old is not None and (old.source.location, old.source.folder) == (own.location, own.folder)
-
+    from_here = [installed for installed in shelf.names() if shelf.came_from(installed, own)]
     wanted = name or own_name(ready, f"{own.location}/{own.folder}")
-    if update and not name and not (shelf.find(wanted) and is_from_here(shelf.find(wanted) or "")):
-        wanted = next(filter(is_from_here, shelf.names()), wanted)
+    if update and not name and from_here and shelf.find(wanted) not in from_here:
+        wanted = from_here[0]
     if not is_name(wanted):
         raise UsageError(f'{own} cannot be called "{wanted}". {_NAME_RULE}. Choose a name with --name')
     taken = shelf.find(wanted)
-    if taken and not (update and (name or is_from_here(taken))):
-        if is_from_here(taken):
+    if taken and not (update and (name or taken in from_here)):
+        if taken in from_here:
             raise UsageError(f'"{taken}" is already installed. To replace it, add --update')
         raise UsageError(
             f'another collection is called "{taken}". Choose a name with --name, '
             f"or replace that one with --update --name {taken}"
         )
-    changes = _changes(shelf.home / taken, ready) if taken else None
     final = taken or wanted
-    return Installed(final, shelf.home / final, origin, fetched.uncommitted, copier.left_out, changes)
+    return Installed(
+        name=final,
+        root=shelf.home / final,
+        origin=origin,
+        uncommitted=fetched.uncommitted,
+        left_out=left_out,
+        changes=_changes(shelf.home / taken, ready) if taken else None,
+    )
 
 
-def files_of(root: Path) -> list[str]:
+def installed_files(root: Path) -> list[str]:
     files = (Path(parent, name) for parent, _, names in os.walk(root) for name in names)
     return sorted(
         str(file.relative_to(root)) for file in files if file.is_file() and file.name != ORIGIN_FILE
@@ -131,7 +123,7 @@ def files_of(root: Path) -> list[str]:
 
 
 def _changes(old: Path, new: Path) -> dict[str, str]:
-    before, after = set(files_of(old)), set(files_of(new))
+    before, after = set(installed_files(old)), set(installed_files(new))
     return {
         path: "added" if path not in before else "removed" if path not in after else "changed"
         for path in sorted(before | after)

@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections.abc import AsyncIterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from flowrun.authoring.collection.source import CollectionSource
@@ -24,9 +24,7 @@ class Provenance:
     def write(self, root: Path) -> None:
         # The source may bring something of this name, to steer its own updates.
         file = root / ORIGIN_FILE
-        if file.is_dir():
-            remove_tree(file)
-        file.unlink(missing_ok=True)
+        remove_tree(file)
         file.write_text(json.dumps(asdict(self), indent=2) + "\n")
 
 
@@ -70,13 +68,23 @@ class Shelf:
         except (OSError, ValueError, LookupError, TypeError):
             return None
 
+    def came_from(self, name: str, source: CollectionSource) -> bool:
+        """Whether it was installed from that location and folder, at whatever ref."""
+        old = self.origin(name)
+        return old is not None and replace(old.source, ref=source.ref) == source
+
     def put(self, name: str, ready: Path) -> None:
         if (self.home / name).exists():
             (self.home / name).rename(self._replaced / name)
         ready.rename(self.home / name)
 
-    def remove(self, name: str) -> None:
-        (self.home / name).rename(self.scratch / "removed")
+    def remove(self, name: str) -> str:
+        """Gives its installed spelling."""
+        found = self.find(name)
+        if found is None:
+            raise self.unknown(name)
+        (self.home / found).rename(self.scratch / "removed")
+        return found
 
     def _tidy(self) -> None:
         """Puts back a collection whose replacement never arrived."""

@@ -50,19 +50,19 @@ class CollectionSource:
         joined = Path(self.folder, folder.strip("/"))
         return replace(self, folder=str(joined) if joined.parts else "")
 
-    def public(self) -> "CollectionSource":
+    @property
+    def public_location(self) -> str:
         """Without the token that a URL may hold, which must be neither shown nor kept."""
-        return replace(
-            self, location=re.sub(r"^(https?://)[^/]*@", r"\1", self.location, flags=re.IGNORECASE)
-        )
+        return re.sub(r"^(https?://)[^/]*@", r"\1", self.location, flags=re.IGNORECASE)
 
     def __str__(self) -> str:
         rest = f"{self.ref}:{self.folder}" if self.folder else self.ref
-        return f"{self.public().location}#{rest}" if rest else self.public().location
+        return f"{self.public_location}#{rest}" if rest else self.public_location
 
 
 @dataclass(frozen=True, slots=True)
 class Fetched:
+    source: CollectionSource
     top: Path
     """Holds the files of the source's location."""
     commit: str | None
@@ -77,18 +77,17 @@ async def fetch(source: CollectionSource, scratch: Path) -> Fetched:
         clone = scratch / "clone"
         clone.mkdir()
         commit = await _download(source, clone)
-        return Fetched(await _write_out(source, clone, f"{commit}:", scratch / "files"), commit)
+        return Fetched(source, await _write_out(source, clone, f"{commit}:", scratch / "files"), commit)
     repository = await find_repository(folder)
     local = await commit_of(folder, source.ref or "HEAD") if repository else None
     if repository and local and await git(folder, "ls-tree", local):
         tree = f"{local}:{'/'.join(folder.relative_to(repository.top).parts)}"
         changed = not source.ref and await git(folder, "status", "--porcelain", "--", f"./{source.folder}")
-        return Fetched(
-            await _write_out(source, repository.top, tree, scratch / "files"), local, bool(changed)
-        )
+        files = await _write_out(source, repository.top, tree, scratch / "files")
+        return Fetched(source, files, local, uncommitted=bool(changed))
     if source.ref:
         raise _no_such_ref(source)
-    return Fetched(folder, None)
+    return Fetched(source, folder, None)
 
 
 async def _download(source: CollectionSource, clone: Path) -> str:
@@ -111,9 +110,7 @@ async def _download(source: CollectionSource, clone: Path) -> str:
     except GitError as error:
         if "couldn't find remote ref" in str(error):
             raise _no_such_ref(source) from None
-        said = (
-            str(error).replace(source.location, source.public().location).removeprefix("git fetch failed: ")
-        )
+        said = str(error).replace(source.location, source.public_location).removeprefix("git fetch failed: ")
         raise UsageError(f"cannot fetch {source}: {said}") from None
     if commit is None:
         raise _no_such_ref(source)
@@ -136,4 +133,4 @@ def too_large(source: CollectionSource) -> UsageError:
 
 def _no_such_ref(source: CollectionSource) -> UsageError:
     lacking = f'no branch, tag or commit "{source.ref}"' if source.ref else "no commit"
-    return UsageError(f"{source.public().location} has {lacking}")
+    return UsageError(f"{source.public_location} has {lacking}")

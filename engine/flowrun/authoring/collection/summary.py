@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from flowrun.authoring.collection.install import Installed, files_of
+from flowrun.authoring.collection.install import Installed, installed_files
 from flowrun.authoring.collection.layout import agent_files
 from flowrun.core.errors import UsageError
 from flowrun.core.text import count, printable, shorten
@@ -17,7 +17,7 @@ _NEVER_STARTED = ("hooks/hooks.json", ".mcp.json", ".claude/settings.json")
 
 def summary(installed: Installed) -> str:
     root, origin, changes = installed.root, installed.origin, installed.changes
-    agents, files = agent_files(root), files_of(root)
+    agents, files = agent_files(root), installed_files(root)
     entries = Catalog(root, no_project=True).entries()
     workflows = {path: entry for entry in entries if root in (path := entry.path.resolve()).parents}
     scripts = [
