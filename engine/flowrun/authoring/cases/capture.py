@@ -44,13 +44,13 @@ async def capture(run: str, target: Path | None, settings: Settings) -> tuple[Pa
         spec, lacking = _case(record, state, created, recorded)
         seen = next(record.all(e.WorkspaceSeen))
         trees = [event.path for event in record.all(e.WorktreeChanged)]
-    origin = await StartingFiles.of(root, seen.files, recorded.edits)
+    start = await StartingFiles.of(root, seen.files, recorded.edits)
     spec = _relative(spec, [*trees, str(root)])
     name = f"flowrun:{script.stem}" if script.parent == folders.bundled("workflows") else None
     mentions = _relative([*recorded.mentions, json.dumps(created.args)], trees)
     # The least that lets it pass: the files that the run named, all files, or the folder as it will be then.
-    named, whole = await origin.inline(mentions), await origin.inline(None)
-    workspaces = [named, whole if whole != named else None, await origin.copied(target.parent)]
+    named, whole = await start.inline(mentions), await start.inline(None)
+    workspaces = [named, whole if whole != named else None, await start.copied(target.parent)]
     head = {key: spec[key] for key in ("name", "args") if key in spec}
     forms = [head | ({"workspace": one} if one else {}) | spec for one in workspaces if one is not None]
     chosen, remark = await best_form(forms, script, target.parent, settings)

@@ -26,11 +26,11 @@ async def best_form(
     """The first of `forms` that gives the most of the run's result, and what the user should know of it."""
     tried = []
     for form in forms:
-        outcome = await _try(form, script, folder, settings)
-        steady = _Steady(form, outcome.result)
-        if not outcome.problems:
+        trial = await _try(form, script, folder, settings)
+        steady = _Steady(form, trial.result)
+        if not trial.problems:
             return steady.form, steady.remark
-        tried.append((steady, outcome))
+        tried.append((steady, trial))
     # What still differs may be the clock, a temporary path or a commit's id.
     for steady, _ in sorted(tried, key=lambda one: len(one[0].dropped)):
         if steady.dropped and not (await _try(steady.form, script, folder, settings)).problems:

@@ -3,7 +3,8 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from glob import escape
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ _SEARCHED_DOT_FOLDERS = (".flowrun", ".claude")
 _NOT_SEARCHED = ("node_modules", "site-packages", "__pycache__")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class ScriptedReply:
     pattern: str
     spec: dict[str, Any]
@@ -32,8 +33,12 @@ class ScriptedReply:
     """It is an item of a list."""
     where: str
 
+    def fits(self, label: str) -> bool:
+        """Only `*` is special, since labels often hold brackets and question marks."""
+        return fnmatchcase(label, self.pattern.replace("[", "[[]").replace("?", "[?]"))
 
-@dataclass
+
+@dataclass(kw_only=True)
 class Case:
     spec: dict[str, Any]
     """Its keys over the defaults, as schemas/case.json describes them."""
@@ -42,7 +47,7 @@ class Case:
     """Its file's."""
     workflow: Path
     replies: list[ScriptedReply]
-    default_replies: list[ScriptedReply] = field(default_factory=list)
+    default_replies: list[ScriptedReply]
 
     @property
     def name(self) -> str:
@@ -65,10 +70,8 @@ def find_case_files(targets: Sequence[str]) -> list[Path]:
             files, lack = [path], ""
         else:
             script = Catalog(Path.cwd()).find(target, base=Path.cwd())
-            files, lack = (
-                case_files_of(script),
-                f"{shown_path(script)} has no {script.stem}{SUFFIXES[0]} beside it",
-            )
+            files = case_files_of(script)
+            lack = f"{shown_path(script)} has no {script.stem}{SUFFIXES[0]} beside it"
         if not files:
             raise UsageError(f"{lack}. Start one with: flowrun new NAME, or: flowrun test --from RUN")
         found += files
@@ -122,9 +125,13 @@ def load_cases(path: Path) -> list[Case]:
         place = ("cases", index)
         if spec["name"] in cases:
             raise UsageError(f'{document.where(place)}  another case is already named "{spec["name"]}"')
-        replies = _replies(spec, document, place)
         cases[spec["name"]] = Case(
-            defaults | spec, document.where(place), path.parent, workflow, replies, default_replies
+            spec=defaults | spec,
+            where=document.where(place),
+            folder=path.parent,
+            workflow=workflow,
+            replies=_replies(spec, document, place),
+            default_replies=default_replies,
         )
     return list(cases.values())
 
@@ -146,10 +153,10 @@ def _workflow(path: Path, document: Document) -> Path:
 def _replies(spec: dict[str, Any], document: Document, place: tuple[str | int, ...]) -> list[ScriptedReply]:
     return [
         ScriptedReply(
-            pattern,
-            {"text": reply} if isinstance(reply, str) else reply,
-            isinstance(given, list),
-            document.where([*place, "replies", pattern, index]),
+            pattern=pattern,
+            spec={"text": reply} if isinstance(reply, str) else reply,
+            once=isinstance(given, list),
+            where=document.where([*place, "replies", pattern, index]),
         )
         for pattern, given in spec.get("replies", {}).items()
         for index, reply in enumerate(given if isinstance(given, list) else [given])
@@ -177,10 +184,8 @@ def _explain(error: ValidationError) -> tuple[list[str | int], str]:
     if error.validator == "oneOf":
         return path, "a reply needs exactly one of text, result, dead and rejects"
     if path[-2:-1] == ["allow"] and error.validator == "enum":
-        return (
-            path,
-            f"a case can allow only write, commit and web. For more, run: flowrun test --allow {value}",
-        )
+        advice = f"For more, run: flowrun test --allow {value}"
+        return path, f"a case can allow only write, commit and web. {advice}"
     if not path or path == ["cases"]:
         return path, "there are no cases. The file needs a list named `cases`, each with a name and `expect`"
     if (path[2:] == ["expect"] and not value) or error.message == "'expect' is a required property":

@@ -88,12 +88,12 @@ class Document:
     def where(self, path: Iterable[str | int]) -> str:
         """`file:line` of the key or item that `path` leads to, or of the nearest one above it."""
         node, line = self._root, 0
-        for step in path:
+        for part in path:
             if isinstance(node, yaml.MappingNode):
-                key, node = next(((k, v) for k, v in reversed(node.value) if k.value == step), (None, None))
+                key, node = next(((k, v) for k, v in reversed(node.value) if k.value == part), (None, None))
                 line = key.start_mark.line if key else line
-            elif isinstance(node, yaml.SequenceNode) and isinstance(step, int):
-                node = node.value[step]
+            elif isinstance(node, yaml.SequenceNode) and isinstance(part, int):
+                node = node.value[part]
                 line = node.start_mark.line
         return f"{self._shown}:{line + 1}"
 

@@ -1,8 +1,9 @@
 """The model and the person of a case: they say what the case gives them, and note what does not fit."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from functools import cache
 from typing import Any
 
 from flowrun.authoring.cases.file import Case, ScriptedReply
@@ -13,11 +14,6 @@ from flowrun.core.schemas import ResultSchema
 from flowrun.core.text import shorten
 from flowrun.record import events as e
 from flowrun.record.state import RunState
-
-
-def fits(pattern: str, label: str) -> bool:
-    """Only `*` is special, since labels often hold brackets and question marks."""
-    return fnmatchcase(label, pattern.replace("[", "[[]").replace("?", "[?]"))
 
 
 @dataclass
@@ -42,7 +38,6 @@ class ScriptedModel:
         self._calls: dict[int, _Call] = {}
         self._by_key: dict[str, _Call] = {}
         self._unassigned: dict[int, _Call] = {}
-        self._wrapped: dict[str, bool] = {}
 
     def follow(self, event: e.Event, state: RunState) -> None:
         """The run's listener."""
@@ -72,28 +67,22 @@ class ScriptedModel:
         spec, turn = call.reply.spec, call.turns
         call.turns += 1
         if turn < len(tools := spec.get("tools", [])):
-            return _use(turn, tools[turn]["name"], tools[turn]["input"])
+            return _tool_use(turn, tools[turn]["name"], tools[turn]["input"])
         if "dead" in spec:
             raise CallFailed("the case says that this agent is dead")
         if "rejects" in spec:
             raise CallRejected(spec["rejects"])
         if "text" in spec:
             return Reply(content=[{"type": "text", "text": spec["text"]}])
-        wrapped = self._is_wrapped(call.issued.options["schema"])
-        return _use(turn, RESULT_TOOL, {"value": spec["result"]} if wrapped else spec["result"])
-
-    def _is_wrapped(self, schema: Any) -> bool:
-        """Remembered, since reading a schema costs more than the rest of a turn."""
-        if (key := repr(schema)) not in self._wrapped:
-            self._wrapped[key] = ResultSchema(schema).wrapped
-        return self._wrapped[key]
+        wrapped = _is_wrapped(json.dumps(call.issued.options["schema"]))
+        return _tool_use(turn, RESULT_TOOL, {"value": spec["result"]} if wrapped else spec["result"])
 
     def _begin(self, call: _Call) -> None:
         # Lists are dealt out in the order of the script's calls, whichever agent happens to ask first.
         for number in [number for number in self._unassigned if number <= call.issued.call]:
             self._assign(self._unassigned.pop(number))
         if call.reply is None:
-            spent = any(fits(reply.pattern, call.issued.label) and reply.once for reply in self.used)
+            spent = any(reply.fits(call.issued.label) and reply.once for reply in self.used)
             lack = "no reply is left" if spent else "there is no reply"
             prompt = excerpt(shorten(call.issued.prompt, 300))
             self._fault(call, f"{lack} for {call}, called at {call.issued.where} with the prompt:\n{prompt}")
@@ -109,9 +98,7 @@ class ScriptedModel:
 
     def _assign(self, call: _Call) -> None:
         for reply in self._replies:
-            meant = (
-                fits(reply.pattern, call.issued.label) and reply.spec.get("when", "") in call.issued.prompt
-            )
+            meant = reply.fits(call.issued.label) and reply.spec.get("when", "") in call.issued.prompt
             if meant and not (reply.once and reply in self.used):
                 call.reply = reply
                 self.used.add(reply)
@@ -132,7 +119,13 @@ class ScriptedModel:
         self.faults.append(f"{call.reply.where}  {text}" if call.reply else text)
 
 
-def _use(turn: int, name: str, given: Any) -> Reply:
+@cache
+def _is_wrapped(schema: str) -> bool:
+    """Remembered, since reading a schema costs more than the rest of a turn."""
+    return ResultSchema(json.loads(schema)).wrapped
+
+
+def _tool_use(turn: int, name: str, given: Any) -> Reply:
     block = {"type": "tool_use", "id": f"toolu_{turn}", "name": name, "input": given}
     return Reply(content=[block], stop_reason="tool_use")
 

@@ -9,7 +9,7 @@ from typing import Any
 from flowrun.authoring.cases.file import Case, ScriptedReply
 from flowrun.authoring.cases.matching import excerpt, text_problems, value_problems
 from flowrun.authoring.cases.players import ScriptedModel, ScriptedPerson
-from flowrun.authoring.cases.workspace import Throwaway
+from flowrun.authoring.cases.workspace import Throwaway, file_inside
 from flowrun.core.disk import remove_tree
 from flowrun.core.errors import FlowrunError
 from flowrun.core.text import read_text, shorten
@@ -62,19 +62,19 @@ async def _play(case: Case, workflow: Workflow, settings: Settings, folder: Path
         pages=spec.get("pages", {}),
     )
     grants = {"allow": [*settings.allow, *spec.get("allow", [])], "deny": spec.get("deny", [])}
-    run = start(workflow, args, workspace.root, settings.model_copy(update=grants), hooks)
-    await run.execute()
+    attempt = start(workflow, args, workspace.root, settings.model_copy(update=grants), hooks)
+    await attempt.execute()
 
     problems = list(dict.fromkeys(model.faults + person.faults))
     if not problems:
-        problems = _ending_problems(spec["expect"], run.state, run.result) + model.problems
+        problems = _ending_problems(spec["expect"], attempt.state, attempt.result) + model.problems
         problems += await _workspace_problems(spec["expect"], workspace)
         # A run that stopped by surprise leaves replies over, and they would bury the cause.
-        if not problems or run.state.status in _RETURNED:
+        if not problems or attempt.state.status in _RETURNED:
             problems += unused(case.replies, model.used)
             problems += [f"the answer {answer!r} was never asked for" for answer in person.left]
-    lost = [f'"{call.label}" failed: {shorten(call.error or "", 300)}' for call in run.state.failures]
-    return CaseResult(problems, list(dict.fromkeys(model.notes + lost)), model.used, run.result)
+    lost = [f'"{call.label}" failed: {shorten(call.error or "", 300)}' for call in attempt.state.failures]
+    return CaseResult(problems, list(dict.fromkeys(model.notes + lost)), model.used, attempt.result)
 
 
 def unused(replies: Sequence[ScriptedReply], used: set[ScriptedReply]) -> list[str]:
@@ -106,7 +106,7 @@ def _ending_problems(expect: Mapping[str, Any], state: RunState, result: Any) ->
 async def _workspace_problems(expect: Mapping[str, Any], workspace: Throwaway) -> list[str]:
     problems = []
     for relative, text in expect.get("files", {}).items():
-        path = workspace.locate(relative)
+        path = file_inside(workspace.root, relative)
         if text is None:
             problems += [f"{relative} exists"] if path.exists() else []
         elif path.is_file():

@@ -51,9 +51,7 @@ class StartingFiles:
             paths &= {os.path.normpath(word) for text in texts for word in (text, *_WORD.findall(text))}
         if len(paths) > 1000 or sum(map(self._size, paths)) > _MOST_INLINE_BYTES:
             return None
-        return await self._describe(
-            paths if mentions is not None else paths | self._dirty(), keep_absent=False
-        )
+        return await self._describe(paths | self._dirty() if mentions is None else paths, keep_absent=False)
 
     async def copied(self, base: Path) -> dict[str, Any]:
         """A case's `workspace` that copies today's folder, and puts back what differed."""

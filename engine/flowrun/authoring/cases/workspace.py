@@ -39,16 +39,13 @@ class Throwaway:
             if versioned := spec.get("git", "uncommitted" in spec):
                 await _commit_all(root)
             _write(root, spec.get("uncommitted", {}))
-            lent = list(_lend_project(workflow, root))
+            copied = list(_copy_project_parts(workflow, root))
             if versioned:
                 (root / ".git/info").mkdir(exist_ok=True)
-                (root / ".git/info/exclude").write_text("".join(f"/{path}\n" for path in lent))
+                (root / ".git/info/exclude").write_text("".join(f"/{path}\n" for path in copied))
         except (OSError, ValueError) as error:
             raise UsageError(f"cannot build the workspace: {error}") from None
         return cls(root, await files_of(root), await commit_of(root) if versioned else None)
-
-    def locate(self, relative: str) -> Path:
-        return _inside(self.root, relative)
 
     async def changed(self) -> list[str]:
         after = await files_of(self.root)
@@ -71,22 +68,18 @@ async def files_of(folder: Path) -> dict[str, str]:
     return files
 
 
-def _inside(root: Path, relative: str) -> Path:
+def file_inside(root: Path, relative: str) -> Path:
     path = root / relative
     # Resolved, since a copied folder or the run itself may have left a symlink on the way.
     real = Path(os.path.realpath(path))
-    if (
-        real == root
-        or not real.is_relative_to(root)
-        or ".git" in map(str.lower, real.relative_to(root).parts)
-    ):
+    if root not in real.parents or ".git" in map(str.lower, real.relative_to(root).parts):
         raise UsageError(f'"{relative}" is not the path of a file in the workspace')
     return path
 
 
 def _write(root: Path, files: Mapping[str, str | None]) -> None:
     for relative, text in files.items():
-        path = _inside(root, relative)
+        path = file_inside(root, relative)
         if text is None:
             path.unlink(missing_ok=True)
             continue
@@ -102,7 +95,7 @@ async def _copy(source: Path, root: Path) -> None:
         raise UsageError(f"there is no folder {source} to copy")
     for relative in await files_of(source):
         if (path := source / relative).is_symlink() or path.is_file():
-            target = _inside(root, relative)
+            target = file_inside(root, relative)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, target, follow_symlinks=False)
             if not target.is_symlink():
@@ -117,14 +110,14 @@ async def _commit_all(root: Path) -> None:
     await git(root, "commit", "--quiet", "--allow-empty", "--message=Start", env=_PLAIN_GIT)
 
 
-def _lend_project(workflow: Path, root: Path) -> Iterator[str]:
+def _copy_project_parts(workflow: Path, root: Path) -> Iterator[str]:
     """Copies in what the script's own project would give it, unless the case brings its own."""
     if (project := _project_of(workflow)) is None:
         return
     for part in _PROJECT_PARTS:
         for source, target in zip(project_folders(project, part), project_folders(root, part), strict=True):
             relative = str(target.relative_to(root))
-            if source.is_dir() and not os.path.lexists(_inside(root, relative)):
+            if source.is_dir() and not os.path.lexists(file_inside(root, relative)):
                 shutil.copytree(source.resolve(), target, symlinks=True)
                 yield relative
 

@@ -1,4 +1,4 @@
-"""Plans a copy of a workflow that works where it lands: with its imports, cases and agent files."""
+"""Plans a copy of a workflow that works in its new place: with its imports, cases and agent files."""
 
 import os
 import re
@@ -33,15 +33,11 @@ async def plan_copy(original: Path, script: Path, workspace: Path) -> NewFiles:
         module = workflow.modules[name]
         edits = [*_import_edits(module, path, places), *_agent_edits(module.source, unprefixed)]
         if path == script:
-            plan.files[path] = _with_reference(
-                _edited(module.source, [*edits, *_name_edits(module.source, script.stem)])
-            )
-        else:
-            plan.files[path] = _edited(module.source, edits)
+            edits += _name_edits(module.source, script.stem)
+        code = _edited(module.source, edits)
+        plan.files[path] = _with_reference(code) if path == script else code
     for path in case_files_of(workflow.path):
-        await _plan_cases(
-            plan, path, script.with_name(script.stem + path.name.removeprefix(workflow.path.stem))
-        )
+        await _plan_cases(plan, path, ending=path.name.removeprefix(workflow.path.stem))
     plan.shared[script.with_name(DECLARATIONS)] = (TEMPLATES / DECLARATIONS).read_bytes()
     if (plugin := plugin_of(original)) and _PLUGIN_ROOT in workflow.source:
         plan.remarks.append(
@@ -121,7 +117,8 @@ def _plan_agents(
     return unprefixed
 
 
-async def _plan_cases(plan: NewFiles, original: Path, target: Path) -> None:
+async def _plan_cases(plan: NewFiles, original: Path, *, ending: str) -> None:
+    target = plan.script.with_name(plan.script.stem + ending)
     load_cases(original)
     document = Document(original).value
     specs: list[dict[str, Any]] = [document.get("defaults", {}), *document["cases"]]
