@@ -6,7 +6,6 @@ import contextlib
 import inspect
 import logging
 import os
-import threading
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -196,21 +195,19 @@ def _wait_for(work: Coroutine[Any, Any, Outcome]) -> Outcome:
 
 
 def _in_another_thread(work: Coroutine[Any, Any, Outcome]) -> Outcome:
-    """A notebook's own loop is busy with this very call."""
-    started = threading.Event()
-    running: list[asyncio.Task[Outcome]] = []
+    """A notebook's own loop is blocked until this returns."""
+    started: concurrent.futures.Future[asyncio.Task[Outcome]] = concurrent.futures.Future()
 
     async def main() -> Outcome:
-        running.append(asyncio.create_task(work))
-        started.set()
-        return await running[0]
+        started.set_result(asyncio.create_task(work))
+        return await started.result()
 
     with concurrent.futures.ThreadPoolExecutor(1) as thread:
         outcome = thread.submit(asyncio.run, main())
         try:
             return outcome.result()
         except KeyboardInterrupt:
-            started.wait()
+            task = started.result()
             with contextlib.suppress(RuntimeError):
-                running[0].get_loop().call_soon_threadsafe(running[0].cancel)
+                task.get_loop().call_soon_threadsafe(task.cancel)
             raise

@@ -17,7 +17,7 @@ from flowrun.core.text import printable
 )
 @click.option("--update", is_flag=True, help="Replace an installed collection. SOURCE may be its name.")
 @click.option("--remove", is_flag=True, help="Remove the collection that SOURCE names.")
-def command(source: str, name: str | None, update: bool, remove: bool) -> None:
+def command(*, source: str, name: str | None, update: bool, remove: bool) -> None:
     """Install the workflows of a git repository or a folder, to be run as NAME:WORKFLOW.
 
     SOURCE is a git URL or a folder, then optionally #REF, #REF:FOLDER or #:FOLDER. The copy is pinned to a

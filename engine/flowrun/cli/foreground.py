@@ -6,7 +6,6 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 
 import click
 
@@ -22,7 +21,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def run_in_foreground(
-    open_attempt: Callable[[Hooks], Attempt], as_json: bool, quiet: bool, events: str | None
+    open_attempt: Callable[[Hooks], Attempt], *, as_json: bool, quiet: bool, events: str | None
 ) -> int:
     """Gives the exit code."""
     progress = Progress("jsonl" if events else "quiet" if quiet else "auto")
@@ -60,7 +59,7 @@ async def _until_signalled(attempt: Attempt) -> int | None:
     for number in _SIGNALS:
         # Under nohup the hang-up stays ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            asyncio.get_running_loop().add_signal_handler(number, partial(stop, number))
+            asyncio.get_running_loop().add_signal_handler(number, stop, number)
     with suppress(asyncio.CancelledError):
         await task
     return received[0] if received else None

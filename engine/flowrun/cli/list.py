@@ -14,12 +14,12 @@ from flowrun.definitions.workflows.catalog import Catalog, CatalogEntry
 _MAX_NAME_WIDTH = 36
 
 
-@click.command("list")
+@click.command()
 @click.option("--agents", is_flag=True, help="List the agent types instead.")
 @workspace_option
 @click.option("--no-project", is_flag=True, help="Leave out the workspace's own.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def command(agents: bool, workspace: Path, no_project: bool, as_json: bool) -> None:
+def command(*, agents: bool, workspace: Path, no_project: bool, as_json: bool) -> None:
     """List the workflows that can be run by name."""
     if agents:
         rows = _agent_rows(workspace, no_project)

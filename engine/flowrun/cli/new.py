@@ -13,7 +13,7 @@ from flowrun.definitions.workflows.catalog import Catalog
 from flowrun.definitions.workflows.syntax import shown_path
 
 
-@click.command("new")
+@click.command()
 @click.argument("name")
 @click.option(
     "--from", "original", metavar="WORKFLOW", help="Start from a copy of this workflow and its cases."

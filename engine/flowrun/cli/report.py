@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -15,10 +16,11 @@ from flowrun.views.page import html
 from flowrun.views.reading import open_run
 from flowrun.views.terminal import json_text, line, stderr, stdout
 
-_FORMATS = {".md": "md", ".markdown": "md", ".sarif": "sarif"}
+_Format = Literal["html", "md", "sarif"]
+_FORMATS: dict[str, _Format] = {".md": "md", ".markdown": "md", ".sarif": "sarif"}
 
 
-@click.command("report")
+@click.command()
 @click.argument("run", default="last", shell_complete=complete_run)
 @click.option(
     "--format",
@@ -33,7 +35,7 @@ _FORMATS = {".md": "md", ".markdown": "md", ".sarif": "sarif"}
     help="The file to write; - for standard output.",
 )
 @click.option("--open", "opens", is_flag=True, help="Open the report in the browser.")
-def command(run: str, form: str | None, output: Path | None, opens: bool) -> None:
+def command(*, run: str, form: _Format | None, output: Path | None, opens: bool) -> None:
     """Write a report of a run, finished or not.
 
     RUN is an id, a unique prefix of one, or last (the default). The HTML report is one file that works
@@ -50,28 +52,20 @@ def command(run: str, form: str | None, output: Path | None, opens: bool) -> Non
         return
     # Not in the workspace, where a new file would make a resume stale.
     path = Path(os.path.abspath(output.expanduser())) if output else files.work / f"report.{form}"
-    _write(path, text)
-    stdout().lines([line(str(path))])
-    if opens:
-        _open(path)
-
-
-def _render(document: RunDocument, form: str) -> str:
-    if form == "sarif":
-        return json_text(sarif.sarif_report(document), indent=2) + "\n"
-    return html.html_report(document) if form == "html" else markdown.markdown_report(document)
-
-
-def _write(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}. Name another file with --output") from None
+    stdout().lines([line(str(path))])
+    if opens:
+        import webbrowser
+
+        if not webbrowser.open(path.as_uri()):
+            stderr().lines([line("No browser could be started. Open the file yourself, or set BROWSER.")])
 
 
-def _open(path: Path) -> None:
-    import webbrowser
-
-    if not webbrowser.open(path.as_uri()):
-        stderr().lines([line("No browser could be started. Open the file yourself, or set BROWSER.")])
+def _render(document: RunDocument, form: _Format) -> str:
+    if form == "sarif":
+        return json_text(sarif.sarif_report(document), indent=2) + "\n"
+    return html.html_report(document) if form == "html" else markdown.markdown_report(document)

@@ -1,5 +1,7 @@
 """flowrun resume"""
 
+import sys
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,10 +26,8 @@ from flowrun.cli.options import as_typed, complete_run, given, shared_options
 @click.option("--answer", multiple=True, metavar="TEXT", help="Answer the question that the run waits on.")
 @click.option("-C", "workspace", hidden=True, type=click.Path(resolve_path=True, path_type=Path))
 @shared_options
-@click.pass_context
 def command(
-    ctx: click.Context,
-    /,
+    *,
     run: str,
     redo: tuple[str, ...],
     stale: Literal["keep", "rerun"] | None,
@@ -44,21 +44,17 @@ def command(
     options change the settings.
     """
     from flowrun.cli.foreground import run_in_foreground
-    from flowrun.run.attempt import Attempt
-    from flowrun.run.hooks import Hooks
     from flowrun.run.launch import resume
 
-    def reopen(hooks: Hooks) -> Attempt:
-        typed = as_typed({**flags, "redo": redo, "answer": answer})
-        return resume(
-            run,
-            given(flags),
-            hooks,
-            redo=redo,
-            stale=stale,
-            answers=answer,
-            typed=typed,
-            expected_workspace=workspace,
-        )
-
-    ctx.exit(run_in_foreground(reopen, as_json, quiet, events))
+    typed = as_typed({**flags, "redo": redo, "answer": answer})
+    reopen = partial(
+        resume,
+        run,
+        given(flags),
+        redo=redo,
+        stale=stale,
+        answers=answer,
+        typed=typed,
+        expected_workspace=workspace,
+    )
+    sys.exit(run_in_foreground(reopen, as_json=as_json, quiet=quiet, events=events))

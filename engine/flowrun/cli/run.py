@@ -1,5 +1,6 @@
 """flowrun run"""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ def _complete_workflow(ctx: click.Context, param: click.Parameter, start: str) -
 def command(
     ctx: click.Context,
     /,
+    *,
     name: str | None,
     text: tuple[str, ...],
     json_args: str | None,
@@ -66,8 +68,5 @@ def command(
     from flowrun.cli.foreground import run_in_foreground
     from flowrun.run.launch import start
 
-    ctx.exit(
-        run_in_foreground(
-            lambda hooks: start(workflow, args, workspace, settings, hooks), as_json, quiet, events
-        )
-    )
+    begin = partial(start, workflow, args, workspace, settings)
+    ctx.exit(run_in_foreground(begin, as_json=as_json, quiet=quiet, events=events))

@@ -8,7 +8,7 @@ from flowrun.views.history import run_entry, table_lines
 from flowrun.views.terminal import json_text, line, stderr, stdout
 
 
-@click.command("runs")
+@click.command()
 @click.option(
     "-n",
     "--limit",

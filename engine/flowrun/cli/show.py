@@ -10,7 +10,7 @@ from flowrun.views.reading import find_call, open_run
 from flowrun.views.terminal import json_text, stdout
 
 
-@click.command("show")
+@click.command()
 @click.argument("run", default="last", shell_complete=complete_run)
 @click.argument("call", required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every prompt and result in full.")

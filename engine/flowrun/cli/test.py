@@ -1,15 +1,15 @@
 """flowrun test"""
 
 import asyncio
+import sys
 import textwrap
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from flowrun.authoring.cases.file import Case, find_case_files, load_cases
-from flowrun.authoring.cases.runner import run_case, unused
+from flowrun.authoring.cases.runner import CaseResult, run_case, unused
 from flowrun.core.errors import UsageError
 from flowrun.core.text import printable
 from flowrun.definitions.settings import Settings
@@ -18,7 +18,7 @@ from flowrun.policy.grants import Grant
 from flowrun.script.loader import Workflow, load
 
 
-@click.command("test")
+@click.command()
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path())
 @click.option("-k", "only", metavar="TEXT", help="Run only the cases whose name has this text.")
 @click.option(
@@ -31,7 +31,7 @@ from flowrun.script.loader import Workflow, load
     "--no-sandbox", is_flag=True, help="Run shell commands unconfined. For throwaway containers only."
 )
 def command(
-    paths: Sequence[str], only: str | None, source: str | None, allow: Sequence[str], no_sandbox: bool
+    *, paths: Sequence[str], only: str | None, source: str | None, allow: Sequence[str], no_sandbox: bool
 ) -> None:
     """Run workflows' case files, with no model and no key.
 
@@ -52,12 +52,13 @@ def command(
     if only is not None and not any(_chosen(cases, only) for cases in files.values()):
         raise UsageError(f'no case has "{only}" in its name')
 
-    tally: Counter[str] = Counter()
+    passes: list[bool] = []
     for path, cases in files.items():
-        tally += _run_file(path, workflows[path], cases, only or "", settings)
-    click.echo(f"\n{tally['ok']:,} passed" + (f", {tally['FAIL']:,} failed" if tally["FAIL"] else ""))
-    if tally["FAIL"]:
-        raise SystemExit(1)
+        passes += _run_file(path, workflows[path], cases, only=only or "", settings=settings)
+    failed = passes.count(False)
+    click.echo(f"\n{passes.count(True):,} passed" + (f", {failed:,} failed" if failed else ""))
+    if failed:
+        sys.exit(1)
 
 
 def _chosen(cases: Sequence[Case], only: str) -> list[Case]:
@@ -65,25 +66,27 @@ def _chosen(cases: Sequence[Case], only: str) -> list[Case]:
 
 
 def _run_file(
-    path: Path, workflow: Workflow, cases: Sequence[Case], only: str, settings: Settings
-) -> Counter[str]:
-    tally: Counter[str] = Counter()
+    path: Path, workflow: Workflow, cases: Sequence[Case], *, only: str, settings: Settings
+) -> list[bool]:
+    """Whether each case passed."""
+    passes = []
     used = set()
     if chosen := _chosen(cases, only):
         click.secho(printable(shown_path(path)), bold=True)
     for case in chosen:
-        outcome = asyncio.run(run_case(case, workflow, settings))
-        used |= outcome.used
-        tally[_report(case.name, case.where, outcome.problems, outcome.notes)] += 1
-    if tally["ok"] == len(cases) and (idle := unused(cases[0].default_replies, used)):
-        tally[_report("the default replies", shown_path(path), idle, [])] += 1
-    return tally
+        result = asyncio.run(run_case(case, workflow, settings))
+        used |= result.used
+        passes.append(_report(case.name, case.where, result))
+    if passes.count(True) == len(cases) and (idle := unused(cases[0].default_replies, used)):
+        passes.append(_report("the default replies", shown_path(path), CaseResult(idle)))
+    return passes
 
 
-def _report(name: str, where: str, problems: Sequence[str], notes: Sequence[str]) -> str:
+def _report(name: str, where: str, result: CaseResult) -> bool:
+    problems, notes = result.problems, result.notes
     mark, colour = ("FAIL", "red") if problems else ("ok", "green")
     click.echo(f"  {click.style(mark.ljust(4), fg=colour)}  {printable(name)}")
     if problems:
         details = "\n".join([f"at {where}", *problems, *(f"note: {note}" for note in notes[:10]), ""])
         click.echo(textwrap.indent(printable(details), " " * 8))
-    return mark
+    return not problems
