@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from io import FileIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -82,7 +83,8 @@ class Pipe:
         self._unsure = b""
         self._capture: Capture | None = capture
         self._loop = asyncio.get_running_loop()
-        self._reading, self.writing = os.pipe()
+        self._reading, writing = os.pipe()
+        self.writing = FileIO(writing, "w")
         self.closed = False
         os.set_blocking(self._reading, False)
         self._watch()
@@ -107,10 +109,8 @@ class Pipe:
 
     def _rename(self, data: bytes) -> bytes:
         """Holds back an end that may be the start of a path."""
-        if not self._renamed:
-            return data
         data = rename(self._unsure + data, self._renamed)
-        sure = max(0, len(data) - max(map(len, self._renamed)))
+        sure = max(0, len(data) - max(map(len, self._renamed), default=0))
         self._unsure = data[sure:]
         return data[:sure]
 
@@ -131,28 +131,16 @@ class Pipe:
             os.close(self._reading)
 
 
-class Feed:
-    """Writes a command's standard input, for as long as it is read."""
-
-    def __init__(self, data: bytes) -> None:
-        self._left = memoryview(data)
-        self._loop = asyncio.get_running_loop()
-        self.reading, writing = os.pipe()
-        self._writing: int | None = writing
-        os.set_blocking(writing, False)
-        self._loop.add_writer(writing, self._write, writing)
-
-    def _write(self, writing: int) -> None:
-        with contextlib.suppress(BlockingIOError):
-            try:
-                self._left = self._left[os.write(writing, self._left[:_BLOCK]) :]
-            except BrokenPipeError:
-                self._left = self._left[:0]
-        if not self._left:
-            self.close()
-
-    def close(self) -> None:
-        if self._writing is not None:
-            self._loop.remove_writer(self._writing)
-            os.close(self._writing)
-            self._writing = None
+@contextlib.asynccontextmanager
+async def feeding(data: bytes) -> AsyncIterator[FileIO]:
+    """A command's standard input, to which `data` is written for as long as it is read."""
+    reading, writing = os.pipe()
+    with FileIO(reading) as stdin:
+        feed, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, FileIO(writing, "w"))
+        feed.write(data)
+        feed.close()
+        try:
+            yield stdin
+        finally:
+            if feed.get_write_buffer_size():
+                feed.abort()

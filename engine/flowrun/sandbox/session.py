@@ -3,17 +3,17 @@
 import asyncio
 import contextlib
 import json
-import os
 import socket
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from io import FileIO
 from pathlib import Path
 from typing import Any
 
 from flowrun.core.processes.sockets import socket_pair
-from flowrun.sandbox.base import SandboxError, Spec
-from flowrun.sandbox.output import Capture, Feed, Pipe
+from flowrun.sandbox.base import TEMP, SandboxError, Spec
+from flowrun.sandbox.output import Capture, Pipe, feeding
 from flowrun.sandbox.ports import ports_under
 
 SUPERVISOR = Path(__file__).resolve().with_name("supervisor.py")
@@ -45,7 +45,7 @@ class Session:
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
-        self.temp = Path("/tmp")
+        self.temp = TEMP
         """The temp folder, as commands know it."""
         self.variables: dict[str, str] = {}
         """What the back end adds to their environment."""
@@ -107,42 +107,37 @@ class Session:
 
     async def run(self, command: Command) -> tuple[int, bool]:
         """The exit code, and whether the time ran out."""
-        feed, pipes = (
-            Feed(command.stdin),
-            [Pipe(one, self.renamed) for one in (command.stdout, command.stderr)],
-        )
-        self._pipes = [*(pipe for pipe in self._pipes if not pipe.closed), *pipes]
         request = {
             "argv": command.argv,
             "cwd": str(self.place_of(command.cwd)),
             "environment": command.environment,
         }
-        timed_out = False
-        try:
-            with await self._send(request, [feed.reading, *(pipe.writing for pipe in pipes)]) as channel:
-                try:
-                    async with asyncio.timeout(command.timeout):
-                        reply, _ = await self._receive(channel)
-                except TimeoutError:
-                    timed_out = True
-                    reply = await self._kill(channel)
-        finally:
-            feed.close()
-            for pipe in pipes:
-                pipe.finish()
+        async with feeding(command.stdin) as stdin:
+            pipes = [Pipe(one, self.renamed) for one in (command.stdout, command.stderr)]
+            self._pipes = [*(pipe for pipe in self._pipes if not pipe.closed), *pipes]
+            try:
+                with await self._send(request, stdin, *(pipe.writing for pipe in pipes)) as channel:
+                    reply, timed_out = await self._wait(channel, command.timeout)
+            finally:
+                for pipe in pipes:
+                    pipe.finish()
         if "error" in reply:
             raise SandboxError(f"the command did not start: {reply['error']}")
         self.busy = bool(reply["busy"])
         return int(reply["code"]), timed_out
 
-    async def _kill(self, channel: socket.socket) -> dict[str, Any]:
+    async def _wait(self, channel: socket.socket, seconds: float) -> tuple[dict[str, Any], bool]:
+        """The reply to a command, and whether it had to be killed."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                return (await self._receive(channel))[0], False
         try:
             channel.shutdown(socket.SHUT_WR)
             async with asyncio.timeout(_KILL_SECONDS):
-                return (await self._receive(channel))[0]
+                return (await self._receive(channel))[0], True
         except OSError:
             await self.close()
-            return {"code": 137, "busy": False}
+            return {"code": 137, "busy": False}, True
 
     async def serves(self, port: int) -> bool:
         """Whether a process that a command left running listens on `port`."""
@@ -152,7 +147,7 @@ class Session:
 
     async def open_socket(self, **request: int) -> socket.socket:
         """A socket from inside: a new one of `family`, or one connected to `port` on its loopback."""
-        with await self._send(request, []) as channel:
+        with await self._send(request) as channel:
             reply, descriptors = await self._receive(channel)
         if not descriptors:
             raise SandboxError(str(reply.get("error")))
@@ -160,18 +155,18 @@ class Session:
         made.setblocking(False)
         return made
 
-    async def _send(self, request: Mapping[str, object], streams: list[int]) -> socket.socket:
+    async def _send(self, request: Mapping[str, object], *streams: FileIO) -> socket.socket:
         """Gives `streams` away."""
         channel, theirs = socket_pair()
+        given: list[socket.socket | FileIO] = [theirs, *streams]
         try:
             try:
                 if self._control is None:
                     raise ConnectionError
-                socket.send_fds(self._control, [b"!"], [theirs.fileno(), *streams])
+                socket.send_fds(self._control, [b"!"], [one.fileno() for one in given])
             finally:
-                theirs.close()
-                for stream in streams:
-                    os.close(stream)
+                for one in given:
+                    one.close()
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 await asyncio.get_running_loop().sock_sendall(channel, json.dumps(request).encode() + b"\n")
         except OSError:
