@@ -31,6 +31,7 @@ class HostedSession(Session):
             kept = copies.get(real)
             clone = kept if isinstance(kept, Clone) else Clone(real, spec.store(real) / real.name)
             self.clones[real] = copies[real] = clone
+        self.writable = [spec.home, *self.direct, *(clone.folder for clone in self.clones.values())]
         self._fill(links_packages)
         for link in (spec.home / name for name in WRITTEN_CACHES):
             if link.is_symlink() and link.parent.resolve() == link.parent:
@@ -47,7 +48,7 @@ class HostedSession(Session):
         borrowed = [found.common_dir / "objects", found.common_dir / "lfs"] if found else []
         for clone in self.clones.values():
             clone.left_out = {*spec.hidden, *borrowed, *self.clones, spec.private} - {clone.real}
-            clone.links_packages = links_packages and clone.real != self.spec.temp
+            clone.links_packages = links_packages and clone.real != spec.temp
             clone.catch_up()
         for path in set(spec.hidden) - set(spec.absent):
             if path.is_file():
@@ -74,7 +75,7 @@ class HostedSession(Session):
         staying = [one for one in (*spec.shown, self.temp) if one.is_relative_to(TEMP) or self._clone_of(one)]
         staying += [clone.real / one for clone in self.clones.values() for one in clone.linked]
         staying += [spec.repository.common_dir / "objects"] if spec.repository else []
-        moved = {TEMP: self.clones[self.spec.temp].folder} | {one: one for one in staying}
+        moved = {TEMP: self.clones[spec.temp].folder} | {one: one for one in staying}
         moved |= {real: clone.folder for real, clone in self.clones.items()}
         return dict(sorted(moved.items(), key=lambda pair: -len(pair[0].parts)))
 

@@ -4,6 +4,7 @@ Not psutil: it misses listeners in a sandbox's own network, and needs root for t
 """
 
 import contextlib
+import ipaddress
 import os
 import re
 import subprocess
@@ -11,7 +12,18 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+from flowrun.sandbox.supervisor import children_by_parent
+
 _LISTEN = "0A"
+
+
+def is_name(host: str) -> bool:
+    """Whether a service's host has to be looked up, being neither an address nor localhost."""
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return host != "localhost"
+    return False
 
 
 def listening_ports() -> set[int]:
@@ -24,12 +36,11 @@ def listening_ports() -> set[int]:
 
 def ports_under(ancestor: int) -> set[int]:
     """Those that the descendants of a process alone listen on, in whichever network they are. Slow."""
-    family = _descendants(ancestor)
+    if not (family := _descendants(ancestor)):
+        return set()
     if sys.platform != "linux":
         pids = ",".join(map(str, family))
-        table = (
-            _output("/usr/sbin/lsof", "-nP", "-a", "-iTCP", "-sTCP:LISTEN", "-Fn", "-p", pids) if pids else ""
-        )
+        table = _output("/usr/sbin/lsof", "-nP", "-a", "-iTCP", "-sTCP:LISTEN", "-Fn", "-p", pids)
         return {int(port) for port in re.findall(r"(?m)^n.*:(\d+)$", table)}
     held: set[str] = set()
     for pid in family:
@@ -54,16 +65,13 @@ def _listeners(pid: str) -> dict[str, int]:
 
 
 def _descendants(ancestor: int) -> list[int]:
-    children = defaultdict(list)
-    if sys.platform != "linux":
+    if sys.platform == "linux":
+        children = children_by_parent()
+    else:
+        children = defaultdict(list)
         for pid, parent in map(str.split, _output("/bin/ps", "-axo", "pid=,ppid=").splitlines()):
             children[int(parent)].append(int(pid))
-    else:
-        for name in filter(str.isdigit, os.listdir("/proc")):
-            with contextlib.suppress(OSError, IndexError):
-                fields = Path("/proc", name, "stat").read_bytes().rpartition(b")")[2].split()
-                children[int(fields[1])].append(int(name))
-    family = list(children[ancestor])
+    family = list(children.get(ancestor, []))
     for member in family:
         family += children.pop(member, [])
     return family

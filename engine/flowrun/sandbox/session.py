@@ -5,7 +5,7 @@ import contextlib
 import json
 import socket
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from io import FileIO
 from pathlib import Path
@@ -92,6 +92,14 @@ class Session:
             await self.close()
             said = log.read_text(errors="replace").strip().splitlines() or ["it gave no reason"]
             raise SandboxError(f"the sandbox did not start: {said[-1]}")
+
+    @contextlib.asynccontextmanager
+    async def closing_on_failure(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except BaseException:
+            await self.close()
+            raise
 
     @property
     def alive(self) -> bool:

@@ -29,7 +29,7 @@ def adopt_orphans() -> None:
 
 def end_descendants() -> None:
     """Kills children until none is left; their own children take their place."""
-    while sys.platform == "linux" and (children := _children()):
+    while sys.platform == "linux" and (children := children_by_parent().get(os.getpid())):
         for pid in children:
             with contextlib.suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
@@ -39,12 +39,12 @@ def end_descendants() -> None:
         time.sleep(0.005)
 
 
-def _children() -> list[int]:
-    found = []
+def children_by_parent() -> dict[int, list[int]]:
+    found: dict[int, list[int]] = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError), open(f"/proc/{name}/stat", "rb") as file:
-            if file.read().rpartition(b")")[2].split()[1:2] == [b"%d" % os.getpid()]:
-                found.append(int(name))
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+            parent = int(file.read().rpartition(b")")[2].split()[1])
+            found.setdefault(parent, []).append(int(name))
     return found
 
 

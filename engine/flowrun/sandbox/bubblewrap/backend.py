@@ -48,12 +48,9 @@ class Bubblewrap:
             await session.launch(
                 [program, *given, *python(SUPERVISOR)], pass_fds=[arguments.fileno(), told.fileno()]
             )
-        try:
+        async with session.closing_on_failure():
             session.pid, session.overlays = _child_pid(info), mounts.overlays
             await services.open(session, session.relays)
-        except BaseException:
-            await session.close()
-            raise
         return session
 
 

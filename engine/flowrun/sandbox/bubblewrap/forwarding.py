@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from flowrun.sandbox.base import SandboxError
+from flowrun.sandbox.ports import is_name
 from flowrun.sandbox.relay import Relay
 from flowrun.sandbox.session import Session
 
@@ -24,7 +25,7 @@ _FIRST_NAMED = ipaddress.ip_address("127.77.0.1")
 class Forwarder:
     def __init__(self, services: Sequence[tuple[str, int]]) -> None:
         self._services = services
-        names = [host for host, _ in services if host != "localhost" and _literal(host) is None]
+        names = [host for host, _ in services if is_name(host)]
         self._named = {name: _FIRST_NAMED + number for number, name in enumerate(dict.fromkeys(names))}
 
     def hosts_file(self) -> str | None:
@@ -38,8 +39,8 @@ class Forwarder:
         taken: set[tuple[Address, int]] = set()
         for number, (host, port) in enumerate(self._services):
             relays.append(relay := Relay(partial(asyncio.open_connection, host, port)))
-            address = _literal(host) or self._named.get(host)
-            for one in [address] if address else _LOOPBACK:
+            is_local = host == "localhost"
+            for one in _LOOPBACK if is_local else [self._named.get(host) or ipaddress.ip_address(host)]:
                 if (one, port) in taken:
                     continue
                 try:
@@ -47,15 +48,8 @@ class Forwarder:
                     taken.add((one, port))
                 except (OSError, SandboxError) as error:
                     # localhost needs no IPv6.
-                    if address or one.version == 4:
+                    if not is_local or one.version == 4:
                         raise SandboxError(f"cannot provide service={host}:{port}: {error}") from None
-
-
-def _literal(host: str) -> Address | None:
-    try:
-        return ipaddress.ip_address(host)
-    except ValueError:
-        return None
 
 
 async def _bind(session: Session, address: Address, port: int, number: int) -> socket.socket:

@@ -36,16 +36,13 @@ class Sandlock:
             raise SandboxError("the sandlock package is not installed")
         # Copying installed packages is slow, and only an agent that really writes could keep new ones.
         session = await asyncio.to_thread(HostedSession, spec, copies, links_packages=not spec.lands)
-        try:
+        async with session.closing_on_failure():
             settings = await asyncio.to_thread(_write_settings, session)
             paths = os.pathsep.join(filter(os.path.isabs, sys.path))
             await session.launch(
                 [sys.executable, "-P", "-m", f"{__package__}.launcher", str(settings)],
                 environment={"PYTHONPATH": paths, "PYTHONUTF8": "1"},
             )
-        except BaseException:
-            await session.close()
-            raise
         return session
 
 
@@ -58,12 +55,7 @@ def _write_settings(session: HostedSession) -> Path:
         "supervisor": python(SUPERVISOR),
         "link": session.temp,
         "readable": [*(one for one in spec.shown if one != spec.private), spec.output],
-        "writable": [
-            spec.home,
-            memory,
-            *session.direct,
-            *(clone.folder for clone in session.clones.values()),
-        ],
+        "writable": [*session.writable, memory],
         "denied": [*_denied(spec), *locks],
         "moved": [*session.moved.items(), ("/dev/shm", memory)],
         "network": spec.network,

@@ -5,7 +5,6 @@ It has flowrun's socket as standard input, hands that to the supervisor, and end
 
 import contextlib
 import ctypes
-import ipaddress
 import json
 import os
 import select
@@ -14,6 +13,7 @@ import sys
 import threading
 from typing import Any
 
+from flowrun.sandbox.ports import is_name
 from flowrun.sandbox.sandlock.files import FileCalls
 from flowrun.sandbox.sandlock.network import Network
 from flowrun.sandbox.sandlock.system_calls import handlers
@@ -46,19 +46,11 @@ def _end_with_flowrun(link: str) -> None:
     _end(link)
 
 
-def _is_name(host: str) -> bool:
-    try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return host != "localhost"
-    return False
-
-
 def _network_rules(settings: dict[str, Any]) -> list[str]:
     """With none, connections are left to Network. Only sandlock's own rules can make a name resolve."""
     if settings["network"]:
         return ["tcp://*:*", "udp://*:*"]
-    if any(_is_name(host) for host, _ in settings["services"]):
+    if any(is_name(host) for host, _ in settings["services"]):
         return [f"tcp://{f'[{host}]' if ':' in host else host}:{port}" for host, port in settings["services"]]
     return []
 

@@ -30,21 +30,17 @@ class Seatbelt:
                     f"Seatbelt cannot open service={host}:{port} and no other host. Forward it to localhost"
                 )
         session = await asyncio.to_thread(HostedSession, spec, copies, links_packages=False)
-        try:
+        async with session.closing_on_failure():
             file = await asyncio.to_thread(_write_profile, session)
             await session.launch([self._program, "-f", str(file), *python(SUPERVISOR)])
-        except BaseException:
-            await session.close()
-            raise
         return session
 
 
 def _write_profile(session: HostedSession) -> Path:
     spec = session.spec
-    writable = [spec.home, *session.direct, *(clone.folder for clone in session.clones.values())]
     frozen = [session.place_of(folder) for folder in spec.frozen]
     file = spec.private / "seatbelt.sb"
-    file.write_text(profile(spec, writable, frozen, listening_ports()))
+    file.write_text(profile(spec, session.writable, frozen, listening_ports()))
     return file
 
 
