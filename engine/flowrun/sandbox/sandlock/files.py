@@ -1,9 +1,9 @@
 """Closes two gaps in what sandlock does with files.
 
-Landlock does not guard a file's mode, owner, times or attributes, so those calls are made here, and only
-on the agent's own files. And without mounts there is no private /tmp or /dev/shm, and the workspace's
-clone has another path, so calls that name those are made here on the private folders. Each is made on a
-descriptor that was checked after it was opened. Any other is left to the kernel, where Landlock decides.
+Landlock does not guard a file's mode, owner, times or attributes, so those system calls are made here, and
+only on the agent's own files. And without mounts there is no private /tmp or /dev/shm, and the workspace's
+clone has another path, so system calls that name those are made here on the private folders. Each is made on
+a descriptor that was checked after it was opened. Any other is left to the kernel, where Landlock decides.
 """
 
 import contextlib
@@ -15,10 +15,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import PurePath
 
-from flowrun.sandbox.sandlock.system_calls import Descriptor, Responder, SystemCall, read, read_string, signed
+from flowrun.sandbox.sandlock.system_calls import (
+    LIBC,
+    Descriptor,
+    Responder,
+    SystemCall,
+    checked,
+    read,
+    read_string,
+    signed,
+)
 
 PathArgument = tuple[int | None, int | None]
-"""Which arguments of a call are a descriptor and a path that counts from it."""
+"""Which arguments of a system call are a descriptor and a path that counts from it."""
 
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW = -100, 0x100
 _STAT_BYTES = 144 if os.uname().machine == "x86_64" else 128
@@ -51,21 +60,19 @@ _ATTRIBUTES = ("setxattr", "lsetxattr", "fsetxattr", "removexattr", "lremovexatt
 _UNSUPPORTED = ("fchmodat2", "setxattrat", "removexattrat", "file_setattr", "utime", "utimes", "futimesat")
 
 
-class FileCalls:
-    def __init__(self, writable: Sequence[str], moved: Mapping[str, str]) -> None:
-        """`moved` gives the folder that stands for each, which may be itself. The deepest comes first."""
+class FileGuard:
+    def __init__(self, writable: Sequence[str], moved: Mapping[str, str], offered: dict[str, int]) -> None:
+        """`moved` gives the folder that stands for each, which may be itself. The deepest comes first.
+
+        The first to open a path in `offered` gets its descriptor.
+        """
         self._writable = tuple(f"{folder}/" for folder in writable)
         self._moved = moved
         self._prefixes = tuple(f"{folder}/" for folder, place in moved.items() if folder != place)
         self._ways_in = {str(above) for folder in moved for above in PurePath(folder).parents} - moved.keys()
-        self._offered: dict[str, int] = {}
-        self._libc = ctypes.CDLL(None, use_errno=True)
+        self._offered = offered
 
-    def offer(self, path: str, descriptor: int) -> None:
-        """The first to open `path` gets `descriptor`."""
-        self._offered[path] = descriptor
-
-    def calls(self) -> dict[str, Responder]:
+    def responders(self) -> dict[str, Responder]:
         return {
             "open": partial(self._open, _PLAIN, 1),
             "openat": partial(self._open, _AT, 2),
@@ -74,10 +81,8 @@ class FileCalls:
             "chmod": partial(self._chmod, _PLAIN, 1),
             "fchmod": partial(self._chmod, _OPEN_FILE, 1),
             "fchmodat": partial(self._chmod, _AT, 2),
-            "chown": partial(self._chown, _PLAIN, 1),
-            "lchown": partial(self._chown, _PLAIN, 1),
-            "fchown": partial(self._chown, _OPEN_FILE, 1),
-            "fchownat": partial(self._chown, _AT, 2),
+            **dict.fromkeys(("chown", "lchown", "fchown"), partial(self._chown, 1)),
+            "fchownat": partial(self._chown, 2),
             "utimensat": self._utimensat,
             **dict.fromkeys(("getxattr", "lgetxattr", "listxattr", "llistxattr"), self._read_attributes),
             **dict.fromkeys(_ATTRIBUTES, partial(_fail, errno.ENOTSUP)),
@@ -125,7 +130,7 @@ class FileCalls:
 
     def _repeat(self, call: SystemCall, replaced: Mapping[int, object]) -> int:
         arguments = [replaced.get(at, ctypes.c_ulong(value)) for at, value in enumerate(call.args)]
-        return _checked(self._libc.syscall(call.syscall_nr, *arguments))
+        return checked(LIBC.syscall(call.syscall_nr, *arguments))
 
     def _open(self, spot: PathArgument, flags_at: int, call: SystemCall) -> Descriptor | None:
         path, flags = self._path(call, spot), signed(call.args[flags_at])
@@ -136,7 +141,7 @@ class FileCalls:
         with self._own_entry(
             moved if flags & (os.O_NOFOLLOW | os.O_EXCL) else os.path.realpath(moved)
         ) as own:
-            # An O_PATH descriptor cannot be handed over, and waiting on a pipe would hold up every call.
+            # An O_PATH descriptor cannot be handed over, and waiting on a pipe would hold up all others.
             safe = flags & ~os.O_PATH | os.O_NOFOLLOW | os.O_NONBLOCK
             descriptor = os.open(own, safe, call.args[flags_at + 1] & 0o777)
         os.set_blocking(descriptor, not flags & os.O_NONBLOCK)
@@ -187,7 +192,7 @@ class FileCalls:
             os.chmod(own, call.args[mode_at] & 0o1777)
         return 0
 
-    def _chown(self, spot: PathArgument, owner_at: int, call: SystemCall) -> int:
+    def _chown(self, owner_at: int, call: SystemCall) -> int:
         """With no capabilities there is no other owner to give a file to, so nothing needs doing."""
         if signed(call.args[owner_at]) not in (-1, os.geteuid()):
             raise OSError(errno.EPERM, "")
@@ -196,14 +201,8 @@ class FileCalls:
     def _utimensat(self, call: SystemCall) -> int:
         times = read(call, call.args[2], 32) if call.args[2] else None
         with self._target(call, _AT, os.O_NOFOLLOW if call.args[3] & _AT_SYMLINK_NOFOLLOW else 0) as own:
-            return _checked(self._libc.utimensat(_AT_FDCWD, os.fsencode(own), times, 0))
+            return checked(LIBC.utimensat(_AT_FDCWD, os.fsencode(own), times, 0))
 
 
 def _fail(number: int, call: SystemCall) -> int:
     raise OSError(number, "")
-
-
-def _checked(result: int) -> int:
-    if result < 0:
-        raise OSError(ctypes.get_errno(), "")
-    return result

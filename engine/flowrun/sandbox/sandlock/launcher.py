@@ -14,9 +14,9 @@ import threading
 from typing import Any
 
 from flowrun.sandbox.ports import is_name
-from flowrun.sandbox.sandlock.files import FileCalls
+from flowrun.sandbox.sandlock.files import FileGuard
 from flowrun.sandbox.sandlock.network import Network
-from flowrun.sandbox.sandlock.system_calls import handlers
+from flowrun.sandbox.sandlock.system_calls import LIBC, handlers
 from flowrun.sandbox.supervisor import adopt_orphans, end_descendants
 
 _CONTROL = "/dev/flowrun-control"
@@ -25,10 +25,9 @@ _PR_SET_NO_NEW_PRIVS, _CAPABILITY_VERSION = 38, 0x20080522
 
 
 def _give_up_privileges() -> None:
-    """Root's commands, and the calls made on their behalf, get no more than a file's owner has."""
-    libc = ctypes.CDLL(None, use_errno=True)
+    """Root's commands, and the system calls made for them, get no more than a file's owner has."""
     header, nothing = struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24)
-    if libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) or libc.capset(header, nothing):
+    if LIBC.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) or LIBC.capset(header, nothing):
         sys.exit(f"cannot drop capabilities: {os.strerror(ctypes.get_errno())}")
 
 
@@ -75,11 +74,10 @@ def main(path: str) -> None:
         net_allow=(rules := _network_rules(settings)),
         net_allow_bind=["*"],
     )
-    files = FileCalls(settings["writable"], dict(settings["moved"]))
-    files.offer(_CONTROL, os.dup(0))
-    calls = files.calls() | ({} if rules else {"connect": Network(settings["services"]).connect})
+    files = FileGuard(settings["writable"], dict(settings["moved"]), offered={_CONTROL: os.dup(0)})
+    responders = files.responders() | ({} if rules else {"connect": Network(settings["services"]).connect})
     argv = ["/bin/sh", "-c", f'exec "$@" < {_CONTROL}', "sh", *settings["supervisor"]]
-    result = sandbox.run_with_handlers(argv, handlers(calls))
+    result = sandbox.run_with_handlers(argv, handlers(responders))
     print(result.error or result.stderr.decode(errors="replace"), file=sys.stderr, flush=True)
     _end(settings["link"])
 

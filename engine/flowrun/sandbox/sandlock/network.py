@@ -1,6 +1,5 @@
 """Under sandlock the loopback is the host's. Commands reach their own servers and granted services only."""
 
-import ctypes
 import errno
 import ipaddress
 import os
@@ -10,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from flowrun.sandbox.ports import ports_under
-from flowrun.sandbox.sandlock.system_calls import SystemCall, read, signed
+from flowrun.sandbox.sandlock.system_calls import LIBC, SystemCall, checked, read, signed
 
 _PIDFD_GETFD = 438
 _ADDRESS_BYTES: dict[int, slice] = {socket.AF_INET: slice(4, 8), socket.AF_INET6: slice(8, 24)}
@@ -23,7 +22,6 @@ class Network:
             for host, port in services
             for one in (("127.0.0.1", "::1") if host == "localhost" else (host,))
         }
-        self._libc = ctypes.CDLL(None, use_errno=True)
 
     def connect(self, call: SystemCall) -> int | None:
         """Landlock refuses every TCP connection, so an allowed one is made here, on the caller's socket."""
@@ -38,21 +36,17 @@ class Network:
                 raise OSError(errno.ENETUNREACH, "")
             if port not in ports_under(os.getpid()):
                 raise OSError(errno.ECONNREFUSED, "")
-        theirs = self._borrow(call.pid, signed(call.args[0]))
+        theirs = _borrow(call.pid, signed(call.args[0]))
         try:
-            if self._libc.connect(theirs, target, len(target)):
-                raise OSError(ctypes.get_errno(), "")
+            return checked(LIBC.connect(theirs, target, len(target)))
         finally:
             os.close(theirs)
-        return 0
 
-    def _borrow(self, thread: int, descriptor: int) -> int:
-        group = re.findall(rb"\nTgid:\s*(\d+)", Path(f"/proc/{thread}/status").read_bytes())[0]
-        process = os.pidfd_open(int(group))
-        try:
-            borrowed: int = self._libc.syscall(_PIDFD_GETFD, process, descriptor, 0)
-        finally:
-            os.close(process)
-        if borrowed < 0:
-            raise OSError(ctypes.get_errno(), "")
-        return borrowed
+
+def _borrow(thread: int, descriptor: int) -> int:
+    group = re.findall(rb"\nTgid:\s*(\d+)", Path(f"/proc/{thread}/status").read_bytes())[0]
+    process = os.pidfd_open(int(group))
+    try:
+        return checked(LIBC.syscall(_PIDFD_GETFD, process, descriptor, 0))
+    finally:
+        os.close(process)

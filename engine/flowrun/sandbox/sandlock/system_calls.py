@@ -1,11 +1,13 @@
 """Plain functions as handlers of the system calls that sandlock itself would let through."""
 
+import ctypes
 import errno
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+LIBC = ctypes.CDLL(None, use_errno=True)
 # Newer than sandlock's table of names, and numbered alike on every architecture.
 _NUMBERS = {"fchmodat2": 452, "setxattrat": 463, "removexattrat": 466, "file_setattr": 469}
 # The rest of what it has no name for, as (x86-64, the generic table of arm64 and riscv64).
@@ -23,7 +25,7 @@ _OLD = {
     *("open", "stat", "lstat", "access", "readlink", "mkdir", "rmdir", "unlink", "rename", "link", "symlink"),
     *("chmod", "chown", "lchown", "mknod", "renameat"),
 }
-"""Calls that only x86-64 is sure to have."""
+"""System calls that only x86-64 is sure to have."""
 
 
 class SystemCall(Protocol):
@@ -47,7 +49,7 @@ class Descriptor:
 
 
 Responder = Callable[[SystemCall], int | Descriptor | None]
-"""Gives the call's result, or None to let the kernel run it. Raises OSError for its errno."""
+"""Gives the system call's result, or None to let the kernel run it. Raises OSError for its errno."""
 
 
 def read(call: SystemCall, address: int, length: int) -> bytes:
@@ -65,6 +67,13 @@ def read_string(call: SystemCall, address: int) -> str:
             raise OSError(errno.ENAMETOOLONG, "")
         text += read(call, address + len(text), min(512, 4096 - (address + len(text)) % 4096))
     return os.fsdecode(text.partition(b"\0")[0])
+
+
+def checked(result: int) -> int:
+    """What a function of LIBC returned, unless it failed."""
+    if result < 0:
+        raise OSError(ctypes.get_errno(), "")
+    return result
 
 
 def signed(argument: int) -> int:
@@ -90,7 +99,7 @@ def handlers(answers: Mapping[str, Responder]) -> list[tuple[str | int, Any]]:
             return NotifAction.continue_() if result is None else NotifAction.returns(result)
 
     class Waiting(Quick):
-        """Runs on a thread of its own, so that other calls are answered meanwhile."""
+        """Runs on a thread of its own, so that other system calls are answered meanwhile."""
 
         async def handle(self, call: SystemCall) -> Any:
             return super().handle(call)
