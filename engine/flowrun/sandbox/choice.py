@@ -53,9 +53,9 @@ async def choose(state: Path) -> Sandbox:
         try:
             # The program is looked at first, since it may be replaced during the trial.
             program = _bwrap()
-            if (name, program, _setting(state)) not in _PASSED:
+            if (name, program, _disk_and_user(state)) not in _PASSED:
                 await try_out(name, state)
-                _PASSED.add((name, program, _setting(state)))
+                _PASSED.add((name, program, _disk_and_user(state)))
             return _BACK_ENDS[name]()
         except SandboxError as error:
             failures[name] = str(error)
@@ -72,7 +72,7 @@ def _bwrap() -> object:
     return program and (program, mark_of(status_of(os.path.realpath(program))))
 
 
-def _setting(state: Path) -> object:
+def _disk_and_user(state: Path) -> object:
     folder = status_of(os.path.realpath(state))
     return folder and folder.st_dev, os.geteuid()
 

@@ -78,8 +78,8 @@ class Clone:
         stays = real is not None and stat.S_ISDIR(real.st_mode) and is_folder(self.folder / relative)
         if not stays:
             remove_tree(self.folder / relative, ignore_errors=True)
-            was_folder = (mark := self._marks.pop(relative, (None, None))[1]) and stat.S_ISDIR(mark[0])
-            if was_folder:
+            _, own = self._marks.pop(relative, (None, None))
+            if own and stat.S_ISDIR(own[0]):
                 self._marks = {
                     one: marks for one, marks in self._marks.items() if relative not in one.parents
                 }

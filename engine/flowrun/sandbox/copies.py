@@ -26,12 +26,9 @@ class Copied:
 class Copy(Protocol):
     """Paths are relative to the folder. No method follows a symlink that a command made."""
 
-    @property
-    def real(self) -> Path: ...
-
-    @property
-    def seen_at(self) -> Path:
-        """Where commands find it: at the real path, or at a clone's own."""
+    real: Path
+    seen_at: Path
+    """Where commands find it: at the real path, or at a clone's own."""
 
     def locate(self, relative: Path) -> Path | None:
         """The copy's file, the real path if untouched, or None if deleted."""

@@ -89,9 +89,9 @@ def find_toolchain(home: Path, workspace: Path, environment: Mapping[str, str]) 
         for path in (one.resolve(), *([one] if one.is_absolute() and ".." not in one.parts else []))
         if not _too_wide(path, home) and closed.isdisjoint(ancestry(path))
     ]
-    programs = outermost(found)
     hidden = [path.resolve() for path in closed if os.path.exists(path)]
-    return Toolchain(tuple(programs), tuple(caches), tuple(sorted([*hidden, *_system_secrets()])), links)
+    hidden += _secrets_in(os.path.realpath("/etc"))
+    return Toolchain(tuple(outermost(found)), tuple(caches), tuple(sorted(hidden)), links)
 
 
 def _too_wide(path: Path, home: Path) -> bool:
@@ -121,21 +121,12 @@ def _base_python(venv: Path, home: Path) -> Iterable[Path]:
     return []
 
 
-def _system_secrets() -> list[Path]:
+def _secrets_in(folder: str) -> Iterator[Path]:
     """What not everyone may read in /etc, such as shadow and host keys, matters when flowrun runs as root."""
-    found, folders = [], [os.path.realpath("/etc")]
-    while folders:
-        for entry in _entries(folders.pop()):
+    with contextlib.suppress(OSError):
+        for entry in [one for one in os.scandir(folder) if not one.is_symlink()]:
             with contextlib.suppress(OSError):
                 if not entry.stat().st_mode & stat.S_IROTH and os.access(entry, os.R_OK):
-                    found.append(Path(entry))
+                    yield Path(entry)
                 elif entry.is_dir():
-                    folders.append(entry.path)
-    return found
-
-
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        return [entry for entry in os.scandir(folder) if not entry.is_symlink()]
-    except OSError:
-        return []
+                    yield from _secrets_in(entry.path)

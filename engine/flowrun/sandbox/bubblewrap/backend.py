@@ -88,11 +88,11 @@ class _Session(Session):
         return []
 
     def _reconfigure(self) -> bool:
-        call = ctypes.CDLL(None).syscall
+        syscall = ctypes.CDLL(None).syscall
         for handle, read_only in zip(self._handles, self.overlays.values(), strict=True):
             if read_only:
-                call(_FSCONFIG, handle, _SET_FLAG, b"ro", None, 0)
-            if call(_FSCONFIG, handle, _RECONFIGURE, None, None, 0):
+                syscall(_FSCONFIG, handle, _SET_FLAG, b"ro", None, 0)
+            if syscall(_FSCONFIG, handle, _RECONFIGURE, None, None, 0):
                 return False
         return True
 

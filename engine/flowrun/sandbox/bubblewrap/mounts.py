@@ -47,9 +47,9 @@ class Mounts:
             self._hide(path)
         self._add(spec.home, "--bind", spec.home)
         self._add(spec.output, "--ro-bind", spec.output)
-        variable = spec.private / "var-tmp"
-        variable.mkdir(exist_ok=True)
-        self._add(Path("/var/tmp"), "--bind", variable)
+        var_tmp = spec.private / "var-tmp"
+        var_tmp.mkdir(exist_ok=True)
+        self._add(Path("/var/tmp"), "--bind", var_tmp)
 
     def replace(self, path: Path, text: str) -> None:
         """Shows `text` in place of a system file."""
