@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from flowrun.core.data import Repository
+from flowrun.core.disk import ancestry
 from flowrun.core.errors import ToolError
 
 _ENVIRONMENT = {
@@ -134,7 +135,7 @@ def join_paths(paths: Iterable[str]) -> bytes:
 
 async def find_repository(root: Path) -> Repository | None:
     """The repository whose working tree holds `root`. None if there is none that git can read."""
-    if not any(os.path.lexists(folder / ".git") for folder in (root, *root.parents)):
+    if not any(os.path.lexists(folder / ".git") for folder in ancestry(root)):
         return None
     try:
         output = await git(root, "rev-parse", "--show-cdup", "--git-dir", "--git-common-dir")

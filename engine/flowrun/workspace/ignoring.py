@@ -4,7 +4,7 @@ import asyncio
 import functools
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 from flowrun.workspace.git import git, join_paths, split_paths
@@ -12,12 +12,9 @@ from flowrun.workspace.gitignore import Ignores, is_ignored
 
 
 async def ignored(root: Path, paths: Collection[str], *, in_git: bool = True) -> set[str]:
-    """Those of `paths`, relative to `root`, that are ignored."""
-    return await (_ignored_by_git(root, paths) if in_git else asyncio.to_thread(_matching, root, paths))
-
-
-async def _ignored_by_git(root: Path, paths: Iterable[str]) -> set[str]:
-    """In a submodule, its own rules decide."""
+    """Those of `paths`, relative to `root`, that are ignored. In a submodule, its own rules decide."""
+    if not in_git:
+        return await asyncio.to_thread(_matching, root, paths)
     asked: defaultdict[str, list[str]] = defaultdict(list)
     for path in paths:
         nested = (f"{one}/" for one in Path(path).parents[:-1] if os.path.lexists(root / one / ".git"))

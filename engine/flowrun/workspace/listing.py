@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
+from flowrun.core.disk import status_of
 from flowrun.workspace.git import find_repository, git, split_paths
 
 GITLINK = "160000"
@@ -35,11 +36,8 @@ def look_up(root: Path, paths: Iterable[str]) -> tuple[dict[str, os.stat_result]
     top = str(root)
     for path in paths:
         path = path.rstrip("/")
-        try:
-            status = os.lstat(f"{top}/{path}")
-        except OSError:
-            continue
-        if not is_real(path.rpartition("/")[0]):
+        status = status_of(f"{top}/{path}")
+        if status is None or not is_real(path.rpartition("/")[0]):
             continue
         if stat.S_ISDIR(status.st_mode):
             folders.append(path)

@@ -1,6 +1,7 @@
 """Tells whether a workspace's files have changed, by a short token for each."""
 
 import asyncio
+import contextlib
 import hashlib
 import os
 import stat
@@ -8,6 +9,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from flowrun.core.disk import Mark, mark_of
 from flowrun.workspace.git import commit_of, find_repository, git, split_paths
 from flowrun.workspace.gitignore import top_level_filter
 from flowrun.workspace.ignoring import ignored
@@ -24,7 +26,7 @@ _MOST_ENTRIES_OUTSIDE_GIT = 20_000
 _IGNORED_OUTSIDE_GIT = (".git", "node_modules/", ".venv/", "venv/", "__pycache__/", ".*_cache/", ".DS_Store")
 # Fewer files than this are read sooner than git can be asked about them.
 _WORTH_ASKING_GIT = 200
-# A file this fresh could change again within one tick of the file system's clock.
+# A file this fresh could change again before the file system's clock moves on.
 _FRESH_NS = 2 * 10**9
 
 Statuses = dict[str, os.stat_result]
@@ -39,7 +41,7 @@ class Snapshots:
         self._in_git: bool | None = None
         self._depth: int | None = None
         """Outside git, how many levels of folders the last walk had room for, if not for all."""
-        self._known: dict[str, tuple[tuple[int, ...], str]] = {}
+        self._known: dict[str, tuple[Mark, str]] = {}
         self._one_at_a_time = asyncio.Lock()
 
     async def take(self, paths: Sequence[str] | None = None) -> dict[str, str]:
@@ -106,7 +108,7 @@ class Snapshots:
         for path, status in files.items():
             if path.startswith(self._excluded) or path.endswith(DRAFT):
                 continue
-            mark = (status.st_ino, status.st_size, status.st_mode, status.st_mtime_ns, status.st_ctime_ns)
+            mark = mark_of(status)
             known, token = self._known.get(path, (None, ""))
             if known != mark:
                 token = f"{git_mode(status)[3:]}:{self._digest(path, status, clean.get(path))}"
@@ -121,15 +123,11 @@ class Snapshots:
             # A blob of another size has been through a filter, or has other line ends.
             if blob and blob[1] == status.st_size:
                 return blob[0][:16]
-            try:
+            with contextlib.suppress(OSError):
                 file = self._root / path
                 data = os.fsencode(os.readlink(file)) if stat.S_ISLNK(status.st_mode) else file.read_bytes()
-            except OSError:
-                pass
-            else:
-                return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()[
-                    :16
-                ]
+                digest = hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False)
+                return digest.hexdigest()[:16]
         return f"{status.st_size}@{status.st_mtime_ns}"
 
     def _walk(self) -> Statuses:
@@ -140,10 +138,8 @@ class Snapshots:
         while folders:
             names: list[str] = []
             for folder in folders:
-                try:
+                with contextlib.suppress(OSError):
                     names += [folder + name for name in os.listdir(self._root / folder)]
-                except OSError:
-                    continue
                 if depth and len(names) > room:
                     self._depth = depth
                     return found

@@ -82,7 +82,7 @@ def _keep_owner(old: os.stat_result | None, draft: str, folder: int) -> None:
 def update_files(updates: Sequence[Update], *, draft: str | None = None) -> dict[Path, OSError]:
     """Gives the reason for each path that could not be changed. Slow.
 
-    Deletions come last, and a stage starts only once all before it have landed, so that neither a failure
+    Deletions come last, and a stage starts only once all before it are written, so that neither a failure
     nor a kill loses what was moved.
     """
     folders = sorted((one for one in updates if one.kind == "folder"), key=lambda one: one.path)
