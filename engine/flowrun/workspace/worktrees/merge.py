@@ -3,8 +3,7 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
 
 from flowrun.core.disk import is_folder
@@ -13,29 +12,26 @@ from flowrun.workspace.listing import parents
 from flowrun.workspace.worktrees.transaction import Content, read_content
 from flowrun.workspace.worktrees.versions import FileDiff
 
-
-@dataclass
-class Merge:
-    writes: dict[str, Content | None] = field(default_factory=dict)
-    """What each file is to hold; None to remove it."""
-    conflicts: list[str] = field(default_factory=list)
+Writes = dict[str, Content | None]
+"""What each file is to hold; None to remove it."""
 
 
-async def merge(workspace: Path, changes: Sequence[FileDiff], scratch: Path) -> Merge:
-    result = Merge()
+async def merge(workspace: Path, changes: Sequence[FileDiff], scratch: Path) -> tuple[Writes, list[str]]:
+    """What to write, and the paths that conflict."""
+    writes: Writes = {}
+    conflicts = []
     present = await asyncio.to_thread(lambda: [read_content(workspace, change.path) for change in changes])
     for change, now in zip(changes, present, strict=True):
         if now == change.new:
             continue
         if now == change.old:
-            result.writes[change.path] = change.new
+            writes[change.path] = change.new
         elif merged := await _merge(now, change, scratch):
-            result.writes[change.path] = merged
+            writes[change.path] = merged
         else:
-            result.conflicts.append(change.path)
-    result.conflicts += await asyncio.to_thread(_blocked, workspace, result.writes)
-    result.conflicts.sort()
-    return result
+            conflicts.append(change.path)
+    conflicts += await asyncio.to_thread(_blocked, workspace, writes)
+    return writes, sorted(conflicts)
 
 
 async def _merge(now: Content | None, change: FileDiff, scratch: Path) -> Content | None:
@@ -58,7 +54,7 @@ async def _merge(now: Content | None, change: FileDiff, scratch: Path) -> Conten
             return None
 
 
-def _blocked(workspace: Path, writes: Mapping[str, Content | None]) -> list[str]:
+def _blocked(workspace: Path, writes: Writes) -> list[str]:
     """The files that have no place: a folder is where they go, or a file or link where their folder goes."""
     removed = {workspace / path for path, content in writes.items() if content is None}
 

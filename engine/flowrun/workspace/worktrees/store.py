@@ -1,6 +1,7 @@
 """The worktrees of one run."""
 
 import asyncio
+import json
 import os
 import re
 from collections import defaultdict
@@ -61,10 +62,12 @@ class Worktrees:
         return [found for id in ids if (found := self._load(id))]
 
     def _load(self, id: str) -> Worktree | None:
-        if not (self._private / id / STATE_FILE).exists():
+        file = self._private / id / STATE_FILE
+        if not file.exists():
             return None
         if id not in self._loaded:
-            self._loaded[id] = Worktree.load(self._workspace, self._private / id)
+            state = WorktreeState(**json.loads(file.read_bytes()))
+            self._loaded[id] = Worktree(self._workspace, file.parent, state)
         return self._loaded[id]
 
     async def _create(self, id: str, dirty: bool) -> Worktree:

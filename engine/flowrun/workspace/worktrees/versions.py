@@ -24,6 +24,7 @@ class Versions:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._env = {"GIT_DIR": str(folder), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
     async def create(self, objects: Path, object_format: str) -> None:
         self._folder.mkdir(parents=True)
@@ -42,7 +43,7 @@ class Versions:
         gone = set(split_paths(await self._git("ls-files", "-z"))).difference(paths)
         for names, flags in ((gone, ["--force-remove"]), (paths, ["--add", "--remove", "--replace"])):
             if names:
-                env = {**self._environment, "GIT_WORK_TREE": str(root)}
+                env = {**self._env, "GIT_WORK_TREE": str(root)}
                 await git(root, "update-index", *flags, "-z", "--stdin", stdin=join_paths(names), env=env)
         return (await self._git("write-tree")).decode().strip()
 
@@ -78,9 +79,5 @@ class Versions:
             at = start + int(described[1]) + 1
         return blobs
 
-    @property
-    def _environment(self) -> dict[str, str]:
-        return {"GIT_DIR": str(self._folder), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-
     async def _git(self, *args: str, stdin: bytes | None = None) -> bytes:
-        return await git(self._folder, *args, stdin=stdin, env=self._environment)
+        return await git(self._folder, *args, stdin=stdin, env=self._env)

@@ -5,9 +5,8 @@ An agent could write anything there, so only its files' bytes are believed.
 
 import asyncio
 import contextlib
-import json
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TypedDict
@@ -19,8 +18,8 @@ from flowrun.workspace.git import commit_of, git, split_paths
 from flowrun.workspace.listing import look_up, parents
 from flowrun.workspace.locks import locked
 from flowrun.workspace.worktrees.checkout import Checkout
-from flowrun.workspace.worktrees.merge import merge
-from flowrun.workspace.worktrees.transaction import Content, Transaction, write_json
+from flowrun.workspace.worktrees.merge import Writes, merge
+from flowrun.workspace.worktrees.transaction import Transaction, write_json
 from flowrun.workspace.worktrees.versions import Versions
 from flowrun.workspace.writing import to_the_end
 
@@ -63,10 +62,6 @@ class Worktree:
         self._private = private
         self._versions = Versions(private / "history")
         self._one_at_a_time = asyncio.Lock()
-
-    @classmethod
-    def load(cls, workspace: Path, private: Path) -> "Worktree":
-        return cls(workspace, private, WorktreeState(**json.loads((private / STATE_FILE).read_bytes())))
 
     @property
     def ready(self) -> bool:
@@ -119,11 +114,11 @@ class Worktree:
         async with self._using("apply") as now, locked(self.checkout.common_dir):
             await to_the_end(self._recover)
             changes = await self._versions.changes(self.state.applied or self.state.base, now)
-            planned = await merge(self._workspace, changes, self._private)
-            if planned.conflicts:
-                return {"applied": False, "files": [], "conflicts": planned.conflicts}
+            writes, conflicts = await merge(self._workspace, changes, self._private)
+            if conflicts:
+                return {"applied": False, "files": [], "conflicts": conflicts}
             if changes:
-                await to_the_end(lambda: self._carry_out(planned.writes, now))
+                await to_the_end(lambda: self._carry_out(writes, now))
             files = await self._versions.changed_paths(self.state.base, now)
             return {"applied": True, "files": files, "conflicts": []}
 
@@ -139,7 +134,7 @@ class Worktree:
                 await self.checkout.remove()
                 await asyncio.to_thread(remove_tree, self._private)
 
-    def _carry_out(self, writes: Mapping[str, Content | None], tree: str) -> None:
+    def _carry_out(self, writes: Writes, tree: str) -> None:
         try:
             Transaction(self._workspace, self._private / "applying" / tree).write(writes)
             # This one rename is the moment at which the apply has happened.
