@@ -1,5 +1,6 @@
 """Optional dependencies, and how to get them."""
 
+import contextlib
 import importlib.util
 import json
 import shlex
@@ -9,11 +10,9 @@ from urllib.parse import unquote, urlsplit
 
 def missing_extra(extra: str, module: str) -> str | None:
     """None if `module` can be imported, else a message with the command that installs its extra."""
-    try:
+    with contextlib.suppress(ModuleNotFoundError):
         if importlib.util.find_spec(module):
             return None
-    except ModuleNotFoundError:
-        pass
     command = shlex.join([sys.executable, "-m", "pip", "install", *_requirement(extra)])
     return f'the "{extra}" extra is not installed. Install it with: {command}'
 

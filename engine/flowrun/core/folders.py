@@ -16,9 +16,8 @@ def bundled(name: str) -> Path:
 
 def state_home() -> Path:
     """Holds `runs`, the records, and `work`, each run's temp folder and worktrees."""
-    return (
-        Path(os.environ.get("FLOWRUN_HOME") or platformdirs.user_state_dir("flowrun")).expanduser().resolve()
-    )
+    folder = os.environ.get("FLOWRUN_HOME") or platformdirs.user_state_dir("flowrun")
+    return Path(folder).expanduser().resolve()
 
 
 def config_home() -> Path:

@@ -49,25 +49,22 @@ class Price(Data):
 def cost_of(model: str, usage: Usage, prices: Mapping[str, Price], *, listed: bool = True) -> float | None:
     """One request's dollars by the user's `prices`, else by Anthropic's list; None if neither has it."""
     if price := _users_price(model, prices):
-        read = price.input if price.cache_read is None else price.cache_read
-        return _total(usage, price.input, price.output, read, price.cache_write)
-    if not listed or not (found := _LISTED.fullmatch(model)):
+        given, made, read, written = price.input, price.output, price.cache_read, price.cache_write
+    elif listed and (found := _LISTED.fullmatch(model)):
+        factor = _LONG_PROMPT_FACTOR.get(found[1], 1) if usage.prompt_tokens > _LONG_PROMPT else 1
+        given, made, read = (rate * factor for rate in _LIST[found[1]])
+        written = None
+    else:
         return None
-    factor = _LONG_PROMPT_FACTOR.get(found[1], 1) if usage.prompt_tokens > _LONG_PROMPT else 1
-    given, made, read = (rate * factor for rate in _LIST[found[1]])
-    return _total(usage, given, made, read, None)
+    tokens = (
+        usage.input_tokens * given
+        + usage.output_tokens * made
+        + usage.cache_read_tokens * (given if read is None else read)
+        + usage.cache_write_tokens * (given * _CACHE_WRITE_FACTOR if written is None else written)
+    )
+    return tokens / 1e6 + usage.web_searches * _SEARCH
 
 
 def _users_price(model: str, prices: Mapping[str, Price]) -> Price | None:
     names = (model, model.partition("/")[2], *(alias for alias, id in ALIASES.items() if id == model))
     return next((prices[name] for name in names if name in prices), None)
-
-
-def _total(usage: Usage, given: float, made: float, read: float, written: float | None) -> float:
-    tokens = (
-        usage.input_tokens * given
-        + usage.output_tokens * made
-        + usage.cache_read_tokens * read
-        + usage.cache_write_tokens * (given * _CACHE_WRITE_FACTOR if written is None else written)
-    )
-    return tokens / 1e6 + usage.web_searches * _SEARCH

@@ -11,7 +11,7 @@ from io import FileIO
 from pathlib import Path
 from typing import Any
 
-from flowrun.core.processes.sockets import socket_pair
+from flowrun.core.processes.child import socket_pair
 from flowrun.sandbox.base import TEMP, SandboxError, Spec
 from flowrun.sandbox.output import Capture, Pipe, feeding
 from flowrun.sandbox.ports import ports_under

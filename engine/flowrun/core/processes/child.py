@@ -13,12 +13,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
-from flowrun.core.processes.sockets import socket_pair
-
 _BOOT = "import sys; sys.path += sys.argv[1:]; from flowrun.core.processes.server import main; main()"
 _EXIT_SECONDS = 1
 
 _Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+def socket_pair() -> tuple[socket.socket, socket.socket]:
+    """The event loop's end, and the child's. That one blocks, whatever default timeout a program has set."""
+    ours, theirs = socket.socketpair()
+    ours.setblocking(False)
+    theirs.setblocking(True)
+    return ours, theirs
 
 
 class Child:

@@ -1,4 +1,4 @@
-"""A helper process: runs the calls that arrive on standard input, one at a time."""
+"""A helper process: runs the functions that arrive on standard input, one at a time."""
 
 import os
 import pickle

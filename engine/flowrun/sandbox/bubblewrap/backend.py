@@ -10,7 +10,7 @@ import socket
 from pathlib import Path
 from typing import Final
 
-from flowrun.core.processes.sockets import socket_pair
+from flowrun.core.processes.child import socket_pair
 from flowrun.sandbox.base import TEMP, SandboxError, Spec
 from flowrun.sandbox.bubblewrap.forwarding import Forwarder
 from flowrun.sandbox.bubblewrap.mounts import Mounts
