@@ -1,5 +1,6 @@
 """A script's own JSON Schema: checking it, showing it to a model, and validating against it."""
 
+import contextlib
 import functools
 import json
 import re
@@ -149,17 +150,12 @@ def _compile(source: str) -> "regex.Pattern[str]":
     return regex.compile(source, 0 if "\\p{" in source.lower() else regex.ASCII)
 
 
-def _matches(source: str, text: str) -> bool:
-    # regress is truer to JavaScript, but has no timeout and holds the GIL, so one match could stall a run.
-    try:
-        return bool(_compile(source).search(text, timeout=0.2))
-    except TimeoutError:
-        return False
-
-
 def _pattern(validator: Any, source: str, instance: Any, schema: Any) -> Iterator[ValidationError]:
-    if isinstance(instance, str) and not _matches(source, instance):
-        yield ValidationError(f"{instance!r} does not match {source!r}")
+    # regress is truer to JavaScript, but has no timeout and holds the GIL, so one match could stall a run.
+    with contextlib.suppress(TimeoutError):
+        if not isinstance(instance, str) or _compile(source).search(instance, timeout=0.2):
+            return
+    yield ValidationError(f"{instance!r} does not match {source!r}")
 
 
 def _nullable(keyword: Keyword) -> Keyword:

@@ -1,4 +1,4 @@
-"""Who listens on which TCP port. The system's tables are read; nothing is connected to.
+"""Hosts, and who listens on which TCP port. The system's tables are read; nothing is connected to.
 
 Not psutil: it misses listeners in a sandbox's own network, and needs root for the host's on macOS.
 """

@@ -70,24 +70,22 @@ class Session:
         self._control, theirs = socket_pair()
         log = self.spec.private / "sandbox.log"
         try:
-            with theirs, log.open("wb") as errors:
-                self._process = await asyncio.create_subprocess_exec(
-                    *argv,
-                    stdin=theirs.fileno(),
-                    stdout=errors,
-                    stderr=errors,
-                    env=environment or {},
-                    cwd="/",
-                    pass_fds=pass_fds,
-                    start_new_session=True,
-                )
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                ready = await asyncio.get_running_loop().sock_recv(self._control, 1)
-        except BaseException as error:
-            await self.close()
-            if isinstance(error, OSError):
-                raise SandboxError(f"the sandbox did not start: {error or 'it hung'}") from None
-            raise
+            async with self.closing_on_failure():
+                with theirs, log.open("wb") as errors:
+                    self._process = await asyncio.create_subprocess_exec(
+                        *argv,
+                        stdin=theirs.fileno(),
+                        stdout=errors,
+                        stderr=errors,
+                        env=environment or {},
+                        cwd="/",
+                        pass_fds=pass_fds,
+                        start_new_session=True,
+                    )
+                async with asyncio.timeout(_PATIENCE_SECONDS):
+                    ready = await asyncio.get_running_loop().sock_recv(self._control, 1)
+        except OSError as error:
+            raise SandboxError(f"the sandbox did not start: {error or 'it hung'}") from None
         if not ready:
             await self.close()
             said = log.read_text(errors="replace").strip().splitlines() or ["it gave no reason"]

@@ -141,7 +141,7 @@ class FileGuard:
         with self._own_entry(
             moved if flags & (os.O_NOFOLLOW | os.O_EXCL) else os.path.realpath(moved)
         ) as own:
-            # An O_PATH descriptor cannot be handed over, and waiting on a pipe would hold up all others.
+            # An O_PATH descriptor cannot be handed over, and waiting on a pipe would hold up the sandbox.
             safe = flags & ~os.O_PATH | os.O_NOFOLLOW | os.O_NONBLOCK
             descriptor = os.open(own, safe, call.args[flags_at + 1] & 0o777)
         os.set_blocking(descriptor, not flags & os.O_NONBLOCK)
