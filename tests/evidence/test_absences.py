@@ -1,5 +1,5 @@
-from tests.agent.test_evidence import bash, checks, project
 from tests.doubles.messages_api import tool
+from tests.evidence.test_evidence import bash, checks, project
 
 __all__ = ["project"]
 
