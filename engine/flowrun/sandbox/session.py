@@ -85,7 +85,7 @@ class Session:
                 async with asyncio.timeout(_PATIENCE_SECONDS):
                     ready = await asyncio.get_running_loop().sock_recv(self._control, 1)
         except OSError as error:
-            raise SandboxError(f"the sandbox did not start: {error or 'it hung'}") from None
+            raise SandboxError(f"the sandbox did not start: {str(error) or 'it hung'}") from None
         if not ready:
             await self.close()
             said = log.read_text(errors="replace").strip().splitlines() or ["it gave no reason"]
