@@ -8,7 +8,7 @@ from typing import Protocol
 
 from flowrun.core.errors import Refused, ToolError
 from flowrun.core.tool_results import Image, Refusal
-from flowrun.environment.searches import FoundLine, Query, Search
+from flowrun.environment.searches import Matches, Query, Search
 from flowrun.policy.grants import Grant
 from flowrun.policy.policy import Policy
 
@@ -47,24 +47,6 @@ class Excerpt:
 class Picture:
     image: Image
     size: str
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class FileMatches:
-    path: str
-    count: int
-    lines: list[FoundLine]
-    own: bool
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Matches:
-    start: PathFacts
-    files: list[FileMatches]
-    more: bool
-    searched: int
-    skipped: list[str]
-    """Text files that could not be searched."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -168,11 +150,14 @@ class Host(Protocol):
         """Tells the user, once a run."""
 
 
-async def require(policy: Policy, host: Host, grant: Grant, reason: str) -> None:
-    """`reason` completes "the agent wants to ...", such as "edit src/app.py"."""
+async def seek_grant(policy: Policy, host: Host, grant: Grant, reason: str) -> Refused | None:
+    """Asks the user if need be, and gives the refusal unless the grant is then held. Raises Suspend.
+
+    `reason` completes "the agent wants to ...", such as "edit src/app.py".
+    """
     decision = policy.decide(grant)
     if decision == "allow" or (decision == "ask" and await host.ask(grant, reason)):
-        return
+        return None
     if policy.gave_up(grant):
-        raise Refused(f"cannot {reason}: the workflow does not let this agent use {grant}")
-    raise Refused(f"cannot {reason}: the user denied {grant}", grant=str(grant))
+        return Refused(f"cannot {reason}: the workflow does not let this agent use {grant}")
+    return Refused(f"cannot {reason}: the user denied {grant}", grant=str(grant))

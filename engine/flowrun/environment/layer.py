@@ -29,9 +29,6 @@ class Change:
     seen: int
     """The real file that it was made from is no newer than this."""
 
-    def deleting(self, path: Path) -> "Change":
-        return Change(path, Copied(None), True, self.since, self.seen)
-
 
 class Layer:
     """`roots` gives the folders that are seen at their own paths, even under /tmp."""

@@ -1,6 +1,6 @@
 """What a search asks for, and the lines that it finds. Helper processes import this, so it stays light."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Mode = Literal["content", "files_with_matches", "count"]
@@ -26,6 +26,28 @@ class FoundLine:
     text: str
     matches: bool
     whole: bool
+
+
+@dataclass(slots=True)
+class FileMatches:
+    path: str
+    count: int
+    own: bool
+    """The agent's own shell wrote the file."""
+    lines: list[FoundLine] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Matches:
+    start: str
+    """The file or folder that was searched, as an absolute path."""
+    altered: bool = False
+    """The agent's shell has left some of its files different from the real ones."""
+    files: list[FileMatches] = field(default_factory=list)
+    more: bool = False
+    searched: int = 0
+    skipped: list[str] = field(default_factory=list)
+    """Text files that could not be searched."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from flowrun.core.messages import ToolSpec
 from flowrun.core.processes.pool import HelperPool
 from flowrun.core.tool_results import ToolResult
-from flowrun.environment.base import Environment, Host, require
+from flowrun.environment.base import Environment, Host, seek_grant
 from flowrun.policy.grants import Grant
 from flowrun.policy.policy import Policy
 
@@ -25,7 +25,8 @@ class ToolContext:
 
     async def require(self, grant: Grant, reason: str) -> None:
         """Returns once the grant is held. Raises Refused or Suspend."""
-        await require(self.policy, self.host, grant, reason)
+        if refusal := await seek_grant(self.policy, self.host, grant, reason):
+            raise refusal
 
 
 class Tool(Protocol):
@@ -34,7 +35,6 @@ class Tool(Protocol):
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         """`arguments` already fit the spec. Raises ToolError, Refused or Suspend."""
-        ...
 
 
 STRING, INTEGER, BOOLEAN = ({"type": name} for name in ("string", "integer", "boolean"))

@@ -52,10 +52,10 @@ class Grep:
                 nothing = Sighting(
                     kind="absent",
                     source=query.pattern,
-                    scope=found.start.path,
+                    scope=found.start,
                     globs=query.globs,
                     file_type=query.file_type,
-                    tainted=found.start.altered,
+                    tainted=found.altered,
                 )
                 seen.append(nothing)
         if found.more:

@@ -6,24 +6,24 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from flowrun.core.disk import Mark, ancestry
 from flowrun.core.errors import Refused
 from flowrun.core.text import count, shorten
-from flowrun.environment.base import Host, require
+from flowrun.environment.base import Host, seek_grant
 from flowrun.environment.changes.landing import is_outdated, land, land_times
-from flowrun.environment.changes.private_files import PrivateFiles, copy_of_any
+from flowrun.environment.changes.private_files import copy_of_any, private_marks
 from flowrun.environment.changes.review import JudgedChange, Review
 from flowrun.environment.changes.selection import select
 from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.layer import Layer
 from flowrun.policy.grants import COMMIT, WRITE, Grant
 from flowrun.policy.policy import Policy
-from flowrun.workspace.caches import is_cache
 from flowrun.workspace.writing import to_the_end
 
 _NAMED = 5
 _MOST_PATHS = 500
 
-Turn = AbstractAsyncContextManager[None]
+LandingLock = AbstractAsyncContextManager[None]
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Lander:
         self._host = host
         self._layer = layer
         self._tainted = False
-        self._private_files = PrivateFiles()
+        self._private_marks: dict[str, Mark] = {}
         self._last_began: int | None = None
 
     async def begin(self, since: int, *, busy: bool) -> None:
@@ -64,71 +64,70 @@ class Lander:
         fresh, _ = await asyncio.to_thread(self._layer.scan, since)
         await asyncio.to_thread(self._layer.drop, fresh)
 
-    async def conclude(self, command: str, since: int, review: Review, turn: Turn) -> Landing:
-        """Asks for what the command needs, and lands what is allowed, holding `turn`. Raises Suspend."""
+    async def conclude(self, command: str, since: int, review: Review, lock: LandingLock) -> Landing:
+        """Asks for what the command needs, and lands what is allowed, holding `lock`. Raises Suspend."""
         layer, landing = self._layer, Landing()
         fresh, rewritten = await asyncio.to_thread(layer.scan, since)
         if indexes := await review.refreshed_indexes(fresh):
             await asyncio.to_thread(layer.settle, indexes)
-        paths = [change.path for change in rewritten]
-        landing.tainted = self._tainted or bool(paths and await review.project_files(paths))
+        landing.tainted = self._tainted or bool(rewritten and await review.any_project_file(rewritten))
         unsaved = []
         if self._policy.writes_for_real:
             if rewritten:
-                await asyncio.to_thread(self._land_times, await review.judged(rewritten))
+                await asyncio.to_thread(self._land_times, await review.judge(rewritten))
             unsaved = await self._new_private_files(landing)
         if not layer.pending:
             return landing
-        judged = await review.judged(list(layer.pending.values()))
-        new = [item for item in judged if item.change.since == since and not item.minor]
+        changes = await review.judge(list(layer.pending.values()))
+        new = [change for change in changes if change.since == since and not change.minor]
         landing.refusal = await self._ask(command, new)
 
         moved_to = None
         if self._policy.writes_for_real:
             # The grant may be new.
             unsaved += await self._new_private_files(landing)
-            moved_to = await asyncio.to_thread(self._moved_to, judged, unsaved)
+            moved_to = await asyncio.to_thread(self._moved_to, changes, unsaved)
         if moved_to:
             landing.refusal = landing.refusal or Refused(
                 f"deleted files would be left only in {moved_to}, which ends with this agent. Move them "
                 "within the workspace, or delete them with no copy there"
             )
-        allowed, held = await asyncio.to_thread(select, self._policy, judged, since, moved_out=bool(moved_to))
+        allowed, held = await asyncio.to_thread(
+            select, self._policy, changes, since, moved_out=bool(moved_to)
+        )
         if allowed:
-            async with turn:
+            async with lock:
                 await self._land(command, allowed, held, landing)
         if self._policy.writes_for_real:
             # A writer's view stays true to the real files, but for ignored ones such as a build's.
-            git_too = landing.conflict or any(item.git and not item.minor for item in held)
-            lost = [item for item in held if not item.minor or self._is_held_deletion(item)]
-            undone = [*lost, *(item for item in held if item.minor and item.git and git_too)]
+            git_too = landing.conflict or any(change.git and not change.minor for change in held)
+            lost = [change for change in held if not change.minor or self._is_held_deletion(change)]
+            undone = [*lost, *(change for change in held if change.minor and change.git and git_too)]
             await asyncio.to_thread(self._undo_changes, undone, held)
             self._report_undone(lost, landing)
         await asyncio.to_thread(self._report_kept, held, since, landing)
         return landing
 
-    def _land_times(self, judged: list[JudgedChange]) -> None:
-        changes = [
-            item.change
-            for item in judged
-            if self._is_allowed(item) and not item.git and not is_outdated(item.change)
-        ]
-        land_times(changes)
-        self._layer.settle(changes)
+    def _land_times(self, changes: list[JudgedChange]) -> None:
+        allowed = [one for one in changes if self._is_allowed(one) and not one.git and not is_outdated(one)]
+        land_times(allowed)
+        self._layer.settle(allowed)
 
     async def _new_private_files(self, landing: Landing) -> list[str]:
-        if unsaved := await asyncio.to_thread(self._private_files.new, self._layer.private):
+        before = self._private_marks
+        self._private_marks = await asyncio.to_thread(private_marks, self._layer.private)
+        if unsaved := [name for name, mark in self._private_marks.items() if before.get(name) != mark]:
             landing.notes.append(
                 f"Not saved: {_some(unsaved)}. That folder is this agent's own, not the user's, and is "
                 "discarded when it ends."
             )
         return unsaved
 
-    def _moved_to(self, judged: list[JudgedChange], unsaved: list[str]) -> str | None:
+    def _moved_to(self, changes: list[JudgedChange], unsaved: list[str]) -> str | None:
         """A copy or an archive that never lands, and may be all that is left of deleted files."""
-        deleted = [item for item in judged if item.change.entry.source is None and self._is_users(item)]
-        own = [item.path for item in deleted if not item.minor]
-        ignored = [item.path for item in deleted if item.minor]
+        deleted = [change for change in changes if change.entry.source is None and change.is_users]
+        own = [change.path for change in deleted if not change.minor]
+        ignored = [change.path for change in deleted if change.minor]
         return (
             copy_of_any(self._layer.private, own, dotted=True)
             # Package managers keep copies of ignored files under names with a dot.
@@ -136,48 +135,42 @@ class Lander:
             or (unsaved[0] if own and unsaved else None)
         )
 
-    def _is_held_deletion(self, item: JudgedChange) -> bool:
+    def _is_held_deletion(self, change: JudgedChange) -> bool:
         """Left in the layer, it would land with the next command."""
-        return item.change.entry.source is None and self._is_users(item) and self._is_allowed(item)
+        return change.entry.source is None and change.is_users and self._is_allowed(change)
 
-    def _is_allowed(self, item: JudgedChange) -> bool:
-        return isinstance(item.need, Grant) and self._policy.decide(item.need) == "allow"
+    def _is_allowed(self, change: JudgedChange) -> bool:
+        return isinstance(change.need, Grant) and self._policy.decide(change.need) == "allow"
 
-    def _is_users(self, item: JudgedChange) -> bool:
-        return not (item.git or item.is_temp or is_cache(item.path, self._policy.places.root))
-
-    async def _ask(self, command: str, judged: list[JudgedChange]) -> Refused | None:
+    async def _ask(self, command: str, changes: list[JudgedChange]) -> Refused | None:
         """Gives the refusal, if the user withheld something that the command needed."""
-        needs = {item.need: item for item in reversed(judged) if isinstance(item.need, Grant)}
+        needs = {change.need: change for change in reversed(changes) if isinstance(change.need, Grant)}
         refusal = None
         # `commit` brings `write` with it, so one question does for both.
         for grant in sorted(needs, key=lambda grant: grant != COMMIT):
             if self._policy.gave_up(grant):
                 continue
             what = "git's state" if grant == COMMIT else self._policy.places.name_of(needs[grant].path)
-            try:
-                await require(
-                    self._policy, self._host, grant, f"change {what} with `{shorten(command, 120)}`"
-                )
-            except Refused as denied:
-                refusal = refusal or denied
+            reason = f"change {what} with `{shorten(command, 120)}`"
+            denied = await seek_grant(self._policy, self._host, grant, reason)
+            refusal = refusal or denied
         return refusal
 
     async def _land(
-        self, command: str, judged: list[JudgedChange], held: list[JudgedChange], landing: Landing
+        self, command: str, changes: list[JudgedChange], held: list[JudgedChange], landing: Landing
     ) -> None:
-        layer, root = self._layer, self._policy.places.root
-        wholes = {item.whole.path: item.whole for item in judged}
-        paths = [item.path for item in judged if not is_cache(item.path, root)]
-        is_known = len(paths) <= _MOST_PATHS and not any(item.git for item in judged)
+        layer = self._layer
+        wholes = {change.whole.path: change.whole for change in changes}
+        paths = [change.path for change in changes if not change.is_cache]
+        is_known = len(paths) <= _MOST_PATHS and not any(change.git for change in changes)
         async with AsyncExitStack() as stack:
             # Write and Edit hold these from reading a file until they replace it. Landings take turns,
             # so the order does not matter.
-            for lock in {self._shared.lock(item.path) for item in judged if not item.minor}:
-                await stack.enter_async_context(lock)
+            for file_lock in {self._shared.lock(change.path) for change in changes if not change.minor}:
+                await stack.enter_async_context(file_lock)
             await stack.enter_async_context(self._host.effect(paths if is_known else None))
             # A landing that is cut short would leave half a change.
-            failed = await to_the_end(lambda: self._land_unless_outdated(command, judged, landing))
+            failed = await to_the_end(lambda: self._land_unless_outdated(command, changes, landing))
         if landing.conflict:
             await asyncio.to_thread(layer.drop, wholes.values())
             return
@@ -185,33 +178,30 @@ class Lander:
             f"Not saved: {self._policy.places.name_of(path)}: {failed[path]}." for path in [*failed][:_NAMED]
         ]
         landing.failed = bool(failed)
-        partial = {item.whole.path for item in held}
+        partial = {change.whole.path for change in held}
         done = [whole for path, whole in wholes.items() if path not in failed and path not in partial]
         await asyncio.to_thread(layer.settle, [whole for whole in done if whole.entry.source])
         gone = [whole for whole in wholes.values() if whole.entry.source is None or failed.get(whole.path)]
         await asyncio.to_thread(layer.drop, gone)
 
     def _land_unless_outdated(
-        self, command: str, judged: list[JudgedChange], landing: Landing
+        self, command: str, changes: list[JudgedChange], landing: Landing
     ) -> dict[Path, str]:
         # Builds and tests rewrite ignored files all the time: only one that the command names counts.
-        watched = [item for item in judged if not item.minor or (not item.git and item.path.name in command)]
-        conflicts = [item for item in watched if is_outdated(item.change) or _is_locked(item)]
-        outdated = {item.path: item for item in judged if is_outdated(item.change)}
-        root = self._policy.places.root
-        skipped = [item for item in outdated.values() if not item.git and not is_cache(item.path, root)]
-        if any(item.change.entry.source is None and not item.minor for item in judged):
+        watched = [one for one in changes if not one.minor or (not one.git and one.path.name in command)]
+        conflicts = [change for change in watched if is_outdated(change) or _is_locked(change)]
+        outdated = {change.path: change for change in changes if is_outdated(change)}
+        skipped = [change for change in outdated.values() if not change.git and not change.is_cache]
+        if any(change.entry.source is None and not change.minor for change in changes):
             # One of them may be where a deleted file was moved to.
             conflicts += skipped
         if conflicts:
             landing.conflict = landing.failed = True
-            landing.repeatable = all(item.minor or item.change.seen >= item.change.since for item in judged)
-            whose = "this command's changes" + ", nor those of background processes," * (
-                not landing.repeatable
-            )
+            landing.repeatable = all(change.minor or change.seen >= change.since for change in changes)
+            others = "" if landing.repeatable else ", nor those of background processes,"
             landing.notes.append(
-                f"None of {whose} were saved: something else changed {self._names(conflicts)} "
-                "while it ran. Look at the files as they are now, and run it again."
+                f"None of this command's changes{others} were saved: something else changed "
+                f"{self._names(conflicts)} while it ran. Look at the files as they are now, and run it again."
             )
             return {}
         if skipped:
@@ -219,28 +209,26 @@ class Lander:
             landing.notes.append(
                 f"Not saved, since something else changed it meanwhile: {self._names(skipped)}."
             )
-        changes = [item.change for item in judged if item.path not in outdated]
-        return land(changes, self._layer.aliases, {item.path: item.git for item in judged if item.git})
+        current = [change for change in changes if change.path not in outdated]
+        return land(current, self._layer.aliases, {one.path: one.git for one in changes if one.git})
 
     def _undo_changes(self, undone: list[JudgedChange], held: list[JudgedChange]) -> None:
         """With the new folders that were there for them alone, which would otherwise land next time."""
-        wholes = {item.whole.path: item.whole for item in undone}
+        wholes = {change.whole.path: change.whole for change in undone}
         files = [
-            item.path for item in held if item.whole.path not in wholes and not item.change.entry.is_folder
+            change.path for change in held if change.whole.path not in wholes and not change.entry.is_folder
         ]
-        in_use = {
-            parent for folder in {path.parent for path in files} for parent in (folder, *folder.parents)
-        }
-        for item in held if undone else ():
-            if item.change.entry.is_folder and not item.is_temp and item.path not in in_use:
-                wholes[item.path] = item.whole
+        in_use = {above for folder in {path.parent for path in files} for above in ancestry(folder)}
+        for change in held if undone else ():
+            if change.entry.is_folder and not change.is_temp and change.path not in in_use:
+                wholes[change.path] = change.whole
         self._layer.drop(wholes.values())
 
-    def _report_undone(self, judged: list[JudgedChange], landing: Landing) -> None:
-        if not judged:
+    def _report_undone(self, changes: list[JudgedChange], landing: Landing) -> None:
+        if not changes:
             return
-        causes = [item.need for item in judged if isinstance(item.need, Refused)]
-        needs = [item.need for item in judged if isinstance(item.need, Grant)]
+        causes = [change.need for change in changes if isinstance(change.need, Refused)]
+        needs = [change.need for change in changes if isinstance(change.need, Grant)]
         lacking = next((grant for grant in needs if self._policy.decide(grant) != "allow"), None)
         landing.refusal = landing.refusal or next(iter(causes), None)
         landing.refusal = landing.refusal or Refused(
@@ -248,33 +236,28 @@ class Lander:
             if lacking
             else "their new place is not writable"
         )
-        landing.notes.append(f"The changes to {self._names(judged)} were discarded: {landing.refusal}.")
+        landing.notes.append(f"The changes to {self._names(changes)} were discarded: {landing.refusal}.")
         landing.failed = True
-        landing.discarded += len({"" if item.git else item.path for item in judged})
-        landing.tainted |= any(item.change.existed and not item.git for item in judged)
+        landing.discarded += len({"" if change.git else change.path for change in changes})
+        landing.tainted |= any(change.existed and not change.git for change in changes)
 
     def _report_kept(self, held: list[JudgedChange], since: int, landing: Landing) -> None:
-        root = self._policy.places.root
-        kept = [item for item in held if item.whole.path in self._layer.pending and not item.is_temp]
-        self._tainted |= any(item.change.existed and not item.minor and not item.git for item in kept)
+        kept = [change for change in held if change.whole.path in self._layer.pending and not change.is_temp]
+        self._tainted |= any(change.existed and not change.minor and not change.git for change in kept)
         landing.tainted |= self._tainted
-        files = [
-            item
-            for item in kept
-            if not (item.minor if item.git else item.change.entry.is_folder or is_cache(item.path, root))
-        ]
-        landing.discarded += len({"" if item.git else item.path for item in files})
-        if new := [item for item in files if item.change.since == since]:
+        files = [one for one in kept if not (one.minor if one.git else one.entry.is_folder or one.is_cache)]
+        landing.discarded += len({"" if change.git else change.path for change in files})
+        if new := [change for change in files if change.since == since]:
             landing.skipped |= self._policy.decide(WRITE) == "ask"
             landing.notes.append(
                 f"The changes to {self._names(new)} are only in this agent's throwaway layer, and will be "
                 "discarded when it ends. The real files are unchanged; do not report them as changed."
             )
 
-    def _names(self, judged: Iterable[JudgedChange]) -> str:
+    def _names(self, changes: Iterable[JudgedChange]) -> str:
         return _some(
             "git's state" if one.git and one.git.holds_work else self._policy.places.name_of(one.path)
-            for one in judged
+            for one in changes
         )
 
 
@@ -284,6 +267,6 @@ def _some(every: Iterable[str]) -> str:
     return ", ".join(names[:_NAMED]) + more
 
 
-def _is_locked(item: JudgedChange) -> bool:
+def _is_locked(change: JudgedChange) -> bool:
     """The user's own git is at work on it."""
-    return item.git is not None and item.path.with_name(f"{item.path.name}.lock").exists()
+    return change.git is not None and change.path.with_name(f"{change.path.name}.lock").exists()

@@ -5,6 +5,7 @@ import os
 import stat
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from flowrun.core.disk import is_folder, open_folder, status_of, walk
@@ -22,7 +23,7 @@ def by_path(change: Change) -> list[Change]:
     if not change.existed or change.entry.is_folder or not is_folder(change.path):
         return [change]
     inside = [change.path / relative for relative, _ in walk(change.path)]
-    return [*(change.deleting(path) for path in inside), change]
+    return [*(replace(change, path=path, entry=Copied(None)) for path in inside), change]
 
 
 def is_outdated(change: Change) -> bool:

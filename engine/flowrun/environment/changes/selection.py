@@ -3,49 +3,40 @@
 from flowrun.environment.changes.review import JudgedChange
 from flowrun.policy.grants import WRITE, Grant
 from flowrun.policy.policy import Policy
-from flowrun.workspace.caches import is_cache
 
 
 def select(
-    policy: Policy, judged: list[JudgedChange], since: int, *, moved_out: bool
+    policy: Policy, changes: list[JudgedChange], since: int, *, moved_out: bool
 ) -> tuple[list[JudgedChange], list[JudgedChange]]:
     """The changes that land, and the others. `since` is when the last command began.
 
     `moved_out`: what it deleted may have gone to a folder that never lands.
     """
-    held = {
+    granted = {
         grant
-        for grant in {item.need for item in judged}
+        for grant in {change.need for change in changes}
         if isinstance(grant, Grant) and policy.decide(grant) == "allow"
     }
     shares_temp = policy.decide(WRITE) != "deny" or policy.writes_for_real
 
-    def is_allowed(item: JudgedChange) -> bool:
-        return (shares_temp and item.need == WRITE) if item.is_temp else item.need in held
+    def is_allowed(change: JudgedChange) -> bool:
+        return (shares_temp and change.need == WRITE) if change.is_temp else change.need in granted
 
-    withheld = [item for item in judged if not item.minor and not is_allowed(item)]
-    blocked = {item.whole.path for item in withheld}
-    files = [item for item in judged if not item.change.entry.is_folder]
-    changes_git = any(item.git and item.git.holds_work and not item.git.is_scratch for item in files)
+    withheld = [change for change in changes if not change.minor and not is_allowed(change)]
+    blocked = {change.whole.path for change in withheld}
+    files = [change for change in changes if not change.entry.is_folder]
+    changes_git = any(change.git and change.git.holds_work and not change.git.is_scratch for change in files)
     # Half of `git stash` would undo the user's work and keep it nowhere, and a commit would hold
     # the very change that was refused.
-    all_or_nothing = any(item.git.holds_work if item.git else changes_git for item in withheld)
+    all_or_nothing = any(change.git.holds_work if change.git else changes_git for change in withheld)
     # Half of `mv` would lose the file, even where its new place is an ignored one.
-    keeps_deleted = (
-        moved_out
-        or bool(withheld)
-        or any(
-            not (item.git or item.is_temp or is_allowed(item) or is_cache(item.path, policy.places.root))
-            for item in files
-            if item.change.since == since and item.change.entry.source
-        )
-    )
+    written = (change for change in files if change.since == since and change.entry.source)
+    keeps_deleted = moved_out or withheld or any(one.is_users and not is_allowed(one) for one in written)
 
-    def lands(item: JudgedChange) -> bool:
-        change = item.change
-        if item.is_temp or not is_allowed(item):
-            return is_allowed(item)
-        if all_or_nothing or item.whole.path in blocked or (item.git and not changes_git):
+    def lands(change: JudgedChange) -> bool:
+        if change.is_temp or not is_allowed(change):
+            return is_allowed(change)
+        if all_or_nothing or change.whole.path in blocked or (change.git and not changes_git):
             return False
         if change.entry.source is None:
             return not keeps_deleted
@@ -54,6 +45,6 @@ def select(
 
     landing: list[JudgedChange] = []
     others: list[JudgedChange] = []
-    for item in judged:
-        (landing if lands(item) else others).append(item)
+    for change in changes:
+        (landing if lands(change) else others).append(change)
     return landing, others

@@ -5,12 +5,13 @@ import os
 import re
 import stat
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from flowrun.core.disk import open_checked, status_of
 from flowrun.core.errors import Refused, ToolError
-from flowrun.environment.base import Host, require
+from flowrun.environment.base import Host, seek_grant
 from flowrun.environment.files.encoding import Format, NotText
 from flowrun.environment.files.view import FileView, Located, explained, whole
 from flowrun.workspace.writing import Update, replace_file
@@ -18,58 +19,60 @@ from flowrun.workspace.writing import Update, replace_file
 _LARGEST_EDITED = 16 << 20
 
 
-async def write(view: FileView, host: Host, path: str, content: str) -> bool:
-    return bool((await _change(view, host, "Write", path, lambda old: _stored_like(old, content))).held)
+@dataclass
+class Editor:
+    view: FileView
+    host: Host
 
+    async def write(self, path: str, content: str) -> bool:
+        return await self._change("Write", path, lambda old: _stored_like(old, content))
 
-async def edit(view: FileView, host: Host, path: str, *, old: str, new: str, everywhere: bool) -> int:
-    replaced = 0
+    async def edit(self, path: str, *, old: str, new: str, everywhere: bool) -> int:
+        replaced = 0
 
-    def make(file: BinaryIO | None) -> bytes:
-        nonlocal replaced
-        if file is None and old:
-            raise ToolError("it does not exist. Create it with Write")
-        data = whole(file, _LARGEST_EDITED) if file else b""
-        stored = Format.of(data)
-        text, replaced = _edited(stored.decode(data), old, new, stored, everywhere)
-        try:
-            return stored.encode(text)
-        except UnicodeEncodeError as error:
-            raise ToolError(f"its encoding, {stored.codec}, has no {text[error.start]!r}") from None
+        def make(file: BinaryIO | None) -> bytes:
+            nonlocal replaced
+            if file is None and old:
+                raise ToolError("it does not exist. Create it with Write")
+            data = whole(file, _LARGEST_EDITED) if file else b""
+            stored = Format.of(data)
+            text, replaced = _edited(stored.decode(data), old, new, stored, everywhere)
+            try:
+                return stored.encode(text)
+            except UnicodeEncodeError as error:
+                raise ToolError(f"its encoding, {stored.codec}, has no {text[error.start]!r}") from None
 
-    await _change(view, host, "Edit", path, make)
-    return replaced
+        await self._change("Edit", path, make)
+        return replaced
 
-
-async def _change(
-    view: FileView, host: Host, tool: str, path: str, make: Callable[[BinaryIO | None], bytes]
-) -> Located:
-    """Replaces a file with what `make` makes of the old one, if there is one. Gives the file as it was."""
-    verb = tool.lower()
-    with explained(verb, path):
-        if not path or path.endswith("/"):
-            raise ToolError("that is not the name of a file")
-        target = view.destination(path)
-    grant = view.policy.check_write(target, tool)
-    await view.look_up(path, verb)
-    # git may keep its state under any name.
-    if any(map(target.is_relative_to, (await view.shared.git_facts(view.policy)).folders)):
-        raise Refused(f"cannot change {view.name_of(target)}: it is protected, since it is git's state")
-    await require(view.policy, host, grant, f"{verb} {view.name_of(target)}")
-    if target.name.lower() == ".gitignore":
-        # Which .env files were ignored is remembered, once it has been looked up.
-        await view.shared.hidden(view.policy)
-    async with view.shared.lock(target):
-        entry = await view.look_up(path, verb)
+    async def _change(self, tool: str, path: str, make: Callable[[BinaryIO | None], bytes]) -> bool:
+        """Replaces a file with what `make` makes of the old one, and tells whether there was one."""
+        view, verb = self.view, tool.lower()
         with explained(verb, path):
-            if entry.real != target or entry.is_folder:
-                raise ToolError("it is a folder" if entry.is_folder else "it moved meanwhile. Try again")
-            data = await asyncio.to_thread(_made, entry, make)
-        async with host.effect([target]):
+            if not path or path.endswith("/"):
+                raise ToolError("that is not the name of a file")
+            target = view.destination(path)
+        grant = view.policy.check_write(target, tool)
+        await view.locate(path, verb)
+        # git may keep its state under any name.
+        if any(map(target.is_relative_to, (await view.shared.git_facts(view.policy)).folders)):
+            raise Refused(f"cannot change {view.name_of(target)}: it is protected, since it is git's state")
+        if refusal := await seek_grant(view.policy, self.host, grant, f"{verb} {view.name_of(target)}"):
+            raise refusal
+        if target.name.lower() == ".gitignore":
+            # Which .env files were ignored is remembered, once it has been looked up.
+            await view.shared.hidden(view.policy)
+        async with view.shared.lock(target):
+            entry = await view.locate(path, verb)
             with explained(verb, path):
-                await asyncio.to_thread(_save, target, data)
-        view.layer.forget(target)
-    return entry
+                if entry.real != target or entry.is_folder:
+                    raise ToolError("it is a folder" if entry.is_folder else "it moved meanwhile. Try again")
+                data = await asyncio.to_thread(_made, entry, make)
+            async with self.host.effect([target]):
+                with explained(verb, path):
+                    await asyncio.to_thread(_save, target, data)
+            view.layer.forget(target)
+        return entry.held is not None
 
 
 def _made(entry: Located, make: Callable[[BinaryIO | None], bytes]) -> bytes:

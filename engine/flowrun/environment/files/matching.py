@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, BinaryIO
 
 from flowrun.core.disk import READING, open_regular
@@ -12,7 +11,7 @@ from flowrun.environment.files.encoding import NotText, numbered_lines, text_blo
 from flowrun.environment.files.file_types import patterns_of_type
 from flowrun.environment.files.globbing import choices, matcher
 from flowrun.environment.files.tree import Tree
-from flowrun.environment.searches import FoundLine, Query
+from flowrun.environment.searches import FileMatches, FoundLine, Matches, Query
 
 if TYPE_CHECKING:
     import regex
@@ -33,20 +32,9 @@ _TOKEN = re.compile(
 _SPELLINGS = {r"\<": r"\m", r"\>": r"\M", r"\z": r"\Z", "{": r"\{", "{}": r"\{\}", "{,}": r"\{,\}"}
 
 
-@dataclass
-class Found:
-    counts: dict[str, int] = field(default_factory=dict)
-    """Matching lines, by file."""
-    lines: dict[str, list[FoundLine]] = field(default_factory=dict)
-    more: bool = False
-    searched: int = 0
-    skipped: list[str] = field(default_factory=list)
-    """Text files that could not be searched."""
-
-
-def search(tree: Tree, start: str, is_folder: bool, query: Query) -> Found:
+def search(tree: Tree, start: str, is_folder: bool, query: Query) -> Matches:
     expression = _compile(query)
-    found, entries, size, slow = Found(), 0, 0, 0
+    found, entries, size, slow = Matches(start), 0, 0, 0
     for path in _files(tree, start, query) if is_folder else [start]:
         try:
             held = tree.changes.get(path) or path
@@ -58,6 +46,7 @@ def search(tree: Tree, start: str, is_folder: bool, query: Query) -> Found:
                 found.searched += 1
                 if not total:
                     continue
+                matches = FileMatches(path, total, own=path in tree.changes)
                 items: Iterable[FoundLine | None] = (
                     _lines(file, columns, query) if query.mode == "content" else [None]
                 )
@@ -67,9 +56,10 @@ def search(tree: Tree, start: str, is_folder: bool, query: Query) -> Found:
                         found.more = True
                         return found
                     entries += 1
-                    found.counts[path] = total
+                    if not matches.lines:
+                        found.files.append(matches)
                     if line:
-                        found.lines.setdefault(path, []).append(line)
+                        matches.lines.append(line)
         except NotText:
             if not is_folder:
                 raise ToolError("it is a binary file") from None

@@ -74,12 +74,12 @@ class RealFiles:
     async def _look(self, search: Search, scope: Scope, place: str | None) -> str | None:
         if not search.pattern:
             return "that search cannot be repeated; cite its command and exit code"
-        tree = await self._view.shared.tree(self._view.policy, {})
+        tree = await self._view.shared.tree(self._view.policy)
         cause = await self._view.shared.helpers.call(_objection, tree, search, scope, place)
         return cause and cause.replace(f"{self.root}/", "")
 
     async def _real(self, path: str) -> str:
-        entry = await self._view.look_up(path)
+        entry = await self._view.locate(path)
         if self._view.layer.owns(entry.asked) or os.path.realpath(entry.asked) != str(entry.real):
             raise ToolError(f"{path} is your own doing")
         return str(entry.real)
@@ -116,8 +116,8 @@ def _text_objection(tree: Tree, pattern: str, scope: Scope, place: str | None) -
     query = Query(pattern, "files_with_matches", globs, file_type, multiline=multiline, limit=1)
     start = place or scope.path
     found = search(tree, start, os.path.isdir(start), query)
-    if found.counts:
-        return f"it is in {next(iter(found.counts))}"
+    if found.files:
+        return f"it is in {found.files[0].path}"
     return "not all of that place can be searched" if found.skipped or not found.searched else None
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import weakref
-from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from flowrun.core.errors import ToolError
@@ -27,14 +26,15 @@ class SharedFiles:
     async def hidden(self, policy: Policy) -> list[Path]:
         """The files and folders under the readable roots that the shell must not see. None is a symlink."""
         try:
-            hidden, secrets = await self.helpers.call(Tree.hidden, await self.tree(policy, {}))
+            hidden, secrets = await self.helpers.call(Tree.hidden, await self.tree(policy))
         except ToolError as error:
             raise ToolError(f"cannot tell which files to hide from this agent: {error}") from None
         self._secrets = self._secrets.union(secrets)
         return [Path(path) for path in hidden]
 
-    async def tree(self, policy: Policy, changes: Mapping[str, str | None]) -> Tree:
-        return Tree(policy.visibility, await self.git_facts(policy), self._secrets, changes)
+    async def tree(self, policy: Policy) -> Tree:
+        """Of the real files, with no layer."""
+        return Tree(policy.visibility, await self.git_facts(policy), self._secrets)
 
     async def git_facts(self, policy: Policy) -> GitFacts:
         workspace = policy.places.workspace

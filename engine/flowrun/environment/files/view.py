@@ -5,23 +5,32 @@ import contextlib
 import os
 import stat
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from flowrun.core.disk import open_checked
 from flowrun.core.errors import Refused, ToolError
-from flowrun.core.text import decode
-from flowrun.environment.base import Missing, PathFacts
-from flowrun.environment.files.encoding import Format, NotText
+from flowrun.core.images import is_image, load_image
+from flowrun.core.text import decode, well_formed
+from flowrun.core.tool_results import Image
+from flowrun.environment.base import Excerpt, Missing, PathFacts, Picture
+from flowrun.environment.files.encoding import Format, NotText, numbered_lines
 from flowrun.environment.files.globbing import choices, find_files
+from flowrun.environment.files.matching import search
 from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.files.tree import SECRET_CAUSE, Tree, named_like_secret
 from flowrun.environment.layer import Layer
+from flowrun.environment.searches import Matches, Query
 from flowrun.policy.patterns import split_pattern
 from flowrun.policy.policy import Policy
 
 _LARGEST_TEXT = 8 << 20
+_MAX_LINES = 2000
+_MAX_WIDTH = 2000
+_MAX_OUTPUT = 50_000
+# Reading runs in a thread, which cannot be killed, so the way to a far line has to end somewhere.
+_FURTHEST = 4 << 30
 
 T = TypeVar("T")
 
@@ -48,28 +57,25 @@ class FileView:
         self.layer = layer
         self.name_of = policy.places.name_of
 
-    def facts(self, entry: Located) -> PathFacts:
-        return PathFacts(path=str(entry.asked), is_folder=entry.is_folder, altered=bool(self.layer.pending))
-
-    def absolute(self, path: str) -> Path:
+    def _absolute(self, path: str) -> Path:
         places = self.policy.places
         if "\0" in path or len(path) > 4096:
             raise ToolError("that is not a path: it is too long, or holds a NUL")
         return places.home / path[2:] if path == "~" or path.startswith("~/") else places.root / path
 
-    async def look_up(self, path: str, verb: str = "read") -> Located:
+    async def locate(self, path: str, verb: str = "read") -> Located:
         """Raises Refused, whether or not anything is there."""
         with explained(verb, path):
-            entry = self._entry(self.absolute(path), writing=verb in ("write", "edit"))
+            entry = self._entry(self._absolute(path), writing=verb in ("write", "edit"))
             for one in {entry.asked, entry.real}:
                 if named_like_secret(str(one)):
-                    tree = await self.shared.tree(self.policy, {})
+                    tree = await self.shared.tree(self.policy)
                     if await self.shared.helpers.call(Tree.is_secret, tree, str(one)):
                         raise Refused(SECRET_CAUSE)
         return entry
 
-    async def existing(self, path: str, verb: str = "read") -> Located:
-        entry = await self.look_up(path, verb)
+    async def _existing(self, path: str, verb: str = "read") -> Located:
+        entry = await self.locate(path, verb)
         if entry.held is None:
             raise Missing(
                 f"cannot {verb} {path}: it does not exist. The working folder is {self.policy.places.root}",
@@ -77,7 +83,7 @@ class FileView:
             )
         return entry
 
-    async def read(self, entry: Located, reader: Callable[[BinaryIO], T]) -> T:
+    async def _read_with(self, entry: Located, reader: Callable[[BinaryIO], T]) -> T:
         """Runs `reader` on the open file, off the loop."""
 
         def work() -> T:
@@ -89,32 +95,58 @@ class FileView:
         with explained("read", self.name_of(entry.asked)):
             return await asyncio.to_thread(work)
 
+    async def look_up(self, path: str, verb: str) -> PathFacts:
+        entry = await self._existing(path, verb)
+        return PathFacts(path=str(entry.asked), is_folder=entry.is_folder, altered=bool(self.layer.pending))
+
+    async def read(self, path: str, *, first: int, limit: int) -> Excerpt | Picture:
+        entry = await self._existing(path)
+        excerpt = Excerpt(path=str(entry.asked), own=entry.is_own)
+        if await self._read_with(entry, lambda file: _fill(excerpt, file, first, limit)):
+            return excerpt
+        with explained("read", path):
+            media_type, data, size = await self.shared.helpers.call(load_image, entry.held or entry.real)
+        return Picture(image=Image(media_type=media_type, data=data), size=size)
+
     async def read_bytes(self, path: str, *, limit: int) -> bytes:
-        return await self.read(await self.existing(path), lambda file: whole(file, limit))
+        return await self._read_with(await self._existing(path), lambda file: whole(file, limit))
 
     async def read_text(self, path: str) -> str:
         def text(file: BinaryIO) -> str:
             Format.of(data := whole(file, _LARGEST_TEXT))
             return decode(data)
 
-        return await self.read(await self.existing(path), text)
+        return await self._read_with(await self._existing(path), text)
 
-    async def tree(self) -> Tree:
+    async def _tree(self) -> Tree:
         changes = dict(self.layer.changes())
 
         def spelled() -> dict[str, str | None]:
             return {str(self.layer.real(path)): str(held) if held else None for path, held in changes.items()}
 
-        return await self.shared.tree(self.policy, await asyncio.to_thread(spelled) if changes else {})
+        in_layer = await asyncio.to_thread(spelled) if changes else {}
+        return replace(await self.shared.tree(self.policy), changes=in_layer)
+
+    async def grep(self, path: str, query: Query) -> Matches:
+        entry = await self._existing(path, "search")
+        tree, start = await self._tree(), str(entry.real)
+        with explained("search", path):
+            found = await self.shared.helpers.call(search, tree, start, entry.is_folder, query)
+        # The search went by real paths, and the agent is told its own names for them.
+        private = self.layer.owns(entry.real)
+        for file in found.files:
+            file.path = well_formed(str(entry.asked / file.path[len(start) :].lstrip("/")))
+            file.own |= private
+        return replace(found, start=str(entry.asked), altered=bool(self.layer.pending))
 
     async def glob(self, pattern: str, folder: str = "") -> list[str]:
         by_folder: dict[str, list[str]] = {}
         for start, rest in map(split_pattern, choices(pattern)):
             by_folder.setdefault(os.path.join(folder, start), []).append(rest)
-        tree = await self.tree()
+        tree = await self._tree()
         found: list[str] = []
         for start, patterns in by_folder.items():
-            entry = await self.look_up(start or ".", "list")
+            entry = await self.locate(start or ".", "list")
             if not entry.is_folder:
                 continue
             prefix = self.name_of(os.path.join(entry.asked, ""))
@@ -130,13 +162,13 @@ class FileView:
     async def _leads_to_a_file(self, link: str) -> bool:
         await asyncio.sleep(0)
         try:
-            return not (await self.existing(link)).is_folder
+            return not (await self._existing(link)).is_folder
         except ToolError:
             return False
 
     def destination(self, path: str) -> Path:
         """The real file that writing to `path` would replace."""
-        given = self.absolute(path)
+        given = self._absolute(path)
         seen = self.layer.resolve(given)
         return seen if self._means_real_temp(given, seen) else self.layer.real(seen)
 
@@ -177,6 +209,25 @@ class FileView:
             leads = "is" if seen == asked else "leads"
             raise Refused(f"it {leads} outside the workspace; that takes --allow {needed}", grant=needed)
         return Located(asked, real, held, is_folder, is_own=held != real)
+
+
+def _fill(excerpt: Excerpt, file: BinaryIO, first: int, limit: int) -> bool:
+    """False for an image."""
+    if is_image(file.read(12)):
+        return False
+    if file.seek(0, 2) > _FURTHEST and first > 1_000_000:
+        raise ToolError("the file is too large to count that many lines. Use Bash")
+    file.seek(0)
+    room, width = _MAX_OUTPUT, max(_MAX_WIDTH, _MAX_OUTPUT // limit - 8)
+    for number, line in numbered_lines(file, first):
+        room -= min(len(line), width) + 8
+        if room < 0 or len(excerpt.lines) == min(limit, _MAX_LINES):
+            excerpt.more = True
+            break
+        excerpt.lines.append(line[:width])
+        if len(line) > width:
+            excerpt.cut.add(number)
+    return True
 
 
 def whole(file: BinaryIO, limit: int) -> bytes:

@@ -4,10 +4,13 @@ import contextlib
 import os
 import re
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from flowrun.core.disk import remove_tree
+from flowrun.policy.places import Places
+from flowrun.policy.policy import Policy
+from flowrun.sandbox.session import Session
 from flowrun.sandbox.toolchain import LOCATIONS
 from flowrun.workspace.git import GitError, git, split_paths
 
@@ -44,20 +47,43 @@ _GIT_KEPT = re.compile(
 )
 
 
-def environment_for(
-    *, granted: Collection[str], secrets: Collection[str], network: bool, extra: Mapping[str, str]
-) -> dict[str, str]:
-    """`granted` are the names that the user gave with env=; `secrets` those that hold model keys."""
-    passed = {name: os.environ[name] for name in _PASSED if name in os.environ and name not in secrets}
-    if network:
+def find_shell() -> str:
+    return shutil.which("bash", path=f"/usr/local/bin:{os.defpath}") or shutil.which("bash") or "/bin/sh"
+
+
+def variables_for(policy: Policy, session: Session, cwd: Path, secrets: Collection[str]) -> dict[str, str]:
+    """`secrets` are the names of those that hold model keys."""
+
+    def inherited(names: Iterable[str]) -> dict[str, str]:
+        return {name: os.environ[name] for name in names if name in os.environ and name not in secrets}
+
+    places = policy.places
+    variables = {"PATH": os.defpath, "LANG": "C.UTF-8", **inherited(_PASSED)}
+    if session.spec.network:
         # A proxy's address may hold a password.
         names = (*_PROXIES, *map(str.upper, _PROXIES))
-        passed |= {name: os.environ[name] for name in names if "@" not in os.environ.get(name, "@")}
-    settings = {"GIT_CONFIG_COUNT": str(len(_GIT_OVERRIDES))}
+        variables |= {name: os.environ[name] for name in names if "@" not in os.environ.get(name, "@")}
+    variables |= {**_FIXED, "GIT_CONFIG_COUNT": str(len(_GIT_OVERRIDES))}
     for number, (key, value) in enumerate(_GIT_OVERRIDES.items()):
-        settings |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    given = {name: os.environ[name] for name in granted if name in os.environ and name not in secrets}
-    return {"PATH": os.defpath, "LANG": "C.UTF-8", **passed, **_FIXED, **settings, **extra, **given}
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    folders = {"HOME": session.spec.home, "TMPDIR": session.temp, "PWD": session.place_of(cwd)}
+    variables |= {name: str(folder) for name, folder in folders.items()} | {"SHELL": find_shell()}
+    if places.plugin_root:
+        variables["CLAUDE_PLUGIN_ROOT"] = str(places.plugin_root)
+    if places.root != places.workspace:
+        # A worktree has its own copy of an activated venv, whose editable installs lead to the worktree.
+        for name in {"PATH", "VIRTUAL_ENV", "PYTHONPATH"} & os.environ.keys():
+            listed = os.environ[name].split(os.pathsep)
+            variables[name] = os.pathsep.join(_in_worktree(folder, places) for folder in listed)
+    granted = inherited(grant.target for grant in policy.held("env") if grant.target)
+    return variables | session.variables | granted
+
+
+def _in_worktree(folder: str, places: Places) -> str:
+    if not Path(folder).is_relative_to(places.workspace):
+        return folder
+    counterpart = places.root / Path(folder).relative_to(places.workspace)
+    return str(counterpart) if counterpart.exists() else folder
 
 
 async def git_settings(root: Path) -> dict[str, str]:

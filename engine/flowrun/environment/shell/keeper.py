@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
@@ -10,10 +9,9 @@ from pathlib import Path
 from flowrun.core import folders
 from flowrun.core.data import Repository
 from flowrun.core.disk import remove_tree
-from flowrun.environment.changes.review import Review
 from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.layer import Layer
-from flowrun.environment.shell.home import environment_for, furnish, git_settings, ignore_in_git
+from flowrun.environment.shell.home import furnish, git_settings, ignore_in_git
 from flowrun.environment.shell.spec import build_spec, usable
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import Sandbox, SandboxError, Spec
@@ -39,7 +37,7 @@ class Machine:
         self.landing = asyncio.Lock()
         self._finding = asyncio.Lock()
         self._sandbox: Sandbox | str | None = Unconfined() if no_sandbox else None
-        self._tools: tuple[Toolchain, dict[str, str]] | None = None
+        self._toolchain: tuple[Toolchain, dict[str, str]] | None = None
 
     async def shell_problem(self) -> str | None:
         """Why there is no shell, as far as is known. No command ever runs before a trial has passed."""
@@ -62,13 +60,13 @@ class Machine:
             raise SandboxError(self._sandbox)
         return self._sandbox
 
-    async def tools(self, home: Path, workspace: Path) -> tuple[Toolchain, dict[str, str]]:
+    async def toolchain(self, home: Path, workspace: Path) -> tuple[Toolchain, dict[str, str]]:
         """The toolchain, and the user's settings of git."""
         async with self._finding:
-            self._tools = self._tools or await asyncio.gather(
+            self._toolchain = self._toolchain or await asyncio.gather(
                 asyncio.to_thread(find_toolchain, home, workspace, dict(os.environ)), git_settings(workspace)
             )
-            return self._tools
+            return self._toolchain
 
 
 def _folder_outside(roots: list[Path]) -> Path:
@@ -84,7 +82,6 @@ class SandboxKeeper:
         self._policy = policy
         self._layer = layer
         self._furnished = False
-        self._elsewhere: Path | None = None
         self._repository: Repository | None = None
         self.session: Session | None = None
 
@@ -114,11 +111,11 @@ class SandboxKeeper:
 
     async def _spec(self) -> Spec:
         policy, places = self._policy, self._policy.places
-        toolchain, settings = await self._machine.tools(places.home, places.workspace)
+        toolchain, settings = await self._machine.toolchain(places.home, places.workspace)
         if not self._furnished:
             self._repository = usable(await find_repository(places.root), policy)
             if any(map(places.private.is_relative_to, roots := policy.readable_roots())):
-                self._elsewhere = self._layer.private = _folder_outside(roots)
+                self._layer.private = _folder_outside(roots)
             await asyncio.to_thread(furnish, self._layer.private, places.home, toolchain.links, settings)
             if self._repository and self._repository.top in places.state.parents:
                 records = places.state.relative_to(self._repository.top)
@@ -127,44 +124,9 @@ class SandboxKeeper:
         hidden = [] if self._machine.no_sandbox else await self._machine.shared.hidden(policy)
         return await build_spec(policy, self._layer.private, toolchain, self._repository, hidden)
 
-    def review(self, session: Session) -> Review:
-        return Review(self._policy, self._repository, session.spec.hidden, session.spec.masked)
-
-    def environment(self, session: Session, cwd: Path) -> dict[str, str]:
-        extra: dict[str, object] = {
-            "HOME": session.spec.home,
-            "TMPDIR": session.temp,
-            "PWD": session.place_of(cwd),
-            "SHELL": self.shell,
-        }
-        if plugin_root := self._policy.places.plugin_root:
-            extra["CLAUDE_PLUGIN_ROOT"] = plugin_root
-        places = self._policy.places
-        if places.root != places.workspace:
-            # A worktree has its own copy of an activated venv, whose editable installs lead to the worktree.
-            for name in {"PATH", "VIRTUAL_ENV", "PYTHONPATH"} & os.environ.keys():
-                extra[name] = os.pathsep.join(map(self._in_worktree, os.environ[name].split(os.pathsep)))
-        return environment_for(
-            granted=[grant.target for grant in self._policy.held("env") if grant.target],
-            secrets=self._machine.secrets,
-            network=session.spec.network,
-            extra={name: str(value) for name, value in extra.items()} | session.variables,
-        )
-
-    def _in_worktree(self, folder: str) -> str:
-        places = self._policy.places
-        if not Path(folder).is_relative_to(places.workspace):
-            return folder
-        counterpart = places.root / Path(folder).relative_to(places.workspace)
-        return str(counterpart) if counterpart.exists() else folder
-
-    @property
-    def shell(self) -> str:
-        return shutil.which("bash", path=f"/usr/local/bin:{os.defpath}") or shutil.which("bash") or "/bin/sh"
-
     async def close(self) -> None:
         session, self.session = self.session, None
         if session is not None:
             await session.close()
-        if self._elsewhere is not None:
-            await asyncio.to_thread(remove_tree, self._elsewhere, ignore_errors=True)
+        if self._layer.private != self._policy.places.private:
+            await asyncio.to_thread(remove_tree, self._layer.private, ignore_errors=True)

@@ -9,20 +9,23 @@ import socket
 import time
 from collections.abc import AsyncIterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from flowrun.core.errors import Refused, Suspend, ToolError
+from flowrun.core.errors import Suspend, ToolError
 from flowrun.core.text import shorten, well_formed
 from flowrun.core.tool_results import Refusal
-from flowrun.environment.base import Host, ShellRequest, ShellResult, Stream, require
-from flowrun.environment.changes.lander import Lander, Landing, Turn
+from flowrun.environment.base import Host, ShellRequest, ShellResult, Stream, seek_grant
+from flowrun.environment.changes.lander import Lander, Landing, LandingLock
+from flowrun.environment.changes.review import Review
 from flowrun.environment.layer import Layer
 from flowrun.environment.shell.hints import NOT_STASHED, hints, tried_stash, wanted_commit
+from flowrun.environment.shell.home import find_shell, variables_for
 from flowrun.environment.shell.keeper import Machine, SandboxKeeper
 from flowrun.environment.shell.network import may_use_network, wanted_network
 from flowrun.environment.shell.spec import NETWORK
 from flowrun.environment.shell.weight import is_light
-from flowrun.policy.grants import COMMIT, Grant
+from flowrun.policy.grants import COMMIT
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import SandboxError
 from flowrun.sandbox.output import SAVED_BYTES, Capture
@@ -40,6 +43,7 @@ class Shell:
         self._host = host
         self._keeper = SandboxKeeper(machine, policy, self.layer)
         self._lander = Lander(policy, host, self.layer, machine.shared)
+        self._seek = partial(seek_grant, policy, host)
         self.close = self._keeper.close
         self._one_at_a_time = asyncio.Lock()
         self._numbers = itertools.count(1)
@@ -71,7 +75,7 @@ class Shell:
                 raise SandboxError(f"the sandbox failed: {error}") from None
         return result
 
-    async def _run_once(self, request: ShellRequest, turn: Turn) -> tuple[ShellResult, bool]:
+    async def _run_once(self, request: ShellRequest, lock: LandingLock) -> tuple[ShellResult, bool]:
         """Also tells whether the command lost a race for its files, and can safely run again."""
         notes: list[str] = []
         since, text = time.time_ns(), _text(request)
@@ -87,21 +91,21 @@ class Shell:
 
         landing, refusal = Landing(), None
         if not self._machine.no_sandbox:
-            said = [capture.tail() for capture in (command.stdout, command.stderr)]
-            stashes = bool(spec.frozen) and tried_stash(text, said[1])
-            if not spec.network and wanted_network(text, code, *said):
-                refusal = await self._need(NETWORK, f"reach the network with `{shorten(text, 120)}`")
+            output, errors = command.stdout.tail(), command.stderr.tail()
+            stashes = bool(spec.frozen) and tried_stash(text, errors)
+            if not spec.network and wanted_network(text, code, output, errors):
+                refusal = await self._seek(NETWORK, f"reach the network with `{shorten(text, 120)}`")
                 if refusal is None:
                     await self._lander.undo(since)
-                    return await self._run_once(request, turn)
-            elif stashes or (spec.frozen and wanted_commit(text, *said)):
-                refusal = await self._need(COMMIT, "change git's state")
+                    return await self._run_once(request, lock)
+            elif stashes or (spec.frozen and wanted_commit(text, output, errors)):
+                refusal = await self._seek(COMMIT, "change git's state")
             notes += [f"Refused: {refusal}."] if refusal else []
             if stashes:
                 await self._lander.undo(since)
                 notes.append(NOT_STASHED)
             try:
-                landing = await self._lander.conclude(text, since, self._keeper.review(session), turn)
+                landing = await self._lander.conclude(text, since, Review(self._policy, spec), lock)
             except Suspend:
                 if reaches_out and may_use_network(text):
                     # A resume runs a command that asked once more, unless an effect came after the question.
@@ -109,7 +113,7 @@ class Shell:
                         pass
                 raise
             landing.failed |= stashes
-            notes += hints(text, code, said[0], said[1], session)
+            notes += hints(text, code, output, errors, session)
         is_repeatable = landing.repeatable and not reaches_out and not timed_out and session.busy == was_busy
         return ShellResult(
             code=code or int(landing.failed),
@@ -131,13 +135,6 @@ class Shell:
             if grant.target in self._machine.secrets:
                 self._host.warn(f"{grant} has no effect: no command gets a key of the run's own models")
 
-    async def _need(self, grant: Grant, reason: str) -> Refused | None:
-        try:
-            await require(self._policy, self._host, grant, reason)
-        except Refused as refusal:
-            return refusal
-        return None
-
     def _command(self, request: ShellRequest, session: Session) -> Command:
         cwd = Path(os.path.normpath(self._policy.places.root / request.cwd))
         held = self.layer.locate(self.layer.resolve(cwd))
@@ -147,13 +144,13 @@ class Shell:
         if not isinstance(request.command, str):
             argv = request.command
         elif len(request.command.encode()) <= _LONGEST_ARGUMENT:
-            argv = [self._keeper.shell, "-c", request.command]
+            argv = [find_shell(), "-c", request.command]
         else:
             stem.with_suffix(".sh").write_text(request.command, encoding="utf-8")
-            argv = [self._keeper.shell, str(stem.with_suffix(".sh"))]
+            argv = [find_shell(), str(stem.with_suffix(".sh"))]
         output, errors = (Capture(request.limit, stem.with_suffix(end)) for end in (".stdout", ".stderr"))
-        environment = self._keeper.environment(session, cwd)
-        return Command(argv, cwd, environment, request.stdin.encode(), request.timeout, output, errors)
+        variables = variables_for(self._policy, session, cwd, self._machine.secrets)
+        return Command(argv, cwd, variables, request.stdin.encode(), request.timeout, output, errors)
 
     @contextlib.asynccontextmanager
     async def tunnel(self, port: int) -> AsyncIterator[int]:
