@@ -21,6 +21,8 @@ you changed the project's files; a new script of yours that you ran does."""
 
 RESULT_DESCRIPTION = "Gives your final answer and ends your work."
 NO_RESULT = f"You gave no result. Call {RESULT_TOOL} now. If you cannot, reply with its input as JSON only."
+INVALID_RESULT = f"The result does not fit the schema. Mend these and call {RESULT_TOOL} again:"
+UNFOUND = f"These citations were not found. Look again and mend or drop them, then call {RESULT_TOOL}:"
 CUT_OFF = "Your reply was cut off at the output limit. Go on from the very next character; repeat nothing."
 CUT_OFF_CALL = "Not run: your reply was cut off at the output limit. Try again, with less in one reply."
 NO_ANSWER = "Your reply was empty. Give your final answer now."
@@ -56,14 +58,3 @@ def system_prompt(
         f"Working folder: {folder}\nDate: {date}",
     ]
     return "\n\n".join(part for part in parts if part)
-
-
-def invalid_result(problems: Sequence[str]) -> str:
-    return "\n".join(
-        [f"The result does not fit the schema. Mend these and call {RESULT_TOOL} again:", *problems]
-    )
-
-
-def unfound_evidence(problems: Sequence[str]) -> str:
-    head = f"These citations were not found. Look again and mend or drop them, then call {RESULT_TOOL}:"
-    return "\n".join([head, *problems])

@@ -94,7 +94,7 @@ class Results:
         if problems := candidate.problems:
             add(e.ResultRefused(call=call, cause="schema", problems=problems, value=given), hold=True)
             if self._refused["schema"] < MAX_INVALID_RESULTS:
-                return prompts.invalid_result(problems)
+                return "\n".join([prompts.INVALID_RESULT, *problems])
             last = "; ".join(problems[:5])
             cause = f"gave {MAX_INVALID_RESULTS} results that do not fit the schema. The last: {last}"
             await self.give_up(CallRejected(cause))
@@ -102,7 +102,7 @@ class Results:
         value, problems = await self._checked(candidate.value)
         if problems and self._refused["evidence"] < MAX_EVIDENCE_MENDS:
             add(e.ResultRefused(call=call, cause="evidence", problems=problems, value=value), hold=True)
-            return prompts.unfound_evidence(problems)
+            return "\n".join([prompts.UNFOUND, *problems])
         self._accept(value, *candidate.repairs)
         return None
 

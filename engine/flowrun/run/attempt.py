@@ -44,6 +44,7 @@ from flowrun.run.schedule.questions import Questions
 from flowrun.run.schedule.scheduler import Scheduler
 from flowrun.script.interpreter import Interpreter
 from flowrun.script.loader import Workflow
+from flowrun.tools.mcp.servers import McpServers
 from flowrun.tools.supply import ToolSupply
 
 EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "suspended": 4, "rejected": 5, "unverified": 6}
@@ -101,8 +102,8 @@ class Attempt:
         self._worktrees = RunWorktrees(workspace, files, recorder)
         self._machine = machine = Machine(no_sandbox=settings.no_sandbox, secrets=settings.key_variables)
         self._helpers = machine.shared.helpers
-        self._supply = ToolSupply(workspace, settings, machine.shell_problem)
-        self.control = Control(self._scheduler, self._halt, self._questions)
+        self._supply = ToolSupply(McpServers(workspace, settings), hooks.tools, machine.shell_problem)
+        self.control = Control(self._scheduler, self._questions)
         recorder.on_failure = self.control.suspend
 
     @property
@@ -117,27 +118,25 @@ class Attempt:
         """
         self.control.task = asyncio.current_task()
         try:
-            try:
-                await self._run()
-            except asyncio.CancelledError as cancel:
-                number = cancel.args[0] if cancel.args and isinstance(cancel.args[0], int) else signal.SIGINT
-                self._end("interrupted", f"stopped by {signal.Signals(number).name}", exit_code=128 + number)
+            await self._run()
+        except asyncio.CancelledError as cancel:
+            number = cancel.args[0] if cancel.args and isinstance(cancel.args[0], int) else signal.SIGINT
+            self._end("interrupted", f"stopped by {signal.Signals(number).name}", exit_code=128 + number)
+            raise
+        except Suspend as reason:
+            if not self.begun:
                 raise
-            except Suspend as reason:
-                if not self.begun:
-                    raise
-                self._end("suspended", str(reason), flags=reason.flags)
-            except ScriptError as error:
-                if not self.begun:
-                    raise
-                self._end("failed", str(error))
-            except Exception as error:
-                self._end(
-                    "interrupted", str(error) if isinstance(error, FlowrunError) else repr(error), exit_code=1
-                )
+            self._end("suspended", str(reason), flags=reason.flags)
+        except ScriptError as error:
+            if not self.begun:
                 raise
-            else:
-                self._end(self._status(), None)
+            self._end("failed", str(error))
+        except Exception as error:
+            cause = str(error) if isinstance(error, FlowrunError) else repr(error)
+            self._end("interrupted", cause, exit_code=1)
+            raise
+        else:
+            self._end(self._status(), None)
         finally:
             self.control.task = None
             self._recorder.close()
@@ -147,7 +146,9 @@ class Attempt:
 
     async def _run(self) -> None:
         async with AsyncExitStack() as stack:
-            for close in (self._tidy, self._models.close, self._helpers.close, self._supply.close):
+            # Throwaway layers, those that a killed attempt left included.
+            stack.push_async_callback(asyncio.to_thread, remove_tree, self._files.calls)
+            for close in (self._models.close, self._helpers.close, self._supply.close):
                 stack.push_async_callback(close)
             interpreter = await self._start_interpreter(stack)
             if not self._settings.dry_run:
@@ -200,7 +201,6 @@ class Attempt:
             executor=launch.hooks.executor,
             prefixes=Prefixes(workspace, recorder, no_project=no_project),
             supply=self._supply,
-            own_tools=launch.hooks.tools,
             worktrees=self._worktrees,
             models=self._models,
             limits=self._limits,
@@ -231,10 +231,8 @@ class Attempt:
         return Driver(
             interpreter=interpreter,
             calls=calls,
-            history=history,
             recorder=recorder,
             scheduler=self._scheduler,
-            halt=self._halt,
             agents=agents,
             steps=steps,
             settings=self._settings,
@@ -276,10 +274,6 @@ class Attempt:
         )
         for warning in self._settings.warnings:
             self._recorder.warn(warning)
-
-    async def _tidy(self) -> None:
-        # Throwaway layers, those that a killed attempt left included.
-        await asyncio.to_thread(remove_tree, self._files.calls)
 
     def _status(self) -> e.Status:
         verdict = self.state.verdict

@@ -4,7 +4,6 @@ import asyncio
 import signal
 
 from flowrun.core.errors import Suspend
-from flowrun.run.schedule.halt import Halt
 from flowrun.run.schedule.questions import Question, Questions
 from flowrun.run.schedule.scheduler import Scheduler
 
@@ -12,11 +11,10 @@ from flowrun.run.schedule.scheduler import Scheduler
 class Control:
     """Use it on the run's own event loop. What a command brings about is recorded, so replay stays exact."""
 
-    def __init__(self, scheduler: Scheduler, halt: Halt, questions: Questions) -> None:
+    def __init__(self, scheduler: Scheduler, questions: Questions) -> None:
         self.task: asyncio.Task[None] | None = None
         """The one that executes the attempt, while it does."""
         self._scheduler = scheduler
-        self._halt = halt
         self._questions = questions
 
     def interrupt(self, number: int = signal.SIGINT) -> None:
@@ -26,7 +24,7 @@ class Control:
 
     def suspend(self, reason: str) -> None:
         """Stops the run once the requests and tool calls under way have finished."""
-        self._halt.stop(Suspend(reason))
+        self._scheduler.halt.stop(Suspend(reason))
         self._scheduler.wake.set()
 
     def stop_call(self, call: int) -> bool:

@@ -51,9 +51,8 @@ def start(workflow: Workflow, args: Any, workspace: Path, settings: Settings, ho
         undo.callback(files.remove_record)
         record = undo.enter_context(Record.create(files.record, created))
         recorder = Recorder(record, RunState(created), files.reserve, hooks.listener)
-        attempt = Attempt(
-            files, lock, recorder, Launch(workflow=workflow, args=args, settings=settings, hooks=hooks)
-        )
+        launch = Launch(workflow=workflow, args=args, settings=settings, hooks=hooks)
+        attempt = Attempt(files, lock, recorder, launch)
         undo.pop_all()
     return attempt
 

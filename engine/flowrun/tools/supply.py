@@ -2,14 +2,13 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from flowrun.core.errors import FlowrunError, Refused, ToolError
 from flowrun.core.messages import ToolSpec
 from flowrun.core.text import did_you_mean
 from flowrun.core.tool_results import ToolResult
-from flowrun.definitions.settings import Settings
+from flowrun.definitions.skills import Skill
 from flowrun.tools.arguments import ArgumentChecker
 from flowrun.tools.base import Tool, ToolContext
 from flowrun.tools.bash import Bash
@@ -19,22 +18,13 @@ from flowrun.tools.glob import Glob
 from flowrun.tools.grep import Grep
 from flowrun.tools.mcp.servers import McpServers
 from flowrun.tools.read import Read
+from flowrun.tools.skill import SkillTool
 from flowrun.tools.web.fetch import WebFetch
 from flowrun.tools.web.search import WebSearch
 from flowrun.tools.write import Write
 
-BUILT_IN_NAMES = (
-    "Read",
-    "Glob",
-    "Grep",
-    "Bash",
-    "Write",
-    "Edit",
-    "WebFetch",
-    "WebSearch",
-    "Screenshot",
-    "Skill",
-)
+_BASIC: tuple[Tool, ...] = (Read(), Glob(), Grep(), Bash(), Write(), Edit(), WebFetch())
+BUILT_IN_NAMES = (*(tool.spec.name for tool in _BASIC), "WebSearch", "Screenshot", "Skill")
 _USERS = {
     "write": ("Write", "Edit", "Bash"),
     "commit": ("Bash",),
@@ -48,22 +38,26 @@ class ToolSupply:
     """What the tools of one run share."""
 
     def __init__(
-        self, workspace: Path, settings: Settings, shell_problem: Callable[[], Awaitable[str | None]]
+        self, mcp: McpServers, own: Sequence[Tool], shell_problem: Callable[[], Awaitable[str | None]]
     ) -> None:
-        self._dry_run = settings.dry_run
+        """`own` are the tools of a Python caller."""
+        self._mcp = mcp
+        self._own = own
         self._shell_problem = shell_problem
         self._checker = ArgumentChecker()
         self._browser = [screenshot.Screenshot()] if screenshot.available() else []
-        self._mcp = McpServers(workspace, no_project=settings.no_project, secrets=settings.key_variables)
-        self.close = self._mcp.close
+        self.close = mcp.close
 
-    async def tools(self, context: ToolContext, search: WebSearch, extra: Sequence[Tool]) -> "AgentTools":
-        tools: list[Tool] = [Read(), Glob(), Grep(), Bash(), Write(), Edit(), WebFetch(), search]
-        tools += [*self._browser, *extra]
-        if not self._dry_run:
+    async def tools(self, context: ToolContext, search: WebSearch, skills: dict[str, Skill]) -> "AgentTools":
+        policy = context.policy
+        tools: list[Tool] = [*_BASIC, search, *self._browser]
+        tools += [tool for tool in self._own if not policy.read_only or getattr(tool, "read_only", False)]
+        if listed := {name: skill for name, skill in skills.items() if skill.listed}:
+            tools.append(SkillTool(listed))
+        if not policy.dry_run:
             await self._checker.load()
-            tools += await self._mcp.tools(context.policy, context.host)
-            if context.policy.offers("Bash") and (problem := await self._shell_problem()):
+            tools += await self._mcp.tools(policy, context.host)
+            if policy.offers("Bash") and (problem := await self._shell_problem()):
                 context.host.warn(problem)
                 return AgentTools(tools, context, self._checker, unlisted="Bash")
         return AgentTools(tools, context, self._checker)

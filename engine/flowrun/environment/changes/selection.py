@@ -43,8 +43,8 @@ def select(
         # A new folder comes with those of its files that land.
         return not (withheld and change.entry.is_folder and not change.existed)
 
-    landing: list[JudgedChange] = []
+    allowed: list[JudgedChange] = []
     others: list[JudgedChange] = []
     for change in changes:
-        (landing if lands(change) else others).append(change)
-    return landing, others
+        (allowed if lands(change) else others).append(change)
+    return allowed, others

@@ -73,7 +73,9 @@ class Tree:
                 ignored = tracked_only or (
                     chain is not None and is_ignored(chain, path + slash, name + slash)
                 )
-                if name == ".git" or (ignored and not self._is_tracked(path)) or self._hides(path, kind):
+                if name == ".git" or (ignored and not self._is_tracked(path)):
+                    continue
+                if self._is_closed(path, kind == "folder") or self.is_secret(path):
                     continue
                 if ignored:
                     only_tracked.add(path)
@@ -134,9 +136,6 @@ class Tree:
             within(root, target) for root in visibility.roots
         )
         return [target] if opened and not merely_unlisted and os.path.exists(target) else []
-
-    def _hides(self, path: str, kind: Kind) -> bool:
-        return self._is_closed(path, kind == "folder") or self.is_secret(path)
 
     def _is_closed(self, path: str, is_folder: bool) -> bool:
         """For a path whose folder is visible."""

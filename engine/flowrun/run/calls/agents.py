@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,6 @@ from typing import Any, cast
 
 from flowrun.core.errors import CallFailed, CallRejected, Suspend, ToolError
 from flowrun.core.messages import Effort
-from flowrun.definitions.skills import Skill
 from flowrun.executors.base import Executor, Task, Turn
 from flowrun.executors.results import EvidenceCheck, Results
 from flowrun.executors.toolbox import Toolbox
@@ -27,8 +26,7 @@ from flowrun.run.calls.worktrees import RunWorktrees
 from flowrun.run.schedule.cache_groups import CacheGroup
 from flowrun.run.schedule.halt import Halt
 from flowrun.run.schedule.limits import Limits
-from flowrun.tools.base import Tool, ToolContext
-from flowrun.tools.skill import SkillTool
+from flowrun.tools.base import ToolContext
 from flowrun.tools.supply import AgentTools, ToolSupply
 from flowrun.tools.web.search import WebSearch
 
@@ -42,8 +40,6 @@ class Agents:
     contexts: Contexts
     prefixes: Prefixes
     supply: ToolSupply
-    own_tools: Sequence[Tool]
-    """Those of a Python caller."""
     worktrees: RunWorktrees
     models: ModelPool
     limits: Limits
@@ -88,7 +84,6 @@ class Agents:
         self, call: CallState, plan: AgentPlan, group: CacheGroup | None, root: Path
     ) -> e.CallFinished:
         options = plan.options
-        stall_seconds = options.stall_ms / 1000 if options.stall_ms else None
         requests = Requests(
             call=call.id,
             model=call.model or "",
@@ -96,16 +91,15 @@ class Agents:
             limits=self.limits,
             recorder=self.recorder,
             group=group,
-            stall_seconds=stall_seconds,
+            stall_seconds=options.stall_ms / 1000 if options.stall_ms else None,
         )
         plugin_root, skills = self.prefixes.surroundings(plan)
-        readable = [plan.workflow.path.parent, *filter(None, [plugin_root])]
-        readable += [one.folder for one in skills.values()]
+        folders = [skill.folder for skill in skills.values()]
         async with self.contexts.open(
-            call, plan.narrowing, root=root, readable=readable, plugin_root=plugin_root
+            call, plan, root=root, plugin_root=plugin_root, skills=folders
         ) as context:
             search = WebSearch(requests.model, requests.complete)
-            tools = await self.supply.tools(context, search, self._extra_tools(context, skills))
+            tools = await self.supply.tools(context, search, skills)
             task, transcript = self._begin(call, plan, context, tools, len(group.text or "") if group else 0)
             evidence = _evidence_check(context) if options.evidence and not self.dry_run else None
             results = Results(plan.schema, evidence, transcript)
@@ -116,12 +110,6 @@ class Agents:
         if options.evidence and self.dry_run:
             _simulate_checks(results.answer.result, call.key)
         return results.answer
-
-    def _extra_tools(self, context: ToolContext, skills: dict[str, Skill]) -> list[Tool]:
-        read_only = context.policy.read_only
-        tools = [tool for tool in self.own_tools if not read_only or getattr(tool, "read_only", False)]
-        listed = {name: skill for name, skill in skills.items() if skill.listed}
-        return [*tools, SkillTool(listed)] if listed else tools
 
     def _begin(
         self, call: CallState, plan: AgentPlan, context: ToolContext, tools: AgentTools, shared_head: int

@@ -3,20 +3,19 @@
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from flowrun.core.processes.pool import HelperPool
 from flowrun.environment.base import Environment, Host
-from flowrun.policy.grants import Ceiling, Grant
-from flowrun.policy.narrowing import Narrowing
+from flowrun.policy.grants import Ceiling
 from flowrun.policy.places import Places
 from flowrun.policy.policy import Policy
-from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.runs import RunFiles
 from flowrun.record.state import CallState
 from flowrun.run.calls.effects import Effects
+from flowrun.run.calls.plans import Plan
 from flowrun.run.schedule.questions import Questions
 from flowrun.tools.base import ToolContext
 
@@ -38,12 +37,14 @@ class Contexts:
     async def open(
         self,
         call: CallState,
-        narrowing: Narrowing,
+        plan: Plan,
         *,
         root: Path,
-        readable: Sequence[Path],
         plugin_root: Path | None,
+        skills: Sequence[Path] = (),
     ) -> AsyncIterator[ToolContext]:
+        """`skills` are the folders of those that the call can use."""
+        readable = [plan.workflow.path.parent, *filter(None, [plugin_root]), *skills]
         files = self.files
         places = Places(
             workspace=self.workspace,
@@ -58,8 +59,8 @@ class Contexts:
             scripts=tuple(self.scripts),
             plugin_root=plugin_root,
         )
-        policy = Policy(self.ceiling, narrowing, places)
-        host = _CallHost(call, policy, self.recorder, self.questions, self.effects)
+        policy = Policy(self.ceiling, plan.narrowing, places)
+        host = _CallHost(call, policy, self)
         async with self.open_environment(policy, host) as environment:
             yield ToolContext(
                 policy=policy, environment=environment, host=host, helpers=self.helpers, pages=self.pages
@@ -79,23 +80,8 @@ class Contexts:
         return {self._home, *self._home.parents, Path("/tmp").resolve(), Path("/var/tmp").resolve()}
 
 
-@dataclass
 class _CallHost:
-    call: CallState
-    policy: Policy
-    recorder: Recorder
-    questions: Questions
-    effects: Effects
-
-    async def ask(self, grant: Grant, reason: str) -> bool:
-        self.recorder.add(e.GrantAsked(call=self.call.id, grant=str(grant)))
-        who = f'"{self.call.label}"' if self.call.kind == "agent" else "the workflow"
-        return await self.questions.grant(grant, who, reason)
-
-    def effect(
-        self, paths: Sequence[Path] | None, *, lasting: bool = False
-    ) -> AbstractAsyncContextManager[None]:
-        return self.effects.effect(self.call.id, paths, self.policy, lasting=lasting)
-
-    def warn(self, text: str) -> None:
-        self.recorder.warn(text)
+    def __init__(self, call: CallState, policy: Policy, contexts: Contexts) -> None:
+        self.ask = partial(contexts.questions.grant, call)
+        self.effect = partial(contexts.effects.effect, call.id, policy)
+        self.warn = contexts.recorder.warn

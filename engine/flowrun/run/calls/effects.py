@@ -80,16 +80,15 @@ class Effects:
 
     @asynccontextmanager
     async def effect(
-        self, call: int, paths: Sequence[Path] | None, policy: Policy, *, lasting: bool
+        self, call: int, policy: Policy, paths: Sequence[Path] | None, *, lasting: bool = False
     ) -> AsyncIterator[None]:
         """Records an effect on `paths`, or on anything in the call's folders and those granted to it."""
         root, temp = policy.places.root, policy.places.shared_temp
         granted = [Path(grant.target) for grant in policy.held("write") if grant.target]
-        inside = [path for path in paths or () if path.is_relative_to(root) and not path.is_relative_to(temp)]
         scratch = [path for path in paths or () if path.is_relative_to(temp)]
-        outside = [
-            path for path in paths or () if not (path.is_relative_to(root) or path.is_relative_to(temp))
-        ]
+        others = [path for path in paths or () if not path.is_relative_to(temp)]
+        inside = [path for path in others if path.is_relative_to(root)]
+        outside = [path for path in others if not path.is_relative_to(root)]
         # A change to git's state moves HEAD, and one to .gitignore changes which files count.
         whole = paths is None or any(".git" in path.parts or path.name == ".gitignore" for path in inside)
         names = None if whole else [str(path.relative_to(root)) for path in inside]
@@ -107,7 +106,7 @@ class Effects:
             return _Look(project, list(map(_stamp, outside)), list(map(_stamp, inside)), stamps)
 
         before, in_workspace = await look(), root == self._workspace
-        may_last = lasting or paths is None or bool(inside or outside)
+        may_last = lasting or paths is None or bool(others)
         self._recorder.add(e.EffectStarted(call=call, paths=names if in_workspace else [], lasting=may_last))
         heartbeat = asyncio.create_task(self._beat())
         try:

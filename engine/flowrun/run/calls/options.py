@@ -1,7 +1,7 @@
-"""The options of agent(), checked."""
+"""The options of agent() and of the steps, checked."""
 
 import difflib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, Field, StrictBool, ValidationError
@@ -54,18 +54,34 @@ class AgentOptions(ScriptOptions):
     max_turns: int | None = Field(None, ge=1)
     timeout_ms: Milliseconds | None = None
 
+    def model_post_init(self, _: Any) -> None:
+        if self.isolation and self.worktree:
+            raise CallRejected("agent() takes isolation or worktree, not both")
+        if self.evidence and self.result_schema is None:
+            raise CallRejected('evidence: true needs a schema with an array named "evidence"')
+
+
+class ExecOptions(ScriptOptions):
+    stdin: str | None = None
+    cwd: str | None = None
+    timeout_ms: Milliseconds | None = None
+    grants: Rules = []
+    worktree: str | None = None
+
+
+class AskOptions(ScriptOptions):
+    choices: list[str] = []
+
 
 OPTION_NAMES = tuple(field.alias or to_camel(name) for name, field in AgentOptions.model_fields.items())
-_POLICY_OPTIONS = (
-    "readOnly",
-    "grants",
-    "tools",
-    "disallowedTools",
-    "bashCommandClamp",
-    "isolation",
-    "worktree",
-)
-_OTHER_SPELLINGS = {
+_POLICY_SPELLINGS = {
+    "readonly": "readOnly",
+    "grants": "grants",
+    "tools": "tools",
+    "disallowedtools": "disallowedTools",
+    "bashcommandclamp": "bashCommandClamp",
+    "isolation": "isolation",
+    "worktree": "worktree",
     "allowedtools": "tools",
     "allowtools": "tools",
     "denytools": "disallowedTools",
@@ -81,35 +97,26 @@ _OTHER_SPELLINGS = {
 T = TypeVar("T", bound=ScriptOptions)
 
 
-def parse_options(given: Mapping[str, Any]) -> tuple[AgentOptions, list[str]]:
-    """The options and warnings about them. Raises CallRejected."""
-    options, warnings = parse_as(AgentOptions, given, "agent()")
-    if options.isolation and options.worktree:
-        raise CallRejected("agent() takes isolation or worktree, not both")
-    if options.evidence and options.result_schema is None:
-        raise CallRejected('evidence: true needs a schema with an array named "evidence"')
-    return options, warnings
-
-
-def parse_as(kind: type[T], given: Mapping[str, Any], caller: str) -> tuple[T, list[str]]:
+def parse_options(kind: type[T], given: Mapping[str, Any], caller: str, warn: Callable[[str], None]) -> T:
+    """Raises CallRejected."""
     known = [field.alias or to_camel(name) for name, field in kind.model_fields.items()]
     warnings = [_unknown(name, known, caller) for name in given if name not in known]
     try:
-        return kind.model_validate(
-            {name: value for name, value in given.items() if value is not None}
-        ), warnings
+        options = kind.model_validate({name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
         problem = error.errors()[0]
         raise CallRejected(
             f"option {problem['loc'][0]} of {caller}: {problem['msg']}, not {problem['input']!r:.80}"
         ) from None
+    for warning in warnings:
+        warn(warning)
+    return options
 
 
 def _unknown(name: str, known: Collection[str], caller: str) -> str:
     """A misspelt policy option would leave a call with more power than its author meant, so it rejects."""
     squeezed = name.lower().replace("_", "").replace("-", "")
-    spellings = {option.lower(): option for option in _POLICY_OPTIONS} | _OTHER_SPELLINGS
-    for near in difflib.get_close_matches(squeezed, spellings, n=1, cutoff=0.85):
-        if spellings[near] in known:
-            raise CallRejected(f'{caller} has no option "{name}". Did you mean "{spellings[near]}"?')
+    for near in difflib.get_close_matches(squeezed, _POLICY_SPELLINGS, n=1, cutoff=0.85):
+        if _POLICY_SPELLINGS[near] in known:
+            raise CallRejected(f'{caller} has no option "{name}". Did you mean "{_POLICY_SPELLINGS[near]}"?')
     return f'{caller} has no option "{name}"; it is ignored.{did_you_mean(name, known)}'

@@ -5,7 +5,7 @@ import json
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from flowrun.core.errors import CallRejected, UsageError
 from flowrun.core.text import shorten
@@ -13,14 +13,7 @@ from flowrun.definitions.agent_types import AgentType, AgentTypes
 from flowrun.models.pool import ModelPool
 from flowrun.policy.grants import Grant
 from flowrun.policy.narrowing import Narrowing
-from flowrun.run.calls.options import (
-    AgentOptions,
-    Milliseconds,
-    Rules,
-    ScriptOptions,
-    parse_as,
-    parse_options,
-)
+from flowrun.run.calls.options import AgentOptions, AskOptions, ExecOptions, parse_options
 from flowrun.script.loader import Workflow
 from flowrun.script.messages import Requested
 
@@ -31,17 +24,9 @@ _DISPLAY = ("label", "phase")
 _TIME_LIMITS = ("stallMs", "timeoutMs")
 _SUBJECTS = ("prompt", "command", "path", "pattern", "url", "target", "worktree", "grants", "question")
 
-
-class ExecOptions(ScriptOptions):
-    stdin: str | None = None
-    cwd: str | None = None
-    timeout_ms: Milliseconds | None = None
-    grants: Rules = []
-    worktree: str | None = None
-
-
-class AskOptions(ScriptOptions):
-    choices: list[str] = []
+StepKind = Literal[
+    "exec", "read", "glob", "fetch", "screenshot", "worktree", "diff", "apply", "discard", "need", "ask"
+]
 
 
 @dataclass(frozen=True)
@@ -67,7 +52,7 @@ class StepPlan:
     digest: str
     workflow: Workflow
     narrowing: Narrowing
-    kind: str
+    kind: StepKind
     subject: Any
     """The command, path, pattern, URL, target, worktree, grants or question."""
     exec: ExecOptions = field(default_factory=ExecOptions)
@@ -138,9 +123,7 @@ class Planner:
         return self._plans[text]
 
     def _agent(self, given: dict[str, Any], workflow: Workflow) -> AgentPlan:
-        options, warnings = parse_options(given)
-        for warning in warnings:
-            self._warn(warning)
+        options = parse_options(AgentOptions, given, "agent()", self._warn)
         agent_type = AgentType(name="general-purpose")
         if options.agent_type:
             agent_type = self._types.find(options.agent_type, workflow.path)
@@ -170,7 +153,7 @@ class Planner:
         return self._schemas[text]
 
     def _step(self, request: Requested, given: dict[str, Any], workflow: Workflow) -> StepPlan:
-        kind, caller = request.kind, f"flow.{request.kind}()"
+        kind, caller = cast(StepKind, request.kind), f"flow.{request.kind}()"
         subject = next((request.payload[name] for name in _SUBJECTS if name in request.payload), None)
         listed = isinstance(subject, list) and all(isinstance(part, str) for part in subject)
         if kind == "need" and listed:
@@ -183,14 +166,10 @@ class Planner:
             kind, subject, {key: value for key, value in given.items() if key not in _TIME_LIMITS}
         )
         if kind == "exec":
-            options, warnings = parse_as(ExecOptions, given, caller)
-            plan = StepPlan(digest, workflow, Narrowing(grants=options.grants), kind, subject, exec=options)
-        else:
-            asked, warnings = parse_as(AskOptions, given, caller)
-            plan = StepPlan(digest, workflow, Narrowing(), kind, subject, choices=asked.choices)
-        for warning in warnings:
-            self._warn(warning)
-        return plan
+            options = parse_options(ExecOptions, given, caller, self._warn)
+            return StepPlan(digest, workflow, Narrowing(grants=options.grants), kind, subject, exec=options)
+        choices = parse_options(AskOptions, given, caller, self._warn).choices
+        return StepPlan(digest, workflow, Narrowing(), kind, subject, choices=choices)
 
 
 def _grant(text: str) -> Grant:

@@ -1,7 +1,7 @@
 """The steps of `flow`, which need no model. They use the agents' tools, under the same policy."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, assert_never
 
 from flowrun.core.errors import CallRejected, Suspend, ToolError
 from flowrun.core.tool_results import Refusal, ToolResult
@@ -18,7 +18,7 @@ from flowrun.run.schedule.halt import Halt
 from flowrun.run.schedule.questions import Questions
 from flowrun.tools.base import ToolContext
 from flowrun.tools.browser.screenshot import take_screenshot
-from flowrun.tools.web.fetch import fetch_page
+from flowrun.tools.web.fetch import Page, fetch_page
 
 _REAL_IN_A_DRY_RUN = ("read", "glob", "need")
 
@@ -40,14 +40,11 @@ class Steps:
             )
         simulated = self.dry_run and plan.kind not in _REAL_IN_A_DRY_RUN
         plugin_root = plugin.root if (plugin := plugin_of(plan.workflow.path)) else None
-        readable = [plan.workflow.path.parent, *filter(None, [plugin_root])]
         try:
             root = self.contexts.workspace
             if plan.exec.worktree and not simulated:
                 root = (await self.worktrees.get(plan.exec.worktree)).path
-            async with self.contexts.open(
-                call, plan.narrowing, root=root, readable=readable, plugin_root=plugin_root
-            ) as context:
+            async with self.contexts.open(call, plan, root=root, plugin_root=plugin_root) as context:
                 grants = context.policy.grants() if plan.kind == "exec" else []
                 self.recorder.add(e.CallStarted(call=call.id, grants=grants, policy={"folder": str(root)}))
                 result = self._simulate(call, plan) if simulated else await self._perform(call, plan, context)
@@ -82,20 +79,14 @@ class Steps:
                 return await self._need(call, subject, context)
             case "ask":
                 return await self.questions.ask(call.key, subject, plan.choices)
-        raise CallRejected(f"flow has no step {plan.kind}")
+        assert_never(plan.kind)
 
     def _simulate(self, call: CallState, plan: StepPlan) -> Any:
         kind, subject = plan.kind, plan.subject
         text = f"(simulated {kind})"
         values: dict[str, Any] = {
             "exec": {"code": 0, "stdout": text + "\n", "stderr": "", "truncated": False, "timedOut": False},
-            "fetch": {
-                "url": subject,
-                "status": 200,
-                "contentType": "text/plain",
-                "text": text,
-                "truncated": False,
-            },
+            "fetch": Page(url=subject, status=200, contentType="text/plain", text=text, truncated=False),
             "screenshot": {
                 "url": subject,
                 "status": 200,

@@ -15,10 +15,8 @@ from flowrun.record.recorder import Recorder
 from flowrun.run.calls.agents import Agents
 from flowrun.run.calls.plans import AgentPlan, Plan
 from flowrun.run.calls.steps import Steps
-from flowrun.run.replay.history import History
 from flowrun.run.replay.lineage import Misplaced
 from flowrun.run.replay.matching import CallMatcher, Waiting, settlement_of
-from flowrun.run.schedule.halt import Halt
 from flowrun.run.schedule.limits import DRY_RUN_ROUNDS
 from flowrun.run.schedule.scheduler import Job, Scheduler
 from flowrun.script import messages as m
@@ -34,10 +32,8 @@ _GRACE_SECONDS = 20
 class Driver:
     interpreter: Interpreter
     calls: CallMatcher
-    history: History
     recorder: Recorder
     scheduler: Scheduler
-    halt: Halt
     agents: Agents
     steps: Steps
     settings: Settings
@@ -71,7 +67,7 @@ class Driver:
 
     async def _replay(self, workflow: Workflow, args: Any) -> None:
         """Goes as far as the record allows, before any live call starts."""
-        recorded = self.history.ticks()
+        recorded = self.calls.history.ticks()
         first = next(recorded, None)
         tick = self._tick([], first)
         created, budget = self.recorder.state.created, self.settings.token_budget
@@ -94,24 +90,24 @@ class Driver:
         if waiting.delay is None:
             return waiting.ready
         # A timer set next to a call is likely its timeout, and must not beat a call that runs afresh.
-        beside = (self._waiting.get(waiting.id + step) for step in (-1, 1))
+        beside = (self._waiting.get(waiting.id + offset) for offset in (-1, 1))
         return not any(other and other.diverged for other in beside)
 
     async def _live_tick(self, workflow: Workflow) -> None:
-        scheduler = self.scheduler
+        scheduler, halt = self.scheduler, self.scheduler.halt
         if not self._waiting:
             raise ScriptError(
                 f"{workflow.path.name}: the script awaits a promise that nothing can ever settle"
             )
-        self.scheduler.wake.clear()
+        scheduler.wake.clear()
         self.recorder.flush()
         self._start_jobs()
         if scheduler.capped and not scheduler.busy and not self._ready:
-            self.halt.stop(scheduler.capped)
-        if self.halt.stopped:
+            halt.stop(scheduler.capped)
+        if halt.stopped:
             await scheduler.drain()
-            scheduler.release()
-            raise self.halt.reason or Suspend("the run stopped")
+            scheduler.start()
+            raise halt.reason or Suspend("the run stopped")
         if settled := [*list(self._ready.values())[:_TICK_SIZE], *self._due_timers()]:
             await self._deliver(settled)
         else:
@@ -119,17 +115,17 @@ class Driver:
 
     def _start_jobs(self) -> None:
         """All but those that seem to repeat a writer. Once nothing else is left, these suspend the run."""
-        jobs, self._held, reasons = self._held, [], []
+        jobs, self._held, free, reasons = self._held, [], [], []
         for job, plan in jobs:
             if not job.cancelled and (found := self.calls.repeats.reasons(job.call, plan)):
                 self._held.append((job, plan))
                 reasons += found
             else:
-                self.scheduler.add(job)
-        self.scheduler.release()
-        if not (self.scheduler.busy or self.scheduler.capped or self._ready or self.halt.stopped):
+                free.append(job)
+        self.scheduler.start(free)
+        if not (self.scheduler.busy or self.scheduler.capped or self._ready or self.scheduler.halt.stopped):
             for reason in reasons:
-                self.halt.stop(reason)
+                self.scheduler.halt.stop(reason)
 
     def _due_timers(self) -> list[Waiting]:
         now = self._clock()

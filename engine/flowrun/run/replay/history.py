@@ -69,8 +69,9 @@ class History:
         for path, seq in call.temp_files:
             self._temp_changed_at[path] = max(self._temp_changed_at.get(path, 0), seq)
 
-    def recorded(self, key: str) -> CallState | None:
-        return self._latest.get(key)
+    def finished(self, key: str) -> CallState | None:
+        call = self._latest.get(key)
+        return call if call and call.finished_seq else None
 
     def look_up(self, key: str, granted: Callable[[str], bool]) -> Past:
         call = self._latest.get(key)

@@ -17,7 +17,7 @@ from flowrun.run.calls.plans import digest_of
 _Position = tuple[str, int]
 """A cause, and which of its worktrees is meant."""
 Corrections = dict[_Position, str | None]
-"""The key of the worktree that a place must get; None for a new one."""
+"""The key of the worktree that a position must get; None for a new one."""
 
 _NAME = re.compile(r"tree-(\d+)(-\d+)?")
 _WORKERS = ("agent", "exec")
@@ -62,16 +62,16 @@ class Lineage:
 
     def key_for(self, cause: str) -> str:
         self._asked[cause] += 1
-        place = (cause, self._asked[cause])
-        key = self._corrections[place] if place in self._corrections else self._guess(cause)
+        position = (cause, self._asked[cause])
+        key = self._corrections[position] if position in self._corrections else self._guess(cause)
         if key is None:
             self._count += 1
             key = f"worktree#{self._count}"
         self._unclaimed.pop(key, None)
-        if place not in self._corrections or key not in self._builders:
-            self._guessed[key] = place
-        if place in self._corrections:
-            self._corrections[place] = key
+        if position not in self._corrections or key not in self._builders:
+            self._guessed[key] = position
+        if position in self._corrections:
+            self._corrections[position] = key
         return key
 
     def fits(self, tree: str, kind: str, text: str, *, may_write: bool) -> bool:

@@ -173,16 +173,10 @@ class CallMatcher:
 
     def _past(self, key: str, plan: Plan) -> Past:
         past = self.history.look_up(key, lambda grant: self.ceiling.decide(Grant.parse(grant)) == "allow")
-        recorded = self.history.recorded(key)
-        if (
-            plan.tree
-            and recorded
-            and recorded.finished_seq
-            and not past.call
-            and self.worktrees.lost(plan.tree)
-        ):
+        finished = self.history.finished(key)
+        if plan.tree and finished and not past.call and self.worktrees.lost(plan.tree):
             return Past(
-                recorded,
+                finished,
                 warning=f"calls in {plan.tree} cannot run again, since it was discarded. "
                 "--redo of its flow.worktree() does all its work anew",
             )

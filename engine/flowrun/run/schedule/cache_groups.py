@@ -35,21 +35,22 @@ class CacheGroup:
 class CacheGroups:
     def __init__(self, prompt_at: Callable[[int], str]) -> None:
         self._prompt_at = prompt_at
-        self._heads: dict[tuple[str, int], CacheGroup] = {}
+        self._groups: dict[tuple[str, int], CacheGroup] = {}
 
     def join(self, plan: str, prompt: str, seq: int) -> CacheGroup | None:
         """Only calls of one plan are siblings: the cache is keyed by their model, tools and system prompt."""
         if len(prompt) < MIN_HEAD:
             return None
-        head = self._heads.setdefault((plan, hash(prompt[:MIN_HEAD])), CacheGroup(seq))
-        if head.first != seq and not (head.text and prompt.startswith(head.text)):
-            head.text, head.warm = _common_head(head.text or self._prompt_at(head.first), prompt), False
-        return head
+        group = self._groups.setdefault((plan, hash(prompt[:MIN_HEAD])), CacheGroup(seq))
+        if group.first != seq and not (group.text and prompt.startswith(group.text)):
+            group.text, group.warm = _common_head(group.text or self._prompt_at(group.first), prompt), False
+        return group
 
 
 def _common_head(one: str, other: str) -> str:
     if one == other:
         return one
+    # os.path.commonprefix goes a character at a time, which would hold up the loop for a long prompt.
     low, high = 0, min(len(one), len(other))
     while low < high:
         middle = (low + high + 1) // 2

@@ -9,12 +9,12 @@ from flowrun.core.errors import Suspend
 from flowrun.policy.grants import Ceiling, Grant
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
+from flowrun.record.state import CallState
 
 
 class Person(Protocol):
     async def ask(self, question: str, choices: Sequence[str]) -> str | None:
         """One of `choices` if there are any. None if no answer can be had, which suspends the run."""
-        ...
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,7 +33,7 @@ class Questions:
     """From `resume --answer`, by call key."""
 
     def __post_init__(self) -> None:
-        self._turn = asyncio.Lock()
+        self._one_at_a_time = asyncio.Lock()
         self._open: dict[Question, asyncio.Future[str | None]] = {}
 
     @property
@@ -47,11 +47,13 @@ class Questions:
         self._open[question].set_result(choice)
         return True
 
-    async def grant(self, grant: Grant, who: str, reason: str) -> bool:
-        async with self._turn:
+    async def grant(self, call: CallState, grant: Grant, reason: str) -> bool:
+        self.recorder.add(e.GrantAsked(call=call.id, grant=str(grant)))
+        async with self._one_at_a_time:
             # Another agent may have got the answer while this one waited.
             if (decision := self.ceiling.decide(grant)) != "ask":
                 return decision == "allow"
+            who = f'"{call.label}"' if call.kind == "agent" else "the workflow"
             wish = f"{who} wants to {reason}"
             question = f"{wish}. Allow {grant} for this run?"
             answer = await self._put(question, ("yes", "no")) if self.asks_grants else None
@@ -65,7 +67,7 @@ class Questions:
     async def ask(self, key: str, question: str, choices: Sequence[str]) -> str:
         if key in self.answers:
             return self.answers[key]
-        async with self._turn:
+        async with self._one_at_a_time:
             answer = await self._put(question, choices)
         if answer is None:
             listed = f" ({' / '.join(choices)})" if choices else ""

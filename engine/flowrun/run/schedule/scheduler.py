@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 from flowrun.core.errors import CallFailed, CallRejected, FlowrunError, Suspend
 from flowrun.record import events as e
@@ -37,13 +38,12 @@ class _Lane:
 class Scheduler:
     def __init__(self, recorder: Recorder, halt: Halt, limits: Limits, *, concurrency: int) -> None:
         self._recorder = recorder
-        self._halt = halt
+        self.halt = halt
         self._limits = limits
         self.wake = asyncio.Event()
         """Set whenever a call has ended."""
         # Steps have their own lane: a check must not wait behind a thousand agents.
         self._agent_lane, self._step_lane = _Lane(concurrency), _Lane(_STEPS_AT_ONCE)
-        self._new: list[Job] = []
         self._crash: BaseException | None = None
         self._admitted = recorder.state.agents_started
         self.capped: Suspend | None = None
@@ -53,16 +53,12 @@ class Scheduler:
     def busy(self) -> bool:
         return bool(self._agent_lane.running or self._step_lane.running)
 
-    def add(self, job: Job) -> None:
-        """It starts only after `release`, when all of its siblings are known."""
-        self._new.append(job)
-
-    def release(self) -> None:
+    def start(self, jobs: Iterable[Job] = ()) -> None:
+        """Queues these and fills the free slots. Give a job only when all of its siblings are known."""
         if self._crash:
             raise self._crash
-        for job in self._new:
+        for job in jobs:
             self._lane(job).queue.append(job)
-        self._new.clear()
         self._fill(self._step_lane)
         self._fill(self._agent_lane)
 
@@ -86,23 +82,22 @@ class Scheduler:
 
     async def drain(self, seconds: float | None = None) -> None:
         """Lets what is under way finish, so that it is recorded and need not be paid for again."""
-        self._halt.stop()
+        self.halt.stop()
         if tasks := self._tasks():
             await asyncio.wait(tasks, timeout=seconds)
 
     async def run_out(self) -> None:
         """Starts no more calls, and waits for those that are running."""
-        self._new.clear()
         self.capped = None
         self._agent_lane.queue.clear()
         self._step_lane.queue.clear()
         if tasks := self._tasks():
             await asyncio.wait(tasks)
-        self.release()
+        self.start()
 
     async def close(self) -> None:
         if tasks := self._tasks():
-            self._halt.stop()
+            self.halt.stop()
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -114,7 +109,7 @@ class Scheduler:
         return self._agent_lane if job.call.kind == "agent" else self._step_lane
 
     def _fill(self, lane: _Lane) -> None:
-        while lane.queue and len(lane.running) < lane.slots and not self._halt.stopped:
+        while lane.queue and len(lane.running) < lane.slots and not self.halt.stopped:
             job = lane.queue[0]
             if lane is self._agent_lane and not job.cancelled and not job.call.started_seq:
                 self.capped = self._limits.agent_cap(self._admitted, len(lane.queue))
@@ -124,7 +119,7 @@ class Scheduler:
             lane.queue.popleft()
             if not job.cancelled:
                 task = lane.running[job] = asyncio.create_task(self._run(job))
-                task.add_done_callback(lambda task, job=job: self._done(job, task))  # type: ignore[misc]
+                task.add_done_callback(partial(self._done, job))
 
     def _done(self, job: Job, task: asyncio.Task[None]) -> None:
         lane = self._lane(job)
@@ -133,12 +128,12 @@ class Scheduler:
         self._admitted -= lane is self._agent_lane and not job.call.started_seq
         if not task.cancelled() and task.exception():
             self._crash = task.exception()
-            self._halt.stop()
+            self.halt.stop()
         elif task.cancelled() and job.failure:
             self._finish(job, e.CallFinished(call=job.call.id, error=job.failure))
-        elif task.cancelled() and not (job.cancelled or self._halt.stopped):
+        elif task.cancelled() and not (job.cancelled or self.halt.stopped):
             # The script would wait for it without end.
-            self._halt.stop(Suspend(f'"{job.call.label}" was cancelled from outside the run'))
+            self.halt.stop(Suspend(f'"{job.call.label}" was cancelled from outside the run'))
         self._fill(lane)
         self.wake.set()
 
@@ -147,7 +142,7 @@ class Scheduler:
         try:
             finished = await job.work()
         except Suspend as reason:
-            self._halt.stop(reason)
+            self.halt.stop(reason)
             return
         except CallFailed as failure:
             finished = e.CallFinished(
@@ -155,7 +150,7 @@ class Scheduler:
             )
         except FlowrunError as error:
             # Not this call's own fault, so the script must not see it as a lost call.
-            self._halt.stop(Suspend(str(error)))
+            self.halt.stop(Suspend(str(error)))
             return
         self._finish(job, finished)
 

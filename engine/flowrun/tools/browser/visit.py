@@ -7,10 +7,11 @@ import os
 import re
 import tempfile
 from collections.abc import AsyncIterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
-from playwright.async_api import Browser, ConsoleMessage, Page, Playwright, async_playwright
+from playwright.async_api import Browser, ConsoleMessage, Page, async_playwright
 from playwright.async_api import Error as BrowserError
 from playwright.async_api import Response as BrowserResponse
 from playwright.async_api import TimeoutError as BrowserTimeout
@@ -82,7 +83,7 @@ async def capture(target: str, program: str, context: ToolContext) -> Rendering:
             await admit(url, context)
         elif not context.policy.held("web"):
             await context.require(Grant("web"), f"open {shorten(target, 200)} in a browser")
-        client = await stack.enter_async_context(Client(cookies=False))
+        client = await stack.enter_async_context(contextlib.aclosing(Client(cookies=False)))
         while True:
             # A stranger's page is given no way into the agent's files or servers.
             gate = Gate(context, client, files, tunnels if is_own else None)
@@ -112,30 +113,28 @@ async def _capture(url: Url, program: str, gate: Gate, context: ToolContext) -> 
 
 @contextlib.asynccontextmanager
 async def _browser(program: str, context: ToolContext) -> AsyncIterator[Browser]:
+    passed = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     with tempfile.TemporaryDirectory(prefix="flowrun-browser-", ignore_cleanup_errors=True) as home:
         async with async_playwright() as playwright:
+            launch = partial(
+                playwright.chromium.launch,
+                executable_path=program,
+                args=_FLAGS,
+                env={"HOME": home, **passed},
+                handle_sigint=False,
+            )
             browser = None
             # Chromium's own sandbox does not start for root, nor in most containers.
             if os.geteuid():
                 with contextlib.suppress(BrowserError):
-                    browser = await _launch(playwright, program, home, sandbox=True)
+                    browser = await launch(chromium_sandbox=True)
             if browser is None:
-                browser = await _launch(playwright, program, home, sandbox=False)
+                browser = await launch(chromium_sandbox=False)
                 context.host.warn("Chromium's own sandbox does not work here, so screenshots run without it")
             try:
                 yield browser
             finally:
                 await browser.close()
-
-
-async def _launch(playwright: Playwright, program: str, home: str, *, sandbox: bool) -> Browser:
-    return await playwright.chromium.launch(
-        executable_path=program,
-        args=_FLAGS,
-        env={"HOME": home, **{name: os.environ[name] for name in _PASSED_ON if name in os.environ}},
-        chromium_sandbox=sandbox,
-        handle_sigint=False,
-    )
 
 
 class _Visit:

@@ -43,10 +43,16 @@ class _Session:
         self._workspace = workspace
         self._scope = anyio.CancelScope()
         self._errors: IO[bytes] = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by `end`)
-        self.ready: asyncio.Future[tuple[Client, list[types.Tool]] | None] = asyncio.Future()
-        self.cause = ""
+        self._ready: asyncio.Future[tuple[Client, list[types.Tool]] | None] = asyncio.Future()
+        self._why_ended = ""
         self.broken = False
         self._task = asyncio.create_task(self._live())
+
+    async def started(self) -> tuple[Client, list[types.Tool]]:
+        # Other agents wait for the same start, so one that is cancelled must not cancel it.
+        if ready := await asyncio.shield(self._ready):
+            return ready
+        raise ToolError(self._why_ended + self.last_words())
 
     async def end(self) -> None:
         self._scope.cancel()
@@ -72,15 +78,17 @@ class _Session:
                 async with self._client() as client:
                     tools = await _all_tools(client)
                     self._scope.deadline = float("inf")
-                    self.ready.set_result((client, tools))
+                    self._ready.set_result((client, tools))
                     await anyio.sleep_forever()
-            self.cause = f"it did not answer within {seconds:g} s (set MCP_TIMEOUT, in ms, to wait longer)"
+            self._why_ended = (
+                f"it did not answer within {seconds:g} s (set MCP_TIMEOUT, in ms, to wait longer)"
+            )
         except Exception as error:
-            self.cause = _cause(error)
+            self._why_ended = _cause(error)
         finally:
             self.broken = True
-            if not self.ready.done():
-                self.ready.set_result(None)
+            if not self._ready.done():
+                self._ready.set_result(None)
 
     @contextlib.asynccontextmanager
     async def _client(self) -> AsyncIterator[Client]:
@@ -114,7 +122,7 @@ class Connection:
 
     async def tools(self) -> list[types.Tool]:
         """As the server listed them when it first started. Raises ToolError."""
-        return (await self._started(self._sessions[0]))[1]
+        return (await self._sessions[0].started())[1]
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
         """A server that died is started again, but the call that it died in is never repeated."""
@@ -125,7 +133,7 @@ class Connection:
             self._sessions.append(_Session(self._config, self._workspace))
         session = self._sessions[-1]
         try:
-            client, _ = await self._started(session)
+            client, _ = await session.started()
         except ToolError as error:
             raise ToolError(f"{name} did not start again: {error}") from None
         seconds = (self._config.timeout or 0) / 1000 or _seconds("MCP_TOOL_TIMEOUT", _CALL_MS)
@@ -150,14 +158,6 @@ class Connection:
 
     async def close(self) -> None:
         await asyncio.gather(*(session.end() for session in self._sessions))
-
-    @staticmethod
-    async def _started(session: _Session) -> tuple[Client, list[types.Tool]]:
-        # Other agents wait for the same start, so one that is cancelled must not cancel it.
-        started = await asyncio.shield(session.ready)
-        if started is None:
-            raise ToolError(session.cause + session.last_words())
-        return started
 
 
 async def _all_tools(client: Client) -> list[types.Tool]:

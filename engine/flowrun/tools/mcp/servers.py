@@ -6,8 +6,8 @@ import binascii
 import contextlib
 import importlib
 import json
-from collections.abc import Collection
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ from flowrun.core.messages import ToolSpec
 from flowrun.core.text import well_formed
 from flowrun.core.tool_results import Image, ToolResult
 from flowrun.definitions.mcp_servers import ServerConfig, load_servers
+from flowrun.definitions.settings import Settings
 from flowrun.environment.base import Host
 from flowrun.policy.grants import Grant
 from flowrun.policy.policy import Policy
@@ -35,12 +36,9 @@ _MAX_IMAGES = 5
 
 
 class McpServers:
-    """`secrets` are further names of variables that hold models' keys."""
-
-    def __init__(self, workspace: Path, *, no_project: bool, secrets: Collection[str]) -> None:
+    def __init__(self, workspace: Path, settings: Settings) -> None:
         self._workspace = workspace
-        self._no_project = no_project
-        self._secrets = secrets
+        self._settings = settings
         self._connections: dict[str, Connection] = {}
         self._tools: dict[str, list[McpTool]] = {}
 
@@ -50,22 +48,15 @@ class McpServers:
         for warning in warnings:
             host.warn(warning)
         wanted = [server for server in configured if await self._may_start(server, policy, host)]
-        if not wanted:
-            return []
         listed = await asyncio.gather(*(self._tools_of(server, host) for server in wanted))
-        return [
-            tool
-            for tools in listed
-            for tool in tools
-            if policy.offers(tool.spec.name, read_only=tool.read_only)
-        ]
+        return [tool for tool in chain(*listed) if policy.offers(tool.spec.name, read_only=tool.read_only)]
 
     async def close(self) -> None:
         await asyncio.gather(*(connection.close() for connection in self._connections.values()))
 
     @cached_property
     def _configured(self) -> tuple[list[ServerConfig], list[str]]:
-        servers, warnings = load_servers(self._workspace, no_project=self._no_project)
+        servers, warnings = load_servers(self._workspace, no_project=self._settings.no_project)
         if servers and (problem := missing_extra("mcp", "mcp")):
             return [], [*warnings, f"the MCP servers of {servers[0].file} are left out: {problem}"]
         return servers, warnings
@@ -74,7 +65,7 @@ class McpServers:
     async def _may_start(server: ServerConfig, policy: Policy, host: Host) -> bool:
         grant = Grant("mcp", server.name)
         decision = policy.decide(grant)
-        if policy.dry_run or decision == "deny" or not policy.could_offer(server.prefix):
+        if decision == "deny" or not policy.could_offer(server.prefix):
             return False
         if decision == "allow" or not server.from_workspace:
             return True
@@ -91,7 +82,7 @@ class McpServers:
 
         try:
             if server.name not in self._connections:
-                expanded = server.expanded(self._workspace, self._secrets)
+                expanded = server.expanded(self._workspace, self._settings.key_variables)
                 self._connections[server.name] = Connection(expanded, self._workspace)
             connection = self._connections[server.name]
             tools = [McpTool(server, connection, listed) for listed in await connection.tools()]
@@ -121,8 +112,6 @@ class McpTool:
         self._name = listed.name
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        if refusal := context.policy.why_withheld(self.spec.name, read_only=self.read_only):
-            raise refusal
         await context.require(self._grant, f"call {self.spec.name}")
         async with contextlib.nullcontext() if self.read_only else context.host.effect(None, lasting=True):
             result = await self._connection.call(self._name, arguments)

@@ -4,6 +4,7 @@ import asyncio
 import importlib
 import re
 from collections.abc import Mapping
+from contextlib import aclosing
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from flowrun.core.errors import ToolError
@@ -90,7 +91,7 @@ async def _follow(url: Url, context: ToolContext) -> "tuple[Url, Response]":
     from flowrun.tools.web.client import Client
 
     first = url
-    async with Client(cookies=True) as client:
+    async with aclosing(Client(cookies=True)) as client:
         for _ in range(_MOST_REDIRECTS + 1):
             response = await client.get(url, await addresses_of(url, context.policy), _HEADERS, _MOST_BYTES)
             if not response.redirect:
