@@ -10,10 +10,9 @@ from flowrun.cli.options import complete_run
 from flowrun.core.errors import UsageError
 from flowrun.core.folders import state_home
 from flowrun.record.runs import find_run
-from flowrun.views.document import RunDocument
+from flowrun.views.document import RunDocument, open_run
 from flowrun.views.exports import markdown, sarif
 from flowrun.views.page import html
-from flowrun.views.reading import open_run
 from flowrun.views.terminal import json_text, line, stderr, stdout
 
 _Format = Literal["html", "md", "sarif"]

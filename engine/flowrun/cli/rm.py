@@ -16,6 +16,7 @@ def command(runs: tuple[str, ...], force: bool) -> None:
     from flowrun.record.runs import find_run
     from flowrun.run.removal import remove_run
 
-    for files in dict.fromkeys([find_run(state_home(), name) for name in runs]):
+    found = [find_run(state_home(), name) for name in runs]
+    for files in {files.id: files for files in found}.values():
         asyncio.run(remove_run(files, force=force))
         click.echo(f"removed run {files.id}", err=True)

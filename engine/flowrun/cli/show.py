@@ -5,8 +5,8 @@ import click
 from flowrun.cli.options import complete_run
 from flowrun.core.folders import state_home
 from flowrun.record.runs import find_run
+from flowrun.views.document import find_call, open_run
 from flowrun.views.listing import call_lines, run_lines
-from flowrun.views.reading import find_call, open_run
 from flowrun.views.terminal import json_text, stdout
 
 

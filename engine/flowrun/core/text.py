@@ -4,7 +4,7 @@ import difflib
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -96,3 +96,17 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     by_folded = {candidate.casefold(): candidate for candidate in known}
     near = difflib.get_close_matches(name.casefold(), by_folded, n=3)
     return " Did you mean " + " or ".join(f'"{by_folded[one]}"' for one in near) + "?" if near else ""
+
+
+def clip(text: str, size: int) -> str:
+    """About `size` characters, with the middle left out."""
+    return text if len(text) <= size else f"{text[: size // 2]}\n[…]\n{text[-size // 2 :]}"
+
+
+def map_text(value: Any, change: Callable[[str], str], *, keys: Callable[[str], str] = str) -> Any:
+    """A JSON value with each of its strings changed."""
+    if isinstance(value, dict):
+        return {keys(key): map_text(item, change, keys=keys) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_text(item, change, keys=keys) for item in value]
+    return change(value) if isinstance(value, str) else value

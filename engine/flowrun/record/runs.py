@@ -4,8 +4,6 @@ import fcntl
 import os
 import secrets
 import time
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from flowrun.core.errors import RecordError, UsageError
@@ -14,45 +12,21 @@ from flowrun.record.state import RunState
 from flowrun.record.store import Record
 
 
-@dataclass(frozen=True)
 class RunFiles:
     """Where one run's things are."""
 
-    home: Path
-    id: str
-
-    @property
-    def record(self) -> Path:
-        return self.home / "runs" / f"{self.id}.sqlite"
-
-    @property
-    def lock(self) -> Path:
-        return self.record.with_suffix(".lock")
-
-    @property
-    def reserve(self) -> Path:
-        return self.record.with_suffix(".reserve")
-
-    @cached_property
-    def work(self) -> Path:
-        return self.home / "work" / self.id
-
-    @cached_property
-    def worktrees(self) -> Path:
-        return self.work / "worktrees"
-
-    @cached_property
-    def shared_temp(self) -> Path:
-        return self.work / "tmp"
-
-    @cached_property
-    def artifacts(self) -> Path:
-        return self.work / "artifacts"
-
-    @cached_property
-    def calls(self) -> Path:
+    def __init__(self, home: Path, id: str) -> None:
+        self.home = home
+        self.id = id
+        self.record = home / "runs" / f"{id}.sqlite"
+        self.lock = self.record.with_suffix(".lock")
+        self.reserve = self.record.with_suffix(".reserve")
+        self.work = home / "work" / id
+        self.worktrees = self.work / "worktrees"
+        self.shared_temp = self.work / "tmp"
+        self.artifacts = self.work / "artifacts"
+        self.calls = self.work / "calls"
         """Holds a private folder for each call that is running."""
-        return self.work / "calls"
 
     def own(self) -> int:
         """Locks the run until the descriptor is closed or the process dies."""

@@ -94,7 +94,6 @@ def resume(
         settings = resumed_settings(_saved_settings(record, state), workspace, flags)
         _check_models(settings, hooks)
         settings.warnings = _widened(state, settings)
-        pinned = {} if remapped else pinned_models(state)
         redone, matched = calls_named(redo, state), _match_answers(answers, record, state)
         workflow = load(_script_path(created))
         recorder = Recorder(record, state, files.reserve, hooks.listener)
@@ -107,7 +106,7 @@ def resume(
             redone=redone,
             stale=stale,
             answers=matched,
-            pinned=pinned,
+            pinned={} if remapped else pinned_models(state),
             flags=typed,
         )
         attempt = Attempt(files, lock, recorder, launch)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from flowrun.authoring.cases.recorded import Recorded
 from flowrun.authoring.cases.starting_files import StartingFiles
 from flowrun.core import folders
 from flowrun.core.errors import UsageError
+from flowrun.core.text import map_text
 from flowrun.definitions.settings import Settings
 from flowrun.definitions.workflows.syntax import shown_path
 from flowrun.policy.grants import CHANGING
@@ -114,12 +116,7 @@ def _case(
 
 def _relative(value: Any, roots: Sequence[str]) -> Any:
     """With paths counted from the workspace, which will be elsewhere when the case runs."""
-    if isinstance(value, str):
-        for root in roots:
-            value = re.sub(
-                rf"{re.escape(root)}(/(?=\S)|(?![\w.-]))", lambda found: "" if found[1] else ".", value
-            )
-        return value
-    if isinstance(value, dict):
-        return {key: _relative(item, roots) for key, item in value.items()}
-    return [_relative(item, roots) for item in value] if isinstance(value, list) else value
+    for root in roots:
+        prefix = re.compile(rf"{re.escape(root)}(/(?=\S)|(?![\w.-]))")
+        value = map_text(value, partial(prefix.sub, lambda found: "" if found[1] else "."))
+    return value

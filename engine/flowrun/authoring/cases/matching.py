@@ -5,6 +5,8 @@ import json
 import textwrap
 from typing import Any
 
+from flowrun.core.text import clip
+
 _SHOWN_CHARACTERS = 3000
 _SHOWN_LINES = 80
 
@@ -24,9 +26,7 @@ def value_problems(what: str, expected: Any, actual: Any, *, partial: bool = Fal
 
 
 def excerpt(text: str) -> str:
-    half = _SHOWN_CHARACTERS // 2
-    clipped = text if len(text) <= _SHOWN_CHARACTERS else f"{text[:half]}\n[…]\n{text[-half:]}"
-    return textwrap.indent(clipped.rstrip("\n") or "(empty)", "| ", lambda line: True)
+    return textwrap.indent(clip(text, _SHOWN_CHARACTERS).rstrip("\n") or "(empty)", "| ", lambda line: True)
 
 
 def _faults(expected: dict[str, Any], actual: str) -> list[str]:

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 from flowrun.core.messages import Block, Message, Reply
+from flowrun.core.text import clip
 from flowrun.core.tool_results import ToolResult
 from flowrun.record import events as e
 
@@ -84,8 +85,8 @@ class Conversation:
         blocks = [block for message in self.messages for block in message.content][1:]
         entries = [entry for block in blocks if (entry := _log_entry(block))]
         each = max(200, size * 3 // 4 // max(1, len(entries)))
-        log = _clip("\n".join(_clip(entry, each) for entry in entries), size * 3 // 4)
-        return f"# Task\n{_clip(self.prompt, size // 4)}\n\n# Log\n{log}"
+        log = clip("\n".join(clip(entry, each) for entry in entries), size * 3 // 4)
+        return f"# Task\n{clip(self.prompt, size // 4)}\n\n# Log\n{log}"
 
 
 def _said(*texts: str) -> Message:
@@ -116,7 +117,3 @@ def _log_entry(block: Block) -> str:
             content = block["content"]
             return str(content if isinstance(content, str) else content[0]["text"])
     return ""
-
-
-def _clip(text: str, size: int) -> str:
-    return text if len(text) <= size else f"{text[: size // 2]}\n[…]\n{text[-size // 2 :]}"

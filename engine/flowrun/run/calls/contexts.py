@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 from flowrun.core.processes.pool import HelperPool
@@ -32,6 +32,12 @@ class Contexts:
     """The files of the workflow, and of the children loaded so far."""
     helpers: HelperPool
     pages: Mapping[str, str] | None
+
+    def __post_init__(self) -> None:
+        self.workspace = Path(self.recorder.state.created.workspace)
+        self._home = home = Path.home().resolve()
+        # A script that is saved straight in one of these has no folder of its own to show to agents.
+        self._shared_folders = {home, *home.parents, Path("/tmp").resolve(), Path("/var/tmp").resolve()}
 
     @asynccontextmanager
     async def open(
@@ -65,19 +71,6 @@ class Contexts:
             yield ToolContext(
                 policy=policy, environment=environment, host=host, helpers=self.helpers, pages=self.pages
             )
-
-    @cached_property
-    def workspace(self) -> Path:
-        return Path(self.recorder.state.created.workspace)
-
-    @cached_property
-    def _home(self) -> Path:
-        return Path.home().resolve()
-
-    @cached_property
-    def _shared_folders(self) -> set[Path]:
-        """A script that is saved straight in one of these has no folder of its own to show to agents."""
-        return {self._home, *self._home.parents, Path("/tmp").resolve(), Path("/var/tmp").resolve()}
 
 
 class _CallHost:

@@ -25,6 +25,7 @@ class Prefixes:
         self._workspace = workspace
         self._recorder = recorder
         self._no_project = no_project
+        self._date = datetime.date.today().isoformat()
         self._recorded = {one.digest: one.seq for one in recorder.record.all(e.PrefixRecorded, full=False)}
         self._openings: dict[tuple[Any, ...], _Opening] = {}
         self._surroundings: dict[tuple[Path, str | None], tuple[Path | None, dict[str, Skill]]] = {}
@@ -80,7 +81,3 @@ class Prefixes:
     @cached_property
     def _instructions(self) -> str:
         return "" if self._no_project else project_instructions(self._workspace, self._recorder.warn)
-
-    @cached_property
-    def _date(self) -> str:
-        return datetime.date.today().isoformat()

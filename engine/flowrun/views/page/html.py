@@ -6,9 +6,8 @@ import html
 import json
 from pathlib import Path
 from string import Template
-from typing import Any
 
-from flowrun.core.text import printable
+from flowrun.core.text import map_text, printable
 from flowrun.views.document import RunDocument
 from flowrun.views.page.data import page_data
 
@@ -30,7 +29,9 @@ _SCRIPTS = (
 def html_report(document: RunDocument) -> str:
     created = document.state.created
     style, script = _joined(_STYLES), _joined(_SCRIPTS)
-    data = json.dumps(_printable(page_data(document)), ensure_ascii=False, separators=(",", ":"))
+    # A direction mark would make quoted code read as something that it is not.
+    shown = map_text(page_data(document), printable, keys=printable)
+    data = json.dumps(shown, ensure_ascii=False, separators=(",", ":"))
     label = " (simulated)" if created.simulated else ""
     return Template(_joined(("report.html",))).substitute(
         title=html.escape(printable(f"{created.name}: {document.state.status}{label}")),
@@ -48,12 +49,3 @@ def _joined(names: tuple[str, ...]) -> str:
 
 def _digest(text: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
-
-
-def _printable(value: Any) -> Any:
-    """A direction mark would make quoted code read as something that it is not."""
-    if isinstance(value, dict):
-        return {printable(key): _printable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_printable(item) for item in value]
-    return printable(value) if isinstance(value, str) else value
