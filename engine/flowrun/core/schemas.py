@@ -31,7 +31,7 @@ class ResultSchema:
         self.schema: dict[str, Any] = schema if isinstance(schema, dict) else {} if schema else {"not": {}}
         # With $schema left in, a `$ref: "#"` would switch to the stock validator and lose `nullable`.
         body = {key: value for key, value in self.schema.items() if key != "$schema"}
-        draft = _draft_of(json.dumps(body), str(self.schema.get("$schema")))
+        draft = _draft_of(body, str(self.schema.get("$schema")))
         resource = (DRAFT7 if draft is Draft7Validator else DRAFT202012).create_resource(body)
         _check_parts(resource, Registry().resolver_with_root(resource))
         self._validator = _extended(draft)(body, registry=Registry())
@@ -66,6 +66,12 @@ class ResultSchema:
     def problems(self, value: Any) -> list[str]:
         """Every violation, by path."""
         return [describe(error) for error in self.errors(value)]
+
+
+@functools.lru_cache(maxsize=256)
+def schema_of(text: str) -> ResultSchema:
+    """From JSON text. Remembered, since checking a schema costs as much as several agents."""
+    return ResultSchema(json.loads(text))
 
 
 def describe(error: ValidationError) -> str:
@@ -104,10 +110,7 @@ def _rebased(part: Any) -> Any:
     return moved
 
 
-@functools.lru_cache(maxsize=256)
-def _draft_of(text: str, declared: str) -> Any:
-    """Remembered, since checking a schema costs as much as several agents."""
-    schema = json.loads(text)
+def _draft_of(schema: dict[str, Any], declared: str) -> Any:
     drafts: list[Any] = [Draft202012Validator, Draft7Validator]
     if any(name in declared for name in _OLD_DRAFTS):
         drafts.reverse()

@@ -10,7 +10,6 @@ from flowrun.core.messages import Reply, Request, Usage
 class Model(Protocol):
     async def complete(self, request: Request, progress: Callable[[], None]) -> Reply:
         """One try at one request. Calls `progress` whenever part of the reply arrives."""
-        ...
 
 
 class ContextFull(CallFailed):

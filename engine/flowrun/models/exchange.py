@@ -74,6 +74,5 @@ class Backend(Protocol):
 
     async def send(self, exchange: Exchange) -> Reply:
         """Raises Transient, Suspend or CallFailed."""
-        ...
 
     async def close(self) -> None: ...

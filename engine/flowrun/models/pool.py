@@ -27,7 +27,7 @@ _MOST_PATIENCE = 4
 
 class ModelPool:
     def __init__(self, settings: Settings, custom: Mapping[str, Model]) -> None:
-        self._names = Names(settings.model, settings.aliases, settings.providers, custom)
+        self.names = Names(settings.model, settings.aliases, settings.providers, custom)
         if settings.dry_run:
             from flowrun.models.simulated.model import SimulatedModel
 
@@ -37,10 +37,6 @@ class ModelPool:
         self._throttles: dict[str, Throttle] = defaultdict(lambda: Throttle(settings.concurrency))
         self._suspended: dict[str, str] = {}
         self._stopping = asyncio.Event()
-
-    def resolve(self, name: str | None) -> str:
-        """The id that `name` stands for in this run. Raises CallRejected."""
-        return self._names.resolve(name)
 
     def cost(self, model: str, usage: Usage) -> float | None:
         """One request's dollars; None if the price is unknown."""

@@ -14,7 +14,7 @@ from flowrun.policy.tool_lists import ToolLists
 from flowrun.policy.visibility import CREDENTIALS, Visibility, within
 
 _ASKABLE: tuple[GrantKind, ...] = ("write", "commit", "web", "network", "mcp")
-_NEEDS: dict[str, GrantKind] = {
+GRANT_OF_TOOL: dict[str, GrantKind] = {
     "write": "write",
     "edit": "write",
     "webfetch": "web",
@@ -35,7 +35,7 @@ class Policy:
         except UsageError as error:
             raise CallRejected(str(error)) from None
         self._kept = None if narrowing.grants is None else kept
-        self._lists = ToolLists(narrowing, places)
+        self.lists = ToolLists(narrowing, places)
 
     # Grants
 
@@ -88,9 +88,9 @@ class Policy:
             return None
         name = tool_name.lower()
         withheld = f"{tool_name} is not available to this agent"
-        if cause := self._lists.why_withheld(name):
+        if cause := self.lists.why_withheld(name):
             return Refused(f"{withheld}: {cause}")
-        kind = "mcp" if name.startswith("mcp__") else _NEEDS.get(name)
+        kind = "mcp" if name.startswith("mcp__") else GRANT_OF_TOOL.get(name)
         if kind == "mcp" and self.read_only and not read_only:
             return Refused(f"{withheld}: the agent is read-only, and the tool is not marked read-only")
         usable = [Grant("web")] if name == "websearch" else self._candidates()
@@ -103,18 +103,11 @@ class Policy:
         by_read_only = self.read_only and kind in CHANGING
         return Refused(f"{withheld}: the user denied {kind}{' with --read-only' * by_read_only}", grant=kind)
 
-    def could_offer(self, prefix: str) -> bool:
-        """Whether the tool lists leave room for any tool whose name starts with `prefix`."""
-        return self._lists.could_offer(prefix)
-
     def check_command(self, command: str | list[str]) -> None:
-        self._lists.commands.check(command)
+        self.lists.commands.check(command)
 
     def check_url(self, url: str) -> None:
-        self._lists.check_url(url)
-
-    def check_skill(self, name: str, folder: str) -> None:
-        self._lists.check_skill(name, folder)
+        self.lists.check_url(url)
 
     # Reading
 
@@ -158,8 +151,8 @@ class Policy:
             scratch=(str(places.shared_temp), str(places.artifacts)),
             roots=tuple(map(str, self.readable_roots())),
             closed={path.replace("//", "/").lower(): cause for path, cause in closed.items()},
-            denied=self._lists.denied_reads(),
-            allowed=self._lists.allowed_reads(),
+            denied=self.lists.denied_reads(),
+            allowed=self.lists.allowed_reads(),
         )
 
     def _state_folders(self) -> list[Path]:
@@ -176,7 +169,7 @@ class Policy:
     def limits_writes(self) -> bool:
         """Whether only some paths of a writable folder may change."""
         denied = any(grant.kind == "write" and grant.target for grant in self.ceiling.denied)
-        return denied or self._lists.limits_writes
+        return denied or self.lists.limits_writes
 
     def protected(self) -> list[Path]:
         """Git's folders are not among them, since `commit` opens a part of those."""
@@ -201,7 +194,7 @@ class Policy:
             raise Refused(f"{refusal}: it is protected, since {cause}")
         if in_root and ".git" in names:
             return COMMIT
-        if cause := self._lists.why_not_written(self.visibility.spot(str(path)), tool):
+        if cause := self.lists.why_not_written(self.visibility.spot(str(path)), tool):
             raise Refused(f"{refusal}: {cause}")
         # The workspace may hold the run's own folders, and a granted folder may hold the workspace.
         others = (places.workspace, places.worktrees, places.artifacts)

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -19,7 +19,7 @@ Row = tuple[int, str, int | None, str, str | None]
 _INSERT = "INSERT INTO events VALUES (?, ?, ?, ?, ?)"
 
 
-class Record:
+class Record(AbstractContextManager["Record"]):
     """Any number of processes may read a record while its owner writes it."""
 
     def __init__(self, path: Path) -> None:
@@ -54,9 +54,6 @@ class Record:
             draft.unlink(missing_ok=True)
             raise RecordError(f"cannot create the run's record in {path.parent}: {error}") from None
         return cls(path)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -24,7 +24,7 @@ from flowrun.policy.grants import Ceiling
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.runs import RunFiles
-from flowrun.record.state import ENDED, RunState
+from flowrun.record.state import ENDED
 from flowrun.run.calls.agents import Agents
 from flowrun.run.calls.contexts import Contexts
 from flowrun.run.calls.effects import Effects
@@ -73,6 +73,7 @@ class Attempt:
         settings, hooks = launch.settings, launch.hooks
         self.result: Any = None
         self.begun = False
+        self.state = recorder.state
         self._files = files
         self._lock = lock
         self._recorder = recorder
@@ -105,10 +106,6 @@ class Attempt:
         self._supply = ToolSupply(McpServers(workspace, settings), hooks.tools, machine.shell_problem)
         self.control = Control(self._scheduler, self._questions)
         recorder.on_failure = self.control.suspend
-
-    @property
-    def state(self) -> RunState:
-        return self._recorder.state
 
     async def execute(self) -> None:
         """Runs until the run ends or stops, which `state.ended` then tells.
@@ -215,13 +212,12 @@ class Attempt:
             halt=self._halt,
             dry_run=dry_run,
         )
+        types = AgentTypes(workspace, no_project=no_project)
         calls = CallMatcher(
             workflow=launch.workflow,
             recorder=recorder,
             history=history,
-            planner=Planner(
-                AgentTypes(workspace, no_project=no_project), self._models, launch.pinned, recorder.warn
-            ),
+            planner=Planner(types, self._models.names, launch.pinned, recorder.warn),
             catalog=Catalog(workspace, no_project=no_project),
             ceiling=self._ceiling,
             worktrees=self._worktrees,

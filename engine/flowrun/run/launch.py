@@ -115,10 +115,10 @@ def resume(
 
 
 def _check_models(settings: Settings, hooks: Hooks) -> None:
-    pool = ModelPool(settings, hooks.models)
+    names = ModelPool(settings, hooks.models).names
     try:
         for name in (None, *(alias for alias in settings.aliases if alias != "all")):
-            pool.resolve(name)
+            names.resolve(name)
     except CallRejected as error:
         raise UsageError(str(error)) from None
 

@@ -99,4 +99,3 @@ class Sandbox(Protocol):
 
     async def start(self, spec: Spec, copies: Copies) -> "Session":
         """Starts a supervisor under `spec`, with its writes going to `copies`, which it adds to as needed."""
-        ...

@@ -64,10 +64,10 @@ def check_args(workflow: Workflow, value: Any) -> Any:
     schema = workflow.meta.args
     if schema is None:
         return value
-    from flowrun.core.schemas import ResultSchema
+    from flowrun.core.schemas import schema_of
 
     try:
-        validator = ResultSchema(schema)
+        validator = schema_of(json.dumps(schema))
         if isinstance(value, str) and _properties(schema) and "string" not in _types(schema):
             value = _from_text([value], schema)
         if value is ABSENT:

@@ -3,19 +3,16 @@
 import asyncio
 import contextlib
 import importlib
-from typing import TYPE_CHECKING, Any
+import json
+from typing import Any
 
 from flowrun.core.errors import CallRejected, ToolError
 from flowrun.core.messages import ToolSpec
 from flowrun.core.text import parse_json
 
-if TYPE_CHECKING:
-    from flowrun.core.schemas import ResultSchema
-
 
 class ArgumentChecker:
     def __init__(self) -> None:
-        self._schemas: dict[str, ResultSchema | None] = {}
         self._loading = asyncio.Lock()
         self._loaded = False
 
@@ -27,10 +24,16 @@ class ArgumentChecker:
                 self._loaded = True
 
     def check(self, spec: ToolSpec, given: Any) -> dict[str, Any]:
+        from flowrun.core.schemas import schema_of
+
         if not isinstance(given, dict):
             raise ToolError(f"the input of {spec.name} must be an object")
-        schema = self._schema(spec)
-        if schema is None or not (problems := schema.problems(given)):
+        try:
+            schema = schema_of(json.dumps(spec.input_schema))
+        except CallRejected:
+            # An MCP server with a schema that cannot be used here checks its own input.
+            return given
+        if not (problems := schema.problems(given)):
             return given
         # Models send null for "none" and "10" for 10.
         properties = spec.input_schema.get("properties", {})
@@ -40,17 +43,6 @@ class ArgumentChecker:
         if schema.problems(mended):
             raise ToolError(f"wrong input for {spec.name}: {'; '.join(problems)}")
         return mended
-
-    def _schema(self, spec: ToolSpec) -> "ResultSchema | None":
-        from flowrun.core.schemas import ResultSchema
-
-        if spec.name not in self._schemas:
-            try:
-                self._schemas[spec.name] = ResultSchema(spec.input_schema)
-            except CallRejected:
-                # An MCP server with a schema that cannot be used here checks its own input.
-                self._schemas[spec.name] = None
-        return self._schemas[spec.name]
 
 
 def _typed(value: Any, schema: Any) -> Any:

@@ -25,5 +25,5 @@ class SkillTool:
         skill = skill_named(self._skills, name)
         if skill is None:
             raise ToolError(f'no skill "{name}".{did_you_mean(name, self._skills)}')
-        context.policy.check_skill(skill.name, skill.folder.name)
+        context.policy.lists.check_skill(skill.name, skill.folder.name)
         return ToolResult(text=skill.text.replace("$ARGUMENTS", arguments.get("args", "")))

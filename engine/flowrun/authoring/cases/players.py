@@ -3,14 +3,13 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from flowrun.authoring.cases.file import Case, ScriptedReply
 from flowrun.authoring.cases.matching import excerpt, text_problems
 from flowrun.core.errors import CallFailed, CallRejected, Suspend
 from flowrun.core.messages import RESULT_TOOL, Reply, Request
-from flowrun.core.schemas import ResultSchema
+from flowrun.core.schemas import schema_of
 from flowrun.core.text import shorten
 from flowrun.record import events as e
 from flowrun.record.state import RunState
@@ -74,7 +73,7 @@ class ScriptedModel:
             raise CallRejected(spec["rejects"])
         if "text" in spec:
             return Reply(content=[{"type": "text", "text": spec["text"]}])
-        wrapped = _is_wrapped(json.dumps(call.issued.options["schema"]))
+        wrapped = schema_of(json.dumps(call.issued.options["schema"])).wrapped
         return _tool_use(turn, RESULT_TOOL, {"value": spec["result"]} if wrapped else spec["result"])
 
     def _begin(self, call: _Call) -> None:
@@ -117,12 +116,6 @@ class ScriptedModel:
 
     def _fault(self, call: _Call, text: str) -> None:
         self.faults.append(f"{call.reply.where}  {text}" if call.reply else text)
-
-
-@cache
-def _is_wrapped(schema: str) -> bool:
-    """Remembered, since reading a schema costs more than the rest of a turn."""
-    return ResultSchema(json.loads(schema)).wrapped
 
 
 def _tool_use(turn: int, name: str, given: Any) -> Reply:

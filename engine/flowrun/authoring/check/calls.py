@@ -16,17 +16,11 @@ from flowrun.core.errors import CallRejected, UsageError
 from flowrun.definitions.workflows.syntax import text_of
 from flowrun.policy.grants import WRITE, Grant
 from flowrun.policy.narrowing import Narrowing
+from flowrun.policy.policy import GRANT_OF_TOOL
 from flowrun.policy.rules import parse_rules
 from flowrun.script.loader import Workflow
 
 _NARROWING = ("readOnly", "grants", "tools", "disallowedTools", "bashCommandClamp", "agentType")
-_GRANT_OF_TOOL = {
-    "write": "write",
-    "edit": "write",
-    "webfetch": "web",
-    "websearch": "web",
-    "screenshot": "web",
-}
 
 
 @dataclass(kw_only=True)
@@ -138,8 +132,8 @@ class CallChecks:
 
 def _grants_of_tools(narrowing: Narrowing) -> Iterator[str]:
     for rule in parse_rules(entry for entries in narrowing.tool_lists for entry in entries):
-        if rule.tool in _GRANT_OF_TOOL:
-            yield _GRANT_OF_TOOL[rule.tool]
+        if rule.tool in GRANT_OF_TOOL:
+            yield GRANT_OF_TOOL[rule.tool]
         elif rule.tool.startswith("mcp__"):
             server = rule.text.split("__")[1]
             yield "mcp" if "*" in server or not server else f"mcp={server}"

@@ -26,14 +26,14 @@ class Rehearsal:
         self.workspace = workspace
         self.catalog = Catalog(workspace, settings.no_project)
         self._types = AgentTypes(workspace, no_project=settings.no_project)
-        self._models = ModelPool(settings, {})
+        self._names = ModelPool(settings, {}).names
 
     def plan(
         self, workflow: Workflow, kind: KindWithOptions, options: dict[str, Any]
     ) -> tuple[Plan, list[str]]:
         """The plan, and the warnings about it. Raises CallRejected."""
         warnings: list[str] = []
-        planner = Planner(self._types, self._models, {}, warnings.append)
+        planner = Planner(self._types, self._names, {}, warnings.append)
         # A step is refused if it has nothing to run or ask.
         payload = {"command": "true", "options": options}
         return planner.plan(Requested(0, kind, payload, None, str(workflow.path), ""), workflow), warnings

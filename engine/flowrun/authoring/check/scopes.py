@@ -138,15 +138,10 @@ def value_of(member: Node) -> Node:
 def _declarations(node: Node) -> Iterator[tuple[Node, Node]]:
     """The names that `node` declares, each with its scope."""
     kind, part = node.type, node.child_by_field_name
-    if kind in (
-        "lexical_declaration",
-        "function_declaration",
-        "generator_function_declaration",
-        "class_declaration",
-    ):
-        yield from _within(node.parent, _BLOCKS, node)
-    elif kind == "variable_declaration":
+    if kind == "variable_declaration":
         yield from _within(node, ("program", *FUNCTIONS), node)
+    elif kind.endswith("_declaration"):
+        yield from _within(node.parent, _BLOCKS, node)
     elif kind == "for_in_statement" and part("kind"):
         is_var = text_of(part("kind")) == "var"
         yield from _within(node, ("program", *FUNCTIONS) if is_var else _BLOCKS, part("left"))

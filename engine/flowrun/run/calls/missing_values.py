@@ -11,11 +11,8 @@ _LOOKS = 20
 
 def missing_values(prompt: str, source: str) -> list[str]:
     words = [word for word in ("undefined", "[object Object]") if word in prompt]
-    return [word for word in words if any(_inserted(prompt, hit, source) for hit in _hits(word, prompt))]
-
-
-def _hits(word: str, prompt: str) -> list[re.Match[str]]:
-    return list(itertools.islice(re.finditer(re.escape(word), prompt), _LOOKS))
+    hits = {word: itertools.islice(re.finditer(re.escape(word), prompt), _LOOKS) for word in words}
+    return [word for word in words if any(_inserted(prompt, hit, source) for hit in hits[word])]
 
 
 def _inserted(prompt: str, hit: re.Match[str], source: str) -> bool:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 from flowrun.core.errors import CallRejected, UsageError
 from flowrun.core.text import shorten
 from flowrun.definitions.agent_types import AgentType, AgentTypes
-from flowrun.models.pool import ModelPool
+from flowrun.models.names import Names
 from flowrun.policy.grants import Grant
 from flowrun.policy.narrowing import Narrowing
 from flowrun.run.calls.options import AgentOptions, AskOptions, ExecOptions, parse_options
@@ -97,15 +97,14 @@ def _display(value: Any) -> str | None:
 
 class Planner:
     def __init__(
-        self, types: AgentTypes, models: ModelPool, pinned: Mapping[str, str], warn: Callable[[str], None]
+        self, types: AgentTypes, names: Names, pinned: Mapping[str, str], warn: Callable[[str], None]
     ) -> None:
         """`pinned` has the ids that model names stood for earlier in this run."""
         self._types = types
-        self._models = models
+        self._names = names
         self._pinned = pinned
         self._warn = warn
         self._plans: dict[str, AgentPlan] = {}
-        self._schemas: dict[str, ResultSchema] = {}
 
     def plan(self, request: Requested, workflow: Workflow) -> Plan:
         """Raises CallRejected for misuse."""
@@ -128,7 +127,7 @@ class Planner:
         if options.agent_type:
             agent_type = self._types.find(options.agent_type, workflow.path)
         name = options.model or agent_type.model or "inherit"
-        model = self._pinned.get(name) or self._models.resolve(name)
+        model = self._pinned.get(name) or self._names.resolve(name)
         narrowing = Narrowing(
             read_only=options.read_only or agent_type.read_only,
             grants=options.grants,
@@ -141,16 +140,12 @@ class Planner:
             exclude={"description", "model", "path", "plugin_root"}, exclude_defaults=True
         )
         digest = digest_of("agent", identity, role, model)
-        schema = None if options.result_schema is None else self._schema(options.result_schema)
+        schema = None
+        if options.result_schema is not None:
+            from flowrun.core.schemas import schema_of
+
+            schema = schema_of(json.dumps(options.result_schema))
         return AgentPlan(digest, workflow, narrowing, options, agent_type, model, name, schema)
-
-    def _schema(self, schema: Any) -> "ResultSchema":
-        from flowrun.core.schemas import ResultSchema
-
-        text = json.dumps(schema)
-        if text not in self._schemas:
-            self._schemas[text] = ResultSchema(schema)
-        return self._schemas[text]
 
     def _step(self, request: Requested, given: dict[str, Any], workflow: Workflow) -> StepPlan:
         kind, caller = cast(StepKind, request.kind), f"flow.{request.kind}()"

@@ -106,7 +106,8 @@ async def _capture(url: Url, program: str, gate: Gate, context: ToolContext) -> 
     except (TimeoutError, BrowserTimeout):
         raise ToolError(f"cannot take a screenshot of {url.href}: the page does not respond") from None
     except (BrowserError, OSError) as error:
-        raise ToolError(f"cannot take a screenshot of {url.href}: {_first_line(error)}") from None
+        cause = re.sub(r"^\w+\.\w+: ", "", str(error).partition("\n")[0])
+        raise ToolError(f"cannot take a screenshot of {url.href}: {cause}") from None
     finally:
         await gate.close()
 
@@ -214,7 +215,3 @@ def _brief(lines: list[str]) -> list[str]:
     distinct = [shorten(well_formed(line), 500) for line in dict.fromkeys(lines)]
     left_out = len(distinct) - _MOST_LINES
     return distinct if left_out <= 0 else [*distinct[:_MOST_LINES], f"and {count(left_out, 'other')}"]
-
-
-def _first_line(error: Exception) -> str:
-    return re.sub(r"^\w+\.\w+: ", "", str(error).partition("\n")[0])

@@ -65,7 +65,7 @@ class McpServers:
     async def _may_start(server: ServerConfig, policy: Policy, host: Host) -> bool:
         grant = Grant("mcp", server.name)
         decision = policy.decide(grant)
-        if decision == "deny" or not policy.could_offer(server.prefix):
+        if decision == "deny" or not policy.lists.could_offer(server.prefix):
             return False
         if decision == "allow" or not server.from_workspace:
             return True

@@ -12,28 +12,18 @@ from flowrun.views.document import RunDocument
 from flowrun.views.page.data import page_data
 
 _PAGE = Path(__file__).parent
-_STYLES = ("base.css", "verdicts.css", "charts.css", "calls.css")
-_SCRIPTS = (
-    "dom.js",
-    "overview.js",
-    "verdicts.js",
-    "graph.js",
-    "timeline.js",
-    "cost.js",
-    "call.js",
-    "calls.js",
-    "main.js",
-)
+_STYLES = ("base", "verdicts", "charts", "calls")
+_SCRIPTS = ("dom", "overview", "verdicts", "graph", "timeline", "cost", "call", "calls", "main")
 
 
 def html_report(document: RunDocument) -> str:
     created = document.state.created
-    style, script = _joined(_STYLES), _joined(_SCRIPTS)
+    style, script = _joined(_STYLES, "css"), _joined(_SCRIPTS, "js")
     # A direction mark would make quoted code read as something that it is not.
     shown = map_text(page_data(document), printable, keys=printable)
     data = json.dumps(shown, ensure_ascii=False, separators=(",", ":"))
     label = " (simulated)" if created.simulated else ""
-    return Template(_joined(("report.html",))).substitute(
+    return Template(_joined(("report",), "html")).substitute(
         title=html.escape(printable(f"{created.name}: {document.state.status}{label}")),
         style=style,
         style_hash=_digest(style),
@@ -43,8 +33,8 @@ def html_report(document: RunDocument) -> str:
     )
 
 
-def _joined(names: tuple[str, ...]) -> str:
-    return "\n".join((_PAGE / name).read_text(encoding="utf-8") for name in names)
+def _joined(names: tuple[str, ...], suffix: str) -> str:
+    return "\n".join((_PAGE / f"{name}.{suffix}").read_text(encoding="utf-8") for name in names)
 
 
 def _digest(text: str) -> str:
