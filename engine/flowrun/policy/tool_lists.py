@@ -38,7 +38,6 @@ class ToolLists:
         return None
 
     def could_offer(self, prefix: str) -> bool:
-        """Whether they leave room for any tool whose name starts with `prefix`."""
         """Whether there is room for any tool whose name starts with `prefix`."""
         if any(rule.names(prefix) and not rule.detail for rule in self._disallowed):
             return False
