@@ -1,7 +1,9 @@
 import os
 import socket
 import subprocess
+import threading
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -23,10 +25,23 @@ def llama_server(tmp_path_factory):
     # The conda-forge build has no instructions for half floats, and converting them takes most of its time.
     command += ["--flash-attn", "off", "--cache-type-k", "f32", "--cache-type-v", "f32"]
     # These lean against rambling (token 2 ends a turn). At temperature 0 it never stops.
-    command += ["--seed", "1", "--logit-bias", "2+12", "--repeat-penalty", "1.2"]
+    command += ["--logit-bias", "2+12", "--repeat-penalty", "1.2"]
+
+    servers, over = [], threading.Event()
+
+    def start():
+        with log.open("a") as output:
+            seed = ["--seed", str(len(servers) + 1)]
+            servers.append(subprocess.Popen([*command, *seed], stdout=output, stderr=output))
+
+    def revive():
+        """Some sampled tokens crash llama.cpp's grammar. flowrun tries again, and then meets another seed."""
+        while not over.wait(0.5):
+            if servers[-1].poll() is not None and len(servers) < 10:
+                start()
 
     def ready():
-        assert server.poll() is None, log.read_text()
+        assert servers[-1].poll() is None, log.read_text()
         try:
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             direct.open(f"http://127.0.0.1:{port}/health", timeout=5).close()
@@ -34,9 +49,14 @@ def llama_server(tmp_path_factory):
             return False
         return True
 
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
+    start()
+    with ThreadPoolExecutor(1) as thread:
         try:
             wait_for(ready, 180)
+            thread.submit(revive)
             yield f"http://127.0.0.1:{port}/v1"
         finally:
-            server.kill()
+            over.set()
+            thread.shutdown()
+            servers[-1].kill()
+            servers[-1].wait()
