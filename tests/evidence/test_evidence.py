@@ -114,7 +114,7 @@ def test_a_command_counts_only_if_it_ran_and_said_so_itself(project):
     )
 
 
-def test_a_new_script_counts_but_output_after_changing_the_project_does_not(project):
+def test_output_counts_after_a_change_but_a_line_that_the_agent_wrote_does_not(project):
     checks(
         project,
         [
@@ -126,8 +126,9 @@ def test_a_new_script_counts_but_output_after_changing_the_project_does_not(proj
         ],
         [
             ({"command": "sh repro.sh", "quote": "reproduced: 2 uses"}, True),
-            ({"command": "head -1 src/tax.py", "quote": "RATE = 0.25"}, False),
-            ({"command": "head -1 src/tax.py", "code": 0}, False),
+            ({"command": "head -1 src/tax.py", "quote": "RATE = 0.25"}, True),
+            ({"command": "head -1 src/tax.py", "code": 0}, True),
+            ({"path": "src/tax.py", "line": 4, "quote": "def total(items):"}, True),
             ({"path": "src/tax.py", "line": 1, "quote": "RATE = 0.25"}, False),
         ],
     )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from flowrun.sandbox.base import SandboxError
+from flowrun.core.errors import SandboxError
 from flowrun.sandbox.choice import try_out
 from tests.harness import require
 from tests.sandbox.probes import Listener

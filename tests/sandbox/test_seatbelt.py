@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import pytest
 
+from flowrun.core.errors import SandboxError
 from flowrun.environment.changes.landing import by_path as steps_of
 from flowrun.environment.changes.landing import land
 from flowrun.environment.layer import Layer
 from flowrun.policy.places import Places
-from flowrun.sandbox.base import SandboxError, Spec
+from flowrun.sandbox.base import Spec
 from flowrun.sandbox.output import Capture
 from flowrun.sandbox.seatbelt.backend import Seatbelt, profile
 from flowrun.sandbox.session import Command

@@ -38,7 +38,7 @@ def command() -> None:
 def _sandboxes() -> list[_Row]:
     import asyncio
 
-    from flowrun.sandbox.base import SandboxError
+    from flowrun.core.errors import SandboxError
     from flowrun.sandbox.choice import candidates, no_shell, try_out
 
     try:

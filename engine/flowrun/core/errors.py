@@ -45,3 +45,7 @@ class Refused(ToolError):
         super().__init__(cause)
         self.grant = grant
         """Set when the user's giving this grant would lift the refusal."""
+
+
+class SandboxError(ToolError):
+    """The sandbox could not be set up, or broke down."""

@@ -41,8 +41,10 @@ class Sighting(Data):
     code: int | None = None
     """A command's exit code, or a page's status."""
     tainted: bool = False
-    """The agent's own doing: a file that it wrote in its throwaway layer, or a command that ran during or
-    after its changing the project's existing files there. An absence may be, if the layer held any change."""
+    """The agent's own doing: a file that it wrote in its throwaway layer, or a command that ran while
+    the project's existing files were changed there. An absence may be, if the layer held any change."""
+    changed: str = ""
+    """For a command, how the layer differed from the real files, new files included."""
 
 
 class ToolResult(Data):
@@ -55,6 +57,16 @@ class ToolResult(Data):
     """How many changed files the agent's throwaway layer now holds."""
     sandbox: str | None = None
     """The back end that ran the command."""
+    ref: str = ""
+    """The short id by which an agent that gives evidence can cite this call."""
+    asked: str = ""
+    """With `ref`, the tool's name and input."""
+
+    @property
+    def told(self) -> str:
+        """What the agent is shown."""
+        text = self.text if self.text.strip() else "(no output)"
+        return f"{text}\n[ref: {self.ref}]" if self.ref else text
 
     @classmethod
     def failure(cls, error: ToolError | OSError) -> "ToolResult":

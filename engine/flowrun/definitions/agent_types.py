@@ -142,6 +142,7 @@ def _load(path: Path, plugin_root: Path | None) -> AgentType | None:
         isolated=_word(keys, "isolation").lower() == "worktree",
         skills=_names(keys.get("skills", "")),
         read_only=not editors - {rule.lower() for rule in disallowed},
+        instructed=_word(keys, "omitclaudemd").lower() != "true",
         path=str(path),
         plugin_root=str(plugin_root) if plugin_root else None,
     )

@@ -1,12 +1,13 @@
 """The seam between an agent's tools and the machine that holds its files. Only plain data crosses it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from flowrun.core.errors import Refused, ToolError
+from flowrun.core.experiments import Control
 from flowrun.core.tool_results import Image, Refusal
 from flowrun.environment.searches import Matches, Query, Search
 from flowrun.policy.grants import Grant
@@ -57,6 +58,8 @@ class ShellRequest:
     timeout: float = DEFAULT_SECONDS
     limit: int = 8 << 20
     """How many bytes of each stream to keep."""
+    describes: bool = False
+    """Whether to fill in the result's `changed`."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,10 +83,23 @@ class ShellResult:
     """Changes that should have become real did not. Unless all are ignored files, the code is never 0."""
     discarded: int
     tainted: bool
+    """The project's own files were not as they really are."""
+    changed: str
+    """How the files that it ran on differed from the real ones, new files included."""
     sandbox: str
     refusal: Refusal | None
     notes: list[str]
     """What became of the command's changes, for an agent."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Staged:
+    paths: list[str]
+    """Of the new files, in their order, from the working folder."""
+    diff: str = ""
+    """What the control changed."""
+    commit: str = ""
+    """The one that the control's `ref` named."""
 
 
 class Environment(Protocol):
@@ -114,11 +130,14 @@ class Environment(Protocol):
 
     async def run(self, request: ShellRequest) -> ShellResult: ...
 
+    async def stage(self, files: Mapping[str, str], control: Control) -> Staged:
+        """Puts a control's changes, and new files, into the layer. The real files never change."""
+
     def tunnel(self, port: int) -> AbstractAsyncContextManager[int]:
         """A port on the engine's loopback that leads to a server which a command left running."""
 
     async def real_text(self, path: str) -> str | None:
-        """None if the agent cannot read it, or its own shell wrote it."""
+        """None if the agent cannot read it, or only its own shell has it."""
 
     async def really_lacks(self, path: str) -> bool:
         """False also where the agent may not look."""

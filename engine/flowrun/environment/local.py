@@ -11,6 +11,7 @@ from flowrun.environment.files.real import RealFiles
 from flowrun.environment.files.view import FileView
 from flowrun.environment.shell.keeper import Machine
 from flowrun.environment.shell.shell import Shell
+from flowrun.environment.staging import Stager
 from flowrun.policy.policy import Policy
 
 
@@ -22,7 +23,7 @@ class LocalEnvironment:
         self.look_up, self.glob, self.grep = view.look_up, view.glob, view.grep
         self.read, self.read_text, self.read_bytes = view.read, view.read_text, view.read_bytes
         self.write, self.edit = editor.write, editor.edit
-        self.run, self.tunnel = shell.run, shell.tunnel
+        self.run, self.tunnel, self.stage = shell.run, shell.tunnel, Stager(view, shell).stage
         self.real_text, self.really_lacks, self.why_not_absent = real.text, real.lacks, real.why_not_absent
 
 

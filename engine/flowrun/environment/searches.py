@@ -48,6 +48,8 @@ class Matches:
     searched: int = 0
     skipped: list[str] = field(default_factory=list)
     """Text files that could not be searched."""
+    ignored: list[str] = field(default_factory=list)
+    """The ignored files and folders that it left out, the outermost first. A folder ends in a slash."""
 
 
 @dataclass(frozen=True)

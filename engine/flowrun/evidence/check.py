@@ -3,12 +3,19 @@
 import asyncio
 import contextlib
 import copy
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from flowrun.core.tool_results import Sighting
+from flowrun.core.tool_results import ToolResult
 from flowrun.environment.base import Environment
-from flowrun.evidence.citations import NotFound, Sightings, without_line
+from flowrun.evidence.attachments import ATTACHED, REF, ToolCalls, around
+from flowrun.evidence.citations import SOURCES, NotFound, Sightings, without_line
+from flowrun.evidence.diffs import quoted_lines
+from flowrun.evidence.quotes import find
+
+Citation = dict[str, Any]
 
 
 def citations(value: Any, path: str = "$") -> Iterator[tuple[str, Any]]:
@@ -24,40 +31,121 @@ def citations(value: Any, path: str = "$") -> Iterator[tuple[str, Any]]:
 
 
 async def check_evidence(
-    value: Any, seen: Sequence[Sighting], files: Environment, root: str
+    value: Any, calls: Sequence[ToolResult], *, files: Environment, root: str, prompt: str, attaches: bool
 ) -> tuple[Any, list[str]]:
-    """A copy of the result with each citation marked, and what is wrong with those that were not found."""
+    """A copy of the result with each citation marked, and what is wrong with those that were not found.
+
+    With `attaches`, a citation of any kind gets what one by `ref` gets.
+    """
     value = copy.deepcopy(value)
-    sightings = Sightings(seen, root)
+    seen = Sightings([sighting for call in calls for sighting in call.seen], root)
+    checker = _Checker(seen, ToolCalls(calls, root), files, root, prompt, attaches)
     problems = []
     for where, citation in list(citations(value)):
         if not isinstance(citation, dict):
             problems.append(f"{where}: a citation must be an object")
             continue
         try:
-            citation.update(await _mended(citation, sightings, files), checked=True)
+            mended = {**await checker.mended(citation), "checked": True}
         except NotFound as cause:
-            citation["checked"] = False
+            mended = {**citation, "checked": False}
             problems.append(f"{where}: {cause}")
+        citation.clear()
+        citation.update(mended)
     return value, problems
 
 
-async def _mended(citation: dict[str, Any], sightings: Sightings, files: Environment) -> dict[str, Any]:
-    """The citation with its true path and line. Raises NotFound."""
-    path = without_line(citation["path"]) if isinstance(citation.get("path"), str) else ""
-    quotes_file = bool(path and citation.get("quote"))
-    if quotes_file and (longer := sightings.longer_paths(path)) and await files.really_lacks(path):
-        for one in longer:
-            with contextlib.suppress(NotFound):
-                return await _mended({**citation, "path": one}, sightings, files)
-    file_text = await files.real_text(path) if quotes_file and sightings.commands else None
-    # An agent may have read megabytes.
-    line = await asyncio.to_thread(sightings.check, citation, file_text)
-    if citation.get("absent"):
-        await _confirm_absence(citation["absent"], path, sightings, files)
-    if line is not None and isinstance(citation.get("line"), int):
-        return {**citation, "line": line}
-    return citation
+@dataclass
+class _Checker:
+    seen: Sightings
+    calls: ToolCalls
+    files: Environment
+    root: str
+    prompt: str
+    attaches: bool
+
+    async def mended(self, citation: Citation) -> Citation:
+        """The citation as it truly is. Raises NotFound."""
+        ref = str(citation.get("ref") or "").strip("[] ").removeprefix("ref: ")
+        if not REF.fullmatch(ref):
+            return await self._retyped(_without(citation, ATTACHED) if self.attaches else citation)
+        if call := self.calls.named(ref):
+            return await self._by_ref(citation, call)
+        if not any(map(citation.get, SOURCES)):
+            raise NotFound(f"none of your tool calls has the id {ref}")
+        return await self._retyped(_without(citation, ("ref", *ATTACHED)))
+
+    async def _by_ref(self, citation: Citation, call: ToolResult) -> Citation:
+        if not isinstance(quote := citation.get("quote") or "", str):
+            raise NotFound("a quote must be text")
+        # An agent may have read megabytes.
+        attached = await asyncio.to_thread(self.calls.attach, call, quote)
+        if "code" in attached and citation.get("code") not in (None, attached["code"]):
+            raise NotFound(f"it did not exit with {citation['code']}")
+        own = _without(citation, (*SOURCES, *ATTACHED, "ref", "line", "code"))
+        return ({"ref": call.ref} if call.ref else {}) | attached | own
+
+    async def _retyped(self, citation: Citation) -> Citation:
+        """One that names its source itself."""
+        path = without_line(citation["path"]) if isinstance(citation.get("path"), str) else ""
+        quote = citation.get("quote") if isinstance(citation.get("quote"), str) else ""
+        quotes_file = bool(path and quote)
+        if quotes_file and (longer := self.seen.longer_paths(path)) and await self.files.really_lacks(path):
+            for one in longer:
+                with contextlib.suppress(NotFound):
+                    return await self._retyped({**citation, "path": one})
+        file_text = await self.files.real_text(path) if quotes_file else None
+        try:
+            line = await asyncio.to_thread(self.seen.check, citation, file_text)
+        except NotFound:
+            if not quotes_file or any(citation.get(key) for key in SOURCES if key != "path"):
+                raise
+            if not (found := await asyncio.to_thread(self._in_a_diff, citation, path, file_text)):
+                raise
+            return found
+        if citation.get("absent"):
+            await _confirm_absence(citation["absent"], path, self.seen, self.files)
+        if line is not None:
+            return self._placed(citation, line, file_text)
+        if citation.get("command") and not any(map(citation.get, ("absent", "url", "screenshot"))):
+            run, as_cited = self.seen.run_of(citation["command"], quote or "", citation.get("code"))
+            if self.attaches or not as_cited:
+                return await self._by_ref(citation, self.calls.that_gave(run))
+        return citation
+
+    def _placed(self, citation: Citation, line: int, file_text: str | None) -> Citation:
+        if self.attaches and file_text:
+            return {**citation, "line": line, "output": around(file_text, line)}
+        return {**citation, "line": line} if isinstance(citation.get("line"), int) else citation
+
+    def _in_a_diff(self, citation: Citation, path: str, file_text: str | None) -> Citation | None:
+        """A removed line keeps its mark, so that nobody takes it for a line of the file."""
+        name = os.path.relpath(os.path.join(self.root, path), self.root)
+        outputs = (
+            run.text
+            for run in self.seen.commands
+            if not run.tainted and not self.seen.typed(citation["quote"], run)
+        )
+        for text in (self.prompt, *outputs):
+            if not (lines := quoted_lines(citation["quote"], text, name)):
+                continue
+            kept = "\n".join(line[1:] for line in lines if not line.startswith(("-", "@", "\\")))
+            places = find(kept, file_text or "", any_length=True) if kept.strip() else []
+            if kept.strip() and not places:
+                continue
+            marked = (
+                {**citation, "quote": "\n".join(lines)}
+                if any(one.startswith("-") for one in lines)
+                else citation
+            )
+            near = citation["line"] if isinstance(citation.get("line"), int) else 1
+            line = min((place + 1 for place in places), key=lambda one: abs(one - near), default=None)
+            return self._placed(marked, line, file_text) if line else _without(marked, ("line",))
+        return None
+
+
+def _without(citation: Citation, keys: Collection[str]) -> Citation:
+    return {key: item for key, item in citation.items() if key not in keys}
 
 
 async def _confirm_absence(what: str, path: str, sightings: Sightings, files: Environment) -> None:

@@ -13,7 +13,9 @@ from flowrun.evidence.absences import empty_searches
 from flowrun.evidence.command_lines import without_cd, without_pager
 from flowrun.evidence.quotes import find, find_in_file, substantial, without_numbers
 from flowrun.evidence.shown import echoes, mentions_file, takes_file
+from flowrun.policy.programs import only_prints
 
+SOURCES = ("path", "command", "url", "absent", "screenshot")
 _DIFF_MARK = re.compile(r"^[+-]", re.MULTILINE)
 _MARKDOWN = re.compile(r"(?<=\])\([^()\s]*(?: \"[^\"]*\")?\)|[*_`#>|\[\]\\]")
 
@@ -34,14 +36,10 @@ class Sightings:
         `file_text` is the cited file as it really is, for a quote that the agent saw through its shell.
         An absence has yet to be held against the real files.
         """
-        named = {
-            key: citation[key]
-            for key in ("path", "command", "url", "absent", "screenshot")
-            if citation.get(key) not in (None, "", False)
-        }
+        named = {key: citation[key] for key in SOURCES if citation.get(key) not in (None, "", False)}
         quote = citation.get("quote") or ""
         if not named or not all(isinstance(text, str) for text in (*named.values(), quote)):
-            raise NotFound("it needs a path, command, url, absent or screenshot, as text")
+            raise NotFound("it needs a ref, path, command, url, absent or screenshot, as text")
         if "absent" in named:
             self.searches(named["absent"])
             if not quote:
@@ -51,7 +49,9 @@ class Sightings:
         if quote and not named.keys() & {"path", "command", "url"}:
             raise NotFound("a quote needs the path, command or url that it is from")
         if "command" in named:
-            self._command(named["command"], quote, citation.get("code"))
+            run, _ = self.run_of(named["command"], quote, citation.get("code"))
+            if run.tainted and len(named) > 1:
+                raise NotFound("it ran on files that you had changed, so cite the command alone")
         if "url" in named:
             self._url(named["url"], quote)
         if "path" in named:
@@ -95,7 +95,13 @@ class Sightings:
         shown = [sighting for sighting in self._of("file") if sighting.source == self._absolute(path)]
         honest = [sighting for sighting in shown if not sighting.tainted]
         lines = [line for first, text in _passages(honest) for line in find_in_file(quote, text, first)]
-        if not lines and file_text is not None and self._shell_showed(self._absolute(path), quote):
+        # In a file that the agent changed, the lines that it left alone are still the project's.
+        in_own = any(find_in_file(quote, one.text, one.line) for one in shown if one.tainted)
+        if (
+            not lines
+            and file_text is not None
+            and (in_own or self._shell_showed(self._absolute(path), quote))
+        ):
             lines = find_in_file(quote, file_text, 1)
         if lines:
             return min(lines, key=lambda line: abs(line - near))
@@ -108,35 +114,38 @@ class Sightings:
         spellings = {quote, without_numbers(quote)}
         for run in self.commands:
             texts = (run.text, _DIFF_MARK.sub("", run.text), without_numbers(run.text))
-            if run.tainted or not any(find(one, text) for one in spellings for text in texts):
+            if not any(find(one, text) for one in spellings for text in texts):
                 continue
             # What it typed in other commands is beside the point if this one read the real file.
             if takes_file(run, path, self._root) and not echoes(quote, run, [], self._root):
                 return True
-            if mentions_file(run, path, self._root) and not self._echoes(quote, run):
+            if mentions_file(run, path, self._root) and not self.typed(quote, run):
                 return True
         return False
 
-    def _command(self, command: str, quote: str, code: Any) -> None:
-        runs = [run for run in self.commands if _is_same(command, run.source, exactly=code is not None)]
+    def run_of(self, command: str, quote: str, code: Any) -> tuple[Sighting, bool]:
+        """The run that bears a citation out, and whether the citation tells all of it. Raises NotFound."""
+        same = [run for run in self.commands if _is_same(command, run.source, exactly=code is not None)]
+        runs = [*same, *(run for run in self.commands if _is_part(command, run, code))]
         if quote.strip() == "(no output)":
             quote, runs = "", [run for run in runs if not run.text.strip()]
         if not quote and not isinstance(code, int):
             raise NotFound("a command needs a quote from its output, or its exit code")
         if not runs:
             raise NotFound("you did not run that command; give it exactly as you ran it")
-        if not (runs := [run for run in runs if not run.tainted]):
-            raise NotFound(
-                "it ran after you changed the project's files, so it says nothing about the project"
-            )
         if code is not None and not (runs := [run for run in runs if run.code == code]):
             raise NotFound(f"it did not exit with {code}")
         if quote and not (runs := [run for run in runs if _printed(quote, run)]):
             raise NotFound(_not_in(quote, "its output"))
-        if quote and all(self._echoes(quote, run) for run in runs):
+        earned = [run for run in runs if not (quote and self.typed(quote, run))]
+        # A script may print its own words only if its assertions hold, which shows once it is attached.
+        if not (runs := earned or [run for run in runs if not only_prints(run.source)]):
             raise NotFound("the quote only echoes your own command")
+        run = min(runs, key=lambda one: one.tainted)
+        return run, bool(earned) and not run.tainted and run in same
 
-    def _echoes(self, quote: str, run: Sighting) -> bool:
+    def typed(self, quote: str, run: Sighting) -> bool:
+        """Whether the agent itself typed the quote, for that command to print."""
         earlier = itertools.takewhile(lambda other: other is not run, self.commands)
         return echoes(quote, run, list(earlier), self._root)
 
@@ -177,6 +186,14 @@ def _is_same(cited: str, ran: str, *, exactly: bool) -> bool:
     spellings = [ran, without_cd(ran)]
     spellings += [] if exactly else [without_pager(one) for one in spellings]
     return cited in map(_tidy, spellings)
+
+
+def _is_part(cited: str, run: Sighting, code: Any) -> bool:
+    """Such as one link of a chain, or a line of a script. Its exit code is known only if it came through."""
+    cited = _tidy(cited.removeprefix("$ "))
+    ends = re.finditer(rf"(?:^|(?<=[ ;&|(]))({re.escape(cited)})(?= |[;&|)]|$)", ran := _tidy(run.source))
+    rests = [ran[found.end() :].strip() for found in ends]
+    return any(code is None or not rest or (code == 0 and rest.startswith("&&")) for rest in rests)
 
 
 def _tidy(command: str) -> str:

@@ -16,13 +16,19 @@ _CONTEXT_PREFIX = re.compile(rf"{_LINE_PREFIX.pattern}|^\d+-", re.MULTILINE)
 _BARE_NUMBER = re.compile(r"^[ \t]*(\d+)(?:[ -]|$)", re.MULTILINE)
 
 
-def find(quote: str, text: str, *, from_line_start: bool = False) -> list[int]:
+def find(quote: str, text: str, *, from_line_start: bool = False, any_length: bool = False) -> list[int]:
     """The lines, from 0, on which the quote begins. A line of "..." stands for lines left out."""
     lines = [spaced(line) for line in _COLOUR.sub("", text).split("\n")]
     bare = _CODE_MARKS.sub(lambda found: found[1] or found[2], quote.strip())
     for parts in ([quote], _GAP.split(bare)):
         needles = [spaced(_COLOUR.sub("", part)) for part in parts if part.strip()]
-        if found := _find_in_order(needles, lines, from_line_start=from_line_start):
+        if any_length or any(map(substantial, needles)):
+            found = _find_in_order(needles, lines, from_line_start=from_line_start)
+        else:
+            # A short quote would be found in almost anything, so it counts only as whole lines.
+            whole = [spaced(line) for line in "\n".join(parts).strip().split("\n")]
+            found = [at for at, line in enumerate(lines) if line and lines[at : at + len(whole)] == whole]
+        if found:
             return found
     return []
 
@@ -60,7 +66,6 @@ def spaced(text: str) -> str:
 
 
 def substantial(quote: str) -> bool:
-    """Shorter than this, a quote would be found in almost anything."""
     words = quote.split()
     return len("".join(words)) >= (6 if len(words) > 1 else 8) and sum(map(str.isalnum, quote)) >= 3
 
@@ -68,10 +73,6 @@ def substantial(quote: str) -> bool:
 def _find_in_order(needles: list[str], lines: list[str], *, from_line_start: bool) -> list[int]:
     if not needles:
         return []
-    if not any(map(substantial, needles)):
-        # A bare figure is evidence only as a whole line, such as a program's one line of output.
-        is_figure = len(needles) == 1 and len(needles[0]) > 4 and any(map(str.isdigit, needles[0]))
-        return [number for number, line in enumerate(lines) if is_figure and line == needles[0]]
     whole, ends = " " + "".join(lines), list(itertools.accumulate(map(len, lines)))
     line_starts = {0, *ends}
 

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from flowrun.core.tool_results import Sighting
 from flowrun.evidence.command_lines import Invocation, invocations, spelled, without_cd
 from flowrun.evidence.grep_commands import grep_command
-from flowrun.evidence.quotes import spaced, unnumbered
+from flowrun.evidence.quotes import spaced, substantial, unnumbered
 from flowrun.policy.patterns import expand_braces
 from flowrun.policy.programs import may_run, only_prints
 from flowrun.policy.shell import outline
@@ -56,6 +56,8 @@ def echoes(quote: str, run: Sighting, earlier: Sequence[Sighting], root: str) ->
     own = [_typed_output(run, root)]
     if _prints_a_file(run.source):
         own += [other.source for other in earlier if _may_write(other.source)]
+    if not substantial(quote):
+        return f" {spaced(quote)}" in " " + spaced(" ".join(own))
     typed = _letters(" ".join(own))
     # Line by line, or two echo commands would make a quote that is in neither.
     return all(_letters(line) in typed for line in unnumbered(quote).split("\n"))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from flowrun.core.errors import CallFailed, CallRejected
 from flowrun.core.messages import RESULT_TOOL
 from flowrun.core.text import shorten
-from flowrun.core.tool_results import Sighting
+from flowrun.core.tool_results import ToolResult
 from flowrun.executors import prompts
 from flowrun.executors.transcript import Transcript
 from flowrun.record import events as e
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MAX_INVALID_RESULTS = 5
 MAX_EVIDENCE_MENDS = 2
 
-EvidenceCheck = Callable[[Any, Sequence[Sighting]], Awaitable[tuple[Any, list[str]]]]
+EvidenceCheck = Callable[[Any, Sequence[ToolResult]], Awaitable[tuple[Any, list[str]]]]
 """Gives a result with each citation marked, and what is wrong with those that were not found."""
 
 
@@ -33,19 +33,26 @@ class Results:
         self.evidence = evidence
         self.answer: e.CallFinished | None = None
         self._transcript = transcript
-        self._seen: list[Sighting] = []
+        self._seen: list[ToolResult] = []
         self._refused: Counter[str] = Counter()
         self._reminded = False
         self._unproven: list[Any] = []
         """Valid results that went back for their citations."""
         transcript.follow(self._apply)
 
+    @property
+    def next_ref(self) -> str:
+        return f"t{len(self._seen) + 1}"
+
     def _apply(self, event: e.Event) -> None:
         match event:
             case e.ToolFinished() if event.result:
-                self._seen += event.result.seen
+                self._seen += [event.result] * bool(event.result.ref or event.result.seen)
             case e.Prompted(reason="no_result"):
                 self._reminded = True
+            case e.Prompted(reason="mend"):
+                # It has its tools back, so it may need one more reminder at the end.
+                self._reminded = False
             case e.ResultRefused():
                 self._refused[event.cause] += 1
                 if event.cause == "evidence":

@@ -1,15 +1,18 @@
 """An agent's tools as an executor gets them: each use is recorded, and the result tool checks its input."""
 
+import json
 from collections.abc import Callable
 
 from flowrun.core.messages import RESULT_TOOL, ToolUse
-from flowrun.core.text import shorten
+from flowrun.core.text import clip, shorten
 from flowrun.core.tool_results import ToolResult
 from flowrun.executors import prompts
 from flowrun.executors.results import Results
 from flowrun.executors.transcript import Transcript
 from flowrun.record import events as e
 from flowrun.tools.supply import AgentTools
+
+_ASKED = 6000
 
 
 class Toolbox:
@@ -44,14 +47,18 @@ class Toolbox:
             return self.decline(use, prompts.CUT_SHORT)
         self._carry_on()
         self._transcript.add(e.ToolStarted(call=self._transcript.call, use=use.id, activity=_activity(use)))
-        return self._finish(use, await self._tools.run(use.name, use.input))
+        result = await self._tools.run(use.name, use.input)
+        if self.results.evidence:
+            result.ref = self.results.next_ref
+            result.asked = clip(f"{use.name} {json.dumps(use.input, ensure_ascii=False)}", _ASKED)
+        else:
+            result.seen = []
+        return self._finish(use, result)
 
     def decline(self, use: ToolUse, why: str) -> ToolResult:
         return self._finish(use, ToolResult(text=why, is_error=True))
 
     def _finish(self, use: ToolUse, result: ToolResult) -> ToolResult:
-        if not self.results.evidence:
-            result.seen = []
         self._transcript.add(e.ToolFinished.of(self._transcript.call, use.id, use.name, result))
         return result
 

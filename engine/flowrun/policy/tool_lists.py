@@ -37,6 +37,10 @@ class ToolLists:
                 return f"its tools are limited to {listed(rules) or 'none'}"
         return None
 
+    def asks_for(self, tool: str) -> bool:
+        """Whether a list has this very name, and not only a wildcard that fits it."""
+        return any(rule.tool == tool.lower() for rules in self._lists for rule in rules)
+
     def could_offer(self, prefix: str) -> bool:
         """Whether there is room for any tool whose name starts with `prefix`."""
         if any(rule.names(prefix) and not rule.detail for rule in self._disallowed):

@@ -196,7 +196,9 @@ class Attempt:
             recorder=recorder,
             contexts=contexts,
             executor=launch.hooks.executor,
-            prefixes=Prefixes(workspace, recorder, no_project=no_project),
+            prefixes=Prefixes(
+                workspace, recorder, no_project=no_project, confined=not self._settings.no_sandbox
+            ),
             supply=self._supply,
             worktrees=self._worktrees,
             models=self._models,

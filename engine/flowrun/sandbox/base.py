@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from flowrun.core.data import Repository
-from flowrun.core.errors import ToolError
 from flowrun.sandbox.copies import Copies
 
 if TYPE_CHECKING:
@@ -15,10 +14,6 @@ if TYPE_CHECKING:
 TEMP = Path("/tmp")
 TEMP_LINK = "flowrun-temp-"
 """How the name begins of a short way into an agent's temp folder, where that cannot be /tmp itself."""
-
-
-class SandboxError(ToolError):
-    """The sandbox could not be set up, or broke down."""
 
 
 @dataclass(frozen=True, slots=True)

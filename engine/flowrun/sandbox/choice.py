@@ -8,8 +8,9 @@ import tempfile
 from pathlib import Path
 
 from flowrun.core.disk import mark_of, remove_tree, status_of
+from flowrun.core.errors import SandboxError
 from flowrun.core.text import did_you_mean
-from flowrun.sandbox.base import Sandbox, SandboxError, Spec
+from flowrun.sandbox.base import Sandbox, Spec
 from flowrun.sandbox.bubblewrap.backend import Bubblewrap
 from flowrun.sandbox.copies import Copies
 from flowrun.sandbox.output import Capture

@@ -5,7 +5,7 @@ import contextlib
 import socket
 from collections.abc import Awaitable, Callable
 
-from flowrun.sandbox.base import SandboxError
+from flowrun.core.errors import SandboxError
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 

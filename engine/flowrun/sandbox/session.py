@@ -11,8 +11,9 @@ from io import FileIO
 from pathlib import Path
 from typing import Any
 
+from flowrun.core.errors import SandboxError
 from flowrun.core.processes.child import socket_pair
-from flowrun.sandbox.base import TEMP, SandboxError, Spec
+from flowrun.sandbox.base import TEMP, Spec
 from flowrun.sandbox.output import Capture, Pipe, feeding
 from flowrun.sandbox.ports import ports_under
 

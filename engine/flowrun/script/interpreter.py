@@ -90,12 +90,13 @@ class Interpreter:
 
     def _command(self, settlement: m.Settlement) -> tuple[Any, ...]:
         starting = self._starting.pop(settlement.id, None)
+        known = {"call": settlement.call}
         if settlement.error is not None:
-            return "settle", settlement.id, _json({"error": {"message": settlement.error}})
+            return "settle", settlement.id, _json({"error": {"message": settlement.error}, **known})
         child = settlement.child
         if child is None or starting is None:
             outcome = {} if settlement.value is ABSENT else {"value": settlement.value}
-            return "settle", settlement.id, _json(outcome)
+            return "settle", settlement.id, _json({**outcome, **known})
         depth, phase = starting
         digest = hashlib.sha256(f"{self._seed} {len(self._realms)}".encode()).digest()
         start = {

@@ -15,6 +15,8 @@ class Settlement:
     value: Any = None
     error: str | None = None
     child: Workflow | None = None
+    call: int | None = None
+    """Its number in the run, if it was a call."""
 
 
 @dataclass(slots=True)
@@ -38,6 +40,7 @@ class Requested:
         workflow          name or scriptPath; args, if given
         timer             ms
         exec              command, options
+        experiment        command; options, with its files and control
         read, glob        path; pattern
         fetch, screenshot url; target
         worktree          nothing. Settles with {id, path}, which the script sees with its methods

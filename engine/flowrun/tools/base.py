@@ -1,6 +1,7 @@
 """What a tool is, and what it is given to work with."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -22,6 +23,10 @@ class ToolContext:
     helpers: HelperPool
     pages: Mapping[str, str] | None
     """In a workflow's test, the whole web, by URL."""
+    cites: bool
+    """The agent is to cite what its tools return."""
+    throwaway: Callable[[], AbstractAsyncContextManager[Environment]]
+    """Opens another environment on the same folder, with a fresh layer and no grants."""
 
     async def require(self, grant: Grant, reason: str) -> None:
         """Returns once the grant is held. Raises Refused or Suspend."""

@@ -26,7 +26,7 @@ class Bash:
         command, asked = arguments["command"], arguments.get("timeout") or 0
         seconds = min(asked / 1000, _LONGEST_SECONDS) if asked > 0 else DEFAULT_SECONDS
         ran = await context.environment.run(
-            ShellRequest(command=command, timeout=seconds, limit=_STREAM_BYTES)
+            ShellRequest(command=command, timeout=seconds, limit=_STREAM_BYTES, describes=context.cites)
         )
 
         remarks = [f"Exit code {ran.code}"] if ran.code and not ran.timed_out else []
@@ -39,13 +39,16 @@ class Bash:
         printed = [text.removesuffix("\n") for text in (ran.output.text, ran.errors.text) if text]
         shown = "\n".join(part for stream in (ran.output, ran.errors) for part in stream.parts if part)
         code = None if ran.timed_out else ran.code
+        seen = Sighting(
+            kind="command", source=command, text=shown, code=code, tainted=ran.tainted, changed=ran.changed
+        )
         return ToolResult(
             text="\n".join(
                 [*(printed or ["(no output)"]), *(f"[{line}]" for line in (*remarks, *ran.notes))]
             ),
             is_error=bool(ran.code),
             refusal=ran.refusal,
-            seen=[Sighting(kind="command", source=command, text=shown, code=code, tainted=ran.tainted)],
+            seen=[seen],
             discarded=ran.discarded,
             sandbox=ran.sandbox,
         )

@@ -12,6 +12,7 @@ from flowrun.tools.base import BOOLEAN, INTEGER, STRING, ToolContext, tool_spec
 from flowrun.tools.read import absent
 
 _DEFAULT_LIMIT = 250
+_NAMED = 5
 
 
 class Grep:
@@ -63,6 +64,9 @@ class Grep:
         if found.skipped:
             first = name_of(found.skipped[0])
             shown.append(f"(Could not search {count(len(found.skipped), 'file')}, such as {first}.)")
+        if found.ignored:
+            names = ", ".join(map(name_of, found.ignored[:_NAMED])) + ", …" * bool(found.ignored[_NAMED:])
+            shown.append(f"(Ignored, so not searched: {names}. To search one, give it as `path`.)")
         return ToolResult(text=well_formed("\n".join(shown)), seen=seen)
 
 

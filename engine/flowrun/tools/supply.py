@@ -1,6 +1,6 @@
 """Puts together each call's tools, and runs them under its policy."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from flowrun.tools.base import Tool, ToolContext
 from flowrun.tools.bash import Bash
 from flowrun.tools.browser import screenshot
 from flowrun.tools.edit import Edit
+from flowrun.tools.experiments.tool import ExperimentTool
 from flowrun.tools.glob import Glob
 from flowrun.tools.grep import Grep
 from flowrun.tools.mcp.servers import McpServers
@@ -51,6 +52,9 @@ class ToolSupply:
     async def tools(self, context: ToolContext, search: WebSearch, skills: dict[str, Skill]) -> "AgentTools":
         policy = context.policy
         tools: list[Tool] = [*_BASIC, search, *self._browser]
+        # Only on request, and it is a shell by another name.
+        if policy.lists.asks_for("Experiment") and policy.offers("Bash") and not self._has_own("Experiment"):
+            tools.append(ExperimentTool())
         tools += [tool for tool in self._own if not policy.read_only or getattr(tool, "read_only", False)]
         if listed := {name: skill for name, skill in skills.items() if skill.listed}:
             tools.append(SkillTool(listed))
@@ -59,20 +63,27 @@ class ToolSupply:
             tools += await self._mcp.tools(policy, context.host)
             if policy.offers("Bash") and (problem := await self._shell_problem()):
                 context.host.warn(problem)
-                return AgentTools(tools, context, self._checker, unlisted="Bash")
+                return AgentTools(tools, context, self._checker, unlisted=("Bash", "Experiment"))
         return AgentTools(tools, context, self._checker)
+
+    def _has_own(self, name: str) -> bool:
+        return any(tool.spec.name.lower() == name.lower() for tool in self._own)
 
 
 class AgentTools:
     """One agent's tools."""
 
     def __init__(
-        self, tools: Sequence[Tool], context: ToolContext, checker: ArgumentChecker, unlisted: str = ""
+        self,
+        tools: Sequence[Tool],
+        context: ToolContext,
+        checker: ArgumentChecker,
+        unlisted: Collection[str] = (),
     ):
         self._tools = {tool.spec.name: tool for tool in tools}
         self._context = context
         self._checker = checker
-        self.names = tuple(name for name in self._tools if name != unlisted)
+        self.names = tuple(name for name in self._tools if name not in unlisted)
 
     @cached_property
     def specs(self) -> list[ToolSpec]:

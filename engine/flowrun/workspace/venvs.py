@@ -15,6 +15,12 @@ def is_venv(folder: Path) -> bool:
     return os.path.exists(folder / "pyvenv.cfg")
 
 
+def venv_in(root: Path) -> str | None:
+    """The name of a venv at the top of a project. A stranger chose it, so it must be a plain word."""
+    names = sorted(marker.parent.name for marker in root.glob("*/pyvenv.cfg"))
+    return next((name for name in names if re.fullmatch(r"[\w.-]{1,40}", name)), None)
+
+
 def holds_paths(folder: Path) -> bool:
     """Whether this is a venv's bin or site-packages, or on the way to those."""
     found = _FOLDERS.fullmatch(str(folder))

@@ -71,7 +71,9 @@ class _Steady:
         if isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
             items = [self._part(item, second[index], f"{place}[{index}]") for index, item in enumerate(first)]
             return _UNSTABLE if _UNSTABLE in items else items
-        if json.dumps(first) == json.dumps(second) and not self._is_timed(first):
+        # Calls are numbered in the order in which they come, which may be the same twice by chance.
+        is_numbered = place.endswith(".call") and isinstance(first, int)
+        if json.dumps(first) == json.dumps(second) and not (is_numbered or self._is_timed(first)):
             return first
         self.dropped.append(place)
         if not (isinstance(first, str) and isinstance(second, str)):

@@ -1,16 +1,19 @@
 """What a recorded run's agents did, as the replies of a case."""
 
+import json
 from collections import defaultdict
 from typing import Any
 
 from flowrun.core.messages import Message
+from flowrun.evidence.attachments import ATTACHED
 from flowrun.evidence.check import citations
+from flowrun.evidence.citations import SOURCES
 from flowrun.record import events as e
 from flowrun.record.state import CallState, RunState
 from flowrun.record.store import Record
 
 # Others need a server or an account, and could act on it again.
-_REPLAYED_TOOLS = ("Read", "Glob", "Grep", "Bash", "Write", "Edit", "WebFetch", "Screenshot")
+_REPLAYED_TOOLS = ("Read", "Glob", "Grep", "Bash", "Experiment", "Write", "Edit", "WebFetch", "Screenshot")
 _LEAST_TELLING = 24
 
 
@@ -44,20 +47,22 @@ class Recorded:
         elif issued.kind == "glob":
             self.mentions += result
         else:
-            self.mentions.append(issued.prompt)
+            self.mentions += [issued.prompt, *_named_by_experiment(issued.options)]
 
     def _reply(self, call: CallState, issued: e.CallIssued, result: Any) -> dict[str, Any]:
-        tools = self._tools(call, in_workspace=not issued.options.keys() & {"worktree", "isolation"})
+        tools, refs = self._tools(call, in_workspace=not issued.options.keys() & {"worktree", "isolation"})
         reply: dict[str, Any] = {"tools": tools} if tools else {}
         if call.status != "completed":
             return reply | ({"rejects": call.error} if call.rejects else {"dead": True})
         if issued.options.get("evidence"):
             for _, citation in citations(result):
                 if isinstance(citation, dict):
-                    citation.pop("checked", None)
+                    _as_given(citation, refs)
         return reply | {"text" if issued.options.get("schema") is None else "result": result}
 
-    def _tools(self, call: CallState, *, in_workspace: bool) -> list[dict[str, Any]]:
+    def _tools(self, call: CallState, *, in_workspace: bool) -> tuple[list[dict[str, Any]], dict[str, str]]:
+        """Those that a case can repeat, and the id that each will then have."""
+        refs: dict[str, str] = {}
         inputs: dict[str, Any] = {}
         tools = []
         for event in self._record.call_events(call.id):
@@ -71,9 +76,11 @@ class Recorded:
             if event.name not in _REPLAYED_TOOLS or not isinstance(given, dict):
                 continue
             tools.append({"name": event.name, "input": given})
+            refs[event.result.ref] = f"t{len(tools)}"
             self.mentions += [
                 str(given[key]) for key in ("file_path", "path", "command", "target") if key in given
             ]
+            self.mentions += _named_by_experiment(given)
             self.mentions += [seen.source for seen in event.result.seen if seen.kind == "file"]
             if event.result.is_error:
                 continue
@@ -82,7 +89,20 @@ class Recorded:
             if event.name == "WebFetch":
                 shown = "\n".join(seen.text for seen in event.result.seen) or event.result.text
                 self.pages[given["url"]] = self.pages.get(given["url"], "") + shown
-        return tools
+        return tools, refs
+
+
+def _as_given(citation: dict[str, Any], refs: dict[str, str]) -> None:
+    """Takes away what the engine added."""
+    citation.pop("checked", None)
+    if isinstance(ref := citation.get("ref"), str) and ref in refs:
+        citation["ref"] = refs[ref]
+        for key in (*SOURCES, *ATTACHED, "line", "code"):
+            citation.pop(key, None)
+
+
+def _named_by_experiment(given: dict[str, Any]) -> list[str]:
+    return [json.dumps(given[key]) for key in ("files", "control") if key in given]
 
 
 def _told_apart(calls: list[tuple[str, dict[str, Any]]]) -> Any:

@@ -10,6 +10,7 @@ from flowrun.core.disk import Mark, ancestry
 from flowrun.core.errors import Refused
 from flowrun.core.text import count, shorten
 from flowrun.environment.base import Host, seek_grant
+from flowrun.environment.changes.description import describe
 from flowrun.environment.changes.landing import is_outdated, land, land_times
 from flowrun.environment.changes.private_files import copy_of_any, private_marks
 from flowrun.environment.changes.review import JudgedChange, Review
@@ -33,6 +34,9 @@ class Landing:
     refusal: Refused | None = None
     discarded: int = 0
     tainted: bool = False
+    """The project's own files were not as they really are, when the command began or at its end."""
+    rewritten: list[Path] = field(default_factory=list)
+    """Those that it wrote and left as they were, as a mutation test does."""
     conflict: bool = False
     """Nothing landed, since somebody else changed the same files while the command ran."""
     repeatable: bool = True
@@ -49,7 +53,9 @@ class Lander:
         self._policy = policy
         self._host = host
         self._layer = layer
-        self._tainted = False
+        self._kept: list[JudgedChange] = []
+        """What the last command left in the layer."""
+        self._described = ""
         self._private_marks: dict[str, Mark] = {}
         self._last_began: int | None = None
 
@@ -70,7 +76,9 @@ class Lander:
         fresh, rewritten = await asyncio.to_thread(layer.scan, since)
         if indexes := await review.refreshed_indexes(fresh):
             await asyncio.to_thread(layer.settle, indexes)
-        landing.tainted = self._tainted or bool(rewritten and await review.any_project_file(rewritten))
+        landing.rewritten = await review.project_files(rewritten) if rewritten else []
+        landing.tainted = _alters(self._kept) or bool(landing.rewritten)
+        self._kept = []
         unsaved = []
         if self._policy.writes_for_real:
             if rewritten:
@@ -107,6 +115,20 @@ class Lander:
             self._report_undone(lost, landing)
         await asyncio.to_thread(self._report_kept, held, since, landing)
         return landing
+
+    async def describe(self, landing: Landing) -> str:
+        """How the files that the last command ran on differed from the real ones."""
+        places, before = self._policy.places, self._described
+        after = self._described = await asyncio.to_thread(describe, self._kept, places) if self._kept else ""
+        parts = (
+            [after]
+            if after.startswith(before)
+            else [f"Before the command:\n{before}", f"After it:\n{after or 'No difference.'}\n"]
+        )
+        if landing.rewritten:
+            names = _some(map(places.name_of, landing.rewritten))
+            parts.append(f"The command rewrote these files, and left them as they really are: {names}\n")
+        return "".join(parts)
 
     def _land_times(self, changes: list[JudgedChange]) -> None:
         allowed = [one for one in changes if self._is_allowed(one) and not one.git and not is_outdated(one)]
@@ -242,9 +264,9 @@ class Lander:
         landing.tainted |= any(change.existed and not change.git for change in changes)
 
     def _report_kept(self, held: list[JudgedChange], since: int, landing: Landing) -> None:
-        kept = [change for change in held if change.whole.path in self._layer.pending and not change.is_temp]
-        self._tainted |= any(change.existed and not change.minor and not change.git for change in kept)
-        landing.tainted |= self._tainted
+        self._kept = [change for change in held if change.whole.path in self._layer.pending]
+        kept = [change for change in self._kept if not change.is_temp]
+        landing.tainted |= _alters(kept)
         files = [one for one in kept if not (one.minor if one.git else one.entry.is_folder or one.is_cache)]
         landing.discarded += len({"" if change.git else change.path for change in files})
         if new := [change for change in files if change.since == since]:
@@ -259,6 +281,10 @@ class Lander:
             "git's state" if one.git and one.git.holds_work else self._policy.places.name_of(one.path)
             for one in changes
         )
+
+
+def _alters(changes: list[JudgedChange]) -> bool:
+    return any(change.existed and not change.minor and not change.git for change in changes)
 
 
 def _some(every: Iterable[str]) -> str:

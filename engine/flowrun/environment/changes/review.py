@@ -69,15 +69,15 @@ class Review:
             if await same_index(change.path, change.entry.source)
         ]
 
-    async def any_project_file(self, changes: list[Change]) -> bool:
-        """Whether any is to a file of the project's own: not git's, not ignored, no cache."""
+    async def project_files(self, changes: list[Change]) -> list[Path]:
+        """Those of their paths that are the project's own: not git's, not ignored, no cache."""
         root = self._policy.places.root
 
         def may_be_own(path: Path) -> bool:
             return path.is_relative_to(root) and not is_cache(path, root) and not self._git.classify(path)
 
         own = await asyncio.to_thread(lambda: [change.path for change in changes if may_be_own(change.path)])
-        return not (await self._ignored(own)).issuperset(own)
+        return sorted(set(own) - await self._ignored(own))
 
     async def _guard_index(self, change: JudgedChange) -> JudgedChange:
         """To git a hidden folder looks deleted, and `git commit -a` would record that."""

@@ -109,16 +109,7 @@ def _edited(text: str, old: str, new: str, stored: Format, everywhere: bool) -> 
         if text:
             raise ToolError("old_string is empty. Give the text to replace, or use Write")
         return new.replace("\n", stored.newline), 1
-    # Read shows every line ending as a plain newline.
-    ending = "\r" if stored.newline == "\r" else "\r?\n"
-    wanted = re.compile(ending.join(map(re.escape, old.split("\n"))))
-
-    def replacement(found: re.Match[str]) -> str:
-        end = text.find("\n", found.start(), found.end() + 1000)
-        newline = stored.newline if end < 0 else "\r\n" if text[end - 1 : end] == "\r" else "\n"
-        return new.replace("\n", newline)
-
-    edited, times = wanted.subn(replacement, text)
+    edited, times = replaced_in(text, old, new, stored)
     if not times:
         spaces = " ".join(old.split()) in " ".join(text.split()) if len(text) < 1 << 20 else False
         hint = (
@@ -128,3 +119,17 @@ def _edited(text: str, old: str, new: str, stored: Format, everywhere: bool) -> 
     if times > 1 and not everywhere:
         raise ToolError(f"old_string occurs {times:,} times. Add the text around it, or set replace_all")
     return edited, times
+
+
+def replaced_in(text: str, old: str, new: str, stored: Format) -> tuple[str, int]:
+    """The text with `new` for every `old`, and how many there were."""
+    # Read shows every line ending as a plain newline.
+    ending = "\r" if stored.newline == "\r" else "\r?\n"
+    wanted = re.compile(ending.join(map(re.escape, old.split("\n"))))
+
+    def replacement(found: re.Match[str]) -> str:
+        end = text.find("\n", found.start(), found.end() + 1000)
+        newline = stored.newline if end < 0 else "\r\n" if text[end - 1 : end] == "\r" else "\n"
+        return new.replace("\n", newline)
+
+    return wanted.subn(replacement, text)

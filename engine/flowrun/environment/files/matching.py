@@ -35,7 +35,7 @@ _SPELLINGS = {r"\<": r"\m", r"\>": r"\M", r"\z": r"\Z", "{": r"\{", "{}": r"\{\}
 def search(tree: Tree, start: str, is_folder: bool, query: Query) -> Matches:
     expression = _compile(query)
     found, entries, size, slow = Matches(start), 0, 0, 0
-    for path in _files(tree, start, query) if is_folder else [start]:
+    for path in _files(tree, start, query, found) if is_folder else [start]:
         try:
             held = tree.changes.get(path) or path
             if is_folder and _plainly_lacks(held, expression):
@@ -97,9 +97,16 @@ def _compile(query: Query) -> "regex.Pattern[str]":
         ) from None
 
 
-def _files(tree: Tree, folder: str, query: Query) -> Iterator[str]:
+def _files(tree: Tree, folder: str, query: Query, found: Matches) -> Iterator[str]:
     admits = file_filter(tree, folder, query.globs, query.file_type)
-    return (path for path, kind in tree.walk(folder) if kind == "file" and admits(path))
+    left_out: list[str] = []
+    yield from (
+        path for path, kind in tree.walk(folder, left_out=left_out) if kind == "file" and admits(path)
+    )
+    found.ignored = sorted(
+        (one for one in left_out if one.endswith("/") or admits(one)),
+        key=lambda one: (one.count("/") - one.endswith("/"), one),
+    )
 
 
 def file_filter(tree: Tree, folder: str, patterns: str, file_type: str) -> Callable[[str], bool]:

@@ -8,7 +8,7 @@ from flowrun.core.errors import ToolError
 from flowrun.environment.files.globbing import choices, matcher
 from flowrun.environment.files.matching import file_filter, search
 from flowrun.environment.files.tree import Tree
-from flowrun.environment.files.view import FileView
+from flowrun.environment.files.view import FileView, Located
 from flowrun.environment.searches import Query, Scope, Search
 from flowrun.policy.visibility import within
 
@@ -22,8 +22,7 @@ class RealFiles:
 
     async def text(self, path: str) -> str | None:
         try:
-            absolute = Path(os.path.normpath(os.path.join(self.root, path)))
-            return await self._view.read_text(path) if self._view.layer.locate(absolute) == absolute else None
+            return await self._view.text_of(replace(await self._located(path), held=None))
         except _FAILURES:
             return None
 
@@ -79,10 +78,13 @@ class RealFiles:
         return cause and cause.replace(f"{self.root}/", "")
 
     async def _real(self, path: str) -> str:
+        return str((await self._located(path)).real)
+
+    async def _located(self, path: str) -> Located:
         entry = await self._view.locate(path)
         if self._view.layer.owns(entry.asked) or os.path.realpath(entry.asked) != str(entry.real):
             raise ToolError(f"{path} is your own doing")
-        return str(entry.real)
+        return entry
 
 
 def _objection(tree: Tree, sought: Search, scope: Scope, place: str | None) -> str | None:

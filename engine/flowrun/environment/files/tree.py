@@ -62,8 +62,13 @@ class Tree:
         chain = Ignores(self.git.excludes, {}, nested=True).at(folder, self._root_of(folder))
         return (chain is None or is_ignored(chain, path + slash, name + slash)) and not self._is_tracked(path)
 
-    def walk(self, start: str, depth: int | None = None) -> Iterator[tuple[str, Kind]]:
-        """The files and symlinks below a folder, by name. What is ignored is left out, unless `start` is."""
+    def walk(
+        self, start: str, depth: int | None = None, left_out: list[str] | None = None
+    ) -> Iterator[tuple[str, Kind]]:
+        """The files and symlinks below a folder, by name.
+
+        What is ignored is left out, unless `start` is, and is added to `left_out` unless it is hidden.
+        """
         ignores = Ignores(self.git.excludes, self.changes, nested=False)
         waiting: list[tuple[str, Kind, Chain | None, int]] = []
 
@@ -73,9 +78,11 @@ class Tree:
                 ignored = tracked_only or (
                     chain is not None and is_ignored(chain, path + slash, name + slash)
                 )
-                if name == ".git" or (ignored and not self._is_tracked(path)):
+                if name == ".git" or self._is_closed(path, kind == "folder") or self.is_secret(path):
                     continue
-                if self._is_closed(path, kind == "folder") or self.is_secret(path):
+                if ignored and not self._is_tracked(path):
+                    if left_out is not None:
+                        left_out.append(path + slash)
                     continue
                 if ignored:
                     only_tracked.add(path)

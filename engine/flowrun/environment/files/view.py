@@ -112,11 +112,14 @@ class FileView:
         return await self._read_with(await self._existing(path), lambda file: whole(file, limit))
 
     async def read_text(self, path: str) -> str:
+        return await self.text_of(await self._existing(path))
+
+    async def text_of(self, entry: Located) -> str:
         def text(file: BinaryIO) -> str:
             Format.of(data := whole(file, _LARGEST_TEXT))
             return decode(data)
 
-        return await self._read_with(await self._existing(path), text)
+        return await self._read_with(entry, text)
 
     async def _tree(self) -> Tree:
         changes = dict(self.layer.changes())

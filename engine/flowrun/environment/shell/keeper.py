@@ -9,12 +9,13 @@ from pathlib import Path
 from flowrun.core import folders
 from flowrun.core.data import Repository
 from flowrun.core.disk import remove_tree
+from flowrun.core.errors import SandboxError
 from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.layer import Layer
 from flowrun.environment.shell.home import furnish, git_settings, ignore_in_git
 from flowrun.environment.shell.spec import build_spec, usable
 from flowrun.policy.policy import Policy
-from flowrun.sandbox.base import Sandbox, SandboxError, Spec
+from flowrun.sandbox.base import Sandbox, Spec
 from flowrun.sandbox.choice import choose, forget_trials, is_likely
 from flowrun.sandbox.session import Session
 from flowrun.sandbox.toolchain import Toolchain, find_toolchain

@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from flowrun.core.errors import Suspend, ToolError
+from flowrun.core.errors import SandboxError, Suspend, ToolError
 from flowrun.core.text import shorten, well_formed
 from flowrun.core.tool_results import Refusal
 from flowrun.environment.base import Host, ShellRequest, ShellResult, Stream, seek_grant
@@ -27,12 +27,12 @@ from flowrun.environment.shell.spec import NETWORK
 from flowrun.environment.shell.weight import is_light
 from flowrun.policy.grants import COMMIT
 from flowrun.policy.policy import Policy
-from flowrun.sandbox.base import SandboxError
 from flowrun.sandbox.output import SAVED_BYTES, Capture
 from flowrun.sandbox.relay import Relay, Streams
 from flowrun.sandbox.session import Command, Session
 
 _LONGEST_ARGUMENT = 100_000
+_PREPARED_BYTES = 20_000
 
 
 class Shell:
@@ -74,6 +74,22 @@ class Shell:
             except OSError as error:
                 raise SandboxError(f"the sandbox failed: {error}") from None
         return result
+
+    async def prepare(self, script: str, *arguments: str, stdin: bytes = b"") -> str:
+        """Runs a script of the engine's own, whose changes must stay in the layer. Gives its output."""
+        assert not self._policy.writes_for_real
+        if self._machine.no_sandbox:
+            raise SandboxError("--no-sandbox leaves no throwaway layer to run an experiment in")
+        request = ShellRequest(
+            command=["/bin/sh", "-c", script, "sh", *arguments],
+            stdin=stdin.decode(errors="surrogateescape"),
+            limit=_PREPARED_BYTES,
+        )
+        async with self._one_at_a_time:
+            ran, _ = await self._run_once(request, self._machine.landing)
+        if ran.code:
+            raise ToolError(shorten(ran.errors.text, 300) or f"it exited with {ran.code}")
+        return ran.output.text
 
     async def _run_once(self, request: ShellRequest, lock: LandingLock) -> tuple[ShellResult, bool]:
         """Also tells whether the command lost a race for its files, and can safely run again."""
@@ -123,10 +139,16 @@ class Shell:
             unsaved=landing.failed or landing.skipped,
             discarded=landing.discarded,
             tainted=landing.tainted,
+            changed=await self._lander.describe(landing) if request.describes else "",
             sandbox=sandbox.name,
             refusal=Refusal.of(refusal or landing.refusal),
             notes=notes + landing.notes,
         ), landing.conflict and is_repeatable
+
+    @property
+    def masked(self) -> list[str]:
+        """The tracked files that its sandbox hides, as git names them. Known once a command has run."""
+        return self._keeper.session.spec.masked if self._keeper.session else []
 
     def _warn(self) -> None:
         if self._machine.no_sandbox:
@@ -150,7 +172,8 @@ class Shell:
             argv = [find_shell(), str(stem.with_suffix(".sh"))]
         output, errors = (Capture(request.limit, stem.with_suffix(end)) for end in (".stdout", ".stderr"))
         variables = variables_for(self._policy, session, cwd, self._machine.secrets)
-        return Command(argv, cwd, variables, request.stdin.encode(), request.timeout, output, errors)
+        stdin = request.stdin.encode(errors="surrogateescape")
+        return Command(argv, cwd, variables, stdin, request.timeout, output, errors)
 
     @contextlib.asynccontextmanager
     async def tunnel(self, port: int) -> AsyncIterator[int]:

@@ -94,7 +94,7 @@ def _said(*texts: str) -> Message:
 
 
 def _result_block(use: str, result: ToolResult) -> Block:
-    text = result.text if result.text.strip() else "(no output)"
+    text = result.told
     images = [
         {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}}
         for image in result.images

@@ -60,7 +60,7 @@ class _Loop:
             messages=talk.messages,
             effort=task.effort,
             shared_head=0 if summarizing else task.shared_head,
-            json_schema=task.json_schema if talk.last_prompted in ("no_result", "mend") else None,
+            json_schema=task.json_schema if talk.last_prompted == "no_result" else None,
             label=task.label,
             key=task.key,
         )

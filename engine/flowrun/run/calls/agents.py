@@ -10,6 +10,7 @@ from typing import Any, cast
 
 from flowrun.core.errors import CallFailed, CallRejected, Suspend, ToolError
 from flowrun.core.messages import Effort
+from flowrun.evidence.kinds import wants_attachments
 from flowrun.executors.base import Executor, Task, Turn
 from flowrun.executors.results import EvidenceCheck, Results
 from flowrun.executors.toolbox import Toolbox
@@ -101,7 +102,7 @@ class Agents:
             search = WebSearch(requests.model, requests.complete)
             tools = await self.supply.tools(context, search, skills)
             task, transcript = self._begin(call, plan, context, tools, len(group.text or "") if group else 0)
-            evidence = _evidence_check(context) if options.evidence and not self.dry_run else None
+            evidence = _evidence_check(context, plan, task) if options.evidence and not self.dry_run else None
             results = Results(plan.schema, evidence, transcript)
             toolbox = Toolbox(tools, results, transcript, self.halt.check)
             await self.executor(requests.turn).run(task, toolbox, transcript)
@@ -141,10 +142,16 @@ class Agents:
         return task, Transcript(call.id, past, self.recorder)
 
 
-def _evidence_check(context: ToolContext) -> EvidenceCheck:
+def _evidence_check(context: ToolContext, plan: AgentPlan, task: Task) -> EvidenceCheck:
     from flowrun.evidence.check import check_evidence
 
-    return partial(check_evidence, files=context.environment, root=str(context.policy.places.root))
+    return partial(
+        check_evidence,
+        files=context.environment,
+        root=str(context.policy.places.root),
+        prompt=task.prompt,
+        attaches=plan.schema is not None and wants_attachments(plan.schema.schema),
+    )
 
 
 def _simulate_checks(value: Any, key: str) -> None:

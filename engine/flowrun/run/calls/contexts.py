@@ -1,8 +1,9 @@
 """Gives each live call its policy and its environment, and hears what they ask of the run."""
 
+import itertools
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from flowrun.record.recorder import Recorder
 from flowrun.record.runs import RunFiles
 from flowrun.record.state import CallState
 from flowrun.run.calls.effects import Effects
-from flowrun.run.calls.plans import Plan
+from flowrun.run.calls.plans import AgentPlan, Plan
 from flowrun.run.schedule.questions import Questions
 from flowrun.tools.base import ToolContext
 
@@ -67,9 +68,22 @@ class Contexts:
         )
         policy = Policy(self.ceiling, plan.narrowing, places)
         host = _CallHost(call, policy, self)
+        numbers = itertools.count(1)
+
+        def throwaway() -> AbstractAsyncContextManager[Environment]:
+            apart = replace(places, private=files.calls / f"{call.id}-{next(numbers)}")
+            bare = Policy(self.ceiling, plan.narrowing.model_copy(update={"grants": []}), apart)
+            return self.open_environment(bare, _CallHost(call, bare, self))
+
         async with self.open_environment(policy, host) as environment:
             yield ToolContext(
-                policy=policy, environment=environment, host=host, helpers=self.helpers, pages=self.pages
+                policy=policy,
+                environment=environment,
+                host=host,
+                helpers=self.helpers,
+                pages=self.pages,
+                cites=isinstance(plan, AgentPlan) and plan.options.evidence,
+                throwaway=throwaway,
             )
 
 

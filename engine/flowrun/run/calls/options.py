@@ -9,6 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from flowrun.core.data import Data
 from flowrun.core.errors import CallRejected
+from flowrun.core.experiments import Control, Files
 from flowrun.core.messages import Effort
 from flowrun.core.text import did_you_mean
 from flowrun.policy.rules import split_rules
@@ -61,12 +62,20 @@ class AgentOptions(ScriptOptions):
             raise CallRejected('evidence: true needs a schema with an array named "evidence"')
 
 
-class ExecOptions(ScriptOptions):
-    stdin: str | None = None
+class CommandOptions(ScriptOptions):
     cwd: str | None = None
     timeout_ms: Milliseconds | None = None
-    grants: Rules = []
     worktree: str | None = None
+
+
+class ExecOptions(CommandOptions):
+    stdin: str | None = None
+    grants: Rules = []
+
+
+class ExperimentOptions(CommandOptions):
+    files: Files = {}
+    control: Control = Control()
 
 
 class AskOptions(ScriptOptions):
@@ -105,8 +114,9 @@ def parse_options(kind: type[T], given: Mapping[str, Any], caller: str, warn: Ca
         options = kind.model_validate({name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
         problem = error.errors()[0]
+        name = ".".join(map(str, problem["loc"])) if problem["loc"][0] == "control" else problem["loc"][0]
         raise CallRejected(
-            f"option {problem['loc'][0]} of {caller}: {problem['msg']}, not {problem['input']!r:.80}"
+            f"option {name} of {caller}: {problem['msg']}, not {problem['input']!r:.80}"
         ) from None
     for warning in warnings:
         warn(warning)

@@ -13,7 +13,14 @@ from flowrun.definitions.agent_types import AgentType, AgentTypes
 from flowrun.models.names import Names
 from flowrun.policy.grants import Grant
 from flowrun.policy.narrowing import Narrowing
-from flowrun.run.calls.options import AgentOptions, AskOptions, ExecOptions, parse_options
+from flowrun.run.calls.options import (
+    AgentOptions,
+    AskOptions,
+    CommandOptions,
+    ExecOptions,
+    ExperimentOptions,
+    parse_options,
+)
 from flowrun.script.loader import Workflow
 from flowrun.script.messages import Requested
 
@@ -23,9 +30,21 @@ if TYPE_CHECKING:
 _DISPLAY = ("label", "phase")
 _TIME_LIMITS = ("stallMs", "timeoutMs")
 _SUBJECTS = ("prompt", "command", "path", "pattern", "url", "target", "worktree", "grants", "question")
+COMMAND_STEPS = ("exec", "experiment")
 
 StepKind = Literal[
-    "exec", "read", "glob", "fetch", "screenshot", "worktree", "diff", "apply", "discard", "need", "ask"
+    "exec",
+    "experiment",
+    "read",
+    "glob",
+    "fetch",
+    "screenshot",
+    "worktree",
+    "diff",
+    "apply",
+    "discard",
+    "need",
+    "ask",
 ]
 
 
@@ -55,12 +74,12 @@ class StepPlan:
     kind: StepKind
     subject: Any
     """The command, path, pattern, URL, target, worktree, grants or question."""
-    exec: ExecOptions = field(default_factory=ExecOptions)
+    command: CommandOptions = field(default_factory=CommandOptions)
     choices: list[str] = field(default_factory=list)
 
     @property
     def tree(self) -> str | None:
-        return self.subject if self.kind in ("diff", "apply", "discard") else self.exec.worktree
+        return self.subject if self.kind in ("diff", "apply", "discard") else self.command.worktree
 
 
 Plan = AgentPlan | StepPlan
@@ -79,7 +98,7 @@ def describe(request: Requested) -> tuple[str, str, str | None, dict[str, Any]]:
     payload = request.payload
     options = dict(payload["options"]) if isinstance(payload.get("options"), dict) else {}
     subject = next((payload[name] for name in (*_SUBJECTS, "name", "scriptPath") if name in payload), "")
-    if isinstance(subject, list) and request.kind == "exec":
+    if isinstance(subject, list) and request.kind in COMMAND_STEPS:
         options["argv"] = subject
     text = shlex.join(map(str, subject)) if isinstance(subject, list) else str(subject)
     default = shorten(text if text and request.kind == "agent" else f"{request.kind} {text}", 60)
@@ -154,7 +173,7 @@ class Planner:
         if kind == "need" and listed:
             subject = [_grant(text) for text in subject or ()]
         elif kind != "worktree" and not (
-            subject and (isinstance(subject, str) or (listed and kind == "exec"))
+            subject and (isinstance(subject, str) or (listed and kind in COMMAND_STEPS))
         ):
             raise CallRejected(f"{caller} cannot take {shorten(json.dumps(subject), 60)}")
         digest = digest_of(
@@ -162,7 +181,10 @@ class Planner:
         )
         if kind == "exec":
             options = parse_options(ExecOptions, given, caller, self._warn)
-            return StepPlan(digest, workflow, Narrowing(grants=options.grants), kind, subject, exec=options)
+            return StepPlan(digest, workflow, Narrowing(grants=options.grants), kind, subject, options)
+        if kind == "experiment":
+            trial = parse_options(ExperimentOptions, given, caller, self._warn)
+            return StepPlan(digest, workflow, Narrowing(grants=[]), kind, subject, trial)
         choices = parse_options(AskOptions, given, caller, self._warn).choices
         return StepPlan(digest, workflow, Narrowing(), kind, subject, choices=choices)
 

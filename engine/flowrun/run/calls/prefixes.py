@@ -9,19 +9,23 @@ from flowrun.core.messages import RESULT_TOOL, ToolSpec
 from flowrun.definitions.instructions import project_instructions
 from flowrun.definitions.skills import Skill, find_skills, skill_named
 from flowrun.definitions.workflows.catalog import plugin_of
+from flowrun.evidence.kinds import offer
 from flowrun.executors import prompts
+from flowrun.policy.grants import Grant
 from flowrun.policy.policy import Policy
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.run.calls.plans import AgentPlan, digest_of
 from flowrun.tools.supply import AgentTools
+from flowrun.workspace.venvs import venv_in
 
 _Opening = tuple[e.PrefixRecorded, list[str], dict[str, Any]]
 """An agent's system prompt and tools, its grants, and its policy as it is recorded."""
 
 
 class Prefixes:
-    def __init__(self, workspace: Path, recorder: Recorder, *, no_project: bool) -> None:
+    def __init__(self, workspace: Path, recorder: Recorder, *, no_project: bool, confined: bool) -> None:
+        self._confined = confined
         self._workspace = workspace
         self._recorder = recorder
         self._no_project = no_project
@@ -48,12 +52,19 @@ class Prefixes:
         key = (plan.digest, plan.workflow.path, root, tools.names, policy.ceiling.answered)
         if key not in self._openings:
             shown = plan.narrowing.model_dump(exclude_defaults=True) | {"folder": str(root)}
-            self._openings[key] = self._prefix(plan, root, tools.specs), tools.grants, shown
+            self._openings[key] = self._prefix(plan, policy, tools.specs), tools.grants, shown
         return self._openings[key]
 
-    def _prefix(self, plan: AgentPlan, root: Path, specs: list[ToolSpec]) -> e.PrefixRecorded:
+    def _prefix(self, plan: AgentPlan, policy: Policy, specs: list[ToolSpec]) -> e.PrefixRecorded:
+        root, names = policy.places.root, [spec.name for spec in specs]
+        notices = []
+        if "Bash" in names and self._confined:
+            notices.append(prompts.shell_notice(policy.decide(Grant("network")), venv_in(root)))
         if plan.schema:
             description, schema = prompts.RESULT_DESCRIPTION, plan.schema.tool_schema
+            if plan.options.evidence:
+                schema, fields = offer(schema, names)
+                notices.append(prompts.evidence_notice(fields))
             specs = [*specs, ToolSpec(name=RESULT_TOOL, description=description, input_schema=schema)]
         role = [plan.agent_type.prompt]
         for name in plan.agent_type.skills:
@@ -69,7 +80,7 @@ class Prefixes:
             folder=str(root),
             date=self._date,
             structured=plan.schema is not None,
-            evidence=plan.options.evidence,
+            notices=notices,
         )
         digest = digest_of(system, [spec.model_dump() for spec in specs])
         prefix = e.PrefixRecorded(digest=digest, system=system, tools=specs)

@@ -1,9 +1,11 @@
 """The steps of `flow`, which need no model. They use the agents' tools, under the same policy."""
 
+import random
 from dataclasses import dataclass
 from typing import Any, assert_never
 
 from flowrun.core.errors import CallRejected, Suspend, ToolError
+from flowrun.core.experiments import Arm, Experiment, ExperimentOutcome, ExperimentResult
 from flowrun.core.tool_results import Refusal, ToolResult
 from flowrun.definitions.workflows.catalog import plugin_of
 from flowrun.environment.base import DEFAULT_SECONDS, ShellRequest
@@ -12,15 +14,22 @@ from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.state import CallState
 from flowrun.run.calls.contexts import Contexts
-from flowrun.run.calls.plans import StepPlan
+from flowrun.run.calls.options import CommandOptions, ExecOptions, ExperimentOptions
+from flowrun.run.calls.plans import COMMAND_STEPS, StepPlan
 from flowrun.run.calls.worktrees import RunWorktrees
 from flowrun.run.schedule.halt import Halt
 from flowrun.run.schedule.questions import Questions
 from flowrun.tools.base import ToolContext
 from flowrun.tools.browser.screenshot import take_screenshot
+from flowrun.tools.experiments.running import run_experiment
 from flowrun.tools.web.fetch import Page, fetch_page
 
 _REAL_IN_A_DRY_RUN = ("read", "glob", "need")
+_SIMULATED_ARMS: tuple[tuple[ExperimentOutcome, int, int], ...] = (
+    ("fails", 1, 0),
+    ("passes", 0, 1),
+    ("inconclusive", 0, 0),
+)
 
 
 @dataclass(kw_only=True)
@@ -33,7 +42,7 @@ class Steps:
     dry_run: bool
 
     async def run(self, call: CallState, plan: StepPlan) -> e.CallFinished:
-        if plan.kind == "exec" and call.effect_begun:
+        if plan.kind in COMMAND_STEPS and call.effect_begun:
             raise Suspend(
                 f'"{call.label}" was cut off and may have taken effect in part. Check, and then repeat it',
                 flags=("--redo", f"#{call.id}"),
@@ -42,8 +51,8 @@ class Steps:
         plugin_root = plugin.root if (plugin := plugin_of(plan.workflow.path)) else None
         try:
             root = self.contexts.workspace
-            if plan.exec.worktree and not simulated:
-                root = (await self.worktrees.get(plan.exec.worktree)).path
+            if plan.command.worktree and not simulated:
+                root = (await self.worktrees.get(plan.command.worktree)).path
             async with self.contexts.open(call, plan, root=root, plugin_root=plugin_root) as context:
                 grants = context.policy.grants() if plan.kind == "exec" else []
                 self.recorder.add(e.CallStarted(call=call.id, grants=grants, policy={"folder": str(root)}))
@@ -58,6 +67,8 @@ class Steps:
         match plan.kind:
             case "exec":
                 return await self._exec(call, plan, context)
+            case "experiment":
+                return await run_experiment(_experiment(plan), context)
             case "read":
                 return await context.environment.read_text(subject)
             case "glob":
@@ -86,6 +97,7 @@ class Steps:
         text = f"(simulated {kind})"
         values: dict[str, Any] = {
             "exec": {"code": 0, "stdout": text + "\n", "stderr": "", "truncated": False, "timedOut": False},
+            "experiment": _simulated_experiment(call.key),
             "fetch": Page(url=subject, status=200, contentType="text/plain", text=text, truncated=False),
             "screenshot": {
                 "url": subject,
@@ -109,11 +121,14 @@ class Steps:
         return f"tree-{call.key.partition('#')[2]}" + (f"-{times}" if times > 1 else "")
 
     async def _exec(self, call: CallState, plan: StepPlan, context: ToolContext) -> dict[str, Any]:
-        options = plan.exec
-        seconds = options.timeout_ms / 1000 if options.timeout_ms else DEFAULT_SECONDS
+        options = plan.command
+        assert isinstance(options, ExecOptions)
         ran = await context.environment.run(
             ShellRequest(
-                command=plan.subject, stdin=options.stdin or "", cwd=options.cwd or "", timeout=seconds
+                command=plan.subject,
+                stdin=options.stdin or "",
+                cwd=options.cwd or "",
+                timeout=_seconds(options),
             )
         )
         self._note(
@@ -164,3 +179,29 @@ class Steps:
 
     def _note(self, call: CallState, result: ToolResult) -> None:
         self.recorder.add(e.ToolFinished.of(call.id, "", call.kind, result), hold=True)
+
+
+def _seconds(options: CommandOptions) -> float:
+    return options.timeout_ms / 1000 if options.timeout_ms else DEFAULT_SECONDS
+
+
+def _experiment(plan: StepPlan) -> Experiment:
+    options = plan.command
+    assert isinstance(options, ExperimentOptions)
+    return Experiment(
+        command=plan.subject,
+        files=options.files,
+        control=options.control,
+        cwd=options.cwd or "",
+        seconds=_seconds(options),
+    )
+
+
+def _simulated_experiment(key: str) -> ExperimentResult:
+    """Any outcome may come, so that a dry run takes each of a script's branches."""
+    outcome, code, control_code = random.Random(key).choice(_SIMULATED_ARMS)
+    as_is, control = (
+        Arm(code=one, stdout="(simulated experiment)\n", stderr="", timedOut=False)
+        for one in (code, control_code)
+    )
+    return ExperimentResult(outcome=outcome, reason="(simulated experiment)", asIs=as_is, control=control)

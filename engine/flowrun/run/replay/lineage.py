@@ -20,7 +20,7 @@ Corrections = dict[_Position, str | None]
 """The key of the worktree that a position must get; None for a new one."""
 
 _NAME = re.compile(r"tree-(\d+)(-\d+)?")
-_WORKERS = ("agent", "exec")
+_WORKERS = ("agent", "exec", "experiment")
 
 
 class Misplaced(Exception):

@@ -109,7 +109,7 @@ class CallMatcher:
         key = self._key(digest_of(kind, request.kind, request.payload))
         call = self._issue(request, key, None, None)
         self.recorder.add(e.CallFinished(call=call.id, error=error, rejects=True), hold=True)
-        return Waiting(request.id, key, call, settlement=Settlement(request.id, error=error))
+        return Waiting(request.id, key, call, settlement=Settlement(request.id, error=error, call=call.id))
 
     def _key(self, digest: str) -> str:
         self._occurrences[digest] += 1
@@ -218,4 +218,5 @@ class CallMatcher:
 
 
 def settlement_of(request: int, finished: e.CallFinished) -> Settlement:
-    return Settlement(request, finished.result, finished.error if finished.rejects else None)
+    error = finished.error if finished.rejects else None
+    return Settlement(request, finished.result, error, call=finished.call)

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-# About a thousand tokens, below which the API caches nothing.
-MIN_HEAD = 4096
+# The API's least cached size counts the tools and the system prompt too, so even a small diff is worth it.
+MIN_HEAD = 1024
 
 
 @dataclass(slots=True)

@@ -10,8 +10,9 @@ import socket
 from pathlib import Path
 from typing import Final
 
+from flowrun.core.errors import SandboxError
 from flowrun.core.processes.child import socket_pair
-from flowrun.sandbox.base import TEMP, SandboxError, Spec
+from flowrun.sandbox.base import TEMP, Spec
 from flowrun.sandbox.bubblewrap.forwarding import Forwarder
 from flowrun.sandbox.bubblewrap.mounts import Mounts
 from flowrun.sandbox.copies import Copies

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from flowrun.sandbox.base import SandboxError
+from flowrun.core.errors import SandboxError
 from flowrun.sandbox.ports import is_name
 from flowrun.sandbox.relay import Relay
 from flowrun.sandbox.session import Session

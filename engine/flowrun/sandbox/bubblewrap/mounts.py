@@ -6,7 +6,8 @@ import re
 from pathlib import Path
 
 from flowrun.core.disk import ancestry, remove_tree
-from flowrun.sandbox.base import TEMP, SandboxError, Spec
+from flowrun.core.errors import SandboxError
+from flowrun.sandbox.base import TEMP, Spec
 from flowrun.sandbox.bubblewrap.upper import Upper, make_whiteout
 from flowrun.sandbox.copies import Copies, make_like
 

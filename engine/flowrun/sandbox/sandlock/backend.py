@@ -14,7 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Final
 
-from flowrun.sandbox.base import SandboxError, Spec
+from flowrun.core.errors import SandboxError
+from flowrun.sandbox.base import Spec
 from flowrun.sandbox.copies import Copies
 from flowrun.sandbox.hosted import HostedSession
 from flowrun.sandbox.session import SUPERVISOR, Session, python

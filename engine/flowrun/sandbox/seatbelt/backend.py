@@ -6,7 +6,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Final
 
-from flowrun.sandbox.base import SandboxError, Spec
+from flowrun.core.errors import SandboxError
+from flowrun.sandbox.base import Spec
 from flowrun.sandbox.copies import Copies
 from flowrun.sandbox.hosted import HostedSession
 from flowrun.sandbox.ports import listening_ports

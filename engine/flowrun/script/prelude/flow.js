@@ -5,12 +5,12 @@ import { kindOf, requireText, show, toOptions } from './values.js'
 
 const OUTCOMES = ['confirmed', 'rejected', 'unverified']
 
-function toCommand(command) {
-  if (!Array.isArray(command)) return requireText(command, 'the command of flow.exec()')
-  requireText(command[0], 'the program of flow.exec()')
+function toCommand(command, caller) {
+  if (!Array.isArray(command)) return requireText(command, `the command of ${caller}`)
+  requireText(command[0], `the program of ${caller}`)
   return Array.from(command, (word, index) => {
     if (typeof word === 'string' || Number.isFinite(word)) return String(word)
-    throw new TypeError(`argument ${index} of flow.exec()'s command must be a string, not ${kindOf(word)}`)
+    throw new TypeError(`argument ${index} of ${caller}'s command must be a string, not ${kindOf(word)}`)
   })
 }
 
@@ -27,8 +27,14 @@ const fetch = textStep('fetch', 'url')
 
 export const flow = {
   exec: rejecting((command, options) =>
-    request('exec', { command: toCommand(command), options: toOptions(options, 'flow.exec()') }),
+    request('exec', { command: toCommand(command, 'flow.exec()'), options: toOptions(options, 'flow.exec()') }),
   ),
+  experiment: rejecting((given) => {
+    const caller = 'flow.experiment()'
+    if (kindOf(given) !== 'an object') throw new TypeError(`${caller} takes an object, not ${kindOf(given)}`)
+    const { command, ...options } = given
+    return request('experiment', { command: toCommand(command, caller), options: toOptions(options, caller) })
+  }),
   read: textStep('read', 'path'),
   glob: textStep('glob', 'pattern'),
   fetch: (url) => fetch(url?.href ?? url),

@@ -36,7 +36,7 @@ export function send(kind, payload, resolve, reject) {
 
 export function request(kind, payload) {
   const { promise, resolve, reject } = Promise.withResolvers()
-  send(kind, payload, resolve, reject)
+  waiting.get(send(kind, payload, resolve, reject)).promise = promise
   return promise
 }
 
@@ -44,9 +44,10 @@ export function cancel(id) {
   if (waiting.delete(id)) host('cancel', id)
 }
 
-export function settle(id, { value, error }) {
-  const { resolve, reject, stack } = waiting.get(id)
+export function settle(id, { value, error, call }) {
+  const { resolve, reject, stack, promise } = waiting.get(id)
   waiting.delete(id)
+  if (promise && call) Object.defineProperty(promise, 'call', { value: call })
   if (!error) return resolve(value)
   if ('thrown' in error) return reject(error.thrown)
   const Kind = globalThis[error.name]?.prototype instanceof NativeError ? globalThis[error.name] : NativeError

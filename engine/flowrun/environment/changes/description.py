@@ -1,0 +1,59 @@
+"""Says how an agent's layer differs from the real files, for whoever judges what a command printed there."""
+
+import stat
+from typing import BinaryIO
+
+from flowrun.core.diffs import unified_diff
+from flowrun.core.disk import open_checked
+from flowrun.core.errors import Refused
+from flowrun.core.text import clip, count, decode, well_formed
+from flowrun.environment.changes.review import JudgedChange
+from flowrun.policy.places import Places
+from flowrun.sandbox.copies import open_copied
+
+_MOST_FILES = 20
+_LARGEST = 256 << 10
+_EACH = 4000
+
+
+def describe(changes: list[JudgedChange], places: Places) -> str:
+    """A diff, with the project's own files first. Slow."""
+    files = [
+        change
+        for change in changes
+        if not (change.git or change.is_cache or change.entry.is_folder)
+        if not (change.is_temp and isinstance(change.need, Refused))
+    ]
+    files.sort(
+        key=lambda one: (one.minor or not one.existed, one.minor and not one.is_temp, len(one.path.parts))
+    )
+    parts = [_diff(change, places) for change in files[:_MOST_FILES]]
+    if files[_MOST_FILES:]:
+        parts.append(f"And {count(len(files) - _MOST_FILES, 'more file')}.\n")
+    if any(change.git and not change.minor for change in changes):
+        parts.append("git's state differs.\n")
+    return well_formed("".join(parts))
+
+
+def _diff(change: JudgedChange, places: Places) -> str:
+    name = places.name_of(change.path).replace(f"{places.shared_temp}/", "/tmp/", 1)
+    status = change.entry.status
+    if status is None:
+        return f"Deleted: {name}\n"
+    # A path that the policy refuses may be a hidden one, whose real text nobody may be shown.
+    if isinstance(change.need, Refused) or not stat.S_ISREG(status.st_mode):
+        return f"Changed: {name}\n"
+    try:
+        old = _text(open_checked(change.path)) if change.existed else None
+        diff = unified_diff(name.lstrip("/"), old, _text(open_copied(change.entry)))
+    except (OSError, ValueError):
+        diff = ""
+    return clip(diff, _EACH) or f"Changed: {name}\n"
+
+
+def _text(file: BinaryIO) -> str:
+    with file:
+        data = file.read(_LARGEST + 1)
+    if len(data) > _LARGEST or "\0" in (text := decode(data)):
+        raise ValueError("not a short text")
+    return text

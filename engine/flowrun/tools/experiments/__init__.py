@@ -1,0 +1,1 @@
+"""Experiments: the step `flow.experiment`, and the tool with which an agent tries one."""

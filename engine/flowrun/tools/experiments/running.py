@@ -1,0 +1,84 @@
+"""Runs an experiment's arms, and says what they show."""
+
+from flowrun.core.errors import SandboxError, ToolError
+from flowrun.core.experiments import Arm, Control, Experiment, ExperimentOutcome, ExperimentResult
+from flowrun.environment.base import ShellRequest, Staged
+from flowrun.tools.base import ToolContext
+from flowrun.tools.experiments.reproduction import reproduction
+
+_STREAM_BYTES = 20_000
+
+
+class _Unfit(Exception):
+    """The experiment does not fit the files as they are."""
+
+
+async def run_experiment(experiment: Experiment, context: ToolContext) -> ExperimentResult:
+    """Raises ToolError if there is no sandbox to run it in, or the policy forbids its command."""
+    context.policy.check_command(experiment.command)
+    try:
+        first, _ = await _arm(experiment, Control(), context)
+        second, _ = await _arm(experiment, Control(), context)
+    except _Unfit as cause:
+        return _inconclusive(f"It could not be set up: {cause}.", None)
+    as_is = second if _passed(first) else first
+    if _passed(first) != _passed(second):
+        both = f"first {_ending(first)}, and then {_ending(second)}"
+        return _inconclusive(f"It is flaky: on the code as it is, it {both}.", as_is)
+    began = f"As it is, the command {_ending(as_is)}, twice."
+    if bool(experiment.control.edits) == bool(experiment.control.ref):
+        return _inconclusive(f"{began} It needs a control, with either `edits` or `ref`.", as_is)
+    try:
+        control, staged = await _arm(experiment, experiment.control, context)
+    except _Unfit as cause:
+        return _inconclusive(f"{began} The control could not be applied: {cause}.", as_is)
+    outcome, meaning = _judged(as_is, control)
+    return ExperimentResult(
+        outcome=outcome,
+        reason=f"{began} Under the control, it {_ending(control)}.{meaning}",
+        asIs=as_is,
+        control=control,
+        diff=staged.diff,
+        reproduce=reproduction(experiment, staged),
+    )
+
+
+async def _arm(experiment: Experiment, control: Control, context: ToolContext) -> tuple[Arm, Staged]:
+    request = ShellRequest(
+        command=experiment.command, cwd=experiment.cwd, timeout=experiment.seconds, limit=_STREAM_BYTES
+    )
+    async with context.throwaway() as environment:
+        try:
+            staged = await environment.stage(experiment.files, control)
+            ran = await environment.run(request)
+        except SandboxError:
+            raise
+        except ToolError as error:
+            raise _Unfit(str(error).rstrip(".")) from None
+    return Arm(code=ran.code, stdout=ran.output.text, stderr=ran.errors.text, timedOut=ran.timed_out), staged
+
+
+def _judged(as_is: Arm, control: Arm) -> tuple[ExperimentOutcome, str]:
+    if _passed(as_is) != _passed(control):
+        return "passes" if _passed(as_is) else "fails", ""
+    if _passed(as_is):
+        return "inconclusive", (
+            " So nothing shows that it can fail. It may assert nothing, a pipe may hide its exit code, or it"
+            " may never run the code that the control changes."
+        )
+    return "inconclusive", (
+        " So it may fail for a reason of its own, such as a wrong import, or the control does not mend the"
+        " fault."
+    )
+
+
+def _passed(arm: Arm) -> bool:
+    return arm["code"] == 0 and not arm["timedOut"]
+
+
+def _ending(arm: Arm) -> str:
+    return "ran out of time" if arm["timedOut"] else f"exited with {arm['code']}"
+
+
+def _inconclusive(reason: str, as_is: Arm | None) -> ExperimentResult:
+    return ExperimentResult(outcome="inconclusive", reason=reason, asIs=as_is, control=None)

@@ -1,0 +1,66 @@
+"""Experiment: lets an agent try an experiment before it hands that to the script."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from flowrun.core.errors import ToolError
+from flowrun.core.experiments import Arm, Experiment
+from flowrun.core.text import clip
+from flowrun.core.tool_results import ToolResult
+from flowrun.environment.base import DEFAULT_SECONDS
+from flowrun.tools.base import STRING, ToolContext, tool_spec
+from flowrun.tools.experiments.running import run_experiment
+
+_LONGEST_SECONDS = 600
+_SHOWN = 4000
+_EDIT = {
+    "type": "object",
+    "properties": dict.fromkeys(("path", "old", "new"), STRING),
+    "required": ["path", "old", "new"],
+}
+
+
+class ExperimentTool:
+    spec = tool_spec(
+        "Experiment",
+        "Runs a command twice on the project as it really is, and once under a control, each time in a fresh "
+        "copy that has `files` and nothing else of yours. It `fails` if only the control exits with 0, and "
+        "`passes` if only the control does not. Anything else is inconclusive.",
+        required={
+            "command": STRING,
+            "control": {
+                "type": "object",
+                "description": "Either edits to existing files, each `old` occurring once, or a git ref",
+                "properties": {"edits": {"type": "array", "items": _EDIT}, "ref": STRING},
+            },
+        },
+        optional={
+            "files": {
+                "type": "object",
+                "description": "The text of each new file, by its path from the working folder",
+                "additionalProperties": STRING,
+            },
+            "timeoutMs": {"type": "number", "description": "For each run; default 120000, at most 600000"},
+        },
+    )
+
+    async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        asked = arguments.get("timeoutMs") or 0
+        seconds = min(asked / 1000, _LONGEST_SECONDS) if asked > 0 else DEFAULT_SECONDS
+        given = {name: arguments[name] for name in ("command", "files", "control") if name in arguments}
+        try:
+            experiment = Experiment(**given, seconds=seconds)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise ToolError(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
+        result = await run_experiment(experiment, context)
+        arms = {"As it is": result["asIs"], "Under the control": result["control"]}
+        outputs = [f"{name}:\n{_output(arm)}" for name, arm in arms.items() if arm]
+        return ToolResult(text="\n\n".join([f"{result['outcome']}. {result['reason']}", *outputs]))
+
+
+def _output(arm: Arm) -> str:
+    return (
+        clip("\n".join(filter(None, (arm["stdout"].strip(), arm["stderr"].strip()))), _SHOWN) or "(no output)"
+    )
