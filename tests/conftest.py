@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from flowrun.sandbox.base import SandboxError
+from flowrun.core.errors import SandboxError
 from flowrun.sandbox.choice import choose
 from flowrun.tools.browser import screenshot
 from tests.doubles.messages_api import MessagesApi

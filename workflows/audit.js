@@ -1,20 +1,10 @@
-import {
-  attempt,
-  conclude,
-  dedupe,
-  fence,
-  findingSchema,
-  shape,
-  untilClean,
-  verdictSchema,
-  vote,
-} from 'flowrun'
+import { attempt, conclude, dedupe, fence, findingSchema, shape, trial, untilClean, verdictSchema } from 'flowrun'
 import { describePaths, sourceFiles } from './lib/files.js'
+import { mergeByCode } from './lib/merge.js'
 import { concludeEmpty } from './lib/result.js'
 import { OUTCOMES, withOutcome } from './lib/rules.js'
 import { listOf, oneOf } from './lib/shapes.js'
 import { count, paragraphs, shorten } from './lib/text.js'
-import { decide } from './lib/votes.js'
 
 export const meta = {
   name: 'audit',
@@ -22,7 +12,7 @@ export const meta = {
   whenToUse: 'To sweep a whole code base for faults without drowning in false alarms',
   phases: [
     { title: 'Audit', detail: 'One auditor for each file' },
-    { title: 'Refute', detail: 'One refuter for each finding' },
+    { title: 'Refute', detail: 'A refuter and an examiner for each finding' },
   ],
   args: {
     type: 'object',
@@ -38,6 +28,13 @@ export const meta = {
       auditor: { type: 'string', default: 'haiku', description: 'The model that reads each file.' },
       refuter: { type: 'string', default: 'opus', description: 'The model that judges each finding.' },
       maxPasses: { type: 'integer', minimum: 1, default: 3, description: 'The most passes over the files.' },
+      require: {
+        type: 'string',
+        enum: ['reading', 'experiment'],
+        default: 'reading',
+        description: 'With experiment, a verdict that rests only on reading is unverified.',
+      },
+      test: { type: 'string', description: "The command of the project's tests, for the refuters to know." },
       askAbove: {
         type: 'integer',
         minimum: 0,
@@ -53,8 +50,8 @@ const AUDIT = `Audit the one file named below. Read all of it, from the first li
 part: which input, state or failure makes this do the wrong thing? Report faults in behaviour, not style.
 Look at other files only to understand this one, and report nothing that lies in them.`
 
-const REFUTE = `An auditor who read only one file reports a fault. Most such reports are wrong. Try to refute
-this one, in this order:
+const REFUTE = `The claim is a fault, reported by an auditor who read only one file. Most such reports are
+wrong. Go through it in this order:
 
 1. The line: is that code there, and does it do what the report says?
 2. Reachability: can any real input or state get there?
@@ -63,7 +60,8 @@ this one, in this order:
 5. Configuration: is it off, or safe, in every setting that is really used?
 
 "confirmed" means that the fault is real and passed all five. If it is real but on another line of the file,
-confirm it and give the right line. Set the severity yourself.`
+confirm it and give the right line. Set the severity yourself. Reports under "also" are about the same code:
+confirm if any of them is real, and say which.`
 
 const { path: _, ...fields } = findingSchema.properties
 const category = oneOf('logic', 'security', 'errors', 'concurrency', 'resources', 'performance', 'other')
@@ -102,26 +100,20 @@ async function audit(path, known, pass) {
 }
 
 async function refute(raised, pass) {
-  const { title, path, line, category, severity, description, code } = raised
-  const cast = await vote(paragraphs(REFUTE, fence('The report', { title, path, line, description, code })), {
-    voter: 'refuter',
+  const { title, path, line, category, severity, description, code, also } = raised
+  const judged = await trial({ title, path, line, description, code, also }, {
+    angles: { refuter: REFUTE },
+    fault: true,
+    require: args.require,
+    test: args.test,
     label: `refute ${path}:${line} (pass ${pass})`,
     phase: 'Refute',
     model: args.refuter,
     schema: VERDICT,
   })
-  const corrected = cast.outcome === 'confirmed' ? { line: cast.line, severity: cast.severity } : {}
-  const finding = {
-    title,
-    path,
-    line,
-    category,
-    severity,
-    description,
-    code,
-    ...corrected,
-    ...decide([cast]),
-  }
+  const [cast] = judged.votes
+  const corrected = judged.outcome === 'confirmed' && cast.outcome === 'confirmed' ? { line: cast.line, severity: cast.severity } : {}
+  const finding = { title, path, line, category, severity, description, code, also, ...corrected, ...judged }
   if (finding.outcome !== 'unverified') settled.add(identity(raised)).add(identity(finding))
   return finding
 }
@@ -131,8 +123,13 @@ async function sweep(path, known, pass) {
   const report = await audit(path, known, pass)
   if (!report || report.unread) missed.push(path)
   const raised = (report?.findings ?? []).map(finding => ({ ...finding, path }))
-  const open = dedupe([...withOutcome(known, 'unverified'), ...raised], identity)
-  return Promise.all(open.filter(one => !settled.has(identity(one))).map(one => refute(one, pass)))
+  const unsettled = one => !settled.has(identity(one))
+  const open = withOutcome(known, 'unverified').filter(unsettled)
+  const fresh = raised.filter(one => unsettled(one) && !open.some(other => identity(other) === identity(one)))
+  const distinct = mergeByCode(dedupe(fresh, identity))
+  // A report that was merged into another is judged with that, and not again.
+  for (const one of fresh) if (!distinct.some(kept => identity(kept) === identity(one))) settled.add(identity(one))
+  return Promise.all([...open, ...distinct].map(one => refute(one, pass)))
 }
 
 phase('Audit')
@@ -144,7 +141,7 @@ const agents =
   args.maxPasses > 1
     ? `${count(files.length, 'agent')} in each pass, and up to ${most} in ${args.maxPasses} passes`
     : most
-const plan = `${count(files.length, 'file')} to audit: that is ${agents}, plus one for each finding.`
+const plan = `${count(files.length, 'file')} to audit: that is ${agents}, plus one for each finding. Most findings then meet an examiner.`
 log(plan)
 const large = files.length > args.askAbove
 if (large && (await flow.ask(`${plan} Go on?`, { choices: ['yes', 'no'] })) !== 'yes') {

@@ -7,6 +7,8 @@ defaults:
         def page(number):
             size = 10
             return number * size
+  replies:
+    refute *:examiner: { result: { reason: The line shows it., outcome: confirmed } }
 
 cases:
   - name: a refuter corrects the line, and the finding is not judged again
@@ -46,6 +48,7 @@ cases:
   - name: a pass whose findings are all refuted is clean
     replies:
       audit *: *raises
+      refute *:examiner: { result: { reason: The line is right., outcome: rejected } }
       refute *: { tools: *reads, result: { <<: *real, outcome: rejected } }
     expect:
       status: completed

@@ -1,18 +1,9 @@
-import {
-  attempt,
-  conclude,
-  dedupe,
-  fence,
-  findingSchema,
-  panel,
-  rank,
-  shape,
-  tieKeeps,
-  verdictSchema,
-} from 'flowrun'
+import { attempt, conclude, fence, findingSchema, rank, shape, tieKeeps, trial, verdictSchema } from 'flowrun'
 import { findChange } from './lib/change.js'
 import { describePaths, sourceFiles } from './lib/files.js'
-import { fix, gate, uncommitted, watchChanges } from './lib/fixes.js'
+import { fixEach } from './lib/fixes.js'
+import { gate, uncommitted, watchChanges } from './lib/gate.js'
+import { mergeByCode } from './lib/merge.js'
 import { concludeDenied, concludeEmpty, tally } from './lib/result.js'
 import { withOutcome } from './lib/rules.js'
 import { listOf } from './lib/shapes.js'
@@ -24,7 +15,7 @@ export const meta = {
   whenToUse: 'Before a merge, when you want faults that someone has tried to refute',
   phases: [
     { title: 'Review', detail: 'One reviewer for each dimension' },
-    { title: 'Verify', detail: 'Two skeptics for each finding; a tie keeps it' },
+    { title: 'Verify', detail: 'Two skeptics and an examiner for each finding' },
     { title: 'Fix', detail: 'With fix: one fixer for each P0 to P2' },
     { title: 'Gate', detail: 'With fix: run the suite, and commit on green' },
   ],
@@ -62,11 +53,17 @@ export const meta = {
         default: ['opus', 'inherit'],
         description: 'The models of the skeptics, taken in turn.',
       },
+      require: {
+        type: 'string',
+        enum: ['reading', 'experiment'],
+        default: 'reading',
+        description: 'With experiment, a verdict that rests only on reading is unverified.',
+      },
       timeoutMs: {
         type: 'integer',
         minimum: 1,
         default: 600000,
-        description: 'How long the suite may take.',
+        description: 'How long the suite, or one run of an experiment, may take.',
       },
       allowEmpty: { type: 'boolean', default: false, description: 'Pass when there is nothing to review.' },
     },
@@ -90,7 +87,8 @@ leaves undone, not what was wrong before it. For each fault give the input or st
 
 const JUDGE = `A reviewer reports a fault. "confirmed" means that the fault is real. Set its severity yourself,
 by what it would do to the people who use this software. It is a matter of taste if the code behaves as it
-should and able maintainers could differ about it.`
+should and able maintainers could differ about it. Reports under "also" are about the same code: confirm if any
+of them is real, and say which.`
 
 const ANGLES = {
   code: `Is the code really wrong? Read the line and all that leads to it. Look for the guard, type, caller or
@@ -117,15 +115,16 @@ async function findSubject() {
 }
 
 // The skeptics see neither the reviewer's rationale nor its severity, which stands only if they set none.
-async function judge({ title, path, line, severity, description, code }, index) {
-  const judged = await panel(
-    { title, path, line, description, code },
+async function judge({ title, path, line, severity, description, code, also }, index) {
+  const judged = await trial(
+    { title, path, line, description, code, also },
     {
+      ...shared,
       context: paragraphs(subject.text, JUDGE),
+      fault: true,
       angles: ANGLES,
       rule: tieKeeps,
       schema: VERDICT,
-      models: args.models,
       label: `finding ${index + 1}`,
     },
   )
@@ -133,14 +132,18 @@ async function judge({ title, path, line, severity, description, code }, index) 
   const grade = keepers.length
     ? { severity: keepers[0].severity, taste: keepers.every(cast => cast.taste) }
     : { severity }
-  const finding = { title, path, line, description, ...grade, ...judged }
+  const finding = { title, path, line, description, also, ...grade, ...judged }
   // To wave a serious report through takes both skeptics, as it does to reject it.
   const waived = keepers.length && !blocks(finding) && severity !== 'P3'
   const oneIsMissing = withOutcome(judged.votes, 'unverified').length > 0
-  return waived && oneIsMissing ? { ...finding, severity, outcome: 'unverified', evidence: [] } : finding
+  if (!waived || !oneIsMissing) return finding
+  const reason = 'One skeptic played it down, and the other gave no vote.'
+  return { ...finding, severity, outcome: 'unverified', reason, evidence: [] }
 }
 
 const blocks = ({ outcome, severity, taste }) => outcome === 'confirmed' && severity !== 'P3' && !taste
+
+const shared = { models: args.models, require: args.require, test: args.test, experimentMs: args.timeoutMs }
 
 phase('Review')
 const subject = await findSubject()
@@ -150,9 +153,10 @@ if (args.fix && !(await flow.need('write'))) return concludeDenied('write', 'to 
 // Outside git this throws, and it should before anything is spent.
 if (args.fix) await uncommitted()
 
+const suite = args.test && fence("The command of the project's tests", args.test)
 const reviews = await Promise.all(
   args.dimensions.map(name =>
-    attempt(paragraphs(subject.text, REVIEW, `Your dimension: ${DIMENSIONS[name.toLowerCase()] ?? name}.`), {
+    attempt(paragraphs(subject.text, subject.intent, suite, REVIEW, `Your dimension: ${DIMENSIONS[name.toLowerCase()] ?? name}.`), {
       label: `review ${name}`,
       agentType: 'flowrun:finder',
       schema: shape({ findings: listOf(findingSchema) }),
@@ -163,18 +167,13 @@ const lost = args.dimensions.filter((_, index) => !reviews[index])
 const raised = reviews.flatMap(review => review?.findings ?? [])
 
 phase('Verify')
-const distinct = dedupe(raised, ({ path, line, title }) => [path, line, title.toLowerCase()])
-const findings = rank(await Promise.all(distinct.map(judge)))
+const findings = rank(await Promise.all(mergeByCode(raised).map(judge)))
 
 let gated
 if (args.fix && findings.some(blocks)) {
   phase('Fix')
   const changes = await watchChanges()
-  // One at a time, since they share the workspace.
-  for (const [index, finding] of findings.entries()) {
-    if (!blocks(finding)) continue
-    findings[index] = await fix(finding, changes, { label: `fix ${index + 1}`, test: args.test })
-  }
+  await fixEach(findings, blocks, changes, shared)
   phase('Gate')
   gated = await gate(findings, changes, { test: args.test, timeoutMs: args.timeoutMs, mayCommit })
 }
@@ -182,15 +181,17 @@ if (args.fix && findings.some(blocks)) {
 const confirmed = withOutcome(findings, 'confirmed')
 const unverified = withOutcome(findings, 'unverified')
 const fixed = confirmed.filter(finding => finding.fix?.status === 'FIXED')
-const open = confirmed.filter(finding => blocks(finding) && !fixed.includes(finding))
+const unproven = confirmed.filter(finding => finding.fix?.status === 'UNVERIFIED')
+const open = confirmed.filter(finding => blocks(finding) && ![...fixed, ...unproven].includes(finding))
 const unlocked = fixed.filter(finding => !finding.fix.test)
-const unsure = lost.length || unverified.length || gated?.outcome === 'unverified'
+const unsure = lost.length || unverified.length || unproven.length || gated?.outcome === 'unverified'
 const result = conclude({
   findings,
   outcome: open.length || gated?.outcome === 'rejected' ? 'rejected' : unsure ? 'unverified' : 'confirmed',
   headline: `${count(findings.length, 'finding')} in ${subject.name}: ${tally(findings)}.`,
   sections: {
     'To fix': open,
+    'Changed, but not shown to be fixed': unproven,
     Fixed: fixed,
     Unverified: unverified,
     'Matters of taste, for the owner': confirmed.filter(finding => finding.taste),

@@ -20,6 +20,10 @@ defaults:
             description: free(50) is false.
             rationale: MY-PRIVATE-REASONING
             code: return subtotal > 50
+    "*:examiner": { result: { reason: The line shows it., outcome: confirmed } }
+    check of fix 1:
+      tools: [{ name: Bash, input: { command: cat ship.py } }]
+      result: { outcome: confirmed, reason: It is mended., evidence: [{ ref: t1 }] }
     finding 1:*: &confirms
       prompt: { lacks: [MY-PRIVATE-REASONING, P0] }
       tools: &reads [{ name: Read, input: { file_path: ship.py } }]
@@ -31,6 +35,43 @@ defaults:
         evidence: &line [{ path: ship.py, line: 2, quote: return subtotal > 50 }]
 
 cases:
+  - name: a fault is fixed when its experiment passes, and the experiment's test is committed with the fix
+    args: &proving { paths: [ship.py], dimensions: [correctness], fix: true, test: python3 -m compileall -q . }
+    allow: [commit]
+    replies:
+      finding 1:code: &experiments
+        result:
+          <<: *real
+          evidence: []
+          experiment:
+            command: python3 test_free.py
+            files: { test_free.py: "import ship\nassert ship.free(50)\n" }
+            control: { edits: [{ path: ship.py, old: "> 50", new: ">= 50" }] }
+      finding 1:examiner: &upholds { result: { reason: It fails at 50., upheld: [1], outcome: confirmed } }
+      fix 1:
+        prompt: { contains: assert ship.free(50) }
+        tools: [{ name: Edit, input: { file_path: ship.py, old_string: "> 50", new_string: ">= 50" } }]
+        result: &mended { status: FIXED, reason: Mended the boundary., test: "", evidence: [] }
+    expect:
+      status: completed
+      commits: [Fix 1 review finding]
+      changed: [ship.py, test_free.py]
+      includes: { findings: [{ basis: experiment, fix: { status: FIXED, test: test_free.py } }] }
+
+  - name: a fixer that only adds a comment has fixed nothing
+    args: *proving
+    allow: [commit]
+    replies:
+      finding 1:code: *experiments
+      finding 1:examiner: *upholds
+      fix 1:
+        tools: [{ name: Bash, input: { command: "echo '# Mended.' >> ship.py" } }]
+        result: *mended
+    expect:
+      status: rejected
+      commits: []
+      includes: { summary: { contains: [To fix, its experiment still fails], lacks: "**Fixed**" } }
+
   - name: a fix with its test is committed on green, without the owner's other changes
     args: { paths: [ship.py], fix: true, test: python3 test_ship.py }
     allow: [commit]
@@ -73,7 +114,9 @@ cases:
       includes: { findings: [{ outcome: confirmed, severity: P2, path: ship.py, line: 2 }] }
 
   - name: two refutations kill the finding
-    replies: { finding 1:*: *refutes }
+    replies:
+      finding 1:examiner: &dismisses { result: { reason: The line is right., outcome: rejected } }
+      finding 1:*: *refutes
     expect:
       status: completed
       includes: { findings: [{ outcome: rejected, severity: P0 }] }
@@ -96,6 +139,7 @@ cases:
     args: &fixing { <<: *args, fix: true, test: python3 test_ship.py }
     allow: [commit]
     replies:
+      finding 1:examiner: { result: { reason: The line shows it., outcome: confirmed } }
       finding 1:*: { tools: *reads, result: { <<: *real, severity: P3 } }
     expect: { status: completed, changed: [], includes: { summary: { contains: Nits } } }
 
@@ -103,6 +147,7 @@ cases:
     args: *fixing
     allow: [commit]
     replies:
+      finding 1:examiner: { result: { reason: The line shows it., outcome: confirmed } }
       finding 1:*: { tools: *reads, result: { <<: *real, taste: true } }
     expect: { status: completed, changed: [], includes: { summary: { contains: for the owner } } }
 
@@ -139,6 +184,7 @@ cases:
     allow: [write]
     replies:
       finding 1:impact: *refutes
+      fix 1:examiner: *dismisses
       fix 1: &denies
         tools: *reads
         result: { status: NOT-REAL, reason: It is intended., test: "", evidence: *line }

@@ -1,5 +1,5 @@
-import { attempt, check, conclude, dedupe, fence, panel, recompute, shape } from 'flowrun'
-import { findChange, git } from './lib/change.js'
+import { attempt, check, conclude, dedupe, recompute, shape, trial } from 'flowrun'
+import { findChange } from './lib/change.js'
 import { readClaims } from './lib/claims.js'
 import { cites } from './lib/files.js'
 import { concludeEmpty, tally } from './lib/result.js'
@@ -9,11 +9,11 @@ import { decide } from './lib/votes.js'
 
 export const meta = {
   name: 'verify',
-  description: 'Settle claims by their checks, or by three skeptics of whom two must agree',
+  description: 'Settle claims by their checks, by skeptics\' experiments, or by two votes of three',
   whenToUse: 'Before you believe a report, or as the gate of a pull request',
   phases: [
     { title: 'Collect', detail: 'Read the claims, or draw them from the change' },
-    { title: 'Verify', detail: 'A check or three skeptics for each claim' },
+    { title: 'Verify', detail: 'For each claim a check, or three skeptics and an examiner' },
   ],
   args: {
     type: 'object',
@@ -36,11 +36,18 @@ export const meta = {
         default: ['inherit', 'opus'],
         description: 'The models of the skeptics, taken in turn.',
       },
+      require: {
+        type: 'string',
+        enum: ['reading', 'experiment'],
+        default: 'reading',
+        description: 'With experiment, a verdict that rests only on reading is unverified.',
+      },
+      test: { type: 'string', description: "The command of the project's tests, for the skeptics to know." },
       timeoutMs: {
         type: 'integer',
         minimum: 1,
         default: 600000,
-        description: 'How long one check may take.',
+        description: 'How long one check, or one run of an experiment, may take.',
       },
       allowEmpty: { type: 'boolean', default: false, description: 'Pass when there is nothing to verify.' },
     },
@@ -59,10 +66,7 @@ handled better" is not. Include the claims that you doubt. Leave out taste, and 
 diff. Cover every changed behaviour with as few claims as that takes, the weightiest first.`
 
 async function drawClaims(change) {
-  const messages = await git(['log', '--format=%B', '--max-count=50', `${change.since}..HEAD`, '--'])
-  const said =
-    messages.stdout.trim() && fence("The author's messages, which nobody has verified", messages.stdout)
-  const drawn = await attempt(paragraphs(change.text, said, DRAW), {
+  const drawn = await attempt(paragraphs(change.text, change.intent, DRAW), {
     label: 'draw claims',
     agentType: 'flowrun:finder',
     schema: shape({ claims: listOf(shape({ claim: 'One statement that stands alone.' })) }),
@@ -76,7 +80,7 @@ async function runCheck({ check: command, expect, exit, tolerance }) {
   const cast = await (tolerance === undefined
     ? check(command, { ...options, expect })
     : recompute(expect, command, { ...options, tolerance }))
-  return decide([cast])
+  return { ...decide([cast]), basis: 'check' }
 }
 
 phase('Collect')
@@ -91,13 +95,13 @@ if (!claims) return conclude({ headline: `The agent that draws claims from ${cha
 if (!claims.length) return concludeEmpty('Nothing to verify: no claims were found.', args.allowEmpty)
 
 phase('Verify')
+const { models, require, test, timeoutMs: experimentMs } = args
+const shared = { context: change?.text, models, require, test, experimentMs }
 const findings = await Promise.all(
   claims.map(async (item, index) => {
     const { claim, path, line } = item
     const admits = citation => !cites(citation, path)
-    const judged = await (item.check
-      ? runCheck(item)
-      : panel(claim, { context: change?.text, models: args.models, admits, label: `claim ${index + 1}` }))
+    const judged = await (item.check ? runCheck(item) : trial(claim, { ...shared, admits, label: `claim ${index + 1}` }))
     return { title: claim, path, line, ...judged }
   }),
 )

@@ -7,8 +7,33 @@ defaults:
         print(f"{(10 + 20 + 30) * (1 + TAX_RATE):.2f}")
 
 cases:
+  - name: an experiment that the examiner upholds outranks two votes by reading
+    args: { claims: [The tax rate is 9%.] }
+    replies:
+      claim 1:experiment:
+        result:
+          outcome: rejected
+          reason: MY-PRIVATE-REASONING
+          evidence: []
+          experiment:
+            command: python3 test_rate.py
+            files: { test_rate.py: "import tax\nassert tax.TAX_RATE == 0.09, tax.TAX_RATE\n" }
+            control: { edits: [{ path: tax.py, old: "0.08", new: "0.09" }] }
+      claim 1:examiner:
+        prompt: { contains: "AssertionError: 0.08", lacks: MY-PRIVATE-REASONING }
+        result: { reason: The rate is 0.08., upheld: [1], outcome: unverified }
+      claim 1:*:
+        tools: [{ name: Read, input: { file_path: tax.py } }]
+        result: { outcome: confirmed, reason: There is a rate., evidence: [{ ref: t1, quote: TAX_RATE }] }
+    expect:
+      status: rejected
+      includes:
+        summary: { contains: [Dissent, "Settled: 1 by experiment."] }
+        findings: [{ basis: experiment, experiment: { result: { outcome: fails } } }]
+
   - name: two of three skeptics confirm a claim
     replies:
+      claim 1:examiner: { result: { reason: The line says so., outcome: confirmed } }
       claim 1:source: &confirms
         tools: &reads [{ name: Read, input: { file_path: tax.py } }]
         result:
@@ -24,12 +49,31 @@ cases:
       includes:
         findings:
           - outcome: confirmed
+            basis: reading
             votes: [{ outcome: confirmed }, { outcome: confirmed }, { outcome: rejected }]
             evidence: [{ path: tax.py, line: 1, checked: true }]
 
   - name: two of three skeptics reject a claim
-    replies: { "claim 1:source": *confirms, claim 1:*: *rejects }
+    replies:
+      claim 1:examiner: &examiner-rejects { result: { reason: The line says otherwise., outcome: rejected } }
+      claim 1:source: *confirms
+      claim 1:*: *rejects
     expect: { status: rejected }
+
+  - name: votes that their evidence does not bear out are unverified
+    replies:
+      claim 1:examiner: { result: { reason: Nothing shows that it is used., outcome: unverified } }
+      claim 1:*: *confirms
+    expect: { status: unverified, includes: { summary: { contains: Nothing shows that it is used } } }
+
+  - name: a lost examiner gives unverified
+    replies: { "claim 1:examiner": { dead: true }, claim 1:*: *confirms }
+    expect: { status: unverified }
+
+  - name: reading is not enough where an experiment is required
+    args: { claims: [The tax rate is 8%.], require: experiment }
+    replies: { claim 1:*: *confirms }
+    expect: { status: unverified }
 
   - name: a tie with a dead verifier is unverified
     replies:
@@ -123,6 +167,7 @@ cases:
       draw claims:
         prompt: { contains: [-TAX_RATE = 0.07, notes.txt] }
         result: { claims: [{ claim: The tax rate is 8%., check: "true" }] }
+      claim 1:examiner: *examiner-rejects
       claim 1:*: *rejects
     expect:
       status: rejected

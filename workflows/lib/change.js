@@ -2,6 +2,7 @@
 import { fence, paragraphs } from './text.js'
 
 const SHOWN = 60_000
+const SAID = 20_000
 const FETCH_ALL = '"git fetch --unshallow" (in GitHub Actions: fetch-depth: 0 on the checkout step)'
 
 export const git = (args, options) => flow.exec(['git', '--no-optional-locks', ...args], options)
@@ -64,7 +65,7 @@ async function startOf(base, head, paths) {
 
 /**
  * The change since `base`; with none, the uncommitted change, else the last commit. Gives its `name`, the
- * commit that it starts from (`since`), its `files`, and `text` that shows it to an agent.
+ * commit that it starts from (`since`), its `files`, `text` that shows it to an agent, and the `intent` of its commits.
  */
 export async function findChange(base, { paths = ['.'], otherwise }) {
   // This exits with 1 and says nothing in a repository that has no commit yet.
@@ -73,7 +74,8 @@ export async function findChange(base, { paths = ['.'], otherwise }) {
     throw new Error(`There is no change to look at (${stderr.trim()}). ${otherwise}`)
   }
   const { since, name } = await startOf(base, stdout.trim(), paths)
-  const [changed, untracked, diff] = await Promise.all([
+  const [messages, changed, untracked, diff] = await Promise.all([
+    git(['log', '--format=%B', '--max-count=50', `${since}..HEAD`, '--', ...paths]),
     gitPaths(['diff', '--name-only', '--no-renames', '--relative', since, '--', ...paths]),
     gitPaths(['ls-files', '--others', '--exclude-standard', '--', ...paths]),
     gitOutput(['diff', '--no-color', '--no-ext-diff', '--no-textconv', '--relative', since, '--', ...paths]),
@@ -85,5 +87,7 @@ export async function findChange(base, { paths = ['.'], otherwise }) {
     diff && fence('The diff', diff.slice(0, SHOWN)),
     diff.length > SHOWN && 'The diff is cut short here. Get the rest from git, file by file.',
   )
-  return { name, since, files: [...changed, ...untracked], text }
+  const said = messages.stdout.trim().slice(0, SAID)
+  const intent = said && fence("The author's messages, which say what was meant and which nobody has verified", said)
+  return { name, since, files: [...changed, ...untracked], text, intent }
 }

@@ -1,7 +1,7 @@
 // Keeps builders away from the check that judges them. The engine enforces the rules, on the shell too.
 // They cannot stop work that the check itself runs from fooling it, say by exiting with 0 when it is imported.
 import { check as runCheck } from './checks.js'
-import { tidyPath } from './files.js'
+import { sameFile, tidyPath } from './files.js'
 import { dedupe } from './lists.js'
 
 const TESTS = ['test/', 'tests/', '__tests__/', 'spec/', 'test_*', '*_test.*', '*_spec.*', '*.test.*', '*.spec.*']
@@ -34,10 +34,33 @@ async function pathsIn(command) {
   const programs = [...captured(command, SCRIPT), ...captured(command, PROGRAM)].map(tidyPath)
   const modules = captured(command, /\bpython[\d.]*\s+-m\s*([\w.]+)/g).map(name => name.replaceAll('.', '/'))
   return {
+    files,
     named: dedupe([...words, ...modules.map(name => `${name}.py`)].filter(Boolean).flatMap(existing)),
     missing: programs.filter(path => !/^(\/|\.\.|\.?venv\/|node_modules\/)/.test(path) && !existing(path).length),
     isFile: path => files.includes(path),
   }
+}
+
+const settingsOf = command => RUNNERS.flatMap(([runner, patterns]) => (runner.test(command) ? patterns : []))
+
+/** Whether a path fits one of the patterns above. */
+function fitsAny(patterns) {
+  const sources = patterns.map(one => one.replaceAll('.', '\\.').replaceAll('*', '[^/]*') + (one.endsWith('/') ? '' : '$'))
+  const expression = new RegExp(`(^|/)(${sources.join('|')})`)
+  return path => expression.test(path)
+}
+
+/**
+ * The rules that keep a fixer off the tests that exist, the settings of `commands`, the files that those name but
+ * for the `editable` ones, and the `reserved` paths. It can still add tests.
+ */
+export async function guardTests({ commands, reserved, editable }) {
+  const command = commands.filter(Boolean).join('\n')
+  const { named, files, isFile } = await pathsIn(command)
+  const own = named.filter(path => isFile(path) && !editable.some(one => sameFile(one, path)))
+  // An absolute path begins with two slashes in a rule.
+  const paths = dedupe([...files.filter(fitsAny(TESTS)), ...own, ...reserved.map(tidyPath)]).map(anchored)
+  return [...paths, ...TOOLCHAIN, ...settingsOf(command)].map(pattern => `Edit(${pattern.replace(/[()]/g, '?')})`)
 }
 
 /**
@@ -63,8 +86,7 @@ export async function guard({ task, check, protect = [], editable = [], timeoutM
   }
 
   const own = dedupe([...named, ...missing].filter(undecided))
-  const settings = RUNNERS.flatMap(([runner, patterns]) => (runner.test(check ?? '') ? patterns : []))
-  const usual = [...TESTS, ...TOOLCHAIN, ...settings].filter(one => !lifted.includes(tidyPath(one)))
+  const usual = [...TESTS, ...TOOLCHAIN, ...settingsOf(check ?? '')].filter(one => !lifted.includes(tidyPath(one)))
   const patterns = [...given.map(path => `/${path}`), ...own.map(anchored), ...usual]
   const listed = [...given, ...own, 'tests and their settings'].join(', ')
   log(`Builders cannot change: ${listed}.`)

@@ -2,7 +2,7 @@ import { verdictSchema } from './schemas.js'
 import { fence, paragraphs } from './text.js'
 import { abstention, asVote, decide } from './votes.js'
 
-const ANGLES = {
+export const ANGLES = {
   source: `Go to the source. Find the code, data or configuration that the claim is about and read all of
 it. Follow each call to its end. Does it do what the claim says, or only something close to it?`,
   experiment: `Try it. Run the code, the tests or a small script of your own, and work out every number
@@ -13,9 +13,11 @@ an error path, another caller, another setting. Take "all", "never" and "only" a
 
 /** One fresh, read-only verifier's vote. It never rejects: a dead verifier abstains. */
 export async function vote(prompt, { voter = 'skeptic', admits, ...options } = {}) {
+  // No examiner sees this vote, so output from a project that its agent had changed cannot carry it.
+  const counts = citation => !citation.changed && (!admits || admits(citation))
   const defaults = { label: voter, agentType: 'flowrun:skeptic', schema: verdictSchema }
   return agent(prompt, { ...defaults, ...options, readOnly: true, evidence: true }).then(
-    answer => asVote(voter, answer, admits),
+    answer => asVote(voter, answer, counts),
     error => abstention(voter, `The agent gave no answer: ${error.message}`),
   )
 }

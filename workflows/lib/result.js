@@ -3,6 +3,7 @@ import { OUTCOMES, unanimous, withOutcome } from './rules.js'
 import { escapeMarkdown, paragraphs, shorten } from './text.js'
 
 const LISTED = 5
+const BASES = ['check', 'experiment', 'reading']
 
 export const place = ({ path, line }) => (line ? `${path}:${line}` : path)
 
@@ -13,19 +14,47 @@ export const tally = findings =>
 /** The reason of the first vote that agrees with the finding's outcome. */
 export const reasonOf = ({ votes = [], outcome }) => withOutcome(votes, outcome)[0]?.reason
 
-function entry(finding) {
+const hasBasis = finding => BASES.includes(finding.basis)
+
+/** The votes that went against a finding's outcome or, where it is unverified, against each other. */
+function dissent({ votes = [], outcome }) {
+  const [confirming, rejecting] = OUTCOMES.map(one => withOutcome(votes, one))
+  if (outcome !== 'unverified') return outcome === 'confirmed' ? rejecting : confirming
+  return confirming.length && rejecting.length ? [...rejecting, ...confirming] : []
+}
+
+/** "Settled: 2 by check, 1 by reading." */
+function bases(findings) {
+  const settled = findings.filter(finding => finding.outcome !== 'unverified')
+  const counts = BASES.map(basis => [basis, settled.filter(finding => finding.basis === basis).length])
+  const used = counts.filter(([, number]) => number).map(([basis, number]) => `${number} by ${basis}`)
+  return used.length ? `Settled: ${used.join(', ')}.` : ''
+}
+
+function why(finding) {
+  if (!hasBasis(finding)) return reasonOf(finding)
+  return (finding.fix?.status !== 'FIXED' && finding.fix?.reason) || finding.reason || reasonOf(finding)
+}
+
+function against(finding) {
+  const [{ voter, outcome, reason }] = dissent(finding)
+  return `It is ${finding.outcome}, but ${voter} said ${outcome}: ${reason}`
+}
+
+function entry(finding, explain) {
   const title = [finding.severity, shorten(finding.title, 160), finding.path && `(${place(finding)})`]
-  const reason = reasonOf(finding)
+  if (hasBasis(finding) && finding.outcome !== 'unverified') title.push(`(by ${finding.basis})`)
+  const reason = explain(finding)
   const text = title.filter(Boolean).join(' ') + (reason ? ` — ${shorten(reason, 200)}` : '')
   return `- ${escapeMarkdown(text)}`
 }
 
-function section(title, findings) {
+function section(title, findings, explain = why) {
   if (!findings.length) return ''
   const more = findings.length > LISTED ? [`- and ${findings.length - LISTED} more`] : []
   return paragraphs(
     `**${escapeMarkdown(title)}**`,
-    [...findings.slice(0, LISTED).map(entry), ...more].join('\n'),
+    [...findings.slice(0, LISTED).map(finding => entry(finding, explain)), ...more].join('\n'),
   )
 }
 
@@ -54,7 +83,8 @@ export function conclude({
     escapeMarkdown(headline),
     body,
     ...Object.entries(sections).map(([title, listed]) => section(title, rank(listed))),
-    ...notes.filter(Boolean).map(escapeMarkdown),
+    section('Dissent', rank(findings.filter(finding => hasBasis(finding) && dissent(finding).length)), against),
+    ...[bases(findings), ...notes].filter(Boolean).map(escapeMarkdown),
   )
   return { summary, findings: rank(findings).map(inForm) }
 }

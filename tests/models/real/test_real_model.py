@@ -32,7 +32,7 @@ def test_verify_runs_end_to_end_on_a_local_model(flow):
     assert out.code in (0, 5, 6), out.stderr
     [finding] = out.result["findings"]
     assert (finding["title"], len(finding["votes"])) == (CLAIM, 3)
-    calls = [call for call in flow.show()["calls"] if call["model"]]
+    calls = [call for call in flow.show()["calls"] if call["model"] and "examiner" not in call["label"]]
     assert [call["model"] for call in calls] == ["llama/smollm2"] * 3
     assert all(call["usage"]["output_tokens"] > 0 and call["cost"] == 0 for call in calls)
     # It may ramble or miss the schema, but the server must take every request.

@@ -1,0 +1,1 @@
+return Promise.all(args.map(experiment => flow.experiment({ ...experiment, timeoutMs: 20_000 })))
