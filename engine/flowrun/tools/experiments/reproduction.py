@@ -16,8 +16,11 @@ _COPY = """\
   top=$(git rev-parse --show-toplevel 2>/dev/null || pwd) inside=$(git rev-parse --show-prefix 2>/dev/null)
   copy=$(mktemp -d) && cp -a "$top/." "$copy" && cd "$copy/$inside" || exit"""
 _PYTHON_CACHE = "  export PYTHONPYCACHEPREFIX=$(mktemp -d)  # Old bytecode could hide a change."
-# What would not survive being shown and copied.
-_FRAGILE = re.compile(r"([^\n\t -~\xa0-\u1fff\u3000-\ud7ff]+)")
+# What would not survive being shown and copied. The views escape `::` at a line's start, `##[` and `##vso[`,
+# which CI runners obey, and a browser copies a no-break space as a plain one.
+_FRAGILE = re.compile(
+    r"([^\n\t -~\xa1-\u167f\u1681-\u1fff\u3001-\ud7ff]+|^[ \t]*:(?=:)|(?:(?<=##)|(?<=##vso))\[)", re.MULTILINE
+)
 
 
 def reproduction(experiment: Experiment, staged: Staged) -> str:
