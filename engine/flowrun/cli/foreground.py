@@ -10,7 +10,9 @@ from contextlib import suppress
 import click
 
 from flowrun.core.errors import Suspend
+from flowrun.core.folders import state_home
 from flowrun.core.text import printable
+from flowrun.record.runs import RunFiles
 from flowrun.run.attempt import EXIT_CODES, Attempt
 from flowrun.run.hooks import Hooks
 from flowrun.run.schedule.questions import choose
@@ -39,7 +41,7 @@ def run_in_foreground(
     if not attempt.begun or state.ended is None:
         return 128 + (stopped_by or signal.SIGINT)
     if state.ended.error is None:
-        print_result(attempt.result, as_json=as_json, simulated=state.created.simulated)
+        print_result(attempt.result, RunFiles(state_home(), state.created.id), state, as_json=as_json)
     progress.summary(state)
     return state.ended.exit_code
 

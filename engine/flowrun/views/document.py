@@ -92,8 +92,15 @@ class RunDocument:
             "log": [{"at": timestamp(one.at), "level": one.level, "text": one.text} for one in state.log],
         }
 
+    def issued(self, call: CallState) -> e.CallIssued:
+        return self._record.get(e.CallIssued, call.issued_seq)
+
+    def result_of(self, call: CallState) -> Any:
+        """Of a call that has finished."""
+        return self._record.get(e.CallFinished, call.finished_seq).result
+
     def call(self, call: CallState) -> dict[str, Any]:
-        issued = self._record.get(e.CallIssued, call.issued_seq)
+        issued = self.issued(call)
         finished = self._record.get(e.CallFinished, call.finished_seq) if call.finished_seq else None
         refused = [self._record.get(e.ResultRefused, seq) for seq in self._refused.get(call.id, ())]
         return {

@@ -7,10 +7,11 @@ from flowrun.core.text import count, shorten
 from flowrun.record.state import CallState
 from flowrun.views import figures, tally
 from flowrun.views.document import RunDocument
+from flowrun.views.experiments import RecordedExperiment, recorded_experiment
 from flowrun.views.progress import log_line
 from flowrun.views.result import SIMULATED, readable, result_lines
 from flowrun.views.summary import detail_lines, resume_lines, status_line
-from flowrun.views.terminal import Line, cells, fact, fit, json_text, line, mark
+from flowrun.views.terminal import Line, cells, fact, fit, json_text, line, mark, verbatim
 
 # Up to this many calls, each is shown with the start of its result.
 _CALLS_WITH_RESULTS = 200
@@ -30,7 +31,7 @@ def run_lines(document: RunDocument, width: int) -> Iterator[Line]:
             yield from _call_row(document, call, label_width=max(10, min(longest, width - 46)), width=width)
     if document.result is not None:
         yield line()
-        yield from result_lines(document.result, simulated=state.created.simulated)
+        yield from result_lines(document)
     yield from (line(), status_line(state))
     yield from detail_lines(state)
     yield from resume_lines(state)
@@ -49,7 +50,9 @@ def _call_row(document: RunDocument, call: CallState, *, label_width: int, width
     elif call.status == "running" and call.activity:
         yield line(indent, (call.activity, "dim"))
     elif call.status == "completed" and len(state.current) <= _CALLS_WITH_RESULTS:
-        result = document.call(call)["result"]
+        result = document.result_of(call)
+        if call.kind == "experiment":
+            result = f"{result['outcome']}. {result['reason']}"
         text = result if isinstance(result, str) else json_text(result)
         yield line(indent, (shorten(text, max(20, width - len(indent))), "dim"))
 
@@ -60,7 +63,13 @@ def call_lines(document: RunDocument, call: CallState) -> Iterator[Line]:
     if full["simulated"]:
         yield line((SIMULATED, "yellow"), wrap=True)
     used = f"{figures.money(call.cost)}, {figures.tokens(call.usage)}, {count(call.turns, 'turn')}"
-    options = {key: "…" if key == "schema" else value for key, value in full["options"].items()}
+    experiment = recorded_experiment(document, call)
+    shown_below = ("files", "control", "argv") if experiment else ()
+    options = {
+        key: "…" if key == "schema" else value
+        for key, value in full["options"].items()
+        if key not in shown_below
+    }
     facts = {
         "Status": call.status + (", replayed" if call.replayed else ""),
         "Phase": call.phase,
@@ -76,6 +85,9 @@ def call_lines(document: RunDocument, call: CallState) -> Iterator[Line]:
         "Refused": "\n".join(refusal.cause for refusal in call.refusals),
     }
     yield from (fact(name, text) for name, text in facts.items() if text)
+    if experiment:
+        yield from _experiment_lines(experiment)
+        return
     yield from (*_heading("Prompt"), line("  ", full["prompt"]))
     if full["transcript"]:
         yield from _heading("Transcript")
@@ -84,6 +96,23 @@ def call_lines(document: RunDocument, call: CallState) -> Iterator[Line]:
         yield from (*_heading("Error"), line("  ", (call.error, "red"), wrap=True))
     elif call.status == "completed":
         yield from (*_heading("Result"), line("  ", readable(full["result"])))
+
+
+def _experiment_lines(experiment: RecordedExperiment) -> Iterator[Line]:
+    yield from (*_heading(f"Outcome: {experiment.outcome}"), line("  ", experiment.reason, wrap=True))
+    parts = [
+        ("Command", experiment.command),
+        *((f"File {path}", text) for path, text in experiment.files.items()),
+        (f"Control: {experiment.control}", experiment.diff),
+        *((f"{arm.title}: {arm.ending}", arm.output or "(no output)") for arm in experiment.arms),
+    ]
+    for title, text in parts:
+        yield from _heading(title)
+        if text:
+            yield line("  ", text.rstrip("\n"))
+    if experiment.reproduce:
+        # Not indented, since the script has the text of files in it.
+        yield from (*_heading("To reproduce it"), verbatim(experiment.reproduce.rstrip("\n")))
 
 
 def _heading(title: str) -> tuple[Line, Line]:

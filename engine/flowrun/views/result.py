@@ -1,32 +1,44 @@
 """A run's result on standard output."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+from flowrun.core.errors import RecordError
+from flowrun.record.runs import RunFiles
+from flowrun.record.state import RunState
+from flowrun.record.store import Record
+from flowrun.views.backing import as_text
+from flowrun.views.citations import Citation
+from flowrun.views.document import RunDocument
 from flowrun.views.prose import plain
 from flowrun.views.terminal import Line, Span, json_text, line, mark, stdout
-from flowrun.views.verdicts import OUTCOMES, Citation, Finding, Verdicts, as_text, read_verdicts
+from flowrun.views.verdicts import BASES, OUTCOMES, Finding, Remark, Verdicts, read_verdicts
 
 SIMULATED = "Simulated: a dry run invented these answers. Nothing here is a real result."
 # A confirmed fault is no good news, and a rejected one no bad.
 _FAULT_MARKS: dict[str, Span] = {"confirmed": ("!", "red"), "rejected": ("-", "dim")}
 
 
-def print_result(result: Any, *, as_json: bool, simulated: bool) -> None:
+def print_result(result: Any, files: RunFiles, state: RunState, *, as_json: bool) -> None:
     out = stdout()
-    if as_json or not out.is_terminal:
-        out.json([json_text(result, indent=2)])
-    elif result is not None:
-        out.lines([line(), *result_lines(result, simulated=simulated)])
+    if out.is_terminal and not as_json:
+        if result is None:
+            return
+        # A full disk can leave the record short, and the result must not be lost with it.
+        with suppress(RecordError), Record(files.record) as record:
+            out.lines([line(), *result_lines(RunDocument(record, state))])
+            return
+    out.json([json_text(result, indent=2)])
 
 
-def result_lines(result: Any, *, simulated: bool) -> Iterator[Line]:
-    if simulated:
+def result_lines(document: RunDocument) -> Iterator[Line]:
+    if document.state.created.simulated:
         yield from (line((SIMULATED, "yellow"), wrap=True), line())
-    if verdicts := read_verdicts(result):
+    if verdicts := read_verdicts(document):
         yield from _verdicts(verdicts)
     else:
-        yield line(readable(result))
+        yield line(readable(document.result))
 
 
 def readable(value: Any) -> str:
@@ -52,14 +64,28 @@ def _finding(finding: Finding, marks: dict[str, Span]) -> Iterator[Line]:
     yield line(sign, " ", (severity + finding.title, "bold"), wrap=True)
     if finding.place:
         yield line("  ", (finding.place, "cyan"))
+    if finding.basis:
+        yield line("  ", ("basis: ", "dim"), (finding.basis, "" if finding.basis in BASES else "yellow"))
+    if finding.dissent:
+        yield line("  ", ("dissent: ", "yellow"), finding.dissent, wrap=True)
     if finding.reason:
         yield line("  ", finding.reason, wrap=True)
+    if experiment := finding.experiment:
+        yield line("  ", (f"experiment #{experiment.call}: ", "dim"), f"$ {experiment.command}")
+        yield line("    ", f"{experiment.outcome}. {experiment.reason}", wrap=True)
+    yield from _remarks(finding.remarks, "  ")
     yield from _rest(finding.rest, "  ")
     yield from _evidence(finding.evidence, "  ")
     for vote in finding.votes:
-        said = f"{vote.voter}: {vote.outcome}" + (f". {vote.reason}" if vote.reason else "")
+        said = f"{vote.who}: {vote.outcome}" + (f". {vote.reason}" if vote.reason else "")
         yield line("  ", marks.get(vote.outcome, mark(vote.outcome)), " ", said, wrap=True)
+        yield from _remarks(vote.remarks, "    ")
         yield from _evidence(vote.evidence, "    ")
+
+
+def _remarks(remarks: list[Remark], indent: str) -> Iterator[Line]:
+    for remark in remarks:
+        yield line(indent, (f"{remark.title}: ", "dim"), remark.text, wrap=True)
 
 
 def _evidence(citations: list[Citation], indent: str) -> Iterator[Line]:
@@ -67,6 +93,10 @@ def _evidence(citations: list[Citation], indent: str) -> Iterator[Line]:
         state: Span = ("checked ", "green") if citation.checked else ("not checked ", "yellow")
         text = "  ".join(filter(None, (citation.source, citation.quote.strip())))
         yield line(indent, state, (text, "dim"), wrap=True)
+        if citation.caveat:
+            yield line(indent, "  ", (citation.caveat, "yellow"))
+        for title, rows in citation.briefly():
+            yield line(indent, (f"  {title}: ", "dim"), (rows, "dim"))
 
 
 def _rest(fields: dict[str, Any], indent: str) -> Iterator[Line]:

@@ -39,10 +39,17 @@ class Line:
     spans: tuple[Span, ...]
     """The last may have several lines, which hang under its start."""
     wrap: bool
+    exact: bool = False
+    """Keeps the spaces at the ends of its lines."""
 
 
 def line(*parts: str | Span, wrap: bool = False) -> Line:
     return Line(tuple((part, "") if isinstance(part, str) else part for part in parts) or (("", ""),), wrap)
+
+
+def verbatim(text: str) -> Line:
+    """Text that must still work when it is copied from the screen."""
+    return Line(((text, ""),), wrap=False, exact=True)
 
 
 def fact(name: str, text: str | Span, *, wrap: bool = True) -> Line:
@@ -152,7 +159,7 @@ class Output:
             rows = [part for row in rows for part in _wrapped(row, max(width - hang, 20))]
         for row in rows:
             painted = "".join(self._paint(text, kind) for text, kind in (*lead, (row, style)))
-            yield inert(painted.rstrip())
+            yield inert(painted if one.exact else painted.rstrip())
             lead = [(" " * hang, "")]
 
     def _paint(self, text: str, style: Style) -> str:

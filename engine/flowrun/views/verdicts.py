@@ -1,20 +1,33 @@
 """Reads a result as verdicts, if it has that form or one near it. What does not fit is kept as `rest`."""
 
-import json
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, get_args
 
 from flowrun.core.data import Verdict
+from flowrun.record.state import CallState
+from flowrun.views.backing import Backing, as_text
+from flowrun.views.citations import Citation, read_citation
+from flowrun.views.document import RunDocument
+from flowrun.views.experiments import RecordedExperiment, recorded_experiment
 
 OUTCOMES = get_args(Verdict)
+BASES = ("check", "experiment", "reading")
+_NOT_ON_RECORD = "not on record"
 
 
 @dataclass(frozen=True)
-class Citation:
-    source: str
-    quote: str
-    checked: bool
+class Remark:
+    """One more thing to know of a finding or a vote, such as the examiner's word."""
+
+    name: str
+    text: str
+    call: int | None = None
+
+    @property
+    def title(self) -> str:
+        return _numbered(self.name, self.call)
 
 
 @dataclass
@@ -22,8 +35,14 @@ class Vote:
     voter: str
     outcome: str
     reason: str
+    call: int | None
+    remarks: list[Remark]
     evidence: list[Citation]
     rest: dict[str, Any]
+
+    @property
+    def who(self) -> str:
+        return _numbered(self.voter, self.call)
 
 
 @dataclass
@@ -35,6 +54,12 @@ class Finding:
     path: str
     line: int | None
     reason: str
+    basis: str
+    """One of BASES, or empty. An experiment that the record does not bear out has the cause added."""
+    experiment: RecordedExperiment | None
+    fix: str
+    """Its status."""
+    remarks: list[Remark]
     votes: list[Vote]
     evidence: list[Citation]
     """Without the citations that its votes already show."""
@@ -48,6 +73,18 @@ class Finding:
     def tally(self) -> str:
         votes = Counter(vote.outcome for vote in self.votes)
         return ", ".join(f"{number} {outcome}" for outcome, number in votes.most_common())
+
+    @property
+    def dissenters(self) -> list[Vote]:
+        against = [vote for vote in self.votes if vote.outcome in {"confirmed", "rejected"} - {self.outcome}]
+        # Votes that agree, but were not enough, are no dispute.
+        if self.outcome == "unverified" and len({vote.outcome for vote in against}) < 2:
+            return []
+        return against
+
+    @property
+    def dissent(self) -> str:
+        return ", ".join(f"{vote.who} {vote.outcome}" for vote in self.dissenters)
 
     @property
     def all_evidence(self) -> list[Citation]:
@@ -76,7 +113,8 @@ class Verdicts:
         return ", ".join(f"{len(self.of(outcome)):,} {outcome}" for outcome in OUTCOMES)
 
 
-def read_verdicts(result: Any) -> Verdicts | None:
+def read_verdicts(document: RunDocument) -> Verdicts | None:
+    result = document.result
     if not isinstance(result, dict) or not isinstance(items := result.get("findings"), list):
         return None
     if not all(isinstance(item, dict) and ("title" in item or "claim" in item) for item in items):
@@ -85,66 +123,136 @@ def read_verdicts(result: Any) -> Verdicts | None:
     if not (judged if items else isinstance(result.get("summary"), str)):
         return None
     rest = {key: value for key, value in result.items() if key != "findings"}
-    return Verdicts(_take(rest, "summary"), [_finding(dict(item)) for item in items], _filled(rest))
+    reader = _Reader(document)
+    return Verdicts(_take(rest, "summary"), [reader.finding(dict(item)) for item in items], _filled(rest))
 
 
-def as_text(value: Any) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+class _Reader:
+    """Each method takes what it reads out of the fields that it is given."""
+
+    def __init__(self, document: RunDocument) -> None:
+        self._document = document
+        self._backing = Backing(document)
+
+    def finding(self, fields: dict[str, Any]) -> Finding:
+        outcome = as_text(fields.get("outcome")).lower()
+        if outcome in OUTCOMES:
+            del fields["outcome"]
+        votes = [self._vote(vote, number) for number, vote in enumerate(_take_list(fields, "votes"), 1)]
+        cited = [citation for vote in votes for citation in vote.evidence]
+        number = as_text(fields.get("line"))
+        located = (
+            bool(fields.get("path") or fields.get("file")) and number.isdecimal() and 0 < len(number) < 10
+        )
+        basis = fields.pop("basis") if fields.get("basis") in BASES else ""
+        claimed = _take_object(fields, "experiment", having=None if basis == "experiment" else "call")
+        experiment = self._experiment(claimed.get("call"))
+        if basis == "experiment" and (experiment is None or experiment.outcome == "inconclusive"):
+            basis += f" ({experiment.outcome if experiment else _NOT_ON_RECORD})"
+        lacking = claimed and not experiment and _NOT_ON_RECORD not in basis
+        fix = _take_object(fields, "fix", having="status")
+        return Finding(
+            title=_take(fields, "title", "claim"),
+            outcome=outcome if outcome in OUTCOMES else "unverified",
+            severity=_take(fields, "severity"),
+            path=_take(fields, "path", "file"),
+            line=(int(fields.pop("line")) or None) if located else None,
+            reason=_take(fields, "reason"),
+            basis=basis,
+            experiment=experiment,
+            fix=as_text(fix.get("status")),
+            remarks=[
+                *([Remark("experiment", _NOT_ON_RECORD)] if lacking else []),
+                *self._examiner(fields),
+                *self._fix(fix),
+                *_also(fields),
+            ],
+            votes=votes,
+            evidence=[citation for citation in self._evidence(fields) if citation not in cited],
+            rest=_filled(fields),
+        )
+
+    def _vote(self, given: Any, number: int) -> Vote:
+        fields = dict(given) if isinstance(given, dict) else {"reason": given}
+        outcome = _take(fields, "outcome", "verdict", "vote") or "unverified"
+        tried = _take_object(fields, "experiment", having="call")
+        return Vote(
+            voter=_take(fields, "voter", "label", "name") or f"vote {number}",
+            outcome=outcome.lower() if outcome.lower() in OUTCOMES else outcome,
+            reason=_take(fields, "reason", "reasoning"),
+            call=self._take_call(fields),
+            remarks=[self._tried(tried["call"])] if tried else [],
+            evidence=self._evidence(fields),
+            rest=_filled(fields),
+        )
+
+    def _evidence(self, fields: dict[str, Any]) -> list[Citation]:
+        return [read_citation(item, self._backing) for item in _take_list(fields, "evidence")]
+
+    def _examiner(self, fields: dict[str, Any]) -> Iterator[Remark]:
+        if said := _take_object(fields, "examiner", having="outcome"):
+            call = self._take_call(said)
+            yield Remark("examiner", _sentences(_take(said, "outcome"), _take(said, "reason")), call)
+            yield from _others("examiner", said)
+
+    def _fix(self, fix: dict[str, Any]) -> Iterator[Remark]:
+        if not fix:
+            return
+        yield Remark("fix", _sentences(_take(fix, "status"), _take(fix, "reason")))
+        if files := _take_list(fix, "files"):
+            yield Remark("files of the fix", ", ".join(map(as_text, files)))
+        for when in ("before", "after"):
+            if (number := fix.pop(when, None)) is not None:
+                yield self._rerun(f"{when} the fix", number)
+        yield from _others("fix", fix)
+
+    def _tried(self, number: Any) -> Remark:
+        if experiment := self._experiment(number):
+            return Remark("experiment", _sentences(experiment.outcome, experiment.reason), experiment.call)
+        return self._unfinished("experiment", number)
+
+    def _rerun(self, name: str, number: Any) -> Remark:
+        """Only the code as it is matters here: a fix leaves the control nothing to mend."""
+        if experiment := self._experiment(number):
+            ending = experiment.arms[0].ending if experiment.arms else experiment.reason
+            return Remark(name, ending, experiment.call)
+        return self._unfinished(name, number)
+
+    def _unfinished(self, name: str, number: Any) -> Remark:
+        call = self._call(number)
+        if call and call.kind == "experiment" and call.error is not None:
+            return Remark(name, f"could not run: {call.error}", call.id)
+        return Remark(name, _NOT_ON_RECORD)
+
+    def _experiment(self, number: Any) -> RecordedExperiment | None:
+        return recorded_experiment(self._document, self._call(number))
+
+    def _call(self, number: Any) -> CallState | None:
+        return self._document.state.calls.get(number) if type(number) is int else None
+
+    def _take_call(self, fields: dict[str, Any]) -> int | None:
+        return fields.pop("call") if self._call(fields.get("call")) else None
 
 
-def _finding(fields: dict[str, Any]) -> Finding:
-    outcome = as_text(fields.get("outcome")).lower()
-    if outcome in OUTCOMES:
-        del fields["outcome"]
-    votes = [_vote(vote, number) for number, vote in enumerate(_take_list(fields, "votes"), 1)]
-    cited = [citation for vote in votes for citation in vote.evidence]
-    number = as_text(fields.get("line"))
-    located = bool(fields.get("path") or fields.get("file")) and number.isdecimal() and 0 < len(number) < 10
-    return Finding(
-        title=_take(fields, "title", "claim"),
-        outcome=outcome if outcome in OUTCOMES else "unverified",
-        severity=_take(fields, "severity"),
-        path=_take(fields, "path", "file"),
-        line=(int(fields.pop("line")) or None) if located else None,
-        reason=_take(fields, "reason"),
-        votes=votes,
-        evidence=[citation for citation in _evidence(fields) if citation not in cited],
-        rest=_filled(fields),
-    )
+def _also(fields: dict[str, Any]) -> Iterator[Remark]:
+    reports = fields.get("also")
+    if isinstance(reports, list) and all(isinstance(one, dict) and "title" in one for one in reports):
+        for one in fields.pop("also"):
+            yield Remark(
+                "also reported as", _sentences(as_text(one["title"]), as_text(one.get("description")))
+            )
 
 
-def _vote(given: Any, number: int) -> Vote:
-    fields = dict(given) if isinstance(given, dict) else {"reason": given}
-    outcome = _take(fields, "outcome", "verdict", "vote") or "unverified"
-    return Vote(
-        voter=_take(fields, "voter", "label", "name") or f"vote {number}",
-        outcome=outcome.lower() if outcome.lower() in OUTCOMES else outcome,
-        reason=_take(fields, "reason", "reasoning"),
-        evidence=_evidence(fields),
-        rest=_filled(fields),
-    )
+def _others(owner: str, fields: dict[str, Any]) -> Iterator[Remark]:
+    return (Remark(f"{key} of the {owner}", as_text(value)) for key, value in _filled(fields).items())
 
 
-def _evidence(fields: dict[str, Any]) -> list[Citation]:
-    return [_citation(item) for item in _take_list(fields, "evidence")]
+def _sentences(first: str, second: str) -> str:
+    return f"{first.removesuffix('.')}. {second}" if first and second else first or second
 
 
-def _citation(given: Any) -> Citation:
-    if not isinstance(given, dict):
-        return Citation("", as_text(given), checked=False)
-    text = {key: as_text(value) for key, value in given.items() if value not in (None, "")}
-    sources = [
-        ":".join(text[key] for key in ("path", "line") if key in text) if "path" in text else "",
-        f"$ {text['command']}" if "command" in text else "",
-        f"(exit {text['code']})" if "code" in text else "",
-        text.get("url", ""),
-        f"nothing found for {text['absent']}" if "absent" in text else "",
-        f"screenshot of {text['screenshot']}" if "screenshot" in text else "",
-    ]
-    source = " ".join(filter(None, sources))
-    return Citation(source, text.get("quote", "" if source else as_text(given)), given.get("checked") is True)
+def _numbered(name: str, call: int | None) -> str:
+    return name if call is None else f"{name} #{call}"
 
 
 def _take(fields: dict[str, Any], *names: str) -> str:
@@ -153,6 +261,12 @@ def _take(fields: dict[str, Any], *names: str) -> str:
 
 def _take_list(fields: dict[str, Any], name: str) -> list[Any]:
     return list(fields.pop(name)) if isinstance(fields.get(name), list) else []
+
+
+def _take_object(fields: dict[str, Any], name: str, *, having: str | None) -> dict[str, Any]:
+    """One that lacks the key `having` is a user's own, and stays."""
+    value = fields.get(name)
+    return dict(fields.pop(name)) if isinstance(value, dict) and (not having or having in value) else {}
 
 
 def _filled(fields: dict[str, Any]) -> dict[str, Any]:

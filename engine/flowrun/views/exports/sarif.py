@@ -11,6 +11,7 @@ from urllib.parse import quote
 from flowrun.core.text import printable
 from flowrun.record.state import RunState
 from flowrun.views import tally
+from flowrun.views.citations import Citation
 from flowrun.views.document import RunDocument
 from flowrun.views.result import SIMULATED
 from flowrun.views.verdicts import Finding, Verdicts, read_verdicts
@@ -30,7 +31,7 @@ _LEVELS = {
 
 def sarif_report(document: RunDocument) -> dict[str, Any]:
     state = document.state
-    verdicts = read_verdicts(document.result)
+    verdicts = read_verdicts(document)
     alerts = _alerts(verdicts, state) if verdicts else []
     results = [_result(finding, state) for finding in alerts if finding.path]
     rules = [
@@ -73,7 +74,7 @@ def _result(finding: Finding, state: RunState) -> dict[str, Any]:
         rule, kind, level = "confirmed", "fail", _LEVELS.get(finding.severity.lower(), "warning")
     # Only the votes that carried it: a reader skims, and must not take a lone vote for the outcome.
     reasons = [f"{vote.voter}: {vote.reason}" for vote in finding.votes if vote.outcome == finding.outcome]
-    said = [f"{rule.capitalize()}: {finding.title}", finding.reason, *reasons]
+    said = [f"{rule.capitalize()}: {finding.title}", *_grounds(finding), *reasons]
     artifact = _artifact(finding.path, state.created.workspace)
     region = {"region": {"startLine": finding.line}} if finding.line else {}
     identity = hashlib.sha256(f"{artifact['uri']}\n{finding.title}".encode()).hexdigest()
@@ -87,8 +88,33 @@ def _result(finding: Finding, state: RunState) -> dict[str, Any]:
         "properties": {
             "outcome": finding.outcome,
             "severity": finding.severity or None,
-            "evidence": [asdict(citation) for citation in finding.all_evidence],
+            "basis": finding.basis or None,
+            "dissent": [
+                {"voter": vote.voter, "outcome": vote.outcome, "reason": vote.reason, "call": vote.call}
+                for vote in finding.dissenters
+            ],
+            "experiment": asdict(finding.experiment) if finding.experiment else None,
+            "evidence": [_citation(citation) for citation in finding.all_evidence],
         },
+    }
+
+
+def _grounds(finding: Finding) -> Iterator[str]:
+    if finding.basis:
+        yield f"Basis: {finding.basis}."
+    for vote in finding.dissenters:
+        yield f"Dissent: {vote.who} {vote.outcome}. {vote.reason}".rstrip()
+    yield finding.reason
+    if experiment := finding.experiment:
+        yield f"Experiment #{experiment.call}: $ {experiment.command}\n{experiment.reason}"
+    for remark in finding.remarks:
+        yield f"{remark.title.capitalize()}: {remark.text}"
+
+
+def _citation(citation: Citation) -> dict[str, Any]:
+    attached = {name: getattr(citation, name) for name in ("output", "caveat", "changed", "scratch")}
+    return {"source": citation.source, "quote": citation.quote, "checked": citation.checked} | {
+        name: text for name, text in attached.items() if text
     }
 
 

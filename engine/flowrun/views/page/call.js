@@ -19,7 +19,7 @@ function openCall(call, among = run.calls) {
     call.earlier && notice('idle', 'An earlier attempt made this call, and the latest did not use it.'),
     facts([...known.filter(([, value]) => value), ...call.facts]),
     call.error !== null && part('Error', notice('bad', call.error)),
-    call.status === 'completed' && part('Result', block(call.result)),
+    call.status === 'completed' && part('Result', call.experiment ? experimentView(call.experiment) : block(call.result)),
     part('Prompt', block(call.prompt), sharedText('System prompt', call.system), sharedText('Options', call.options)),
     part('Policy', facts(call.policy), sharedText('In full', call.rules)),
     call.transcript.length > 0 && part('Transcript', entries(call.transcript)),

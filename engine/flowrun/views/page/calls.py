@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Iterator
+from dataclasses import asdict
 from itertools import accumulate
 from typing import Any
 
@@ -9,6 +10,7 @@ from flowrun.core.text import count
 from flowrun.record.state import CallState
 from flowrun.views import figures, tally
 from flowrun.views.document import RunDocument
+from flowrun.views.experiments import recorded_experiment
 from flowrun.views.result import readable
 
 _CHARACTERS_IN_ALL = 30_000_000
@@ -22,6 +24,7 @@ class PageCalls:
         self._document = document
         self._state = document.state
         self._spans = document.attempt_spans()
+        self._room = _CHARACTERS_IN_ALL // max(1, len(self._state.calls))
         self.shared: dict[str, int] = {}
         """Texts that many calls have in common, each with its number."""
 
@@ -48,6 +51,9 @@ class PageCalls:
         ]
         prompt = {"text": full["prompt"]}
         result = {"text": readable(full["result"]) if call.status == "completed" else ""}
+        # The page then has it twice: laid out, and as the text that the search looks through.
+        fits_twice = 2 * len(result["text"]) <= self._room
+        experiment = recorded_experiment(self._document, call) if fits_twice else None
         self._cut(call, [prompt, result, *transcript, *rejected])
         has_begun = call.started_at or call.ended_at
         last_heard = next((end for _, end in self._spans if end >= (call.started_at or 0)), call.issued_at)
@@ -80,6 +86,7 @@ class PageCalls:
             "system": self._share(full["system"]),
             "prompt": prompt["text"],
             "result": result["text"],
+            "experiment": experiment and asdict(experiment),
             "transcript": transcript,
             "rejected": rejected,
         }
@@ -89,7 +96,7 @@ class PageCalls:
 
     def _cut(self, call: CallState, entries: list[dict[str, Any]]) -> None:
         """Takes the middle out of the longest texts until the call fits its share of the page."""
-        room = _CHARACTERS_IN_ALL // len(self._state.calls)
+        room = self._room
         sizes = [len(entry["text"]) for entry in entries]
         if sum(sizes) <= room:
             return

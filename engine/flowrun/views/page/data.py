@@ -9,17 +9,18 @@ from flowrun.core.messages import Usage
 from flowrun.core.text import count
 from flowrun.record.state import CallState, RunState
 from flowrun.views import figures, plan, prose, tally
+from flowrun.views.backing import as_text
 from flowrun.views.document import RunDocument
 from flowrun.views.page.calls import PageCalls
 from flowrun.views.result import SIMULATED, readable
 from flowrun.views.summary import notes, resume_command
-from flowrun.views.verdicts import Verdicts, as_text, read_verdicts
+from flowrun.views.verdicts import BASES, Finding, Verdicts, read_verdicts
 
 
 def page_data(document: RunDocument) -> dict[str, Any]:
     state, run = document.state, document.run()
     calls = PageCalls(document)
-    verdicts = read_verdicts(document.result)
+    verdicts = read_verdicts(document)
     return {
         **{key: run[key] for key in ("id", "name", "status", "verdict", "error", "log", "started_at")},
         "made_at": figures.timestamp(time.time()),
@@ -49,7 +50,16 @@ def page_data(document: RunDocument) -> dict[str, Any]:
 def _verdicts(verdicts: Verdicts, state: RunState) -> dict[str, Any]:
     outcome, reason = (state.verdict.outcome, state.verdict.reason) if state.verdict else (None, "")
     summary = [asdict(node) for node in prose.parse(verdicts.summary, after=reason)]
-    return {**asdict(verdicts), "summary": summary, "faults": verdicts.are_faults(outcome)}
+    return {
+        "summary": summary,
+        "findings": [_finding(finding) for finding in verdicts.findings],
+        "rest": verdicts.rest,
+        "faults": verdicts.are_faults(outcome),
+    }
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    return {**asdict(finding), "dissent": finding.dissent, "borne_out": finding.basis in BASES}
 
 
 def _stats(state: RunState) -> Iterator[tuple[str, str, str]]:

@@ -57,6 +57,10 @@ const facts = pairs =>
   pairs.length > 0 &&
   h('dl', { class: 'facts' }, pairs.map(([name, value]) => [h('dt', {}, name), fact(asText(value))]))
 
+const callLink = id =>
+  id !== null &&
+  h('button', { type: 'button', class: 'link call', onclick: () => openCall(callsById.get(id)) }, `#${id}`)
+
 function section(id, title, hint, ...children) {
   const heading = h('div', { class: 'heading' }, h('h2', {}, title), hint && h('p', {}, hint))
   return h('section', { id, 'aria-label': title }, heading, children)

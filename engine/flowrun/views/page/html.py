@@ -12,8 +12,8 @@ from flowrun.views.document import RunDocument
 from flowrun.views.page.data import page_data
 
 _PAGE = Path(__file__).parent
-_STYLES = ("base", "verdicts", "charts", "calls")
-_SCRIPTS = ("dom", "overview", "verdicts", "graph", "timeline", "cost", "call", "calls", "main")
+_STYLES = ("base", "verdicts", "experiment", "charts", "calls")
+_SCRIPTS = ("dom", "overview", "experiment", "verdicts", "graph", "timeline", "cost", "call", "calls", "main")
 
 
 def html_report(document: RunDocument) -> str:

@@ -2,6 +2,11 @@ const OUTCOMES = ['confirmed', 'rejected', 'unverified']
 const FINDINGS_OPEN = 8
 const SUMMARY_UNFOLDED = 700
 const PROSE_TAGS = new Set('p ul ol li em strong code pre br blockquote table thead tbody tr th td'.split(' '))
+const BASIS_MEANINGS = {
+  check: 'A command decided it',
+  experiment: 'The engine ran a command whose result flips under a control',
+  reading: 'Agents judged it by what they read and ran',
+}
 
 // A confirmed fault is no good news, and a rejected one no bad.
 const FAULT_TONES = new Map([['confirmed', 'bad'], ['rejected', 'idle']])
@@ -12,23 +17,53 @@ function prose({ tag, text, children }) {
   return h(tag === 'h' ? 'h4' : PROSE_TAGS.has(tag) ? tag : 'span', {}, text, children.map(prose))
 }
 
-function citation({ source, quote, checked }) {
-  const meaning = checked ? 'Found in what the tools really returned' : 'Not found in what the tools returned'
+function citation({ source, quote, checked, output, caveat, changed, scratch }) {
+  const meaning = checked ? 'The record of this run bears it out' : 'The record of this run does not bear it out'
   const state = h('span', { class: checked ? 'good' : 'unsure', title: meaning }, checked ? '✓ checked' : '? not checked')
-  return h('figure', { class: 'citation' }, h('figcaption', {}, h('code', {}, source), state), quote && block(quote))
+  return h(
+    'figure',
+    { class: 'citation' },
+    h('figcaption', {}, h('code', {}, source), state),
+    caveat && h('p', { class: 'caveat unsure' }, capital(caveat)),
+    quote && block(quote),
+    output && (quote ? disclosure({}, 'Output', () => block(output)) : block(output)),
+    changed && disclosure({}, 'The change', () => diffBlock(changed)),
+    scratch && disclosure({}, "The agent's own files", () => diffBlock(scratch)),
+  )
 }
 
-const vote = ({ voter, outcome, reason, evidence, rest }) =>
+const remarkList = remarks =>
+  remarks.length > 0 &&
+  h(
+    'dl',
+    { class: 'facts' },
+    remarks.map(({ name, call, text }) => [h('dt', {}, capital(name), callLink(call)), fact(text)]),
+  )
+
+const vote = ({ voter, outcome, reason, call, remarks, evidence, rest }) =>
   h(
     'div',
     { class: 'vote' },
-    h('div', { class: 'voter' }, h('strong', {}, voter), pill(outcome, newsOf(outcome))),
+    h('div', { class: 'voter' }, h('strong', {}, voter, callLink(call)), pill(outcome, newsOf(outcome))),
     reason && h('p', {}, reason),
+    remarkList(remarks),
     facts(Object.entries(rest)),
     evidence.map(citation),
   )
 
-function finding({ title, outcome, severity, path, line, reason, votes, evidence, rest }, open) {
+/** What a reader must see with the finding still folded. */
+function grounds({ basis, borne_out, dissent, fix }) {
+  const basisTone = !borne_out ? 'unsure' : basis === 'reading' ? 'idle' : 'busy'
+  const pills = [
+    basis && h('span', { class: `pill basis ${basisTone}`, title: BASIS_MEANINGS[basis] }, `Basis: ${basis}`),
+    dissent && h('span', { class: 'pill dissent unsure' }, `Dissent: ${dissent}`),
+    fix && pill(`Fix: ${fix}`, fix === 'FIXED' ? 'good' : 'idle'),
+  ]
+  return pills.some(Boolean) && h('span', { class: 'grounds' }, pills)
+}
+
+function finding(one, open) {
+  const { title, outcome, severity, path, line, reason, experiment, remarks, votes, evidence, rest } = one
   const ballot = cast =>
     h('i', { class: newsOf(cast.outcome), title: `${cast.voter}: ${cast.outcome}` }, SIGNS[toneOf(cast.outcome)])
   const summary = [
@@ -39,6 +74,7 @@ function finding({ title, outcome, severity, path, line, reason, votes, evidence
       severity && h('span', { class: 'severity' }, severity),
       h('bdi', {}, title),
       path && h('code', {}, line ? `${path}:${line}` : path),
+      grounds(one),
     ),
     h('span', { class: 'ballots' }, votes.map(ballot)),
   ]
@@ -47,6 +83,8 @@ function finding({ title, outcome, severity, path, line, reason, votes, evidence
       'div',
       { class: 'body' },
       reason && h('p', {}, reason),
+      experiment && experimentView(experiment),
+      remarkList(remarks),
       facts(Object.entries(rest)),
       evidence.map(citation),
       votes.length ? h('div', { class: 'votes' }, votes.map(vote)) : h('p', { class: 'detail' }, 'No votes.'),
@@ -105,7 +143,7 @@ function verdictsSection() {
   return section(
     'verdicts',
     'Verdicts',
-    'Checked evidence was really seen by the voter. That does not prove its conclusion.',
+    "Experiments and checked evidence come from the run's record. Whether they prove a finding is a judgement.",
     h('div', { class: 'card summary' }, scoreboard(groups), (summary.length || details) && summaryText(summary, details)),
     groups.map(([outcome, members]) => members.length > 0 && outcomeGroup(outcome, members, open)),
   )
