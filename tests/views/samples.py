@@ -2,6 +2,10 @@
 
 import asyncio
 import json
+import re
+import shlex
+import subprocess
+import sys
 import threading
 
 from tests.doubles.messages_api import default_reply
@@ -60,6 +64,12 @@ def returning(result, before=""):
     return f"{before}\nreturn {json.dumps(result)}"
 
 
+def reviewing(flow, before=""):
+    """A script that returns REVIEW, and has really read what that cites."""
+    flow.write("src/a.py", "first\nsecond\na seen quote\n")
+    return returning(REVIEW, f"{before}\nawait flow.read('src/a.py')")
+
+
 HOSTILE_SCRIPT = returning(
     HOSTILE_REVIEW,
     f"""
@@ -72,6 +82,60 @@ HOSTILE_SCRIPT = returning(
     flow.verdict('rejected', hostile)
     """,
 )
+
+
+PYTHON = shlex.quote(sys._base_executable)
+CALC = "def half(n):\n    return n // 2\n"
+ODD = {
+    "command": f"{PYTHON} test_odd.py",
+    "files": {"test_odd.py": "import calc\nassert calc.half(3) == 1.5, calc.half(3)\nprint('all is well')\n"},
+    "control": {"edits": [{"path": "calc.py", "old": "n // 2", "new": "n / 2"}]},
+}
+# What a view or a CI runner could mangle. The script passes under the control only if all of it survives.
+AWKWARD = "::error::x\n  ::y\n##[group] ##vso[z] ``` </details> </script>\n\ttab\xa0\u3000 é \x1b end \r\n \n"
+FRAGILE = {
+    **ODD,
+    "files": {
+        "data.txt": AWKWARD,
+        "test_odd.py": f"assert open('data.txt', 'rb').read().hex() == '{AWKWARD.encode().hex()}'\n"
+        + ODD["files"]["test_odd.py"],
+    },
+}
+
+
+def experimenting(experiment=ODD, more=""):
+    """A script whose one finding rests on the experiment. `more` has further keys for that finding."""
+    return f"""
+        const tried = flow.experiment({json.dumps(experiment)})
+        await tried
+        const experiment = {{ call: tried.call, command: 'forged', result: {{ reason: 'forged' }} }}
+        const fault = {{ title: 'half(3) is 1', outcome: 'confirmed', severity: 'P1', path: 'calc.py' }}
+        return {{ summary: '', findings: [{{ ...fault, basis: 'experiment', experiment, {more} }}] }}
+    """
+
+
+def reproduced(flow, script):
+    done = subprocess.run(["bash"], input=script, cwd=flow.workspace, capture_output=True, text=True)
+    return [row for row in done.stdout.splitlines() if ": exit code " in row]
+
+
+def markdown(flow):
+    return flow.cli("report", "last", "--format", "md").stdout
+
+
+def sarif(flow):
+    log = flow.cli("report", "last", "--format", "sarif").result
+    assert log["version"] == "2.1.0"
+    return log["runs"][0]
+
+
+def page_data(flow):
+    page = flow.cli("report", "last", "-o", "-").stdout
+    return json.loads(re.search(r'<script id="data" type="application/json">(.*?)</script>', page)[1])
+
+
+def assert_in_order(output, *parts):
+    assert re.search(".*".join(map(re.escape, parts)), output, re.DOTALL), output
 
 
 def assert_harmless(output):

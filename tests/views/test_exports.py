@@ -9,17 +9,17 @@ from markdown_it import MarkdownIt
 from flowrun.views.exports.markdown import text as escaped
 from tests.doubles.messages_api import error, text
 from tests.harness import wait_for
-from tests.views.samples import HOSTILE, HOSTILE_SCRIPT, REVIEW, finding, returning, vote
-
-
-def markdown(flow):
-    return flow.cli("report", "last", "--format", "md").stdout
-
-
-def sarif(flow):
-    log = flow.cli("report", "last", "--format", "sarif").result
-    assert log["version"] == "2.1.0"
-    return log["runs"][0]
+from tests.views.samples import (
+    HOSTILE,
+    HOSTILE_SCRIPT,
+    REVIEW,
+    finding,
+    markdown,
+    returning,
+    reviewing,
+    sarif,
+    vote,
+)
 
 
 def graded(run):
@@ -27,7 +27,7 @@ def graded(run):
 
 
 def test_markdown_keeps_the_three_outcomes_apart_with_votes_and_evidence(flow):
-    flow.run(returning(REVIEW, "await agent('REFUSE-ME', { label: 'lost' })"))
+    flow.run(reviewing(flow, "await agent('REFUSE-ME', { label: 'lost' })"))
     expected = ["## flow: partial", "A **short** summary of snake_case", "### Confirmed (1)"]
     expected += ["| P1 | Real fault | `src/a b.py:3` | 1 confirmed, 1 unverified |", "### Rejected (1)"]
     expected += [

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from unittest.mock import patch
 
 from tests.harness import wait_for
-from tests.views.samples import HOSTILE, REVIEW, hold_replies, returning
+from tests.views.samples import HOSTILE, REVIEW, hold_replies, returning, reviewing
 
 ESCAPE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
@@ -111,8 +111,8 @@ def test_a_thousand_agents_fit_the_screen_and_leave_only_the_summary(flow):
 
 
 def test_a_question_clears_the_view_and_verdicts_are_readable_without_colour(flow):
-    source = returning(
-        REVIEW,
+    source = reviewing(
+        flow,
         """
         await new Promise(resolve => setTimeout(resolve, 1000))
         log(await flow.ask('Which way?', { choices: ['left', 'right'] }))
@@ -126,7 +126,7 @@ def test_a_question_clears_the_view_and_verdicts_are_readable_without_colour(flo
     assert not COLOUR.search(terminal.raw)
     expected = ["│ right", "Confirmed (1)", "[P1] Real fault", "src/a b.py:3", "first: confirmed"]
     expected += [
-        "checked src/a.py:3  a seen quote",
+        "  checked src/a.py:3  a seen quote",
         "not checked $ make test",
         "Rejected (1)",
         "Unverified (1)",

@@ -8,7 +8,20 @@ from playwright.sync_api import expect, sync_playwright
 from flowrun.tools.browser.screenshot import find_browser
 from tests.doubles.messages_api import error, text, tool
 from tests.harness import require, wait_for
-from tests.views.samples import HOSTILE, HOSTILE_SCRIPT, REVIEW, hold_replies, returning
+from tests.views.samples import (
+    CALC,
+    FRAGILE,
+    HOSTILE,
+    HOSTILE_SCRIPT,
+    ODD,
+    experimenting,
+    finding,
+    hold_replies,
+    reproduced,
+    returning,
+    reviewing,
+    vote,
+)
 
 expect.set_options(timeout=30_000)
 
@@ -50,7 +63,7 @@ def test_a_report_shows_verdicts_first_and_works_by_keyboard_in_both_themes(flow
         const judge = word => agent(word, { label: `judge ${word}`, model: 'opus' })
         await pipeline(['one', 'REFUSE'], judge)
     """
-    flow.run(returning(REVIEW, steps))
+    flow.run(reviewing(flow, steps))
     with opened(report(flow)) as page:
         headings = ["Verdicts", "Problems", "Graph", "Timeline", "Cost", "Calls", "About"]
         expect(page.locator("section h2")).to_have_text(headings)
@@ -58,8 +71,8 @@ def test_a_report_shows_verdicts_first_and_works_by_keyboard_in_both_themes(flow
         expect(page.locator("#confirmed .vote")).to_contain_text(["✓ checkeda seen quote", "? not checked"])
         expect(page.locator("#unverified")).to_contain_text("Not known")
         expect(page.locator("#problems")).to_contain_text("no thanks")
-        expect(page.locator("#graph .node")).to_have_count(3)
-        expect(page.locator("#timeline .speck")).to_have_count(3)
+        expect(page.locator("#graph .node")).to_have_count(4)
+        expect(page.locator("#timeline .speck")).to_have_count(4)
         expect(page.locator("#cost td:last-child")).to_have_text(["$1.00", "$2.00", "$1.00", "$2.00"])
 
         page.keyboard.press("/")
@@ -82,6 +95,38 @@ def test_a_report_shows_verdicts_first_and_works_by_keyboard_in_both_themes(flow
         expect(body).to_have_css("background-color", "rgb(14, 17, 22)")
         page.get_by_role("button", name="Switch theme").press("Enter")
         expect(body).to_have_css("background-color", "rgb(246, 247, 249)")
+
+
+def test_a_folded_finding_shows_its_basis_with_any_dissent(flow):
+    votes = [vote("for", "confirmed"), vote("against", "rejected")]
+    findings = [finding(f"Fault {n}", "confirmed", basis="reading", votes=votes) for n in range(9)]
+    flow.run(returning({"summary": "", "findings": findings}))
+    with opened(report(flow)) as page:
+        expect(page.locator(".finding[open]")).to_have_count(0)
+        pills = page.locator(".finding").first.locator(".pill:visible")
+        expect(pills).to_have_text(["Basis: reading", "Dissent: against rejected"])
+
+
+def test_the_page_shows_an_experiment_whose_script_works_when_copied(flow, any_back_end):
+    flow.repo({"calc.py": CALC})
+    flow.run(experimenting(FRAGILE))
+    with opened(report(flow)) as page:
+        page.set_viewport_size({"width": 400, "height": 800})
+        shown = page.locator("#confirmed .experiment")
+        for part in (ODD["command"], "import calc", "+    return n / 2"):
+            expect(shown).to_contain_text(part)
+        expect(shown.locator(".arms .pill")).to_have_text(["exit code 1", "exit code 0"])
+        expect(shown.locator(".arms pre")).to_contain_text(["AssertionError: 1", "all is well"])
+        shown.get_by_text("Reproduce it").click()
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        shown.get_by_role("button", name="Copy").click()
+        expect(shown.get_by_role("button", name="Copied")).to_be_visible()
+        copied = page.evaluate("navigator.clipboard.readText()")
+        assert copied == shown.locator(".reproduce pre").inner_text()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 400
+        shown.get_by_role("button", name="#1").click()
+        expect(page.locator("dialog .arms .pill")).to_have_text(["exit code 1", "exit code 0"])
+    assert reproduced(flow, copied) == ["as-is: exit code 1", "control: exit code 0"]
 
 
 def test_hostile_text_stays_text_in_the_page(flow):
