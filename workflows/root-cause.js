@@ -1,9 +1,12 @@
-import { attempt, check, conclude, dedupe, escapeMarkdown, evidenceSchema, fence, findingSchema, shape, vote } from 'flowrun'
+import { attempt, conclude, dedupe, escapeMarkdown, fence, findingSchema, shape, vote } from 'flowrun'
+import { attachedEvidence, isQuoted, isSound } from './lib/citations.js'
+import { settle } from './lib/examiner.js'
 import { textOrFile } from './lib/files.js'
-import { decide } from './lib/votes.js'
+import { REPRODUCTION, citationOf, failed, fixScript, objection, reproduce, reproductionScript } from './lib/reproduction.js'
 import { place, reasonOf } from './lib/result.js'
 import { listOf } from './lib/shapes.js'
 import { count, paragraphs, shorten } from './lib/text.js'
+import { asVote, decide } from './lib/votes.js'
 
 export const meta = {
   name: 'root-cause',
@@ -12,7 +15,7 @@ export const meta = {
   phases: [
     { title: 'Investigate', detail: 'Hypotheses from the logs and the code' },
     { title: 'Refute', detail: 'An adversary for each' },
-    { title: 'Assess', detail: 'Five questions about each survivor' },
+    { title: 'Assess', detail: 'Five questions, an experiment and an examiner for each survivor' },
     { title: 'Report', detail: 'The cause, its evidence and a reproduction' },
   ],
   args: {
@@ -34,8 +37,8 @@ export const meta = {
         description: 'How many of five questions a cause must pass.',
       },
       rounds: { type: 'integer', minimum: 1, default: 3, description: 'How often to investigate at most.' },
-      model: { type: 'string', default: 'opus', description: 'The model of the adversaries and the assessors.' },
-      timeoutMs: { type: 'integer', minimum: 1, default: 600000, description: 'How long one reproduction may take.' },
+      model: { type: 'string', default: 'opus', description: 'The model of those who judge the hypotheses.' },
+      timeoutMs: { type: 'integer', minimum: 1, default: 600000, description: 'How long one run of a reproduction may take.' },
     },
   },
 }
@@ -56,12 +59,13 @@ settings, before the symptom shows? Does the symptom also occur where it does no
 not the cause of this symptom is rejected.`
 
 const ASSESS = `Assess whether the hypothesis below is the root cause. Take nobody's word: answer each question from
-what you see yourself, and answer no unless you can cite why it is yes. Gather all your citations first, since
-output stops counting once you change the project's files. Only then try your fix.
+what you see yourself, and answer no unless you can cite why it is yes. Output does not count once you have
+changed the project's files, so try your fix with the Experiment tool, as the edits of its control.
 
-Your reproduction and your fix will be run again without you, in a fresh copy of the project, so they cannot use
-files that you made. The reproduction must run the project's own code and fail because of the symptom. It must
-pass once the fix has run. The fix must change only what the hypothesis blames, and never a test.`
+Your reproduction and your fix will be run again without you, in a fresh copy of the project that has your
+\`files\` and nothing else that you made. The reproduction must run the project's own code, fail because of the
+symptom and print it. It must pass with the fix. The fix must change only what the hypothesis blames, and never
+a test. An examiner will see those runs and your citations, and never your reasoning.`
 
 const DRAFT = `Write a short report for the engineer who must mend this. Use only the facts below, and keep their
 paths, numbers and names exact. Say what is wrong, and nothing about how it was found or who looked. The
@@ -78,11 +82,10 @@ const QUESTIONS = {
 }
 
 const answerTo = description =>
-  shape({ evidence: evidenceSchema, reason: 'Why.', yes: { type: 'boolean' } }, { description })
+  shape({ evidence: attachedEvidence, reason: 'Why.', yes: { type: 'boolean' } }, { description })
 const ASSESSMENT = shape({
   ...Object.fromEntries(Object.entries(QUESTIONS).map(([name, question]) => [name, answerTo(question)])),
-  reproduction: 'A shell command that exits non-zero while the symptom is there. Empty if you have none.',
-  fix: 'A shell command that makes the smallest edit that removes the cause. Empty if you have none.',
+  ...REPRODUCTION,
 })
 
 const statement = ({ title, path, line, mechanism }) => `${title}\nWhere: ${place({ path, line })}\nHow: ${mechanism}`
@@ -113,20 +116,10 @@ async function investigate(round, earlier) {
 async function refute(one) {
   const prompt = paragraphs(problem, REFUTE, fence('The hypothesis', statement(one)))
   const judged = decide([await vote(prompt, { voter: 'adversary', label: `adversary ${one.id}`, model: args.model })])
-  return { ...one, ...judged, gap: reasonOf(judged) }
+  return { ...one, ...judged, basis: 'reading', gap: reasonOf(judged) }
 }
 
-/** Whether the symptom shows, and whether the fix removes it. The script runs both, and the edit is thrown away. */
-async function experiment(reproduction, fix) {
-  if (!reproduction) return {}
-  const before = await check(reproduction, { timeoutMs: args.timeoutMs })
-  if (before.outcome !== 'rejected' || !fix.trim()) return { before }
-  // 126 makes the check abstain: a fix that would not apply says nothing about the cause.
-  const after = await check(`(\n${fix}\n) || exit 126\n${reproduction}`, { timeoutMs: args.timeoutMs })
-  return { before, after }
-}
-
-async function assess(one, all) {
+function askAssessor(one, all) {
   const rivals = all.filter(other => other !== one).map(other => other.title)
   const prompt = paragraphs(
     problem,
@@ -134,41 +127,61 @@ async function assess(one, all) {
     fence('The hypothesis', statement(one)),
     rivals.length && fence('Its rivals', rivals.join('\n')),
   )
-  const options = { label: `assessor ${one.id}`, agentType: 'flowrun:skeptic', model: args.model }
-  const answers = await attempt(prompt, { ...options, schema: ASSESSMENT, evidence: true })
+  const options = { label: `assessor ${one.id}`, agentType: 'flowrun:experimenter', model: args.model }
+  return attempt(prompt, { ...options, schema: ASSESSMENT, evidence: true })
+}
+
+/** The assessor's vote. A yes needs a citation, and the runs outrank the score. */
+function scored(answers, ran, flips) {
+  const backed = ({ yes, evidence }) =>
+    yes && asVote('assessor', { outcome: 'confirmed', evidence }, isSound).outcome === 'confirmed'
+  const passes = Object.fromEntries(Object.keys(QUESTIONS).map(name => [name, backed(answers[name])]))
+  // Any command can be made to fail, so only the user's counts without a fix that makes it pass.
+  passes.reproduced &&= flips || Boolean(args.reproduce && failed(ran))
+  passes.fixed = passes.reproduced && flips
+  const score = Object.values(passes).filter(Boolean).length
+  const against = ran && objection(ran)
+  const lacking = Object.keys(passes).filter(name => !passes[name])
+  const gaps = lacking.map(name => `${name}: ${answers[name]?.yes === false ? answers[name].reason : 'not shown.'}`)
+  const cited = Object.keys(QUESTIONS).flatMap(name => answers[name].evidence.filter(isSound))
+  const cast = {
+    voter: 'assessor',
+    outcome: score >= args.threshold && !against ? 'confirmed' : 'unverified',
+    reason: [`Passed ${score} of 5 questions.`, against, ...gaps].filter(Boolean).join(' '),
+    evidence: dedupe([...(passes.reproduced ? [citationOf(ran)] : []), ...cited]),
+    ...(ran && { experiment: { call: ran.call, outcome: ran.result.outcome, reason: ran.result.reason } }),
+  }
+  return { score, passes, cast }
+}
+
+async function assess(one, all) {
+  const answers = await askAssessor(one, all)
   if (!answers) return { ...one, outcome: 'unverified', evidence: [], gap: 'The assessor gave no answer.' }
 
-  const reproduction = args.reproduce ?? answers.reproduction.trim()
-  const { before, after } = await experiment(reproduction, answers.fix)
-  const cited = name => answers[name].evidence.filter(citation => citation.checked === true)
-  const passes = Object.fromEntries(
-    Object.keys(QUESTIONS).map(name => [name, answers[name].yes && cited(name).length > 0]),
-  )
-  passes.reproduced &&= before?.outcome === 'rejected'
-  passes.fixed = passes.reproduced && after?.outcome === 'confirmed'
-  const score = Object.values(passes).filter(Boolean).length
-  // What a run showed outranks the score.
-  const against =
-    (before?.outcome === 'confirmed' && 'The reproduction does not fail.') ||
-    (after?.outcome === 'rejected' && 'The symptom is still there after the fix.')
-  const lacking = Object.keys(passes).filter(name => !passes[name])
-  const gaps = lacking.map(name =>
-    answers[name]?.yes === false ? `${name}: ${answers[name].reason}` : `${name}: not shown.`,
-  )
-  const gap = [`Passed ${score} of 5 questions.`, against, ...gaps].filter(Boolean).join(' ')
-  const outcome = score >= args.threshold && !against ? 'confirmed' : 'unverified'
-  const evidence = dedupe([...Object.keys(QUESTIONS).flatMap(cited), ...(passes.reproduced ? before.evidence : [])])
+  // A new file could change what the user's command does.
+  const proposed = args.reproduce ? { ...answers, reproduction: args.reproduce, files: {} } : answers
+  const options = { label: `experiment ${one.id}`, timeoutMs: args.timeoutMs }
+  const ran = proposed.reproduction.trim() ? await reproduce(proposed, options) : null
+  const shown = ran?.result.outcome === 'fails' ? [ran] : []
+
+  const claim = paragraphs(statement(one), `It is the cause of this symptom:\n${symptom}`)
+  const hoped = scored(answers, ran, shown.length > 0)
+  const judged = await settle(claim, [hoped.cast], shown, { fault: true, label: `examiner ${one.id}`, model: args.model })
+  // A flip that the examiner did not uphold earns nothing.
+  const { score, passes, cast } = scored(answers, ran, judged.basis === 'experiment')
+  const gap = [cast.reason, judged.basis === 'reading' && (judged.reason ?? judged.examiner?.reason)].filter(Boolean).join(' ')
   return {
     ...one,
-    ...{ outcome, score, passes, gap, evidence },
-    reproduction: passes.reproduced ? reproduction : null,
-    fix: passes.fixed ? answers.fix : null,
-    votes: [{ voter: 'assessor', outcome, reason: gap, evidence }, ...one.votes],
+    ...judged,
+    ...{ score, passes, gap, reason: gap, evidence: cast.evidence, votes: [cast, ...one.votes] },
+    outcome: cast.outcome === 'confirmed' ? judged.outcome : 'unverified',
+    reproduction: passes.reproduced ? reproductionScript(ran) : null,
+    fix: passes.fixed ? fixScript(ran) : null,
   }
 }
 
-function quoted({ path, line, command, url, quote }) {
-  const source = path ? place({ path, line }) : (command ?? url)
+function quoted({ path, line, command, url, tool, quote }) {
+  const source = path ? place({ path, line }) : (command ?? url ?? tool)
   return `- ${escapeMarkdown(`${shorten(source, 80)}: ${shorten(command ? quote.slice(-160) : quote, 160)}`)}`
 }
 
@@ -178,10 +191,10 @@ async function report(cause) {
     fence('The cause', statement(cause)),
     fence(
       'The evidence',
-      cause.evidence.map(({ checked, ...citation }) => citation),
+      cause.evidence.map(({ checked, ref, ...citation }) => citation),
     ),
     cause.fix
-      ? fence('An edit that removes the symptom', cause.fix)
+      ? fence('An edit that removes the symptom', cause.experiment.result.diff)
       : 'No remedy has been tried. Say so if you suggest one.',
   )
   const draft = await attempt(paragraphs(DRAFT, facts), {
@@ -192,7 +205,7 @@ async function report(cause) {
       remedy: 'What to change, in a sentence or two.',
     }),
   })
-  const quotes = cause.evidence.filter(citation => citation.quote).map(quoted)
+  const quotes = cause.evidence.filter(isQuoted).map(quoted)
   const steps = cause.reproduction?.replace(/^/gm, '    ') ?? 'It was not reproduced.'
   return paragraphs(
     escapeMarkdown(draft?.explanation ?? cause.mechanism),

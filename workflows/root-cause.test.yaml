@@ -38,7 +38,11 @@ defaults:
         whole: *yes
         rivals: *yes
         reproduction: sh order.sh 100
-        fix: echo most_items_in_an_order=100 > limits.conf
+        files: {}
+        fix: [{ path: limits.conf, old: "=10", new: "=100" }]
+    examiner *:
+      prompt: { contains: [Orders of 100 items are refused.], lacks: [Seen., The limit is 10.] }
+      result: { reason: It is refused until the limit is raised., upheld: [1], outcome: confirmed }
     draft*:
       when: is not known
       result: { note: Look at the limit next. }
@@ -56,8 +60,13 @@ cases:
           contains: ["limits.conf:1", The limit is 10 where 100 was meant., sh order.sh 100]
           lacks: [adversary, assessor, hypothes, round, misread]
         findings:
-          - { outcome: confirmed, score: 5 }
-          - { outcome: rejected }
+          - outcome: confirmed
+            score: 5
+            basis: experiment
+            reproduction: sh order.sh 100
+            fix: { contains: +most_items_in_an_order=100 }
+            experiment: { command: sh order.sh 100, result: { outcome: fails } }
+          - { outcome: rejected, basis: reading }
       changed: []
 
   - name: the next round is told what was disproved
@@ -77,7 +86,7 @@ cases:
     replies:
       assessor *:
         tools: *read
-        result: { <<: *assessed, fix: echo most_items_in_an_order=20 > limits.conf }
+        result: { <<: *assessed, fix: [{ path: limits.conf, old: "=10", new: "=20" }] }
     expect:
       status: unverified
       includes:
@@ -116,3 +125,83 @@ cases:
       assessor *: { dead: true }
     expect:
       status: unverified
+
+  - name: a reproduction that no fix flips is not confirmed
+    replies:
+      assessor *:
+        tools: *read
+        result: { <<: *assessed, reproduction: exit 1, fix: [] }
+    expect:
+      status: unverified
+      includes:
+        findings: [{ score: 3, basis: reading, reproduction: null, fix: null }, { outcome: rejected }]
+
+  - name: a fix that cannot be applied is not confirmed, whatever the threshold
+    args: { <<: *args, threshold: 1 }
+    replies:
+      assessor *:
+        tools: *read
+        result: { <<: *assessed, fix: [{ path: limits.conf, old: no such text, new: "" }] }
+    expect:
+      status: unverified
+      includes:
+        summary: { contains: could not be applied }
+
+  - name: the user's reproduction counts with no fix, and then the cause rests on reading
+    args: { <<: *args, reproduce: sh order.sh 100 }
+    replies:
+      assessor *:
+        tools: *read
+        result: { <<: *assessed, fix: [] }
+    expect:
+      status: completed
+      includes:
+        findings: [{ score: 4, basis: reading, reproduction: sh order.sh 100, fix: null }, { outcome: rejected }]
+
+  - name: a reproduction may bring files, and the report shows them
+    replies:
+      assessor *:
+        tools: [{ name: Grep, input: { pattern: most_items, output_mode: files_with_matches } }]
+        result:
+          reproduced: &found { yes: true, reason: Seen., evidence: [{ ref: t1 }, { ref: t1, quote: limits.conf }] }
+          chain: *found
+          whole: *found
+          rivals: *found
+          reproduction: sh tests/big.sh
+          files: { tests/big.sh: "sh order.sh '100'\n" }
+          fix: [{ path: limits.conf, old: "=10", new: "=100" }]
+    expect:
+      status: completed
+      includes:
+        summary: { contains: ["> './tests/big.sh'", sh tests/big.sh], lacks: undefined }
+      changed: []
+
+  - name: a flip that the examiner does not uphold is not confirmed
+    replies:
+      assessor *:
+        tools: *read
+        result: { <<: *assessed, reproduction: grep -q =100 limits.conf }
+      examiner *: { result: { reason: It never places an order., upheld: [], outcome: confirmed } }
+    expect:
+      status: unverified
+      includes:
+        findings: [{ score: 3, basis: reading, fix: null, reason: { contains: never places } }, { outcome: rejected }]
+
+  - name: a lost examiner confirms nothing
+    args: { <<: *args, threshold: 3 }
+    replies:
+      examiner *: { dead: true }
+    expect:
+      status: unverified
+
+  - name: output from a project that the assessor had changed does not score
+    replies:
+      assessor *:
+        tools:
+          - { name: Read, input: { file_path: limits.conf } }
+          - { name: Bash, input: { command: "echo 'echo $((6 * 7))' > order.sh; sh order.sh" } }
+        result: { <<: *assessed, chain: &changed { yes: true, reason: Seen., evidence: [{ ref: t2 }] }, whole: *changed }
+    expect:
+      status: unverified
+      includes:
+        findings: [{ score: 3, passes: { chain: false, whole: false } }, { outcome: rejected }]
