@@ -1,9 +1,9 @@
-import { attempt, conclude, dedupe, evidenceSchema, fence, retry, shape, unanimous, vote } from 'flowrun'
+import { attempt, conclude, dedupe, fence, retry, shape, trial, unanimous } from 'flowrun'
+import { attachedEvidence, isSound } from './lib/citations.js'
 import { cites, describePaths, pathsCited, sourceFiles } from './lib/files.js'
 import { concludeEmpty, tally } from './lib/result.js'
 import { listOf } from './lib/shapes.js'
-import { count, paragraphs } from './lib/text.js'
-import { decide } from './lib/votes.js'
+import { count, paragraphs, shorten } from './lib/text.js'
 
 export const meta = {
   name: 'claims-audit',
@@ -12,7 +12,7 @@ export const meta = {
   phases: [
     { title: 'Ground truth', detail: 'Run the system and record what it does' },
     { title: 'Find', detail: 'One finder for each surface' },
-    { title: 'Judge', detail: 'One judge for each claim' },
+    { title: 'Judge', detail: 'One judge and an examiner for each claim' },
   ],
   args: {
     type: 'object',
@@ -51,10 +51,11 @@ and templates. Search the source for it, and leave out the README and the docs.`
 
 const JUDGE = `Compare the claim below with what the system does. The observations are a colleague's, so repeat
 the one that decides the claim, or make your own if none does, and cite that. Other docs that repeat the claim
-do not support it. If it is false, say in your reason what is true instead.`
+do not support it. If it is false, say in your reason what is true instead. An experiment must run the system,
+and its control must edit the system, not the docs.`
 
 const FACTS = shape({
-  facts: listOf(shape({ fact: 'One thing that you observed.', evidence: evidenceSchema })),
+  facts: listOf(shape({ fact: 'One thing that you observed.', evidence: attachedEvidence })),
 })
 const CLAIM = shape({
   claim: 'The claim, worded to stand alone.',
@@ -65,11 +66,20 @@ const CLAIM = shape({
 
 const READER = /^\s*(cd \S+ *(&&|;) *)?(cat|nl|head|tail|sed|awk|e?grep|rg|git (grep|show))\s/
 
-/** Docs are no observation, whether they were read with a tool or printed by a command. */
+/** The files that a search found, whose names begin its lines. */
+const pathsFound = ({ path, quote, output }) => (path ? [] : ((quote || output)?.match(/^[^\s:]+(?=:|$)/gm) ?? []))
+
+/** Docs are no observation, whether they were read with a tool, found by a search or printed by a command. */
 function isObservation(citation) {
   const onlyReads = !citation.command || READER.test(citation.command)
-  return !(onlyReads && pathsCited(citation).some(path => PROSE.test(path)))
+  return !(onlyReads && [...pathsCited(citation), ...pathsFound(citation)].some(path => PROSE.test(path)))
 }
+
+/** Every judge reads all of the ground truth, so whole outputs are left out. */
+const inBrief = ({ path, line, command, code, tool, absent, quote, output }) => ({
+  ...{ path, line, command, code, tool, absent },
+  quote: quote || shorten(output ?? '', 400),
+})
 
 async function findSurfaces() {
   const listed = (name, files) => ({
@@ -100,18 +110,25 @@ async function observe() {
     evidence: true,
     schema: FACTS,
   })
-  return answer?.facts.filter(({ evidence }) => evidence.some(one => one.checked && isObservation(one)))
+  const counts = citation => isSound(citation) && isObservation(citation)
+  return answer?.facts
+    .map(({ fact, evidence }) => ({ fact, evidence: evidence.filter(counts).map(inBrief) }))
+    .filter(({ evidence }) => evidence.length)
 }
 
 async function judge({ claim, path, line, quote }, index) {
-  const cast = await vote(paragraphs(groundTruth, JUDGE, fence('The claim', { claim, path, line, quote })), {
-    voter: 'judge',
-    label: `judge claim ${index + 1}`,
-    model: args.judge,
-    // A claim is no evidence for itself, even where it stands in the source.
-    admits: citation => isObservation(citation) && !(cites(citation, path) && citation.line === line),
-  })
-  return { title: claim, path, line, ...decide([cast]) }
+  const judged = await trial(
+    { claim, path, line, quote },
+    {
+      context: groundTruth,
+      angles: { judge: JUDGE },
+      label: `judge claim ${index + 1}`,
+      model: args.judge,
+      // A claim is no evidence for itself, even where it stands in the source.
+      admits: citation => isObservation(citation) && !(cites(citation, path) && citation.line === line),
+    },
+  )
+  return { title: claim, path, line, ...judged }
 }
 
 phase('Ground truth')
