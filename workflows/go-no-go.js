@@ -1,7 +1,8 @@
-import { check, conclude, fence, unanimous, vote } from 'flowrun'
+import { check, conclude, trial, unanimous } from 'flowrun'
+import { needingVotes } from './lib/approval.js'
 import { concludeDenied } from './lib/result.js'
 import { withOutcome } from './lib/rules.js'
-import { count, paragraphs } from './lib/text.js'
+import { count } from './lib/text.js'
 import { decide } from './lib/votes.js'
 
 export const meta = {
@@ -9,7 +10,7 @@ export const meta = {
   description:
     'Decide on a release: fresh auditors check it against primary sources, and GO needs every vote',
   whenToUse: 'Just before you tag, publish or deploy',
-  phases: [{ title: 'Audit', detail: 'Your checks, and one auditor for each criterion' }],
+  phases: [{ title: 'Audit', detail: 'Your checks, and an auditor and an examiner for each criterion' }],
   args: {
     type: 'object',
     additionalProperties: false,
@@ -53,32 +54,34 @@ export const meta = {
         type: 'integer',
         minimum: 1,
         default: 600000,
-        description: 'How long one check may take.',
+        description: 'How long one check, or one run of an experiment, may take.',
       },
     },
   },
 }
 
+const AUDIT = `The claim is that the release meets the criterion. Other auditors have the other criteria. One
+experiment can show a blocker, but seldom that a whole criterion holds, so cite what shows each part of it.`
+
 async function audit(criterion, index) {
-  const prompt = paragraphs(
-    fence('The release, as its owner describes it', args.release),
-    'Decide whether the release meets the criterion below. Other auditors have the other criteria.',
-    fence('The criterion', criterion),
+  const name = `auditor ${index + 1}`
+  const judged = await trial(
+    { claim: 'The release meets the criterion.', criterion, 'the release, as its owner describes it': args.release },
+    {
+      angles: { [name]: AUDIT },
+      label: name,
+      agentType: 'flowrun:release-tester',
+      model: args.models[index % args.models.length],
+      grants: args.web ? ['web'] : [],
+      experimentMs: args.timeoutMs,
+    },
   )
-  const cast = await vote(prompt, {
-    voter: `auditor ${index + 1}`,
-    agentType: 'flowrun:release-auditor',
-    model: args.models[index % args.models.length],
-    grants: args.web ? ['web'] : [],
-  })
-  return { title: criterion, ...decide([cast]) }
+  return { title: criterion, ...needingVotes(judged, unanimous) }
 }
 
 async function runCheck(command) {
-  return {
-    title: `This passes: ${command}`,
-    ...decide([await check(command, { timeoutMs: args.timeoutMs })]),
-  }
+  const cast = await check(command, { timeoutMs: args.timeoutMs })
+  return { title: `This passes: ${command}`, ...decide([cast]), basis: 'check' }
 }
 
 phase('Audit')

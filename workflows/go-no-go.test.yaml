@@ -3,6 +3,9 @@ defaults:
   workspace:
     files: { VERSION: version = 1.2.0 }
   replies:
+    auditor *:examiner:
+      prompt: { lacks: It holds. }
+      result: { reason: The file shows it., outcome: confirmed }
     auditor *:
       tools: &reads [{ name: Read, input: { file_path: VERSION } }]
       result:
@@ -20,12 +23,15 @@ cases:
       auditor 2:
         tools: *reads
         result: { outcome: rejected, reason: The notes say 1.1.0., evidence: *version }
+      auditor 2:examiner: { result: { reason: They differ., outcome: rejected } }
     expect:
       status: rejected
       includes:
         decision: NO-GO
         summary: { contains: [1 blocker, The notes say 1.1.0.] }
-        findings: [{ outcome: confirmed }, { outcome: rejected, evidence: [{ path: VERSION, checked: true }] }]
+        findings:
+          - { outcome: confirmed }
+          - { outcome: rejected, basis: reading, evidence: [{ path: VERSION, checked: true }] }
 
   - name: a dead auditor gives NO-GO
     replies: { auditor 3: { dead: true } }
@@ -39,3 +45,38 @@ cases:
   - name: a failing check outranks every auditor
     args: { checks: [grep -q 2.0.0 VERSION] }
     expect: { status: rejected, includes: { decision: NO-GO } }
+
+  - name: a real counter-example outranks the auditor's approval
+    args: { criteria: [Its version is 2.0.0.], checks: ["true"] }
+    replies:
+      auditor 1:
+        tools:
+          - name: Experiment
+            input: &fails
+              command: grep 2.0.0 VERSION
+              control: { edits: [{ path: VERSION, old: 1.2.0, new: 2.0.0 }] }
+            output: { contains: fails. }
+        result: { outcome: confirmed, reason: Near enough., evidence: [], experiment: *fails }
+      auditor 1:examiner: &upholds { result: { reason: It is 1.2.0., upheld: [1], outcome: unverified } }
+    expect:
+      status: rejected
+      includes: { decision: NO-GO, findings: [{ basis: check }, { basis: experiment, outcome: rejected }] }
+
+  - name: an experiment that passes does not lift an auditor's blocker
+    args: { criteria: [The version and the notes agree.] }
+    replies:
+      auditor 1:
+        tools: *reads
+        result:
+          outcome: rejected
+          reason: There are no notes.
+          evidence: *version
+          experiment: { <<: *fails, command: grep 1.2.0 VERSION }
+      auditor 1:examiner: *upholds
+    expect:
+      status: unverified
+      includes: { decision: NO-GO, summary: { contains: There are no notes. } }
+
+  - name: a lost examiner gives NO-GO
+    replies: { "auditor 2:examiner": { dead: true } }
+    expect: { status: unverified, includes: { decision: NO-GO } }

@@ -1,4 +1,5 @@
-import { attempt, blind, check, conclude, escapeMarkdown, fence, panel, shape } from 'flowrun'
+import { attempt, blind, check, conclude, escapeMarkdown, fence, majority, shape, trial } from 'flowrun'
+import { needingVotes } from './lib/approval.js'
 import { guard } from './lib/guard.js'
 import { land } from './lib/landing.js'
 import { abstention, decide } from './lib/votes.js'
@@ -13,7 +14,7 @@ export const meta = {
   phases: [
     { title: 'Build', detail: 'Each builder in a worktree of its own' },
     { title: 'Judge', detail: 'A critic for each entry, then judges on two models' },
-    { title: 'Verify', detail: 'Three verifiers for the best entry, then for the next' },
+    { title: 'Verify', detail: 'Three verifiers and an examiner for the best entry, then for the next' },
     { title: 'Apply', detail: 'One survivor, or none' },
   ],
   args: {
@@ -42,7 +43,7 @@ export const meta = {
         items: { type: 'string', pattern: '^[^,]+$' },
         description: 'Paths that the check names, but that are the work.',
       },
-      timeoutMs: { type: 'integer', minimum: 1, default: 600000, description: 'How long one check may take.' },
+      timeoutMs: { type: 'integer', minimum: 1, default: 600000, description: 'How long one command may take.' },
     },
   },
 }
@@ -88,12 +89,12 @@ async function build({ label, item: { author, model, approach } }, { options, no
   const tree = await flow.worktree()
   const prompt = paragraphs(task, args.check && fence('The check', args.check), notice, BUILD, approach)
   const done = await attempt(prompt, { ...options, label: author, agentType: 'flowrun:builder', model, worktree: tree })
-  const entry = { label, author, model, tree, diff: await tree.diff(), votes: [] }
+  const entry = { label, author, model, tree, diff: await tree.diff(), basis: 'reading', votes: [] }
   if (done === null) return { ...entry, ...decide([abstention('builder', 'The builder gave no answer.')]) }
   if (!entry.diff.trim()) return { ...entry, ...decide([abstention('builder', 'The builder changed nothing.')]) }
   if (!args.check) return entry
   const run = await check(args.check, { worktree: tree, timeoutMs: args.timeoutMs })
-  return run.outcome === 'confirmed' ? { ...entry, votes: [run] } : { ...entry, ...decide([run]) }
+  return run.outcome === 'confirmed' ? { ...entry, votes: [run] } : { ...entry, ...decide([run]), basis: 'check' }
 }
 
 async function criticise(entry) {
@@ -129,21 +130,26 @@ async function ranked(entries) {
 }
 
 async function survives(entry) {
-  const verified = await panel('The change does the whole task, and breaks nothing that worked.', {
-    context: paragraphs(task, 'Your working folder has this change applied.', show(entry)),
+  // The examiner sees only the claim, so that holds the task and the diff.
+  const claim = paragraphs('The change does the whole task, and breaks nothing that worked.', task, show(entry))
+  const judged = await trial(claim, {
+    context: 'Your working folder has the change applied. Cite what shows each part of the task, and what still works.',
     angles: ANGLES,
     models: args.models,
     worktree: entry.tree,
+    test: args.check,
+    experimentMs: args.timeoutMs,
     label: `verify ${entry.label}`,
   })
-  Object.assign(entry, verified, { votes: [...verified.votes, ...entry.votes] })
+  Object.assign(entry, needingVotes(judged, majority), { votes: [...judged.votes, ...entry.votes] })
   return entry.outcome === 'confirmed'
 }
 
 function line(entry) {
-  const { label, author, model, score, outcome } = entry
+  const { label, author, model, score, outcome, basis } = entry
   const scored = score === undefined ? '' : `, score ${Number(score.toFixed(1))}`
-  const fate = outcome ? `${outcome}. ${reasonOf(entry) ?? 'The verifiers did not agree.'}` : 'not verified.'
+  const reason = entry.reason ?? reasonOf(entry) ?? 'The verifiers did not agree.'
+  const fate = outcome ? `${outcome}${outcome === 'unverified' ? '' : ` by ${basis}`}. ${reason}` : 'not verified.'
   return `- ${escapeMarkdown(`Entry ${label} (${author}, ${model}${scored}): ${fate}`)}`
 }
 

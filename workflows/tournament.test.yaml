@@ -25,6 +25,9 @@ defaults:
       result:
         A: { score: 9, reason: Warm. }
         B: { score: 7, reason: Plain. }
+    verify *:examiner:
+      prompt: { contains: Make the greeting friendlier., lacks: [builder, flawless, Warm., It is friendlier.] }
+      result: { reason: The line shows it., outcome: confirmed }
     verify *:
       prompt: { lacks: [builder, flawless, Warm., It is terse.] }
       tools: &read
@@ -41,7 +44,7 @@ cases:
       includes:
         applied: builder 2
         findings:
-          - { author: builder 2, score: 9, outcome: confirmed }
+          - { author: builder 2, score: 9, outcome: confirmed, basis: reading }
           - { author: builder 1, score: 7, outcome: unverified, votes: [] }
       files: { greeting.txt: "the greeting is: welcome\n" }
       changed: [greeting.txt]
@@ -70,6 +73,7 @@ cases:
   - name: when the best falls, the next best is verified, and a lost judge is reported
     replies:
       judge 2: { dead: true }
+      verify A:examiner: &agrees { result: { reason: It is no friendlier., outcome: rejected } }
       verify A:*: &refuted
         tools: *read
         result: { <<: *confirmed, outcome: rejected, reason: It is not friendlier. }
@@ -83,6 +87,7 @@ cases:
 
   - name: when all fall, none is applied
     replies:
+      verify *:examiner: *agrees
       verify *: *refuted
     expect:
       status: rejected
@@ -96,6 +101,42 @@ cases:
       includes:
         applied: null
         summary: { contains: Entry A is kept in }
+      changed: []
+
+  - name: a real counter-example in an entry's worktree outranks two votes by reading
+    replies:
+      verify A:experiment:
+        result:
+          outcome: rejected
+          reason: It does not say hello.
+          evidence: []
+          experiment: &hello
+            command: grep hello greeting.txt
+            control: { edits: [{ path: greeting.txt, old: welcome, new: hello }] }
+      verify A:examiner: &upholds { result: { reason: The runs show it., upheld: [1], outcome: unverified } }
+    expect:
+      status: completed
+      includes:
+        applied: builder 1
+        summary: { contains: rejected by experiment }
+        findings: [{ outcome: rejected, basis: experiment }, { outcome: confirmed }]
+
+  - name: one example that passes does not save an entry that two verifiers reject
+    replies:
+      verify A:experiment:
+        result: { <<: *confirmed, evidence: [], experiment: { <<: *hello, command: grep welcome greeting.txt } }
+      verify A:examiner: *upholds
+      verify A:*: *refuted
+    expect:
+      includes:
+        applied: builder 1
+        findings: [{ outcome: unverified }, { outcome: confirmed }]
+
+  - name: a lost examiner approves nothing
+    replies:
+      verify *:examiner: { dead: true }
+    expect:
+      status: unverified
       changed: []
 
   - name: with no judge nothing is applied
@@ -122,7 +163,7 @@ cases:
       status: completed
       includes:
         applied: builder 1
-        findings: [{ outcome: rejected, votes: [{ voter: check }] }, { outcome: confirmed }]
+        findings: [{ outcome: rejected, basis: check, votes: [{ voter: check }] }, { outcome: confirmed }]
       changed: [greeting.txt]
 
   - name: an entry that passed only thanks to an ignored file is not confirmed
