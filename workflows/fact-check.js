@@ -1,4 +1,5 @@
 import { attempt, chunk, conclude, dedupe, evidenceSchema, fence, shape } from 'flowrun'
+import { isQuoted, isSound } from './lib/citations.js'
 import { cites, sameFile, textOrFile } from './lib/files.js'
 import { concludeEmpty } from './lib/result.js'
 import { listOf, oneOf } from './lib/shapes.js'
@@ -78,6 +79,9 @@ const CHECKED = {
 const ownSites = (args.author?.match(/[\w-]+(\.[\w-]+)+/g) ?? []).map(siteOf)
 const isOwn = ({ url }) => Boolean(url) && ownSites.some(site => `.${siteOf(url)}`.endsWith(`.${site}`))
 
+/** Words from a page or a file. A search's list of results has neither `url` nor `path`. */
+const isSource = one => isSound(one) && isQuoted(one) && Boolean(one.url || one.path) && !cites(one, draft.path)
+
 function sameSource(one, other) {
   if (one.url && other.url) return siteOf(one.url) === siteOf(other.url)
   return Boolean(one.path && other.path) && sameFile(one.path, other.path)
@@ -85,7 +89,7 @@ function sameSource(one, other) {
 
 /** What a VERIFIED still lacks, by those rules of the fact-checker's that a script can hold it to. */
 function shortfall({ kind, links = [] }, { evidence, searches }) {
-  const sources = evidence.filter(one => one.checked && one.quote && !cites(one, draft.path))
+  const sources = evidence.filter(isSource)
   const opened = sources.flatMap(one => (one.url ? pageOf(one.url) : []))
   if (kind === 'experience') return "the author's own experience cannot be verified"
   if (!sources.length) return 'no source is quoted'
@@ -103,11 +107,8 @@ function shortfall({ kind, links = [] }, { evidence, searches }) {
 function voteOn(item, answer) {
   if (!answer) return abstention('fact-checker', 'The agent gave no answer for this claim.')
   const { status, reason, evidence } = answer
-  const cast = asVote(
-    'fact-checker',
-    { outcome: OUTCOMES[status], reason, evidence },
-    one => !cites(one, draft.path),
-  )
+  const admits = one => isSource(one) || (Boolean(one.absent) && !cites(one, draft.path))
+  const cast = asVote('fact-checker', { outcome: OUTCOMES[status], reason, evidence }, admits)
   const lack = cast.outcome === 'confirmed' && shortfall(item, answer)
   return lack ? { ...cast, outcome: 'unverified', reason: `Said VERIFIED, but ${lack}: ${reason}` } : cast
 }
@@ -123,6 +124,7 @@ function findingOf(item, answer) {
     line,
     status: answer?.status,
     ...judged,
+    basis: 'reading',
   }
   if (judged.outcome === 'confirmed') return finding
   if (judged.outcome === 'rejected') return { ...finding, replacement: answer.replacement }
@@ -143,6 +145,7 @@ async function withLinks(item) {
 async function checkBatch(batch, index) {
   const prompt = paragraphs(
     'Check each claim below by the rule for its kind, and give one result for each id.',
+    'Give every citation a `quote` of the words that decide it. A page or a file with no quote is no source.',
     draft.path && fence('The draft, which is no source for its own claims, is this file', draft.path),
     args.author && fence('The author', args.author),
     !online && 'The web is closed to you in this run. Use the files in the workspace.',

@@ -38,7 +38,32 @@ cases:
               evidence:
                 - &town { url: "https://town.example/bridge", quote: The bridge is 84 metres long. }
                 - { url: "https://county.example/survey", quote: The bridge is 84 metres long. }
-    expect: { status: completed, includes: { findings: [{ status: VERIFIED }] } }
+    expect: { status: completed, includes: { findings: [{ status: VERIFIED, basis: reading }] } }
+
+  - name: pages that are cited by tool call count if they are quoted
+    replies:
+      check batch 1:
+        tools: *opens
+        result:
+          results: [{ <<: *verified, evidence: [{ ref: t1, quote: 84 metres }, { ref: t3, quote: 84 metres }] }]
+    expect: { status: completed }
+
+  - name: a page that was only opened is no source
+    replies:
+      check batch 1:
+        tools: *opens
+        result:
+          results: [{ <<: *verified, evidence: [{ ref: t1, quote: 84 metres }, { ref: t3 }] }]
+    expect: { status: unverified, includes: { summary: { contains: needs two sources } } }
+
+  - name: a list of files contradicts nothing
+    replies:
+      check batch 1:
+        tools: [{ name: Glob, input: { pattern: "*.md" } }]
+        result:
+          results:
+            - { <<: *verified, status: CONTRADICTED, replacement: It is 48., evidence: [{ ref: t1, quote: draft.md }] }
+    expect: { status: unverified }
 
   - name: two pages of one site are one source
     replies:

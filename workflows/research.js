@@ -1,4 +1,5 @@
 import { attempt, conclude, dedupe, escapeMarkdown, fence, panel, shape } from 'flowrun'
+import { isQuoted } from './lib/citations.js'
 import { concludeDenied, tally } from './lib/result.js'
 import { withOutcome } from './lib/rules.js'
 import { listOf } from './lib/shapes.js'
@@ -60,6 +61,8 @@ and credible sources that give other figures.`,
 claim true once, and is it still?`,
 }
 
+const QUOTE = 'Give every citation a `quote` of the words that decide it. A page with no quote is no source.'
+
 const WRITE = `Answer the question from the confirmed claims below and from nothing else, in at most 400 words.
 Begin with the answer itself. Give each paragraph the numbers of the sources that it rests on. Do not state a
 rejected or unverified claim as fact. End with what remains unknown; if the claims do not answer the question,
@@ -82,29 +85,40 @@ const interleave = lists =>
     .sort((a, b) => a.place - b.place)
     .map(({ item }) => item)
 
+const isSource = citation => Boolean(citation.url) && isQuoted(citation)
+
 async function verify({ claim, url }, index) {
   const judged = await panel(
     { claim, lead: url },
     {
-      context: question,
+      context: paragraphs(question, QUOTE),
       angles: ANGLES,
       models: args.models,
       agentType: 'flowrun:web-skeptic',
-      admits: citation => Boolean(citation.url),
+      admits: isSource,
       label: `claim ${index + 1}`,
     },
   )
-  return { title: claim, ...judged }
+  return { title: claim, ...judged, basis: 'reading' }
 }
+
+const unlinked = text => replaceUrls(text, () => '(link removed)')
+
+/** A finding as the summary may show it: its title and reasons may hold addresses that nobody opened. */
+const forSummary = ({ title, votes, ...rest }) => ({
+  ...rest,
+  title: unlinked(title),
+  votes: votes.map(cast => ({ ...cast, reason: unlinked(cast.reason) })),
+})
 
 /** The script writes every link, from pages that a skeptic opened, so the writer cannot add one. */
 function render(report, sources) {
   const numberOf = url => sources.findIndex(source => pageOf(source) === pageOf(url)) + 1
   const prose = report.paragraphs.map(({ text, sources: cited }) => {
-    const unlinked = replaceUrls(text, url => (numberOf(url) ? `source ${numberOf(url)}` : '(link removed)'))
+    const numbered = replaceUrls(text, url => (numberOf(url) ? `source ${numberOf(url)}` : '(link removed)'))
     const marks = dedupe(cited).filter(number => sources[number - 1])
     const support = marks.map(number => `source ${number}`).join(', ') || 'no source'
-    return `${escapeMarkdown(unlinked)} (${support})`
+    return `${escapeMarkdown(numbered)} (${support})`
   })
   const list = sources.map((url, index) => `${index + 1}. <${url.replace(/[\s<>]/g, encodeURIComponent)}>`)
   return paragraphs(...prose, list.length && '**Sources**', list.join('\n'))
@@ -131,7 +145,7 @@ if (!claims.length) return conclude({ headline: 'The search gave no claims, so t
 phase('Verify')
 const findings = await Promise.all(claims.slice(0, args.maxClaims).map(verify))
 const confirmed = withOutcome(findings, 'confirmed')
-const pagesOf = finding => finding.evidence.flatMap(citation => citation.url ?? [])
+const pagesOf = finding => finding.evidence.filter(isSource).map(citation => citation.url)
 const sources = dedupe(confirmed.flatMap(pagesOf), pageOf)
 
 phase('Write')
@@ -151,13 +165,12 @@ const report = await attempt(paragraphs(question, WRITE, fence('The claims', mat
 })
 
 const skipped = claims.length - findings.length
-const result = conclude({
-  findings,
+const { summary } = conclude({
+  findings: findings.map(forSummary),
   // A rejected claim is the filter at work, not a failure of the research.
   outcome: report && confirmed.length && !lost.length ? 'confirmed' : 'unverified',
   headline: `${count(findings.length, 'claim')}: ${tally(findings)}.`,
   body: report && render(report, sources),
-  // Their titles and reasons may hold addresses that nobody opened.
   sections: {},
   notes: [
     !report && 'There is no report, since the writer was lost.',
@@ -165,4 +178,4 @@ const result = conclude({
     skipped > 0 && `Left out: ${count(skipped, 'further claim')}. Raise maxClaims to verify more.`,
   ],
 })
-return { ...result, sources }
+return { summary, findings, sources }

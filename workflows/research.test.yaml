@@ -29,7 +29,7 @@ cases:
       status: completed
       includes:
         sources: [https://county.example/survey]
-        findings: [{ outcome: confirmed }, { outcome: rejected }]
+        findings: [{ outcome: confirmed, basis: reading }, { outcome: rejected }]
         summary:
           contains: ["(source 1)", "1. <https://county.example/survey>"]
           lacks: [invented.example, blog.example]
@@ -39,6 +39,34 @@ cases:
       claim 1:*:
         result: { outcome: confirmed, reason: I remember it., evidence: *survey }
     expect: { status: unverified, includes: { sources: [] } }
+
+  - name: a page that was opened but not quoted confirms nothing
+    replies:
+      claim 1:*:
+        tools: *opens
+        result: { outcome: confirmed, reason: I opened it., evidence: [{ ref: t1 }] }
+    expect: { status: unverified, includes: { sources: [] } }
+
+  - name: only quoted pages are sources
+    pages:
+      https://county.example/survey: The bridge is 84 metres long.
+      https://county.example/weather: It rains.
+    replies:
+      claim 1:*:
+        tools:
+          - { name: WebFetch, input: { url: "https://county.example/survey" } }
+          - { name: WebFetch, input: { url: "https://county.example/weather" } }
+        result: { outcome: confirmed, reason: It says so., evidence: [{ ref: t1, quote: 84 metres }, { ref: t2 }] }
+    expect: { status: completed, includes: { sources: [https://county.example/survey] } }
+
+  - name: dissent is shown without its addresses
+    replies:
+      claim 1:contrary:
+        tools: *opens
+        result: { outcome: rejected, reason: "See https://invented.example/other.", evidence: *survey }
+    expect:
+      status: completed
+      includes: { summary: { contains: contrary said rejected, lacks: invented.example } }
 
   - name: a lost researcher leaves the answer unverified
     args: { question: "How long is the bridge?", angles: [official records, critics], maxClaims: 1 }
