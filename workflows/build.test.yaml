@@ -28,7 +28,8 @@ cases:
     expect:
       status: completed
       includes:
-        summary: { contains: passed after 2 attempts }
+        summary: { contains: passed after 2 attempts, lacks: Dissent }
+        findings: [{ basis: check, votes: [{ outcome: confirmed }, { outcome: rejected }] }]
       files: { total.txt: "64.80\n" }
 
   - name: a glowing report cannot rescue a wrong total

@@ -130,6 +130,7 @@ const outcome = landed?.outcome ?? (chosen ? 'confirmed' : undecided ? 'unverifi
 const findings = candidates.map(({ name, approach, tree, ...ended }) => ({
   title: `The work of ${name} does the task${approach ? `: ${shorten(approach, 120)}` : ''}`,
   ...ended,
+  basis: check ? 'check' : 'reading',
 }))
 return {
   ...conclude({

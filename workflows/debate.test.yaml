@@ -50,7 +50,7 @@ cases:
       includes:
         ship: candidate 3
         findings:
-          - { verdict: no-improvement, ship: false, rounds: 3 }
+          - { verdict: no-improvement, ship: false, rounds: 3, basis: check }
           - { verdict: clean, ship: true, rounds: 2, converged: true }
           - { verdict: clean, ship: true, rounds: 2, converged: true }
       files: { total.txt: "total with tax: 64.80\n" }

@@ -82,7 +82,9 @@ async function look({ page, measured, screenshot }) {
     })
     votes.push(seen)
   }
-  return { title: `The page works: ${page}`, screenshot, ...decide(votes, unanimous) }
+  // Once the browser has passed a page, the inspector's opinion decides.
+  const basis = measured.outcome === 'confirmed' ? 'reading' : 'check'
+  return { title: `The page works: ${page}`, screenshot, ...decide(votes, unanimous), basis }
 }
 
 phase('Load')

@@ -9,7 +9,7 @@ cases:
     allow: [web]
     expect:
       status: unverified
-      includes: { findings: [{ votes: [{ voter: browser, outcome: unverified }] }] }
+      includes: { findings: [{ basis: check, votes: [{ voter: browser, outcome: unverified }] }] }
 
   - name: no pages is unverified
     args: { pages: [] }
