@@ -132,8 +132,9 @@ Give the builder advice for one last attempt, or answer "halt".`
 const last = runs.at(-1)
 const finding = { title: `The work passes its check: ${shorten(args.task, 120)}`, ...decide([last]), basis: 'check' }
 const after = `after ${count(runs.length, 'attempt')}`
-const result = conclude({
-  findings: [finding],
+const earlier = runs.slice(0, -1).map(run => ({ ...run, earlier: true }))
+return conclude({
+  findings: [{ ...finding, votes: [last, ...earlier.toReversed()] }],
   headline: `${converged ? 'The check passed' : 'Halted'} ${after}. ${last.reason}`,
   sections: {},
   notes: [
@@ -141,5 +142,3 @@ const result = conclude({
     passed(before) && 'The check also passed before the work, so it shows only that nothing it covers broke.',
   ],
 })
-// Earlier attempts are added only now, or the summary would list their failures as dissent.
-return { ...result, findings: [{ ...finding, votes: runs.toReversed() }] }

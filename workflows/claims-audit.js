@@ -1,5 +1,5 @@
-import { attempt, conclude, dedupe, fence, retry, shape, trial, unanimous } from 'flowrun'
-import { attachedEvidence, isSound } from './lib/citations.js'
+import { attempt, conclude, dedupe, evidenceSchema, fence, retry, shape, trial, unanimous } from 'flowrun'
+import { isSound, withRef } from './lib/citations.js'
 import { cites, describePaths, pathsCited, sourceFiles } from './lib/files.js'
 import { concludeEmpty, tally } from './lib/result.js'
 import { listOf } from './lib/shapes.js'
@@ -55,7 +55,7 @@ do not support it. If it is false, say in your reason what is true instead. An e
 and its control must edit the system, not the docs.`
 
 const FACTS = shape({
-  facts: listOf(shape({ fact: 'One thing that you observed.', evidence: attachedEvidence })),
+  facts: listOf(shape({ fact: 'One thing that you observed.', evidence: withRef(evidenceSchema) })),
 })
 const CLAIM = shape({
   claim: 'The claim, worded to stand alone.',

@@ -130,6 +130,8 @@ const outcome = landed?.outcome ?? (chosen ? 'confirmed' : undecided ? 'unverifi
 const findings = candidates.map(({ name, approach, tree, ...ended }) => ({
   title: `The work of ${name} does the task${approach ? `: ${shorten(approach, 120)}` : ''}`,
   ...ended,
+  // After the deciding vote comes that of round 1, on work that the builder then changed.
+  votes: ended.votes.map((cast, index) => (index === 1 && ended.rounds > 1 ? { ...cast, earlier: true } : cast)),
   basis: check ? 'check' : 'reading',
 }))
 return {

@@ -1,4 +1,4 @@
-import { attempt, conclude, fence, findingSchema, rank, shape, tieKeeps, trial, verdictSchema } from 'flowrun'
+import { attempt, conclude, dedupe, fence, findingSchema, rank, shape, tieKeeps, trial, verdictSchema } from 'flowrun'
 import { findChange } from './lib/change.js'
 import { describePaths, sourceFiles } from './lib/files.js'
 import { fixEach } from './lib/fixes.js'
@@ -184,11 +184,12 @@ const fixed = confirmed.filter(finding => finding.fix?.status === 'FIXED')
 const unproven = confirmed.filter(finding => finding.fix?.status === 'UNVERIFIED')
 const open = confirmed.filter(finding => blocks(finding) && ![...fixed, ...unproven].includes(finding))
 const unlocked = fixed.filter(finding => !finding.fix.test)
+const locks = dedupe(fixed.flatMap(finding => finding.fix.test ?? []))
 const unsure = lost.length || unverified.length || unproven.length || gated?.outcome === 'unverified'
 const result = conclude({
   findings,
   outcome: open.length || gated?.outcome === 'rejected' ? 'rejected' : unsure ? 'unverified' : 'confirmed',
-  headline: `${count(findings.length, 'finding')} in ${subject.name}: ${tally(findings)}.`,
+  headline: `${count(findings.length, 'finding')} in ${subject.name}: ${tally(findings)}.${fixed.length ? ` ${fixed.length} fixed.` : ''}`,
   sections: {
     'To fix': open,
     'Changed, but not shown to be fixed': unproven,
@@ -199,6 +200,7 @@ const result = conclude({
   },
   notes: [
     lost.length && `Not reviewed, since the reviewer was lost: ${lost.join(', ')}.`,
+    locks.length && `Tests that lock the fixes: ${locks.join(', ')}.`,
     unlocked.length && `${count(unlocked.length, 'fix has', 'fixes have')} no new test.`,
     gated?.note,
   ],

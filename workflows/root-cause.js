@@ -1,5 +1,5 @@
-import { attempt, conclude, dedupe, escapeMarkdown, fence, findingSchema, shape, vote } from 'flowrun'
-import { attachedEvidence, isQuoted, isSound } from './lib/citations.js'
+import { attempt, conclude, dedupe, escapeMarkdown, evidenceSchema, fence, findingSchema, shape, vote } from 'flowrun'
+import { isQuoted, isSound, withRef } from './lib/citations.js'
 import { settle } from './lib/examiner.js'
 import { textOrFile } from './lib/files.js'
 import { REPRODUCTION, citationOf, failed, fixScript, objection, reproduce, reproductionScript } from './lib/reproduction.js'
@@ -82,7 +82,7 @@ const QUESTIONS = {
 }
 
 const answerTo = description =>
-  shape({ evidence: attachedEvidence, reason: 'Why.', yes: { type: 'boolean' } }, { description })
+  shape({ evidence: withRef(evidenceSchema), reason: 'Why.', yes: { type: 'boolean' } }, { description })
 const ASSESSMENT = shape({
   ...Object.fromEntries(Object.entries(QUESTIONS).map(([name, question]) => [name, answerTo(question)])),
   ...REPRODUCTION,

@@ -231,3 +231,38 @@ def test_an_agent_is_told_what_its_shell_has_and_lacks(project):
     assert ".venv/bin/python" in bare
     assert "It has the network" in online
     assert "Your shell" not in shell_less
+
+
+def test_more_true_citations_of_the_retyped_kinds_do_not_bounce(project):
+    script = f"{PYTHON} <<'PY'\nx = 6\nprint('answer', x * 7)\nPY"
+    uses = [
+        bash(script),
+        bash("head -1 src/tax.py; ls setup.cfg; grep -rn coupon src; grep -rn RATE src"),
+        bash("sh -c 'exit 3'; echo rc=$?"),
+        tool("Experiment", command="wc -l src/tax.py"),
+        tool("Edit", file_path="src/tax.py", old_string="0.08", new_string="0.09"),
+        bash("sed -i 's/def total(items):/def total(things):/' src/tax.py && git diff"),
+    ]
+    expected = [
+        ({"command": f"{PYTHON} <<'PY' ... print('answer', x * 7) ... PY", "quote": "answer 42"}, True),
+        ({"command": f"{PYTHON} <<'PY' ... print('answer', 42) ... PY", "quote": "answer 42"}, False),
+        ({"absent": "setup.cfg"}, True),
+        ({"absent": "coupon"}, True),
+        ({"absent": "RATE"}, False),
+        ({"absent": "src/tax.py"}, False),
+        ({"command": "sh -c 'exit 3'", "code": 3}, True),
+        ({"command": "sh -c 'exit 3'", "code": 0}, False),
+        ({"command": "wc -l src/tax.py", "quote": "8 src/tax.py"}, True),
+        ({"command": "wc -l src/tax.py", "quote": "9 src/tax.py"}, False),
+        ({"path": "src/tax.py", "quote": "RATE = 0.09"}, True),
+        ({"path": "src/tax.py", "quote": "def total(things):"}, True),
+        ({"path": "src/tax.py", "quote": "RATE = 0.10"}, False),
+        ({"ref": "t6", "quote": "def total(things):\n    return sum(items)"}, True),
+        ({"ref": "t6", "quote": "(no output)"}, False),
+    ]
+    project.api.reply = in_turn(*uses, result({"evidence": [citation for citation, _ in expected]}))
+    writer = SCRIPT.replace("readOnly: true", "tools: ['Bash', 'Edit', 'Experiment']")
+
+    evidence = project.run(writer, "--allow", "write").result["evidence"]
+
+    assert [(one, got["checked"]) for (one, _), got in zip(expected, evidence, strict=True)] == expected

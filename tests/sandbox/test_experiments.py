@@ -256,3 +256,12 @@ def test_an_agent_that_is_given_the_tool_can_try_one_without_its_own_changes(pro
 )
 def test_the_tool_gives_no_more_than_the_agents_shell_has(project, options, refusal):
     assert refusal in project.use_tools([("Experiment", ODD)], options=options)[0].text
+
+
+def test_a_control_can_make_a_missing_file(project):
+    control = {"edits": [{"path": "data/rates.txt", "old": "", "new": "8\n"}]}
+
+    result = run(project, {"command": "grep 8 data/rates.txt", "control": control})
+
+    assert result["outcome"] == "fails"
+    assert reproduced(project, result) == ["as-is: exit code 2", "control: exit code 0"]

@@ -45,7 +45,9 @@ def test_every_parameter(flow):
             "a.py\n(Truncated: there are more matches. Narrow the pattern, path or glob.)",
         ),
     ]
-    assert grep(flow, *(call for call, _ in expected)) == [told for _, told in expected]
+    note = "\n(Ignored, so not searched: skip/. To search one, give it as `path`.)"
+    whole = [told + note * call.keys().isdisjoint({"path", "head_limit"}) for call, told in expected]
+    assert grep(flow, *(call for call, _ in expected)) == whole
 
 
 def test_patterns_are_read_as_ripgrep_reads_them(flow):

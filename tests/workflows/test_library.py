@@ -60,7 +60,7 @@ def test_the_exported_schemas_are_the_files_and_agree_on_what_they_share(flow):
     assert form["$defs"]["finding"]["properties"]["severity"] == finding["properties"]["severity"]
     assert set(form["$defs"]["evidence"]["items"]["properties"]) == {
         *evidence["items"]["properties"],
-        "checked",
+        *("checked", "ref", "tool", "output", "changed", "scratch"),
     }
 
 

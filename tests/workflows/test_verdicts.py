@@ -393,3 +393,24 @@ def test_a_vote_with_no_examiner_cannot_rest_on_files_that_its_agent_changed(pro
     vote = project.run("import { vote } from 'flowrun'\nreturn vote('Is it so?')").result
 
     assert (vote["outcome"], vote["evidence"][0]["checked"]) == ("unverified", True)
+
+
+def test_the_examiner_sees_how_narrow_a_search_was(project):
+    search = [("Grep", {"pattern": "def half", "path": "README.md"})]
+    cast(
+        project, skeptic=plays(search, "rejected", [{"absent": "def half"}]), examiner=examines("unverified")
+    )
+
+    assert project.cli("verify.js", "There is a half().").code == 6
+    assert '"path": "README.md"' in requests_of(project, "You are an examiner")[0].prompt
+
+
+def test_a_passing_example_does_not_outweigh_a_counter_example_that_the_examiner_sees(project):
+    passing = ODD | {"files": {"test_odd.py": "import calc\nassert calc.half(3) == 1\n"}}
+    cast(
+        project,
+        skeptic=plays([READ], "confirmed", SIGNATURE, experiment=passing),
+        examiner=examines("rejected"),
+    )
+
+    assert project.cli("verify.js", "half() is always right").code == 6

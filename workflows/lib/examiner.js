@@ -7,6 +7,7 @@ import { decide } from './votes.js'
 
 const CITED_BY_EACH = 12
 const SHOWN = 6000
+const REPEATED = 300
 
 const UPHOLD = `Each experiment ran twice on the project as it is, and once under a control that changes the
 project. Uphold one only if all of this is so:
@@ -15,12 +16,20 @@ project. Uphold one only if all of this is so:
 - What it asserts is what the claim is about, and the value that it expects is the right one.
 - The run that did not exit with 0 failed on that assertion or hung in that code. It did not fail on
   something else, such as a control that breaks all of the program.
-- The control changes the code that the claim is about, and not a test, a marker or a setting of the check.
+- The control changes the code that the claim is about, and not a test, a doc, a marker or a setting of the
+  check. For a claim that the tests catch some fault, it puts that fault in.
 - It is enough for what it is put forward to show. One example settles a claim about that example, and
   refutes a claim about all cases, but does not prove one.`
 
 const READ = `Leaving experiments aside, say what the citations show by themselves: "confirmed" if they show that
 the claim is true, "rejected" if they show that it is false, and "unverified" if they show neither.`
+
+/** Gives the experiment with its `call` and its `result`. One that cannot run is inconclusive. */
+export async function runExperiment(experiment, options) {
+  const step = flow.experiment({ ...experiment, ...options })
+  const result = await step.catch(error => ({ outcome: 'inconclusive', reason: error.message }))
+  return { call: step.call, ...experiment, result }
+}
 
 /** An experiment exits with 0 if the code behaves, which confirms a claim and rejects the report of a fault. */
 const shows = ({ result }, fault) => ((result.outcome === 'fails') === fault ? 'confirmed' : 'rejected')
@@ -53,18 +62,21 @@ function describeExperiment(experiment, index, fault) {
 const TEXTS = ['command', 'tool', 'quote', 'output', 'changed', 'scratch']
 
 /** Only fields that the engine checked or attached: any other could carry a skeptic's argument. */
-function describeCitation(citation) {
+function describeCitation(citation, index, all) {
   const { path, line, command, code, url, absent, screenshot } = citation
   const source = JSON.stringify({ path, line: path && line, code: command && code, url, absent, screenshot })
-  const texts = TEXTS.filter(key => citation[key]).map(key => fence(key, citation[key]))
-  return paragraphs(source !== '{}' && fence('source', source), ...texts)
+  const texts = TEXTS.filter(key => citation[key]).map(key => {
+    const first = all.findIndex(other => other[key] === citation[key])
+    return first < index && citation[key].length > REPEATED ? `${key}: as in citation ${first + 1}` : fence(key, citation[key])
+  })
+  return paragraphs(`# Citation ${index + 1}`, source !== '{}' && fence('source', source), ...texts)
 }
 
 async function examine(claim, experiments, citations, { fault, ...options }) {
   const prompt = paragraphs(
     fence(fault ? 'The claim is that this fault is real' : 'The claim', claim),
     ...experiments.map((experiment, index) => describeExperiment(experiment, index, fault)),
-    ...citations.map((text, index) => paragraphs(`# Citation ${index + 1}`, text)),
+    ...citations.map(describeCitation),
     '# Your task',
     experiments.length && UPHOLD,
     READ,
@@ -95,7 +107,8 @@ export async function settle(claim, votes, experiments, given = {}) {
   if (!conclusive.length && !trustsReading) return unverified(unproven)
 
   const counts = citation => citation.checked === true && admits(citation)
-  const citations = dedupe(votes.flatMap(cast => cast.evidence.filter(counts).slice(0, CITED_BY_EACH).map(describeCitation)))
+  const cited = votes.flatMap(cast => cast.evidence.filter(counts).slice(0, CITED_BY_EACH))
+  const citations = dedupe(cited, citation => describeCitation(citation, 0, [citation]))
   const { call, outcome, reason, upheld = [] } = await examine(claim, conclusive, citations, { fault, ...options })
   if (!outcome) return unverified('The examiner gave no answer.')
 
@@ -104,6 +117,10 @@ export async function settle(claim, votes, experiments, given = {}) {
   const experiment = standing.find(({ result }) => result.outcome === 'fails') ?? standing[0]
   if (experiment) {
     const shown = shows(experiment, fault)
+    if (experiment.result.outcome === 'passes' && ![shown, 'unverified'].includes(outcome)) {
+      const why = `An experiment passed, but the citations show a case that goes against it. ${reason}`
+      return unverified(why, { examiner: { call, outcome, reason } })
+    }
     const examiner = { call, outcome: shown, reason }
     return { ...decide(votes, () => shown), basis: 'experiment', reason, experiment, examiner }
   }

@@ -23,7 +23,7 @@ const OWN_TEST = 'Write the test in a new file, beside the others. A fresh skept
 
 const GIVEN_TEST = `The experiment below fails today. It will be run again after you, and must then pass. Its files
 are not in the project and you cannot put them there: they are added once it passes, so write no test of your
-own for this. To run it yourself, use the Experiment tool with an empty control, and see that it exits with 0.`
+own for this. To run it yourself, use the Experiment tool with no control, and see that it exits with 0.`
 
 const JUDGE_FIX = `Is the fault really gone? Bring about the input or state that triggered it, and see what happens
 now. A change that hides it, handles only the reported example, or alters only comments or tests is no fix.`

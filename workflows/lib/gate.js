@@ -18,7 +18,7 @@ git diff --cached --raw -z --no-abbrev --no-renames --relative`
 
 /** Each file that differs from the last commit, with a token of its content. */
 export async function uncommitted() {
-  const { code, stdout, stderr, truncated } = await flow.exec(HASH_CHANGES)
+  const { code, stdout, stderr, truncated } = await flow.exec(HASH_CHANGES, { label: 'see what has changed' })
   if (code !== 0 || truncated) {
     throw new Error(
       `fix needs git to tell what the fixers change: ${stderr.trim() || 'too many files differ'}`,

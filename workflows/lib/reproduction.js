@@ -1,4 +1,5 @@
 // A symptom's reproduction and its fix, as one experiment whose control is the fix.
+import { runExperiment } from './examiner.js'
 import { listOf, shape } from './shapes.js'
 
 const QUOTED = 4000
@@ -13,7 +14,7 @@ export const REPRODUCTION = {
     additionalProperties: { type: 'string' },
   },
   fix: {
-    ...listOf(shape({ path: text, old: text, new: { type: 'string' } })),
+    ...listOf(shape({ path: text, old: { type: 'string', description: 'Empty to make a new file.' }, new: { type: 'string' } })),
     description: 'The smallest edits that remove the cause. Empty if you have none.',
   },
 }
@@ -21,10 +22,7 @@ export const REPRODUCTION = {
 /** Runs them, and gives `{ call, command, files, control, result }`, as trial() does. */
 export async function reproduce({ reproduction: command, files, fix }, { timeoutMs, ...options }) {
   const edits = fix.map(edit => ({ path: edit.path, old: edit.old, new: edit.new }))
-  const experiment = { command, files, control: { edits }, timeoutMs }
-  const step = flow.experiment({ ...experiment, ...options })
-  const result = await step.catch(error => ({ outcome: 'inconclusive', reason: error.message }))
-  return { call: step.call, ...experiment, result }
+  return runExperiment({ command, files, control: { edits }, timeoutMs }, options)
 }
 
 /** What the runs hold against the cause, if anything. */

@@ -18,7 +18,8 @@ const hasBasis = finding => BASES.includes(finding.basis)
 
 /** The votes that went against a finding's outcome or, where it is unverified, against each other. */
 function dissent({ votes = [], outcome }) {
-  const [confirming, rejecting] = OUTCOMES.map(one => withOutcome(votes, one))
+  const current = votes.filter(cast => !cast?.earlier)
+  const [confirming, rejecting] = OUTCOMES.map(one => withOutcome(current, one))
   if (outcome !== 'unverified') return outcome === 'confirmed' ? rejecting : confirming
   return confirming.length && rejecting.length ? [...rejecting, ...confirming] : []
 }

@@ -1,5 +1,6 @@
 // Skeptics propose experiments, the engine runs them, and an examiner says what they show.
-import { settle } from './examiner.js'
+import { withRef } from './citations.js'
+import { runExperiment, settle } from './examiner.js'
 import { dedupe } from './lists.js'
 import { ANGLES } from './panel.js'
 import { evidenceSchema, verdictSchema } from './schemas.js'
@@ -19,7 +20,8 @@ wherever the claim can be run, whichever way you vote.
   it after what it checks, since it may be kept. Nothing else that you made will be there.
 - Its \`control\` must flip the result. If the command fails as the code is, give the smallest edit that
   ${mends}. If it passes, give a small edit to the same code that makes it fail on its assertion. Or
-  give a git \`ref\` whose code does either.
+  give a git \`ref\` whose code does either. A control never changes a test. So for a claim that the tests
+  catch some fault, the command runs those tests, and the control puts the fault in.
 - Try it with the Experiment tool first. If that says inconclusive, mend it and try again.`
 
 const HOW = {
@@ -37,26 +39,16 @@ const EXPERIMENT = {
     files: { type: 'object', description: 'The text of each new file, by path.', additionalProperties: { type: 'string' } },
     control: {
       type: 'object',
-      properties: { edits: listOf(shape({ path: text, old: text, new: { type: 'string' } })), ref: { type: 'string' } },
+      properties: { edits: listOf(shape({ path: text, old: { type: 'string' }, new: { type: 'string' } })), ref: { type: 'string' } },
     },
     timeoutMs: { type: 'integer', minimum: 1000, description: 'For each run. Keep it short if the code hangs.' },
   },
 }
 
-// With `ref` in the schema, the engine attaches the source to citations of every kind.
-const ref = { type: 'string', description: 'The id under the result of one of your tool calls, such as t1.' }
-const evidence = { ...evidenceSchema, items: { type: 'object', properties: { ref, ...evidenceSchema.items.properties } } }
-
 /** Only these fields are taken, so no model can give its experiment another option. */
 function proposal({ command, files = {}, control: { edits, ref }, timeoutMs = USUAL_MS }, mostMs) {
   const control = edits?.length ? { edits: edits.map(edit => ({ path: edit.path, old: edit.old, new: edit.new })) } : { ref }
   return { command, files, control, timeoutMs: Math.min(timeoutMs, mostMs) }
-}
-
-async function run(experiment, options) {
-  const step = flow.experiment({ ...experiment, ...options })
-  const result = await step.catch(error => ({ outcome: 'inconclusive', reason: error.message }))
-  return { call: step.call, ...experiment, result }
 }
 
 /**
@@ -86,7 +78,7 @@ export async function trial(claim, given = {}) {
       ...modelOf(index),
       ...options,
       label: name,
-      schema: { ...schema, properties: { experiment: EXPERIMENT, ...schema.properties, evidence } },
+      schema: { ...schema, properties: { experiment: EXPERIMENT, ...schema.properties, evidence: withRef(evidenceSchema) } },
       readOnly: true,
       evidence: true,
     })
@@ -98,7 +90,7 @@ export async function trial(claim, given = {}) {
 
     const experiment = proposal(proposed, experimentMs)
     const key = JSON.stringify(experiment)
-    if (!running.has(key)) running.set(key, run(experiment, { label: `experiment of ${name}`, phase, worktree }))
+    if (!running.has(key)) running.set(key, runExperiment(experiment, { label: `experiment of ${name}`, phase, worktree }))
     const ran = await running.get(key)
     const { outcome, reason } = ran.result
     const cast = asVote(voter, said, admits, { shown: outcome !== 'inconclusive' })

@@ -14,7 +14,7 @@ Text = Annotated[str, Field(max_length=MAX_CHARACTERS)]
 Files = Annotated[dict[str, Text], Field(max_length=MAX_FILES)]
 
 
-class Edit(Data):
+class Replacement(Data):
     model_config = ConfigDict(extra="forbid")
 
     path: str
@@ -22,19 +22,19 @@ class Edit(Data):
     new: Text
 
 
-class Control(Data):
+class Variant(Data):
     """Other code to run the command on: these edits, or the files of a commit."""
 
     model_config = ConfigDict(extra="forbid")
 
-    edits: list[Edit] = Field(default=[], max_length=MAX_FILES)
+    edits: list[Replacement] = Field(default=[], max_length=MAX_FILES)
     ref: str = ""
 
 
 class Experiment(Data):
     command: str | list[str]
     files: Files = {}
-    control: Control = Control()
+    control: Variant = Variant()
     cwd: str = ""
     seconds: float
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from flowrun.core.errors import Refused, ToolError
-from flowrun.core.experiments import Control
+from flowrun.core.experiments import Variant
 from flowrun.core.tool_results import Image, Refusal
 from flowrun.environment.searches import Matches, Query, Search
 from flowrun.policy.grants import Grant
@@ -130,7 +130,7 @@ class Environment(Protocol):
 
     async def run(self, request: ShellRequest) -> ShellResult: ...
 
-    async def stage(self, files: Mapping[str, str], control: Control) -> Staged:
+    async def stage(self, files: Mapping[str, str], control: Variant) -> Staged:
         """Puts a control's changes, and new files, into the layer. The real files never change."""
 
     def tunnel(self, port: int) -> AbstractAsyncContextManager[int]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from flowrun.core.diffs import unified_diff
 from flowrun.core.errors import ToolError
-from flowrun.core.experiments import Control, Edit
+from flowrun.core.experiments import Replacement, Variant
 from flowrun.core.text import count, well_formed
 from flowrun.environment.base import Staged
 from flowrun.environment.files.editing import replaced_in
@@ -32,7 +32,7 @@ class Stager:
     view: FileView
     shell: Shell
 
-    async def stage(self, files: Mapping[str, str], control: Control) -> Staged:
+    async def stage(self, files: Mapping[str, str], control: Variant) -> Staged:
         # This refuses if there is no layer, also for an arm with nothing to put in place.
         await self.shell.prepare(":")
         paths = [self._name(await self._new(path)) for path in files]
@@ -65,14 +65,22 @@ class Stager:
     def _name(self, entry: Located) -> str:
         return self.view.name_of(entry.real)
 
-    async def _edit(self, edits: list[Edit], new_paths: list[str]) -> str:
-        by_path: dict[str, list[Edit]] = {}
+    async def _edit(self, edits: list[Replacement], new_paths: list[str]) -> str:
+        by_path: dict[str, list[Replacement]] = {}
         for edit in edits:
             by_path.setdefault(self._name(await self._own(edit.path, "edit")), []).append(edit)
         diffs = []
         for path, listed in by_path.items():
             if path in new_paths:
                 raise ToolError(f"{path} is one of the experiment's own files, which a control cannot touch")
+            if (
+                not listed[0].old
+                and len(listed) == 1
+                and (await self.view.locate(path, "write")).held is None
+            ):
+                await self._write(path, well_formed(listed[0].new).encode(), executable=False)
+                diffs.append(unified_diff(path, None, listed[0].new or "\n"))
+                continue
             data = await self.view.read_bytes(path, limit=_LARGEST_EDITED)
             with explained("edit", path):
                 stored = Format.of(data)
@@ -91,10 +99,10 @@ class Stager:
             await self.shell.prepare(_WRITE, path, str(Path(path).parent), "x" * executable, stdin=data)
 
 
-def _edited(text: str, edit: Edit, stored: Format) -> str:
+def _edited(text: str, edit: Replacement, stored: Format) -> str:
     old, new = (well_formed(one).replace("\r\n", "\n") for one in (edit.old, edit.new))
     if not old:
-        raise ToolError("`old` is empty")
+        raise ToolError("`old` is empty, which is only for a file that the control makes")
     edited, times = replaced_in(text, old, new, stored)
     if times != 1:
         raise ToolError(f"`old` must occur just once, and occurs {count(times, 'time')}")

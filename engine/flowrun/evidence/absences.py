@@ -14,6 +14,7 @@ from flowrun.policy.patterns import split_pattern
 
 # These print nothing only if they are given nothing.
 _PAGER = re.compile(r"(?:head|tail)(?: -(?:n ?)?[1-9]\d*)?|cat|sort(?: -u)?|uniq")
+_LOOKERS = ("ls", "cat", "stat", "test")
 _FIND_PLACES = {"-type", "-maxdepth", "-path", "-ipath"}
 _FIND_TESTS = {"-name", "-iname", "-mindepth", "-size", "-mtime", "-mmin", "-newer", "-perm", "-regex"}
 _FIND_JOINTS = {"-o", "-or", "-a", "-and", "-not", "!", "(", ")"}
@@ -34,6 +35,14 @@ def _of_command(run: Sighting, root: str) -> Iterator[Search]:
     if not (chain := invocations(run.source, root)):
         return
     first = chain[0]
+    if len(chain) > 1:
+        # Which link printed what is not known, so these count only once the engine has looked again.
+        for link in chain:
+            if link.program in _LOOKERS and (names := [word for word in link.arguments if is_plain(word)]):
+                paths = [_joined(link.folder, word.text) for word in names]
+                yield from (_missing(path, root, path, sure=False) for path in paths)
+            elif grep := grep_command(link):
+                yield from (one for one in _grepped(grep, link.folder, "", sure=False) if one.cited_as[0])
     if first.program == "ls":
         if len(chain) == 1 and run.code and "No such file" in run.text:
             yield from _listed(first, run.source, root)

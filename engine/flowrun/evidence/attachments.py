@@ -1,12 +1,14 @@
 """Citations of a tool call by its id. The engine attaches what the call was, and what it gave."""
 
+import contextlib
+import json
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from flowrun.core.text import clip
 from flowrun.core.tool_results import Sighting, ToolResult
-from flowrun.evidence.citations import NotFound
+from flowrun.evidence.citations import DIFF_MARK, NotFound, Sightings
 from flowrun.evidence.quotes import find, find_in_file, unnumbered, without_numbers
 
 REF = re.compile(r"t\d+")
@@ -29,6 +31,19 @@ class ToolCalls:
     def that_gave(self, sighting: Sighting) -> ToolResult:
         return next(result for result in self._results if any(one is sighting for one in result.seen))
 
+    def that_found_nothing(self, what: str) -> ToolResult | None:
+        for result in reversed(self._results):
+            with contextlib.suppress(NotFound):
+                Sightings(result.seen, self._root).searches(what)
+                return result
+        return None
+
+    def that_ran(self, command: str, quote: str) -> ToolResult | None:
+        """A tool other than the shell, such as Experiment, that was given the command and gave the quote."""
+        given = f'"command": {json.dumps(command.strip(), ensure_ascii=False)}'
+        others = (one for one in reversed(self._results) if not one.seen and not one.is_error)
+        return next((one for one in others if given in one.asked and _places(quote, one.text)), None)
+
     def attach(self, call: ToolResult, quote: str) -> dict[str, Any]:
         """A citation's fields. Raises NotFound if the call did not give the quote."""
         for seen in call.seen if quote else ():
@@ -37,7 +52,7 @@ class ToolCalls:
                 shown = {"path": path, "line": line, "output": around(seen.text, line, seen.line)}
                 return shown | self._label(call, own=seen.tainted)
         places = _places(quote, call.text) if quote else [0]
-        if not places and quote.strip() != "(no output)":
+        if not places and (call.text.strip() or quote.strip() != "(no output)"):
             others = [one.ref for one in self._results if one.ref and _places(quote, one.text)]
             raise NotFound(
                 f"the quote is not in what {call.ref} gave" + f", but in {', '.join(others)}" * bool(others)
@@ -96,6 +111,7 @@ def _places(quote: str, text: str) -> list[int]:
         find(quote, text, any_length=True)
         or find(quote, without_numbers(text), any_length=True)
         or find(unnumbered(quote), without_numbers(text), from_line_start=True)
+        or find(quote, DIFF_MARK.sub("", text))
     )
 
 

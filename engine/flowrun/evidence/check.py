@@ -98,19 +98,31 @@ class _Checker:
         try:
             line = await asyncio.to_thread(self.seen.check, citation, file_text)
         except NotFound:
-            if not quotes_file or any(citation.get(key) for key in SOURCES if key != "path"):
-                raise
-            if not (found := await asyncio.to_thread(self._in_a_diff, citation, path, file_text)):
-                raise
-            return found
+            sources = [key for key in SOURCES if citation.get(key)]
+            if (
+                quote
+                and sources == ["command"]
+                and (call := self.calls.that_ran(str(citation["command"]), quote))
+            ):
+                return await self._by_ref(citation, call)
+            if (
+                quotes_file
+                and sources == ["path"]
+                and (found := await asyncio.to_thread(self._in_a_diff, citation, path, file_text))
+            ):
+                return found
+            raise
         if citation.get("absent"):
             await _confirm_absence(citation["absent"], path, self.seen, self.files)
+            # Where it looked decides what an absence is worth.
+            if self.attaches and not quote and (call := self.calls.that_found_nothing(citation["absent"])):
+                return await self._by_ref({}, call) | _without(citation, ("command", "code"))
         if line is not None:
             return self._placed(citation, line, file_text)
         if citation.get("command") and not any(map(citation.get, ("absent", "url", "screenshot"))):
             run, as_cited = self.seen.run_of(citation["command"], quote or "", citation.get("code"))
             if self.attaches or not as_cited:
-                return await self._by_ref(citation, self.calls.that_gave(run))
+                return await self._by_ref(_without(citation, ("code",)), self.calls.that_gave(run))
         return citation
 
     def _placed(self, citation: Citation, line: int, file_text: str | None) -> Citation:

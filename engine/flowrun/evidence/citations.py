@@ -16,7 +16,7 @@ from flowrun.evidence.shown import echoes, mentions_file, takes_file
 from flowrun.policy.programs import only_prints
 
 SOURCES = ("path", "command", "url", "absent", "screenshot")
-_DIFF_MARK = re.compile(r"^[+-]", re.MULTILINE)
+DIFF_MARK = re.compile(r"^[+-]", re.MULTILINE)
 _MARKDOWN = re.compile(r"(?<=\])\([^()\s]*(?: \"[^\"]*\")?\)|[*_`#>|\[\]\\]")
 
 
@@ -85,7 +85,7 @@ class Sightings:
     def _empty(self) -> list[Search]:
         return list(empty_searches(self._seen, self._root))
 
-    def _of(self, kind: Literal["file", "command", "url", "screenshot"]) -> list[Sighting]:
+    def _of(self, kind: Literal["file", "written", "command", "url", "screenshot"]) -> list[Sighting]:
         return [sighting for sighting in self._seen if sighting.kind == kind]
 
     def _absolute(self, path: str) -> str:
@@ -95,13 +95,10 @@ class Sightings:
         shown = [sighting for sighting in self._of("file") if sighting.source == self._absolute(path)]
         honest = [sighting for sighting in shown if not sighting.tainted]
         lines = [line for first, text in _passages(honest) for line in find_in_file(quote, text, first)]
-        # In a file that the agent changed, the lines that it left alone are still the project's.
+        # The real file decides: it has what the agent left alone in its layer, and what it really wrote.
         in_own = any(find_in_file(quote, one.text, one.line) for one in shown if one.tainted)
-        if (
-            not lines
-            and file_text is not None
-            and (in_own or self._shell_showed(self._absolute(path), quote))
-        ):
+        in_own |= any(self._absolute(one.source) == self._absolute(path) for one in self._of("written"))
+        if not lines and file_text and (in_own or self._shell_showed(self._absolute(path), quote)):
             lines = find_in_file(quote, file_text, 1)
         if lines:
             return min(lines, key=lambda line: abs(line - near))
@@ -113,27 +110,27 @@ class Sightings:
         # Loosely, since the real file has the last word.
         spellings = {quote, without_numbers(quote)}
         for run in self.commands:
-            texts = (run.text, _DIFF_MARK.sub("", run.text), without_numbers(run.text))
+            texts = (run.text, DIFF_MARK.sub("", run.text), without_numbers(run.text))
             if not any(find(one, text) for one in spellings for text in texts):
                 continue
-            # What it typed in other commands is beside the point if this one read the real file.
-            if takes_file(run, path, self._root) and not echoes(quote, run, [], self._root):
-                return True
-            if mentions_file(run, path, self._root) and not self.typed(quote, run):
+            if takes_file(run, path, self._root) or mentions_file(run, path, self._root):
                 return True
         return False
 
     def run_of(self, command: str, quote: str, code: Any) -> tuple[Sighting, bool]:
         """The run that bears a citation out, and whether the citation tells all of it. Raises NotFound."""
         same = [run for run in self.commands if _is_same(command, run.source, exactly=code is not None)]
-        runs = [*same, *(run for run in self.commands if _is_part(command, run, code))]
+        parts = [run for run in self.commands if _is_part(command, run, code)]
+        runs = [*same, *parts]
         if quote.strip() == "(no output)":
             quote, runs = "", [run for run in runs if not run.text.strip()]
         if not quote and not isinstance(code, int):
             raise NotFound("a command needs a quote from its output, or its exit code")
         if not runs:
-            raise NotFound("you did not run that command; give it exactly as you ran it")
-        if code is not None and not (runs := [run for run in runs if run.code == code]):
+            raise NotFound(
+                "you did not run that command" + ", or its exit code never came through" * (code is not None)
+            )
+        if code is not None and not (runs := [run for run in runs if run.code == code or run in parts]):
             raise NotFound(f"it did not exit with {code}")
         if quote and not (runs := [run for run in runs if _printed(quote, run)]):
             raise NotFound(_not_in(quote, "its output"))
@@ -191,9 +188,21 @@ def _is_same(cited: str, ran: str, *, exactly: bool) -> bool:
 def _is_part(cited: str, run: Sighting, code: Any) -> bool:
     """Such as one link of a chain, or a line of a script. Its exit code is known only if it came through."""
     cited = _tidy(cited.removeprefix("$ "))
-    ends = re.finditer(rf"(?:^|(?<=[ ;&|(]))({re.escape(cited)})(?= |[;&|)]|$)", ran := _tidy(run.source))
+    # An ellipsis stands for what was left out.
+    pieces = [re.escape(piece) for piece in re.split(r" ?(?:\.\.\.|…) ?", cited) if piece]
+    pattern = "".join(f"(?>.*?{piece})" if index else piece for index, piece in enumerate(pieces))
+    ends = (
+        re.finditer(rf"(?:^|(?<=[ ;&|(])){pattern}(?= |[;&|)]|$)", ran := _tidy(run.source)) if pieces else ()
+    )
     rests = [ran[found.end() :].strip() for found in ends]
-    return any(code is None or not rest or (code == 0 and rest.startswith("&&")) for rest in rests)
+    return any(code is None or _passes_on(rest, run, code) for rest in rests)
+
+
+def _passes_on(rest: str, run: Sighting, code: Any) -> bool:
+    """Whether a part's exit code was `code`, as far as the `rest` of the command lets that be seen."""
+    if printing := re.fullmatch(r'; ?echo ("?)([^$;&|]*)\$\?\1', rest):
+        return f"{printing[2]}{code}" in run.text.split("\n")
+    return run.code == code and (not rest or (code == 0 and rest.startswith("&&")))
 
 
 def _tidy(command: str) -> str:

@@ -18,7 +18,7 @@ Each item of an `evidence` array is a citation, and is looked up in what your ow
 is not there counts against you."""
 _BY_REF = """\
 Cite a tool call as {ref}, by the id under its result, and the engine attaches the call and what it gave. \
-Add a `quote` to point at the part that matters."""
+That is the surest way. Add a `quote` to point at the part that matters."""
 _KINDS = {
     "line": "{path, line, quote}",
     "command": "{command, quote}",

@@ -4,7 +4,7 @@ from typing import Any
 
 from flowrun.core.errors import ToolError
 from flowrun.core.text import count, well_formed
-from flowrun.core.tool_results import ToolResult
+from flowrun.core.tool_results import Sighting, ToolResult
 from flowrun.tools.base import BOOLEAN, STRING, ToolContext, tool_spec
 
 
@@ -24,4 +24,5 @@ class Edit:
         if old == new:
             raise ToolError("old_string and new_string are the same")
         replaced = await context.environment.edit(path, old=old, new=new, everywhere=everywhere)
-        return ToolResult(text=f"Edited {path} ({count(replaced, 'replacement')}).")
+        seen = Sighting(kind="written", source=path)
+        return ToolResult(text=f"Edited {path} ({count(replaced, 'replacement')}).", seen=[seen])

@@ -3,7 +3,7 @@
 from typing import Any
 
 from flowrun.core.text import count, well_formed
-from flowrun.core.tool_results import ToolResult
+from flowrun.core.tool_results import Sighting, ToolResult
 from flowrun.tools.base import STRING, ToolContext, tool_spec
 
 
@@ -18,4 +18,5 @@ class Write:
         path, content = arguments["file_path"], well_formed(arguments["content"])
         replaced = await context.environment.write(path, content)
         lines = content.count("\n") + (content[-1:] not in "\n")
-        return ToolResult(text=f"{'Replaced' if replaced else 'Created'} {path} ({count(lines, 'line')}).")
+        done = f"{'Replaced' if replaced else 'Created'} {path} ({count(lines, 'line')})."
+        return ToolResult(text=done, seen=[Sighting(kind="written", source=path)])

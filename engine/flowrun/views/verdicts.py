@@ -76,7 +76,8 @@ class Finding:
 
     @property
     def dissenters(self) -> list[Vote]:
-        against = [vote for vote in self.votes if vote.outcome in {"confirmed", "rejected"} - {self.outcome}]
+        current = [vote for vote in self.votes if vote.rest.get("earlier") is not True]
+        against = [vote for vote in current if vote.outcome in {"confirmed", "rejected"} - {self.outcome}]
         # Votes that agree, but were not enough, are no dispute.
         if self.outcome == "unverified" and len({vote.outcome for vote in against}) < 2:
             return []

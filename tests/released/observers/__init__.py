@@ -27,6 +27,7 @@ OBSERVERS = {
     "python/program": python_api.python_program,
     "javascript/globals": javascript.script_globals,
     "javascript/library": javascript.library,
+    "javascript/library-keys": javascript.library_keys,
     "javascript/options": javascript.call_options,
     "bundled/agent-types": bundled.bundled_agent_types,
     "bundled/args": bundled.bundled_args,

@@ -36,6 +36,20 @@ def library(flow):
     }
 
 
+def library_keys(flow):
+    """A recorded call is found by its key, so a new one would make a resumed run pay again."""
+    keys = {}
+
+    class Noting(Agreeable):
+        async def complete(self, request, progress):
+            keys[request.key] = True
+            return await super().complete(request, progress)
+
+    flow.repo({FILE: LINE})
+    flowrun.run_workflow(SCRIPTS / "library.js", {}, models={"all": Noting()}, allow=["write"])
+    return dict(sorted(keys.items()))
+
+
 def _run(flow, script, args, **options):
     outcome = flowrun.run_workflow(SCRIPTS / script, args, models={"all": Agreeable()}, **options)
     assert outcome.error is None, outcome.error

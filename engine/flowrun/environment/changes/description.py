@@ -31,7 +31,7 @@ def describe(changes: list[JudgedChange], places: Places) -> str:
     if files[_MOST_FILES:]:
         parts.append(f"And {count(len(files) - _MOST_FILES, 'more file')}.\n")
     if any(change.git and not change.minor for change in changes):
-        parts.append("git's state differs.\n")
+        parts.append("The agent has used git to change HEAD, the index or a ref.\n")
     return well_formed("".join(parts))
 
 

@@ -127,7 +127,9 @@ class Lander:
         )
         if landing.rewritten:
             names = _some(map(places.name_of, landing.rewritten))
-            parts.append(f"The command rewrote these files, and left them as they really are: {names}\n")
+            parts.append(
+                f"The command changed these files and put them back, so it may have run other code: {names}\n"
+            )
         return "".join(parts)
 
     def _land_times(self, changes: list[JudgedChange]) -> None:

@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from flowrun.core.data import Data
 from flowrun.core.errors import CallRejected
-from flowrun.core.experiments import Control, Files
+from flowrun.core.experiments import Files, Variant
 from flowrun.core.messages import Effort
 from flowrun.core.text import did_you_mean
 from flowrun.policy.rules import split_rules
@@ -75,7 +75,7 @@ class ExecOptions(CommandOptions):
 
 class ExperimentOptions(CommandOptions):
     files: Files = {}
-    control: Control = Control()
+    control: Variant = Variant()
 
 
 class AskOptions(ScriptOptions):

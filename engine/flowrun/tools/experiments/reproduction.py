@@ -42,7 +42,7 @@ def reproduction(experiment: Experiment, staged: Staged) -> str:
         *([_PYTHON_CACHE] if ".py" in staged.diff else []),
         f'  if [ "$1" = control ]; then {control} || exit; fi',
         *files,
-        *([f"  cd {shlex.quote(experiment.cwd)} || exit"] if experiment.cwd else []),
+        *([f"  cd {_quoted(experiment.cwd)} || exit"] if experiment.cwd else []),
         f"  $(command -v timeout >/dev/null && echo timeout {experiment.seconds:g}) {run} </dev/null",
         '  echo "$1: exit code $?"',
         ")",
@@ -53,9 +53,9 @@ def reproduction(experiment: Experiment, staged: Staged) -> str:
 
 
 def _writing(path: str, text: str) -> list[str]:
-    target, folder = shlex.quote(f"./{path}"), posixpath.dirname(path)
+    target, folder = _quoted(f"./{path}"), posixpath.dirname(path)
     return [
-        *([f"  mkdir -p {shlex.quote(f'./{folder}')}"] if folder else []),
+        *([f"  mkdir -p {_quoted(f'./{folder}')}"] if folder else []),
         f"  printf %s {_quoted(text)} > {target}",
         *([f"  chmod +x {target}"] if text.startswith("#!") else []),
     ]

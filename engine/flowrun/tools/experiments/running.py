@@ -1,7 +1,7 @@
 """Runs an experiment's arms, and says what they show."""
 
 from flowrun.core.errors import SandboxError, ToolError
-from flowrun.core.experiments import Arm, Control, Experiment, ExperimentOutcome, ExperimentResult
+from flowrun.core.experiments import Arm, Experiment, ExperimentOutcome, ExperimentResult, Variant
 from flowrun.environment.base import ShellRequest, Staged
 from flowrun.tools.base import ToolContext
 from flowrun.tools.experiments.reproduction import reproduction
@@ -17,8 +17,8 @@ async def run_experiment(experiment: Experiment, context: ToolContext) -> Experi
     """Raises ToolError if there is no sandbox to run it in, or the policy forbids its command."""
     context.policy.check_command(experiment.command)
     try:
-        first, _ = await _arm(experiment, Control(), context)
-        second, _ = await _arm(experiment, Control(), context)
+        first, _ = await _arm(experiment, Variant(), context)
+        second, _ = await _arm(experiment, Variant(), context)
     except _Unfit as cause:
         return _inconclusive(f"It could not be set up: {cause}.", None)
     as_is = second if _passed(first) else first
@@ -26,8 +26,10 @@ async def run_experiment(experiment: Experiment, context: ToolContext) -> Experi
         both = f"first {_ending(first)}, and then {_ending(second)}"
         return _inconclusive(f"It is flaky: on the code as it is, it {both}.", as_is)
     began = f"As it is, the command {_ending(as_is)}, twice."
-    if bool(experiment.control.edits) == bool(experiment.control.ref):
-        return _inconclusive(f"{began} It needs a control, with either `edits` or `ref`.", as_is)
+    if not (experiment.control.edits or experiment.control.ref):
+        return _inconclusive(f"{began} To show why, it needs a control.", as_is)
+    if experiment.control.edits and experiment.control.ref:
+        return _inconclusive(f"{began} A control takes either `edits` or `ref`, not both.", as_is)
     try:
         control, staged = await _arm(experiment, experiment.control, context)
     except _Unfit as cause:
@@ -43,7 +45,7 @@ async def run_experiment(experiment: Experiment, context: ToolContext) -> Experi
     )
 
 
-async def _arm(experiment: Experiment, control: Control, context: ToolContext) -> tuple[Arm, Staged]:
+async def _arm(experiment: Experiment, control: Variant, context: ToolContext) -> tuple[Arm, Staged]:
     request = ShellRequest(
         command=experiment.command, cwd=experiment.cwd, timeout=experiment.seconds, limit=_STREAM_BYTES
     )

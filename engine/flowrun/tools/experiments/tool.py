@@ -24,18 +24,16 @@ _EDIT = {
 class ExperimentTool:
     spec = tool_spec(
         "Experiment",
-        "Runs a command twice on the project as it really is, and once under a control, each time in a fresh "
-        "copy that has `files` and nothing else of yours. It `fails` if only the control exits with 0, and "
-        "`passes` if only the control does not. Anything else is inconclusive.",
-        required={
-            "command": STRING,
+        "Runs a command twice on the project's real files, and once under a control, each time in a fresh copy "
+        "that has `files` and none of your throwaway changes. It `fails` if only the control exits with 0, "
+        "and `passes` if only the control does not. Anything else is inconclusive.",
+        required={"command": STRING},
+        optional={
             "control": {
                 "type": "object",
-                "description": "Either edits to existing files, each `old` occurring once, or a git ref",
+                "description": "Either edits to the project's files, each `old` occurring once, or a git ref",
                 "properties": {"edits": {"type": "array", "items": _EDIT}, "ref": STRING},
             },
-        },
-        optional={
             "files": {
                 "type": "object",
                 "description": "The text of each new file, by its path from the working folder",

@@ -59,6 +59,37 @@ declare namespace Flowrun {
     worktree?: Worktree
   }
 
+  interface Experiment {
+    /** Exits with 0 if the code behaves. */
+    command: Command
+    /** The text of each new file, by path. They are there in every run. */
+    files?: Record<string, string>
+    /** Other code, under which the result must flip. */
+    control?: { edits: { path: string; old: string; new: string }[] } | { ref: string }
+  }
+
+  interface Arm {
+    code: number
+    stdout: string
+    stderr: string
+    timedOut: boolean
+  }
+
+  interface ExperimentResult {
+    outcome: 'fails' | 'passes' | 'inconclusive'
+    reason: string
+    /** Null if it never ran. */
+    asIs: Arm | null
+    control: Arm | null
+    /** What the control changed. */
+    diff?: string
+    /** A shell script that repeats it with no flowrun. */
+    reproduce?: string
+  }
+
+  /** Once it has settled, `call` is the call's number in the run. */
+  type Call<Value> = Promise<Value> & { readonly call?: number }
+
   interface Worktree {
     id: string
     path: string
@@ -76,6 +107,8 @@ declare namespace Flowrun {
       command: Command,
       options?: ExecOptions,
     ): Promise<{ code: number; stdout: string; stderr: string; truncated: boolean; timedOut: boolean }>
+    /** Runs a command twice as the code is, and once under a control, each time in a throwaway layer. */
+    experiment(experiment: Experiment & Omit<ExecOptions, 'stdin' | 'grants'>): Call<ExperimentResult>
     /** A workspace file's text. Rejects if it is missing. */
     read(path: string): Promise<string>
     /** Sorted paths, relative to the workspace. */
@@ -110,8 +143,8 @@ declare namespace Flowrun {
 declare function agent<Result = any>(
   prompt: string,
   options: Flowrun.AgentOptions & { schema: Flowrun.Schema },
-): Promise<Result | null>
-declare function agent(prompt: string, options?: Flowrun.AgentOptions): Promise<string | null>
+): Flowrun.Call<Result | null>
+declare function agent(prompt: string, options?: Flowrun.AgentOptions): Flowrun.Call<string | null>
 
 /** Runs all at once. Gives the results in order, with null for one that throws. */
 declare function parallel<Value>(
@@ -159,6 +192,14 @@ declare module 'flowrun' {
   import Schema = Flowrun.Schema
 
   export interface Citation {
+    /** The id of one of the agent's tool calls. The engine attaches its source and the next four. */
+    ref?: string
+    tool?: string
+    output?: string
+    /** How the agent had changed the project's files by then. */
+    changed?: string
+    /** The new files that it had made by then. */
+    scratch?: string
     path?: string
     line?: number
     command?: string
@@ -189,6 +230,7 @@ declare module 'flowrun' {
   export interface Finding extends Partial<Decision> {
     title: string
     outcome: Outcome
+    basis?: 'check' | 'experiment' | 'reading'
     severity?: Flowrun.Severity
     path?: string
     line?: number
@@ -223,6 +265,31 @@ declare module 'flowrun' {
       rule?: Rule
     },
   ): Promise<Decision>
+
+  /** As `panel`, but the skeptics' experiments are run, and a fresh examiner says what the evidence shows. */
+  export function trial(
+    claim: string | object,
+    options?: Omit<VoteOptions, 'voter'> & {
+      context?: string
+      angles?: Record<string, string>
+      models?: Flowrun.Model[]
+      rule?: Rule
+      /** The claim is the report of a fault, so an experiment that fails confirms it. */
+      fault?: boolean
+      require?: 'reading' | 'experiment'
+      /** The command of the project's tests. */
+      test?: string
+      /** The most that one run of an experiment may take. */
+      experimentMs?: number
+    },
+  ): Promise<
+    Decision & {
+      basis: 'experiment' | 'reading'
+      reason?: string
+      experiment?: Flowrun.Experiment & { call: number; result: Flowrun.ExperimentResult }
+      examiner?: { call: number; outcome: Outcome; reason: string }
+    }
+  >
 
   /** A command's vote: it must exit with `exit` and, if `expect` is given, print just that. */
   export function check(
