@@ -28,7 +28,12 @@ def test_a_case_from_a_verify_run_replays_its_evidence_with_no_model(flow):
     assert out.code == 0, out.stdout + out.stderr
     case = written_case(flow, "verify.test.yaml")
     assert case["workspace"]["files"] == {"server.py": line + "\n"}
-    assert case["expect"]["status"] == "rejected" and "result" in case["expect"]
+    [vote, *_] = case["expect"]["includes"]["findings"][0]["votes"]
+    assert (case["expect"]["status"], vote["evidence"][0]["checked"], "call" in vote) == (
+        "rejected",
+        True,
+        False,
+    )
     assert str(flow.workspace) not in str(case)
     (flow.workspace / "server.py").unlink()
     assert flow.cli("test").code == 0 and len(flow.api.requests) == requests

@@ -135,12 +135,11 @@ def test_the_script_works_when_it_is_copied_from_any_view(project):
     assert reproduced(project, copies[0]) == FLIPS
 
 
-def test_markdown_gives_no_script_that_it_would_have_to_alter(project):
+def test_a_name_that_a_ci_runner_would_obey_leaves_the_script_whole(project):
     project.run(experimenting({**ODD, "files": {**ODD["files"], "##[odd].txt": ""}}))
 
     assert_harmless(markdown(project))
-    assert scripts(markdown(project)) == []
-    assert f"see `flowrun show {project.show()['id']} 1 --json`" in markdown(project)
+    assert scripts(markdown(project)) == [project.show()["calls"][0]["result"]["reproduce"]]
 
 
 def test_show_lays_out_all_of_an_experiment_step(project):

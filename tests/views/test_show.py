@@ -82,7 +82,7 @@ def test_each_vote_of_a_verify_run_is_shown(flow):
     flow.api.reply = lambda request: answer if request.turn else tool("Read", file_path="a.py")
     assert flow.cli("verify.js", "The limit is 100").code == 5
     shown = flow.cli("show", "last").stdout
-    voters = [vote["voter"] for vote in flow.show()["result"]["findings"][0]["votes"]]
+    voters = [f"{vote['voter']} #{vote['call']}" for vote in flow.show()["result"]["findings"][0]["votes"]]
     assert len(voters) == 3
     assert all(f"{voter}: rejected. It is 20.\n    checked a.py:1  LIMIT = 20" in shown for voter in voters)
 

@@ -24,9 +24,9 @@ _EDIT = {
 class ExperimentTool:
     spec = tool_spec(
         "Experiment",
-        "Runs a command twice on the project's real files, and once under a control, each time in a fresh copy "
-        "that has `files` and none of your throwaway changes. It `fails` if only the control exits with 0, "
-        "and `passes` if only the control does not. Anything else is inconclusive.",
+        "Runs a command twice on the project's real files, and once under a control, each time in a fresh "
+        "copy that has `files` and none of your throwaway changes. It `fails` if only the control exits "
+        "with 0, and `passes` if only the control does not. Anything else is inconclusive.",
         required={"command": STRING},
         optional={
             "control": {
