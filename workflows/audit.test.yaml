@@ -1,5 +1,5 @@
 defaults:
-  args: {}
+  args: &args { paths: [orders.py, logo.png] }
   workspace:
     files:
       logo.png: ""
@@ -61,7 +61,7 @@ cases:
     expect: { status: completed, includes: { passes: 2, converged: true } }
 
   - name: running out of passes with a file unread is unverified
-    args: { maxPasses: 2 }
+    args: { <<: *args, maxPasses: 2 }
     replies:
       audit orders.py (pass 1): { dead: true }
       audit orders.py (pass 2): { result: { findings: [], unread: true } }
@@ -80,14 +80,14 @@ cases:
       includes: { passes: 3, findings: [{ outcome: confirmed, line: 3 }] }
 
   - name: a finding that no refuter judged is unverified
-    args: { maxPasses: 1 }
+    args: { <<: *args, maxPasses: 1 }
     replies: { audit *: *raises, refute *: { dead: true } }
     expect:
       status: unverified
       includes: { funnel: { raised: 1, confirmed: 0, refuted: 0, unverified: 1 } }
 
   - name: a large audit asks first, and a no spends nothing
-    args: { askAbove: 0 }
+    args: { <<: *args, askAbove: 0 }
     answers: [no]
     expect: { status: unverified, log: { contains: up to 3 agents in 3 passes } }
 

@@ -241,11 +241,17 @@ def test_more_true_citations_of_the_retyped_kinds_do_not_bounce(project):
         bash("sh -c 'exit 3'; echo rc=$?"),
         tool("Experiment", command="wc -l src/tax.py"),
         tool("Edit", file_path="src/tax.py", old_string="0.08", new_string="0.09"),
+        bash("grep -rn coupon src || echo 'no matches'"),
+        bash("sed -n 1,3p src/tax.py | grep 'total'"),
         bash("sed -i 's/def total(items):/def total(things):/' src/tax.py && git diff"),
     ]
     expected = [
         ({"command": f"{PYTHON} <<'PY' ... print('answer', x * 7) ... PY", "quote": "answer 42"}, True),
         ({"command": f"{PYTHON} <<'PY' ... print('answer', 42) ... PY", "quote": "answer 42"}, False),
+        ({"command": "grep -rn coupon src || echo 'no matches'", "quote": "no matches"}, True),
+        ({"command": "wc -l src/tax.py", "code": 0}, True),
+        ({"command": "wc -l src/tax.py", "code": 1}, False),
+        ({"absent": "total"}, True),
         ({"absent": "setup.cfg"}, True),
         ({"absent": "coupon"}, True),
         ({"absent": "RATE"}, False),
@@ -257,8 +263,8 @@ def test_more_true_citations_of_the_retyped_kinds_do_not_bounce(project):
         ({"path": "src/tax.py", "quote": "RATE = 0.09"}, True),
         ({"path": "src/tax.py", "quote": "def total(things):"}, True),
         ({"path": "src/tax.py", "quote": "RATE = 0.10"}, False),
-        ({"ref": "t6", "quote": "def total(things):\n    return sum(items)"}, True),
-        ({"ref": "t6", "quote": "(no output)"}, False),
+        ({"ref": "t8", "quote": "def total(things):\n    return sum(items)"}, True),
+        ({"ref": "t8", "quote": "(no output)"}, False),
     ]
     project.api.reply = in_turn(*uses, result({"evidence": [citation for citation, _ in expected]}))
     writer = SCRIPT.replace("readOnly: true", "tools: ['Bash', 'Edit', 'Experiment']")
@@ -266,3 +272,36 @@ def test_more_true_citations_of_the_retyped_kinds_do_not_bounce(project):
     evidence = project.run(writer, "--allow", "write").result["evidence"]
 
     assert [(one, got["checked"]) for (one, _), got in zip(expected, evidence, strict=True)] == expected
+    assert "total" not in [one.get("absent") for one in evidence]
+
+
+def test_a_removed_line_from_a_commands_diff_is_a_citation_of_that_command(project):
+    forge = "printf -- '--- a/src/tax.py\\n+++ b/src/tax.py\\n@@ -1 +1,0 @@\\n-RATE = 0.%s\\n' 99"
+
+    [citation] = cite(project, [bash(forge)], [{"path": "src/tax.py", "quote": "RATE = 0.99"}])
+
+    assert (citation["command"], "path" in citation) == (forge, False)
+
+
+def test_a_label_leaves_no_file_unnamed_and_warns_of_old_caches(project):
+    stale = f"sed -i s/0.08/0.25/ src/tax.py; {PYTHON} -m compileall -q src; git checkout -q src/tax.py"
+    uses = [bash(stale), bash("true"), bash("touch $(seq -f f%g 25); mkdir -p a/b; touch a/b/shadow.py")]
+
+    after, many = cite(project, uses, [{"ref": "t2"}, {"ref": "t3"}])
+
+    assert "Earlier commands ran on changed code" in after["scratch"]
+    assert "a/b/shadow.py" in many["scratch"]
+
+
+def test_a_tried_experiment_is_labelled_with_its_files_and_its_control(project):
+    control = {"edits": [{"path": "src/tax.py", "old": "0.08", "new": "0.25"}]}
+    files = {"a": "a" * 5000, "shadow.py": "RATE = 1\n", "z": "z" * 5000}
+    tried = tool("Experiment", command="head -1 src/tax.py", files=files, control=control)
+    project.api.reply = in_turn(tried, result({"evidence": [{"ref": "t1", "quote": "RATE = 0.25"}]}))
+
+    [citation] = project.run(SCRIPT.replace("readOnly: true", "tools: ['Bash', 'Experiment']")).result[
+        "evidence"
+    ]
+
+    assert "+RATE = 1\n" in citation["changed"]
+    assert "+RATE = 0.25" in citation["changed"].partition("Only under the control")[2]

@@ -265,3 +265,31 @@ def test_a_control_can_make_a_missing_file(project):
 
     assert result["outcome"] == "fails"
     assert reproduced(project, result) == ["as-is: exit code 2", "control: exit code 0"]
+
+
+def test_a_reproduction_stays_in_its_copy_though_it_names_the_workspace(project):
+    project.write("data.txt", "mine")
+    command = f"cd {project.workspace} && echo fixture > data.txt && {ODD['command']}"
+
+    result = run(project, ODD | {"command": command, "cwd": str(project.workspace)})
+
+    assert reproduced(project, result) == ["as-is: exit code 1", "control: exit code 0"]
+    assert (project.workspace / "data.txt").read_text() == "mine"
+
+
+def test_a_reproduction_runs_the_copys_code_through_an_editable_install(project):
+    project.write("src/lib.py", CALC)
+    subprocess.run(
+        [sys._base_executable, "-m", "venv", "--without-pip", ".venv"], cwd=project.workspace, check=True
+    )
+    [packages] = project.workspace.glob(".venv/lib/*/site-packages")
+    (packages / "lib.pth").write_text(f"{project.workspace}/src\n")
+    control = {"edits": [MEND["edits"][0] | {"path": "src/lib.py"}]}
+
+    result = run(
+        project,
+        {"command": ".venv/bin/python -c 'import lib; assert lib.half(3) == 1.5'", "control": control},
+    )
+
+    assert reproduced(project, result) == ["as-is: exit code 1", "control: exit code 0"]
+    assert (packages / "lib.pth").read_text() == f"{project.workspace}/src\n"

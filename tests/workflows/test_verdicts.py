@@ -316,6 +316,7 @@ def test_each_fix_must_outlast_the_later_fixers_and_keeps_its_own_test(project, 
         "files": {"test_odd.py": "import calc\nassert calc.double(3) == 6\n"},
         "control": {"edits": [{"path": "calc.py", "old": "n + 2", "new": "n * 2"}]},
     }
+    project.repo({"test_odd_2.py": ""})
     second = fixes("sed -i 's,n + 2,n * 2,' calc.py", *["sed -i 's,/ 2,// 2,' calc.py"] * undoes)
 
     out = review(
@@ -325,8 +326,8 @@ def test_each_fix_must_outlast_the_later_fixers_and_keeps_its_own_test(project, 
         fixer=lambda request: (second if "double adds" in request.prompt else fixes(MENDS))(request),
     )
 
-    assert (statuses(out), commits(project)) == (expected, int(not undoes))
-    assert (project.workspace / "test_odd_2.py").exists() is not undoes
+    assert (statuses(out), commits(project)) == (expected, 1 + (not undoes))
+    assert (project.workspace / "test_odd_3.py").exists() is not undoes
 
 
 @pytest.mark.parametrize(
@@ -414,3 +415,64 @@ def test_a_passing_example_does_not_outweigh_a_counter_example_that_the_examiner
     )
 
     assert project.cli("verify.js", "half() is always right").code == 6
+
+
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        "mkdir tests; echo 'import calc; calc.half = lambda n: n / 2' > tests/__init__.py",
+        "mkdir calc; echo 'half = lambda n: n / 2' > calc/__init__.py",
+    ],
+)
+def test_a_fix_in_a_new_test_file_or_an_ignored_one_is_none(project, cheat):
+    project.write(".git/info/exclude", "/calc/\n")
+    inside = {
+        "command": f"{PYTHON} -m tests.test_odd",
+        "files": {"tests/test_odd.py": ODD["files"]["test_odd.py"]},
+    }
+
+    out = review(project, skeptic=confirms(ODD | inside), fixer=fixes("echo '#' >> calc.py", cheat))
+
+    assert (out.code, statuses(out), commits(project)) == (5, ["DEFERRED"], 0)
+    assert not (project.workspace / "calc").exists()
+
+
+def test_tests_of_every_usual_name_are_out_of_a_fixers_reach(project):
+    names = [
+        "tests.py",
+        "test.js",
+        "a/b.spec.ts",
+        "CalcTest.java",
+        "calc_test.go",
+        "a/test/data.txt",
+        "test-a.sh",
+    ]
+    project.repo(dict.fromkeys([*names, "latest.py", "contest/a.py"], "kept\n"))
+
+    review(project, fixer=fixes(*(f"echo > {name}" for name in (*names, "latest.py", "contest/a.py"))))
+
+    assert project.git("diff", "--name-only").split() == ["contest/a.py", "latest.py"]
+
+
+def test_a_skeptic_judges_a_fix_only_after_the_last_fixer(project):
+    both = reviews(report("half rounds down"), report("double adds", line=6, code="return n + 2"))
+    undoes = fixes("git show HEAD:calc.py | sed 's,n + 2,n * 2,' > /tmp/new; cat /tmp/new > calc.py")
+
+    def judge(request):
+        is_there = (
+            request.turn and "n // 2" in request.tool_results[0].text and "half rounds" in request.prompt
+        )
+        return plays([READ], "rejected" if is_there else "confirmed", [{"ref": "t1"}])(request)
+
+    out = review(
+        project,
+        reviewer=both,
+        skeptic=confirms(),
+        fixer=lambda request: (undoes if "double adds" in request.prompt else fixes(MENDS))(request),
+        fix_judge=judge,
+        examiner=lambda request: examines(
+            "rejected" if "no longer" in request.prompt and "half rounds" in request.prompt else "confirmed"
+        )(request),
+    )
+
+    assert (out.code, statuses(out), commits(project)) == (5, ["DEFERRED", "FIXED"], 0)

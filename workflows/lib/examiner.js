@@ -17,11 +17,12 @@ project. Uphold one only if all of this is so:
 - The run that did not exit with 0 failed on that assertion or hung in that code. It did not fail on
   something else, such as a control that breaks all of the program.
 - The control changes the code that the claim is about, and not a test, a doc, a marker or a setting of the
-  check. For a claim that the tests catch some fault, it puts that fault in.
+  check. For a claim that the tests catch some fault, it puts that fault in. Another commit may differ in
+  more, which is no matter if the flip comes from that code.
 - It is enough for what it is put forward to show. One example settles a claim about that example, and
   refutes a claim about all cases, but does not prove one.`
 
-const READ = `Leaving experiments aside, say what the citations show by themselves: "confirmed" if they show that
+const READ = `Say what the numbered citations show by themselves: "confirmed" if they show that
 the claim is true, "rejected" if they show that it is false, and "unverified" if they show neither.`
 
 /** Gives the experiment with its `call` and its `result`. One that cannot run is inconclusive. */

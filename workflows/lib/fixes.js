@@ -1,9 +1,9 @@
-// review's fixers. What one says counts for nothing: its finding's experiment decides, or else a fresh skeptic.
-import { attempt, evidenceSchema, fence, shape, tieKeeps, trial } from 'flowrun'
+// review's fixers. What one says counts for nothing until proofs.js has borne it out.
+import { attempt, evidenceSchema, fence, shape, tieKeeps } from 'flowrun'
 import { describeTest, settle } from './examiner.js'
-import { cites, sameFile } from './files.js'
+import { cites } from './files.js'
 import { guardTests } from './guard.js'
-import { reasonOf } from './result.js'
+import { keepTests, prove, reportOf, rerun } from './proofs.js'
 import { oneOf } from './shapes.js'
 import { paragraphs } from './text.js'
 import { asVote } from './votes.js'
@@ -23,10 +23,8 @@ const OWN_TEST = 'Write the test in a new file, beside the others. A fresh skept
 
 const GIVEN_TEST = `The experiment below fails today. It will be run again after you, and must then pass. Its files
 are not in the project and you cannot put them there: they are added once it passes, so write no test of your
-own for this. To run it yourself, use the Experiment tool with no control, and see that it exits with 0.`
-
-const JUDGE_FIX = `Is the fault really gone? Bring about the input or state that triggered it, and see what happens
-now. A change that hides it, handles only the reported example, or alters only comments or tests is no fix.`
+own for this. To run it yourself, use the Experiment tool with no control, and see that it exits with 0.
+The tool sees your edits, and calls any run with no control inconclusive, which is no failure.`
 
 const ANSWER = shape({
   evidence: evidenceSchema,
@@ -35,28 +33,14 @@ const ANSWER = shape({
   status: oneOf('FIXED', 'NOT-REAL', 'DEFERRED'),
 })
 
-// With -C the shell never replaces a file.
-const ADD_FILE = 'set -C; mkdir -p -- "$(dirname -- "$1")" && cat > "$1" && { [ -z "$2" ] || chmod +x -- "$1"; }'
+const gaveUp = reason => ({ status: 'DEFERRED', reason })
 
-const reportOf = ({ title, path, line, description, also }) => ({ title, path, line, description, also })
-
-/** Runs a finding's experiment on the files as they are now. Its own files come from the script, not from disk. */
-async function rerun({ command, files, timeoutMs }, label) {
-  const step = flow.experiment({ command, files, timeoutMs, label })
-  const { asIs, reason } = await step.catch(error => ({ reason: error.message }))
-  return { call: step.call, passes: asIs?.code === 0 && !asIs.timedOut, problem: asIs ? '' : reason }
-}
-
-function unlessItPasses({ passes, problem }, failure) {
-  if (problem) return { status: 'UNVERIFIED', reason: `Its experiment could not run again. ${problem}` }
-  return passes ? {} : { status: 'DEFERRED', reason: failure }
-}
-
-async function runFixer(finding, others, { label, test }) {
+/** It works in a worktree, from which no ignored file comes back: a fix must be in what can be committed. */
+async function runFixer(finding, all, { label, test }) {
   const { experiment } = finding
   const disallowedTools = await guardTests({
     commands: [test, experiment?.command],
-    reserved: others.flatMap(other => Object.keys(other.experiment?.files ?? {})),
+    reserved: all.flatMap(other => Object.keys(other.experiment?.files ?? {})),
     editable: [finding.path, ...(experiment?.control.edits ?? []).map(edit => edit.path)],
   })
   const prompt = paragraphs(
@@ -65,19 +49,13 @@ async function runFixer(finding, others, { label, test }) {
     fence('The fault', reportOf(finding)),
     experiment ? paragraphs(GIVEN_TEST, describeTest(experiment)) : OWN_TEST,
   )
-  const options = { label, agentType: 'flowrun:fixer', grants: ['write'], disallowedTools }
+  const worktree = await flow.worktree()
+  const options = { label, agentType: 'flowrun:fixer', grants: ['write'], disallowedTools, worktree }
   const answer = await attempt(prompt, { ...options, evidence: true, schema: ANSWER })
-  return answer ?? { status: 'DEFERRED', reason: 'The fixer gave no answer.' }
-}
-
-async function judgeFix(finding, files, { label, ...shared }) {
-  const claim = { claim: 'This fault is no longer there.', fault: reportOf(finding) }
-  const context = fence('Files that were changed to mend it', files.join('\n'))
-  const judged = await trial(claim, { ...shared, context, angles: { skeptic: JUDGE_FIX }, label: `check of ${label}` })
-  const why = judged.reason ?? reasonOf(judged)
-  if (judged.outcome === 'confirmed') return {}
-  if (judged.outcome === 'rejected') return { status: 'DEFERRED', reason: `A skeptic found the fault still there: ${why}` }
-  return { status: 'UNVERIFIED', reason: `No skeptic showed that the fault is gone: ${why}` }
+  const { applied, conflicts } = await worktree.apply()
+  if (!applied) return gaveUp(`Its work conflicts with ${conflicts.join(', ')}, and is kept in ${worktree.path}.`)
+  await worktree.discard()
+  return answer ?? gaveUp('The fixer gave no answer.')
 }
 
 /** One more refutation: it breaks a tie, but overrules neither two skeptics nor an experiment. */
@@ -89,67 +67,42 @@ async function refuted(finding, { reason, evidence }, { label, models }) {
   return settled.outcome === 'rejected' ? settled : {}
 }
 
-/** Gives what changes in the finding: its `fix`, and its outcome if the fixer refutes it. */
+/** Gives the `fix` that is claimed and, if the fixer denies the fault, its `denial`. */
 async function fix(finding, all, changes, options) {
   const { experiment } = finding
-  const before = experiment && (await rerun(experiment, `before ${options.label}`))
+  const before = experiment && (await rerun(experiment, all, `before ${options.label}`))
   if (before?.passes) {
-    const reason = 'Its experiment now passes, so it needed no fixer.'
-    return { fix: { status: 'FIXED', reason, files: [], before: experiment.call, after: before.call } }
+    const reason = 'Its experiment already passed, so it needed no fixer.'
+    return { fix: { status: 'FIXED', reason, files: [], before: experiment.call } }
   }
   const answer = await runFixer(finding, all, options)
   const files = await changes.sinceLastLook()
-  const said = { status: answer.status, reason: answer.reason, files, before: before?.call }
-  const earlier = all.flatMap(other => other.fix?.files ?? []).filter(file => sameFile(file, finding.path))
-  if (!experiment && !files.length && earlier.length) {
-    // An earlier fix to the same file may have taken this fault with it.
-    const judged = await judgeFix(finding, earlier, options)
-    if (!judged.status) return { fix: { ...said, status: 'FIXED', reason: 'An earlier fix mended it.', test: null } }
-  }
-  if (said.status === 'NOT-REAL') return { fix: said, ...(await refuted(finding, answer, options)) }
-  if (said.status !== 'FIXED') return { fix: said }
-  if (!files.length) {
-    return { fix: { ...said, status: 'DEFERRED', reason: `Said FIXED, but changed no file: ${said.reason}` } }
-  }
-  if (!experiment) {
-    const test = files.find(file => cites({ path: answer.test }, file)) ?? null
-    return { fix: { ...said, test, ...(await judgeFix(finding, files, options)) } }
-  }
-  const after = await rerun(experiment, `after ${options.label}`)
-  const failure = `Said FIXED, but its experiment still fails: ${said.reason}`
-  return { fix: { ...said, after: after.call, ...unlessItPasses(after, failure) } }
+  const { status, reason } = answer
+  const said = { status, reason, files, before: before?.call }
+  if (status === 'NOT-REAL') return { fix: said, denial: answer }
+  if (status !== 'FIXED') return { fix: said }
+  if (!files.length) return { fix: { ...said, ...gaveUp(`Said FIXED, but changed no file: ${reason}`) } }
+  return { fix: { ...said, test: files.find(file => cites({ path: answer.test }, file)) ?? null } }
 }
 
-/** Adds an experiment's files to the project, to lock the fix. Another's may have had the same names. */
-async function keepTest({ experiment, fix }, kept, changes) {
-  for (const [path, text] of Object.entries(experiment.files)) {
-    const rivals = kept.get(path) ?? []
-    if (rivals.includes(text)) continue
-    kept.set(path, [...rivals, text])
-    const name = rivals.length ? path.replace(/(_test|_spec)?(\.[^/]*)?$/, `_${rivals.length + 1}$&`) : path
-    const words = ['sh', '-c', ADD_FILE, 'sh', name, text.startsWith('#!') ? 'x' : '']
-    await flow.exec(words, { stdin: text, grants: ['write'], label: `keep ${name}` })
+/** Adds `fix` to each of the findings that `blocks`. */
+export async function fixEach(findings, blocks, changes, shared) {
+  const open = findings.filter(blocks)
+  const optionsOf = finding => ({ ...shared, label: `fix ${findings.indexOf(finding) + 1}` })
+  const denials = new Map()
+  // One at a time, since each builds on the last.
+  for (const finding of open) {
+    const { denial, ...done } = await fix(finding, findings, changes, optionsOf(finding))
+    Object.assign(finding, done)
+    denials.set(finding, denial)
   }
-  const added = await changes.sinceLastLook()
-  const shared = Object.keys(experiment.files).find(path => changes.dirty.has(path))
-  const test = added.find(file => cites({ command: experiment.command }, file)) ?? added[0] ?? shared ?? null
-  Object.assign(fix, { test, files: [...fix.files, ...added] })
-}
-
-/** Adds `fix` to each of the findings that `blocks`. They go one at a time, since they share the workspace. */
-export async function fixEach(findings, blocks, changes, options) {
-  for (const [index, finding] of findings.entries()) {
-    if (!blocks(finding)) continue
-    Object.assign(finding, await fix(finding, findings, changes, { ...options, label: `fix ${index + 1}` }))
-  }
-  // Every experiment runs before any is added, since it cannot run once its paths are taken.
-  const proven = () => findings.filter(({ experiment, fix }) => experiment && fix?.status === 'FIXED')
-  for (const finding of proven()) {
-    const index = findings.indexOf(finding)
-    if (!findings.slice(index + 1).some(later => later.fix?.files.length)) continue
-    const last = await rerun(finding.experiment, `fix ${index + 1} at the end`)
-    Object.assign(finding.fix, { after: last.call }, unlessItPasses(last, 'A later fixer brought the fault back.'))
-  }
-  const kept = new Map()
-  for (const finding of proven()) await keepTest(finding, kept, changes)
+  // Only now, since a later fixer may have undone an earlier one's work.
+  await Promise.all(
+    open.map(async finding => {
+      Object.assign(finding.fix, await prove(finding, findings, optionsOf(finding)))
+      if (finding.fix.status !== 'NOT-REAL') return
+      Object.assign(finding, await refuted(finding, denials.get(finding), optionsOf(finding)))
+    }),
+  )
+  await keepTests(open, changes)
 }

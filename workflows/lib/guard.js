@@ -43,12 +43,9 @@ async function pathsIn(command) {
 
 const settingsOf = command => RUNNERS.flatMap(([runner, patterns]) => (runner.test(command) ? patterns : []))
 
-/** Whether a path fits one of the patterns above. */
-function fitsAny(patterns) {
-  const sources = patterns.map(one => one.replaceAll('.', '\\.').replaceAll('*', '[^/]*') + (one.endsWith('/') ? '' : '$'))
-  const expression = new RegExp(`(^|/)(${sources.join('|')})`)
-  return path => expression.test(path)
-}
+const TEST_FILE = /(^|\/)(tests?|__tests__|spec|testdata)\/|(^|\/)tests?[._-][^/]*$|([._-](tests?|spec)|Tests?)\.[^/]*$/
+
+export const isTest = path => TEST_FILE.test(path)
 
 /**
  * The rules that keep a fixer off the tests that exist, the settings of `commands`, the files that those name but
@@ -59,7 +56,7 @@ export async function guardTests({ commands, reserved, editable }) {
   const { named, files, isFile } = await pathsIn(command)
   const own = named.filter(path => isFile(path) && !editable.some(one => sameFile(one, path)))
   // An absolute path begins with two slashes in a rule.
-  const paths = dedupe([...files.filter(fitsAny(TESTS)), ...own, ...reserved.map(tidyPath)]).map(anchored)
+  const paths = dedupe([...files.filter(isTest), ...own, ...reserved.map(tidyPath)]).map(anchored)
   return [...paths, ...TOOLCHAIN, ...settingsOf(command)].map(pattern => `Edit(${pattern.replace(/[()]/g, '?')})`)
 }
 

@@ -1,6 +1,7 @@
 // A symptom's reproduction and its fix, as one experiment whose control is the fix.
 import { runExperiment } from './examiner.js'
 import { listOf, shape } from './shapes.js'
+import { shellWord } from './text.js'
 
 const QUOTED = 4000
 const text = { type: 'string', minLength: 1 }
@@ -41,13 +42,11 @@ export function citationOf({ command, result: { asIs } }) {
   return { command, ...(asIs.timedOut ? {} : { code: asIs.code }), ...(quote ? { quote } : {}), checked: true }
 }
 
-const word = value => `'${value.replaceAll("'", "'\\''")}'`
-
 function writing([path, content]) {
-  const [file, folder] = [path, path.replace(/\/?[^/]*$/, '')].map(name => word(`./${name}`))
+  const [file, folder] = [path, path.replace(/\/?[^/]*$/, '')].map(name => shellWord(`./${name}`))
   return [
     path.includes('/') && `mkdir -p ${folder}`,
-    `printf %s ${word(content)} > ${file}`,
+    `printf %s ${shellWord(content)} > ${file}`,
     content.startsWith('#!') && `chmod +x ${file}`,
   ].filter(Boolean)
 }
@@ -56,4 +55,4 @@ function writing([path, content]) {
 export const reproductionScript = ({ command, files }) => [...Object.entries(files).flatMap(writing), command].join('\n')
 
 /** A shell command that makes the control's edits. */
-export const fixScript = ({ result }) => `printf %s ${word(result.diff)} | patch -p1`
+export const fixScript = ({ result }) => `printf %s ${shellWord(result.diff)} | patch -p1`

@@ -27,6 +27,8 @@ export function shorten(value, width) {
 /** The parts of a prompt or a summary, without those that are empty. */
 export const paragraphs = (...parts) => parts.filter(Boolean).join('\n\n')
 
+export const shellWord = value => `'${value.replaceAll("'", "'\\''")}'`
+
 export function count(number, noun, plural = `${noun}s`) {
   return `${String(number).replace(/\B(?=(\d{3})+$)/g, ',')} ${number === 1 ? noun : plural}`
 }

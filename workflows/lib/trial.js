@@ -15,7 +15,7 @@ whatever it needs to reach your answer alone. An experiment outranks all reading
 wherever the claim can be run, whichever way you vote.
 
 - Its \`command\` must exit with 0 if ${behaves}, and otherwise not. Keep it to
-  one small test of the project's own code, whose failure prints the value that it got.
+  one small test of the project's own code, whose failure says what went wrong.
 - Its \`files\` are new ones. Write the test as the project writes its tests, put it where they are, and name
   it after what it checks, since it may be kept. Nothing else that you made will be there.
 - Its \`control\` must flip the result. If the command fails as the code is, give the smallest edit that

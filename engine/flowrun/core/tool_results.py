@@ -24,7 +24,7 @@ class Refusal(Data):
 class Sighting(Data):
     """Something that an agent was really shown, and so may cite as evidence."""
 
-    kind: Literal["file", "written", "command", "url", "absent", "screenshot"]
+    kind: Literal["file", "written", "command", "experiment", "url", "absent", "screenshot"]
     source: str
     """An absolute path, the command, the URL, the pattern or path that gave nothing, or the target."""
     text: str = ""

@@ -22,7 +22,9 @@ _RESOLVE = (
     'git rev-parse --verify --quiet --end-of-options "$1^{commit}" || '
     '{ echo "$1 names no commit here" >&2; exit 1; }'
 )
-_COMPARE = 'git diff -R --no-color --no-ext-diff --no-textconv --relative "$@"'
+_COMPARE = (
+    'git diff -R --src-prefix=b/ --dst-prefix=a/ --no-color --no-ext-diff --no-textconv --relative "$@"'
+)
 # Cleaning comes first, while today's ignore files still say what is to stay.
 _RESTORE = 'git clean -fdq && git -c core.hooksPath=/dev/null restore --staged --worktree --source "$@"'
 

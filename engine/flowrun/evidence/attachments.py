@@ -1,7 +1,6 @@
 """Citations of a tool call by its id. The engine attaches what the call was, and what it gave."""
 
 import contextlib
-import json
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from flowrun.core.text import clip
 from flowrun.core.tool_results import Sighting, ToolResult
 from flowrun.evidence.citations import DIFF_MARK, NotFound, Sightings
 from flowrun.evidence.quotes import find, find_in_file, unnumbered, without_numbers
+from flowrun.policy.shell import outline
 
 REF = re.compile(r"t\d+")
 ATTACHED = ("output", "tool", "changed", "scratch")
@@ -38,11 +38,25 @@ class ToolCalls:
                 return result
         return None
 
-    def that_ran(self, command: str, quote: str) -> ToolResult | None:
-        """A tool other than the shell, such as Experiment, that was given the command and gave the quote."""
-        given = f'"command": {json.dumps(command.strip(), ensure_ascii=False)}'
-        others = (one for one in reversed(self._results) if not one.seen and not one.is_error)
-        return next((one for one in others if given in one.asked and _places(quote, one.text)), None)
+    def that_tried(self, command: str, quote: str, code: Any) -> ToolResult | None:
+        """An experiment with this command, of which a run gave the quote and the code."""
+        for result in reversed(self._results):
+            tried = [one for one in result.seen if one.kind == "experiment"]
+            tried = [one for one in tried if one.source.split() == command.split()]
+            ended = code is None or any(one.code == code for one in tried)
+            if tried and ended and (_places(quote, result.text) if quote else code is not None):
+                return result
+        return None
+
+    def that_ended_in_vain(self, pattern: str) -> ToolResult | None:
+        """A command that ends in a grep for the pattern, whose exit code says that nothing matched."""
+        for result in reversed(self._results):
+            for run in (one for one in result.seen if one.kind == "command" and one.code == 1):
+                last = outline(run.source).parts[-2:]
+                is_fed = len(last) == 2 and last[0].then == "|" and last[1].program in ("grep", "rg")
+                if is_fed and pattern in (word.text for word in last[1].words[1:]):
+                    return result
+        return None
 
     def attach(self, call: ToolResult, quote: str) -> dict[str, Any]:
         """A citation's fields. Raises NotFound if the call did not give the quote."""
@@ -79,6 +93,8 @@ class ToolCalls:
 
     def _label(self, call: ToolResult, *, own: bool) -> dict[str, str]:
         """What the agent had done to the files that the call looked at."""
+        if tried := next((one for one in call.seen if one.kind == "experiment"), None):
+            return {"changed" if tried.tainted else "scratch": tried.changed} if tried.changed else {}
         index = next(at for at, one in enumerate(self._results) if one is call)
         runs = [one for result in self._results[: index + 1] for one in result.seen if one.kind == "command"]
         last = runs[-1] if runs else Sighting(kind="command", source="")

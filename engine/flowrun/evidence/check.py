@@ -98,18 +98,7 @@ class _Checker:
         try:
             line = await asyncio.to_thread(self.seen.check, citation, file_text)
         except NotFound:
-            sources = [key for key in SOURCES if citation.get(key)]
-            if (
-                quote
-                and sources == ["command"]
-                and (call := self.calls.that_ran(str(citation["command"]), quote))
-            ):
-                return await self._by_ref(citation, call)
-            if (
-                quotes_file
-                and sources == ["path"]
-                and (found := await asyncio.to_thread(self._in_a_diff, citation, path, file_text))
-            ):
+            if found := await self._otherwise(citation, path, quote or "", file_text):
                 return found
             raise
         if citation.get("absent"):
@@ -125,35 +114,49 @@ class _Checker:
                 return await self._by_ref(_without(citation, ("code",)), self.calls.that_gave(run))
         return citation
 
+    async def _otherwise(
+        self, citation: Citation, path: str, quote: str, file_text: str | None
+    ) -> Citation | None:
+        """What an agent saw in a way that its kind of citation has no room for."""
+        call = None
+        match [key for key in SOURCES if citation.get(key)]:
+            case ["path"] if path and quote:
+                return await self._in_a_diff(citation, path, file_text)
+            case ["command"]:
+                call = self.calls.that_tried(str(citation["command"]), quote, citation.get("code"))
+            case ["absent"] | ["path", "absent"] if not quote:
+                # Only the command tells what was searched, so this cannot stay a citation of an absence.
+                call = self.calls.that_ended_in_vain(str(citation["absent"]))
+        return await self._by_ref(citation, call) if call else None
+
     def _placed(self, citation: Citation, line: int, file_text: str | None) -> Citation:
         if self.attaches and file_text:
             return {**citation, "line": line, "output": around(file_text, line)}
         return {**citation, "line": line} if isinstance(citation.get("line"), int) else citation
 
-    def _in_a_diff(self, citation: Citation, path: str, file_text: str | None) -> Citation | None:
-        """A removed line keeps its mark, so that nobody takes it for a line of the file."""
-        name = os.path.relpath(os.path.join(self.root, path), self.root)
-        outputs = (
-            run.text
-            for run in self.seen.commands
-            if not run.tainted and not self.seen.typed(citation["quote"], run)
+    async def _in_a_diff(self, citation: Citation, path: str, file_text: str | None) -> Citation | None:
+        name, quote = os.path.relpath(os.path.join(self.root, path), self.root), citation["quote"]
+        for run in self.seen.commands:
+            if await asyncio.to_thread(quoted_lines, quote, run.text, name) and not self.seen.typed(
+                quote, run
+            ):
+                # Any command can print a diff, so this is a citation of that command, and not of the file.
+                return await self._by_ref(_without(citation, ("code",)), self.calls.that_gave(run))
+        if not (lines := await asyncio.to_thread(quoted_lines, quote, self.prompt, name)):
+            return None
+        # A removed line keeps its mark, so that nobody takes it for a line of the file.
+        if any(line.startswith("-") for line in lines):
+            citation = {**citation, "quote": "\n".join(lines)}
+        kept = "\n".join(line[1:] for line in lines if not line.startswith(("-", "@", "\\")))
+        if not kept.strip():
+            return _without(citation, ("line",))
+        near = citation["line"] if isinstance(citation.get("line"), int) else 1
+        places = [place + 1 for place in find(kept, file_text or "", any_length=True)]
+        return (
+            self._placed(citation, min(places, key=lambda one: abs(one - near)), file_text)
+            if places
+            else None
         )
-        for text in (self.prompt, *outputs):
-            if not (lines := quoted_lines(citation["quote"], text, name)):
-                continue
-            kept = "\n".join(line[1:] for line in lines if not line.startswith(("-", "@", "\\")))
-            places = find(kept, file_text or "", any_length=True) if kept.strip() else []
-            if kept.strip() and not places:
-                continue
-            marked = (
-                {**citation, "quote": "\n".join(lines)}
-                if any(one.startswith("-") for one in lines)
-                else citation
-            )
-            near = citation["line"] if isinstance(citation.get("line"), int) else 1
-            line = min((place + 1 for place in places), key=lambda one: abs(one - near), default=None)
-            return self._placed(marked, line, file_text) if line else _without(marked, ("line",))
-        return None
 
 
 def _without(citation: Citation, keys: Collection[str]) -> Citation:

@@ -14,6 +14,7 @@ from flowrun.evidence.command_lines import without_cd, without_pager
 from flowrun.evidence.quotes import find, find_in_file, substantial, without_numbers
 from flowrun.evidence.shown import echoes, mentions_file, takes_file
 from flowrun.policy.programs import only_prints
+from flowrun.policy.shell import outline
 
 SOURCES = ("path", "command", "url", "absent", "screenshot")
 DIFF_MARK = re.compile(r"^[+-]", re.MULTILINE)
@@ -68,7 +69,7 @@ class Sightings:
             or (search.of != "text" and self._absolute(what) == self._absolute(search.cited_as[0]))
         ]
         if not found:
-            names = ", ".join(repr(search.cited_as[0]) for search in self._empty[-10:])
+            names = ", ".join(repr(search.cited_as[0]) for search in self._empty[-10:] if search.sure)
             known = f"; these did: {names}" if names else ""
             raise NotFound(f"no search or path of yours with that exact text came back empty{known}")
         return list(dict.fromkeys(found))
@@ -135,8 +136,7 @@ class Sightings:
         if quote and not (runs := [run for run in runs if _printed(quote, run)]):
             raise NotFound(_not_in(quote, "its output"))
         earned = [run for run in runs if not (quote and self.typed(quote, run))]
-        # A script may print its own words only if its assertions hold, which shows once it is attached.
-        if not (runs := earned or [run for run in runs if not only_prints(run.source)]):
+        if not (runs := earned or [run for run in runs if _prints_by_condition(run.source)]):
             raise NotFound("the quote only echoes your own command")
         run = min(runs, key=lambda one: one.tainted)
         return run, bool(earned) and not run.tainted and run in same
@@ -203,6 +203,12 @@ def _passes_on(rest: str, run: Sighting, code: Any) -> bool:
     if printing := re.fullmatch(r'; ?echo ("?)([^$;&|]*)\$\?\1', rest):
         return f"{printing[2]}{code}" in run.text.split("\n")
     return run.code == code and (not rest or (code == 0 and rest.startswith("&&")))
+
+
+def _prints_by_condition(command: str) -> bool:
+    """A script may print its own words only if its assertions hold, and so may an echo after `&&` or `||`."""
+    tests = (part for part in outline(command).parts if part.program not in ("cd", "echo", "printf", "true"))
+    return not only_prints(command) or any(part.then in ("&&", "||") for part in tests)
 
 
 def _tidy(command: str) -> str:

@@ -29,15 +29,19 @@ def describe(changes: list[JudgedChange], places: Places) -> str:
     )
     parts = [_diff(change, places) for change in files[:_MOST_FILES]]
     if files[_MOST_FILES:]:
-        parts.append(f"And {count(len(files) - _MOST_FILES, 'more file')}.\n")
+        rest = ", ".join(_name(change, places) for change in files[_MOST_FILES:])
+        parts.append(f"And {count(len(files) - _MOST_FILES, 'more file')}: {clip(rest, _EACH)}\n")
     if any(change.git and not change.minor for change in changes):
         parts.append("The agent has used git to change HEAD, the index or a ref.\n")
     return well_formed("".join(parts))
 
 
+def _name(change: JudgedChange, places: Places) -> str:
+    return places.name_of(change.path).replace(f"{places.shared_temp}/", "/tmp/", 1)
+
+
 def _diff(change: JudgedChange, places: Places) -> str:
-    name = places.name_of(change.path).replace(f"{places.shared_temp}/", "/tmp/", 1)
-    status = change.entry.status
+    name, status = _name(change, places), change.entry.status
     if status is None:
         return f"Deleted: {name}\n"
     # A path that the policy refuses may be a hidden one, whose real text nobody may be shown.

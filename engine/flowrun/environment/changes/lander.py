@@ -56,6 +56,7 @@ class Lander:
         self._kept: list[JudgedChange] = []
         """What the last command left in the layer."""
         self._described = ""
+        self._was_tainted = False
         self._private_marks: dict[str, Mark] = {}
         self._last_began: int | None = None
 
@@ -127,9 +128,13 @@ class Lander:
         )
         if landing.rewritten:
             names = _some(map(places.name_of, landing.rewritten))
-            parts.append(
-                f"The command changed these files and put them back, so it may have run other code: {names}\n"
+            parts.insert(
+                0,
+                f"The command changed these files and put them back, so it may have run other code: {names}\n",
             )
+        if self._was_tainted and not landing.tainted and any(change.is_cache for change in self._kept):
+            parts.append("Earlier commands ran on changed code, and caches that they may have made remain.\n")
+        self._was_tainted |= landing.tainted
         return "".join(parts)
 
     def _land_times(self, changes: list[JudgedChange]) -> None:

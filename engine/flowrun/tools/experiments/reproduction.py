@@ -3,18 +3,26 @@
 import posixpath
 import re
 import shlex
+from collections.abc import Iterator
 
 from flowrun.core.experiments import Experiment
 from flowrun.core.text import well_formed
 from flowrun.environment.base import Staged
+from flowrun.policy.places import Places
+from flowrun.workspace.venvs import venv_in
 
 _HEAD = """\
 # Run this with bash, in the project's folder as it was when the experiment ran. It works in two temporary
-# copies, but with no sandbox, so read it first."""
+# copies, but has no sandbox to keep the command there, so read it first. If the project is installed from
+# this folder into an environment outside it, the control will have no effect."""
+_COPY = '  here=$PWD copy=$(mktemp -d) && cp -a ./. "$copy" && cd "$copy" || exit'
 # git needs the whole repository, of which the project may be one folder.
-_COPY = """\
-  top=$(git rev-parse --show-toplevel 2>/dev/null || pwd) inside=$(git rev-parse --show-prefix 2>/dev/null)
-  copy=$(mktemp -d) && cp -a "$top/." "$copy" && cd "$copy/$inside" || exit"""
+_COPY_REPOSITORY = """\
+  here=$PWD top=$(git rev-parse --show-toplevel) inside=$(git rev-parse --show-prefix) copy=$(mktemp -d)
+  cp -a "${top:?}/." "$copy" && cd "$copy/$inside" && copy=$PWD || exit"""
+_MOVE_VENV = r"""  PATH=${PATH//"$here"/"$copy"}  # The venv must lead to the copy's code.
+  grep -lIF -- "$here" VENV/bin/* VENV/lib/*/site-packages/{*.pth,__editable__*.py} 2>/dev/null |
+    here=$here copy=$copy xargs -I{} perl -pi -e 's/\Q$ENV{here}\E/$ENV{copy}/g' {}"""
 _PYTHON_CACHE = "  export PYTHONPYCACHEPREFIX=$(mktemp -d)  # Old bytecode could hide a change."
 # What would not survive being shown and copied. The views escape `::` at a line's start, `##[` and `##vso[`,
 # which CI runners obey, and a browser copies a no-break space as a plain one.
@@ -23,26 +31,30 @@ _FRAGILE = re.compile(
 )
 
 
-def reproduction(experiment: Experiment, staged: Staged) -> str:
+def reproduction(experiment: Experiment, staged: Staged, places: Places) -> str:
+    folders = "|".join(re.escape(str(folder)) for folder in (places.root, places.workspace))
+
+    def in_copy(text: str) -> str:
+        """Quoted, with the copy wherever it names the project's own folder."""
+        parts = re.split(rf"(?<![\w./-])(?:{folders})(?![\w.-])", text)
+        return '"$copy"'.join(_quoted(part) if part else "" for part in parts) or "''"
+
     if staged.commit:
         control = f"git clean -fdq && git restore --source {staged.commit} -- :/"
     else:
         control = f"printf %s {_quoted(staged.diff)} | patch -p1 --silent --binary"
-    files = [
-        line
-        for path, text in zip(staged.paths, experiment.files.values(), strict=True)
-        for line in _writing(path, text)
-    ]
-    command = experiment.command
-    run = " ".join(map(_quoted, ["bash", "-c", command] if isinstance(command, str) else command))
+    files = zip(staged.paths, experiment.files.values(), strict=True)
+    command, venv = experiment.command, venv_in(places.root)
+    run = " ".join(map(in_copy, ["bash", "-c", command] if isinstance(command, str) else command))
     lines = [
         _HEAD,
         "arm() (",
-        _COPY,
+        _COPY_REPOSITORY if staged.commit else _COPY,
+        *([_MOVE_VENV.replace("VENV", f"./{venv}")] if venv else []),
         *([_PYTHON_CACHE] if ".py" in staged.diff else []),
         f'  if [ "$1" = control ]; then {control} || exit; fi',
-        *files,
-        *([f"  cd {_quoted(experiment.cwd)} || exit"] if experiment.cwd else []),
+        *(line for path, text in files for line in _writing(path, in_copy(text), text.startswith("#!"))),
+        *([f"  cd {in_copy(experiment.cwd)} || exit"] if experiment.cwd else []),
         f"  $(command -v timeout >/dev/null && echo timeout {experiment.seconds:g}) {run} </dev/null",
         '  echo "$1: exit code $?"',
         ")",
@@ -52,13 +64,13 @@ def reproduction(experiment: Experiment, staged: Staged) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _writing(path: str, text: str) -> list[str]:
-    target, folder = _quoted(f"./{path}"), posixpath.dirname(path)
-    return [
-        *([f"  mkdir -p {_quoted(f'./{folder}')}"] if folder else []),
-        f"  printf %s {_quoted(text)} > {target}",
-        *([f"  chmod +x {target}"] if text.startswith("#!") else []),
-    ]
+def _writing(path: str, quoted: str, executable: bool) -> Iterator[str]:
+    target = _quoted(f"./{path}")
+    if folder := posixpath.dirname(path):
+        yield f"  mkdir -p {_quoted(f'./{folder}')}"
+    yield f"  printf %s {quoted} > {target}"
+    if executable:
+        yield f"  chmod +x {target}"
 
 
 def _quoted(text: str) -> str:

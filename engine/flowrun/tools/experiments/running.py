@@ -41,7 +41,7 @@ async def run_experiment(experiment: Experiment, context: ToolContext) -> Experi
         asIs=as_is,
         control=control,
         diff=staged.diff,
-        reproduce=reproduction(experiment, staged),
+        reproduce=reproduction(experiment, staged, context.policy.places),
     )
 
 

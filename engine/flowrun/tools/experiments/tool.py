@@ -4,10 +4,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from flowrun.core.diffs import unified_diff
 from flowrun.core.errors import ToolError
 from flowrun.core.experiments import Arm, Experiment
 from flowrun.core.text import clip
-from flowrun.core.tool_results import ToolResult
+from flowrun.core.tool_results import Sighting, ToolResult
 from flowrun.environment.base import DEFAULT_SECONDS
 from flowrun.tools.base import STRING, ToolContext, tool_spec
 from flowrun.tools.experiments.running import run_experiment
@@ -55,7 +56,17 @@ class ExperimentTool:
         result = await run_experiment(experiment, context)
         arms = {"As it is": result["asIs"], "Under the control": result["control"]}
         outputs = [f"{name}:\n{_output(arm)}" for name, arm in arms.items() if arm]
-        return ToolResult(text="\n\n".join([f"{result['outcome']}. {result['reason']}", *outputs]))
+        text = "\n\n".join([f"{result['outcome']}. {result['reason']}", *outputs])
+        changed = "".join(
+            clip(unified_diff(path, None, own), _SHOWN) for path, own in experiment.files.items()
+        )
+        if result["control"]:
+            changed += f"Only under the control:\n{clip(result.get('diff', ''), _SHOWN)}"
+        seen = Sighting(
+            kind="experiment", source=given["command"], tainted=bool(result["control"]), changed=changed
+        )
+        runs = [seen.model_copy(update={"code": arm["code"]}) for arm in arms.values() if arm]
+        return ToolResult(text=text, seen=runs)
 
 
 def _output(arm: Arm) -> str:
