@@ -101,18 +101,22 @@ async function audit(path, known, pass) {
 
 async function refute(raised, pass) {
   const { title, path, line, category, severity, description, code, also } = raised
-  const judged = await trial({ title, path, line, description, code, also }, {
-    angles: { refuter: REFUTE },
-    fault: true,
-    require: args.require,
-    test: args.test,
-    label: `refute ${path}:${line} (pass ${pass})`,
-    phase: 'Refute',
-    model: args.refuter,
-    schema: VERDICT,
-  })
+  const judged = await trial(
+    { title, path, line, description, code, also },
+    {
+      angles: { refuter: REFUTE },
+      fault: true,
+      require: args.require,
+      test: args.test,
+      label: `refute ${path}:${line} (pass ${pass})`,
+      phase: 'Refute',
+      model: args.refuter,
+      schema: VERDICT,
+    },
+  )
   const [cast] = judged.votes
-  const corrected = judged.outcome === 'confirmed' && cast.outcome === 'confirmed' ? { line: cast.line, severity: cast.severity } : {}
+  const corrected =
+    judged.outcome === 'confirmed' && cast.outcome === 'confirmed' ? { line: cast.line, severity: cast.severity } : {}
   const finding = { title, path, line, category, severity, description, code, also, ...corrected, ...judged }
   if (finding.outcome !== 'unverified') settled.add(identity(raised)).add(identity(finding))
   return finding

@@ -31,8 +31,7 @@ export const meta = {
       base: {
         type: 'string',
         minLength: 1,
-        description:
-          'Take the change since this branch or commit. Default: uncommitted work, else the last commit.',
+        description: 'Take the change since this branch or commit. Default: uncommitted work, else the last commit.',
       },
       dimensions: {
         type: 'array',
@@ -44,8 +43,7 @@ export const meta = {
       fix: { type: 'boolean', default: false, description: 'Fix confirmed P0 to P2. Needs the write grant.' },
       test: {
         type: 'string',
-        description:
-          'The command of the suite. Fixes are committed only if it passes. Needs the commit grant.',
+        description: 'The command of the suite. Fixes are committed only if it passes. Needs the commit grant.',
       },
       models: {
         type: 'array',
@@ -72,10 +70,8 @@ export const meta = {
 
 const DIMENSIONS = {
   correctness: 'wrong results: logic, boundaries, units, stale state, races, and callers that no longer fit',
-  security:
-    'untrusted input that reaches a query, shell, path or page; missing authorization; leaked secrets',
-  failure:
-    'what happens when something goes wrong: swallowed errors, half-done writes, leaks, endless retries',
+  security: 'untrusted input that reaches a query, shell, path or page; missing authorization; leaked secrets',
+  failure: 'what happens when something goes wrong: swallowed errors, half-done writes, leaks, endless retries',
   tests: 'behaviour that no test would catch breaking, and tests that were weakened or cannot fail',
   performance: 'work that grows faster than its input, I/O in loops, and memory with no bound',
   design: 'broken interfaces, duplicated or dead code, and names or docs that mislead',
@@ -156,11 +152,20 @@ if (args.fix) await uncommitted()
 const suite = args.test && fence("The command of the project's tests", args.test)
 const reviews = await Promise.all(
   args.dimensions.map(name =>
-    attempt(paragraphs(subject.text, subject.intent, suite, REVIEW, `Your dimension: ${DIMENSIONS[name.toLowerCase()] ?? name}.`), {
-      label: `review ${name}`,
-      agentType: 'flowrun:finder',
-      schema: shape({ findings: listOf(findingSchema) }),
-    }),
+    attempt(
+      paragraphs(
+        subject.text,
+        subject.intent,
+        suite,
+        REVIEW,
+        `Your dimension: ${DIMENSIONS[name.toLowerCase()] ?? name}.`,
+      ),
+      {
+        label: `review ${name}`,
+        agentType: 'flowrun:finder',
+        schema: shape({ findings: listOf(findingSchema) }),
+      },
+    ),
   ),
 )
 const lost = args.dimensions.filter((_, index) => !reviews[index])
@@ -186,10 +191,11 @@ const open = confirmed.filter(finding => blocks(finding) && ![...fixed, ...unpro
 const unlocked = fixed.filter(finding => !finding.fix.test)
 const locks = dedupe(fixed.flatMap(finding => finding.fix.test ?? []))
 const unsure = lost.length || unverified.length || unproven.length || gated?.outcome === 'unverified'
+const mended = fixed.length ? ` ${fixed.length} fixed.` : ''
 const result = conclude({
   findings,
   outcome: open.length || gated?.outcome === 'rejected' ? 'rejected' : unsure ? 'unverified' : 'confirmed',
-  headline: `${count(findings.length, 'finding')} in ${subject.name}: ${tally(findings)}.${fixed.length ? ` ${fixed.length} fixed.` : ''}`,
+  headline: `${count(findings.length, 'finding')} in ${subject.name}: ${tally(findings)}.${mended}`,
   sections: {
     'To fix': open,
     'Changed, but not shown to be fixed': unproven,

@@ -2,7 +2,15 @@ import { attempt, conclude, dedupe, escapeMarkdown, evidenceSchema, fence, findi
 import { isQuoted, isSound, withRef } from './lib/citations.js'
 import { settle } from './lib/examiner.js'
 import { textOrFile } from './lib/files.js'
-import { REPRODUCTION, citationOf, failed, fixScript, objection, reproduce, reproductionScript } from './lib/reproduction.js'
+import {
+  REPRODUCTION,
+  citationOf,
+  failed,
+  fixScript,
+  objection,
+  reproduce,
+  reproductionScript,
+} from './lib/reproduction.js'
 import { place, reasonOf } from './lib/result.js'
 import { listOf } from './lib/shapes.js'
 import { count, paragraphs, shorten } from './lib/text.js'
@@ -38,7 +46,12 @@ export const meta = {
       },
       rounds: { type: 'integer', minimum: 1, default: 3, description: 'How often to investigate at most.' },
       model: { type: 'string', default: 'opus', description: 'The model of those who judge the hypotheses.' },
-      timeoutMs: { type: 'integer', minimum: 1, default: 600000, description: 'How long one run of a reproduction may take.' },
+      timeoutMs: {
+        type: 'integer',
+        minimum: 1,
+        default: 600000,
+        description: 'How long one run of a reproduction may take.',
+      },
     },
   },
 }
@@ -166,10 +179,16 @@ async function assess(one, all) {
 
   const claim = paragraphs(statement(one), `It is the cause of this symptom:\n${symptom}`)
   const hoped = scored(answers, ran, shown.length > 0)
-  const judged = await settle(claim, [hoped.cast], shown, { fault: true, label: `examiner ${one.id}`, model: args.model })
+  const judged = await settle(claim, [hoped.cast], shown, {
+    fault: true,
+    label: `examiner ${one.id}`,
+    model: args.model,
+  })
   // A flip that the examiner did not uphold earns nothing.
   const { score, passes, cast } = scored(answers, ran, judged.basis === 'experiment')
-  const gap = [cast.reason, judged.basis === 'reading' && (judged.reason ?? judged.examiner?.reason)].filter(Boolean).join(' ')
+  const gap = [cast.reason, judged.basis === 'reading' && (judged.reason ?? judged.examiner?.reason)]
+    .filter(Boolean)
+    .join(' ')
   return {
     ...one,
     ...judged,

@@ -9,7 +9,7 @@ import { decide } from './lib/votes.js'
 
 export const meta = {
   name: 'verify',
-  description: 'Settle claims by their checks, by skeptics\' experiments, or by two votes of three',
+  description: "Settle claims by their checks, by skeptics' experiments, or by two votes of three",
   whenToUse: 'Before you believe a report, or as the gate of a pull request',
   phases: [
     { title: 'Collect', detail: 'Read the claims, or draw them from the change' },
@@ -27,8 +27,7 @@ export const meta = {
       base: {
         type: 'string',
         minLength: 1,
-        description:
-          'Take the change since this branch or commit. Default: uncommitted work, else the last commit.',
+        description: 'Take the change since this branch or commit. Default: uncommitted work, else the last commit.',
       },
       models: {
         type: 'array',
@@ -101,7 +100,9 @@ const findings = await Promise.all(
   claims.map(async (item, index) => {
     const { claim, path, line } = item
     const admits = citation => !cites(citation, path)
-    const judged = await (item.check ? runCheck(item) : trial(claim, { ...shared, admits, label: `claim ${index + 1}` }))
+    const judged = await (item.check
+      ? runCheck(item)
+      : trial(claim, { ...shared, admits, label: `claim ${index + 1}` }))
     return { title: claim, path, line, ...judged }
   }),
 )

@@ -68,7 +68,9 @@ function describeCitation(citation, index, all) {
   const source = JSON.stringify({ path, line: path && line, code: command && code, url, absent, screenshot })
   const texts = TEXTS.filter(key => citation[key]).map(key => {
     const first = all.findIndex(other => other[key] === citation[key])
-    return first < index && citation[key].length > REPEATED ? `${key}: as in citation ${first + 1}` : fence(key, citation[key])
+    return first < index && citation[key].length > REPEATED
+      ? `${key}: as in citation ${first + 1}`
+      : fence(key, citation[key])
   })
   return paragraphs(`# Citation ${index + 1}`, source !== '{}' && fence('source', source), ...texts)
 }

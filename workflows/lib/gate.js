@@ -20,9 +20,7 @@ git diff --cached --raw -z --no-abbrev --no-renames --relative`
 export async function uncommitted() {
   const { code, stdout, stderr, truncated } = await flow.exec(HASH_CHANGES, { label: 'see what has changed' })
   if (code !== 0 || truncated) {
-    throw new Error(
-      `fix needs git to tell what the fixers change: ${stderr.trim() || 'too many files differ'}`,
-    )
+    throw new Error(`fix needs git to tell what the fixers change: ${stderr.trim() || 'too many files differ'}`)
   }
   return new Map([...stdout.matchAll(/(:[^\0]*)\0([^\0]*)\0/g)].map(([, token, path]) => [path, token]))
 }
@@ -66,17 +64,15 @@ export async function gate(findings, { owners, dirty }, { test, timeoutMs, mayCo
   if (!test && !fixed.length && !findings.some(({ fix }) => fix?.files.length)) return { outcome: 'confirmed' }
   const suite = test ? await check(test, { timeoutMs }) : undefined
   if (suite?.outcome !== 'confirmed') {
-    const why = suite ? `The suite is not green. ${suite.reason}` : 'No suite has checked the fixes: give one with -a test=COMMAND.'
+    const why = suite
+      ? `The suite is not green. ${suite.reason}`
+      : 'No suite has checked the fixes: give one with -a test=COMMAND.'
     for (const { fix } of fixed) Object.assign(fix, { status: 'UNVERIFIED', reason: `${why} ${fix.reason}` })
     return held(suite?.outcome ?? 'unverified', why, suite)
   }
   const stray = findings.flatMap(({ fix }) => (fix && fix.status !== 'FIXED' ? fix.files : []))
   if (stray.length) {
-    return held(
-      'unverified',
-      `A fixer whose fix was not shown left changes in ${dedupe(stray).join(', ')}.`,
-      suite,
-    )
+    return held('unverified', `A fixer whose fix was not shown left changes in ${dedupe(stray).join(', ')}.`, suite)
   }
   if (!mayCommit) return held('confirmed', 'The suite is green, but the commit grant was denied.', suite)
   const files = dedupe(fixed.flatMap(({ fix }) => fix.files)).filter(file => dirty.has(file))

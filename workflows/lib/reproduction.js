@@ -15,7 +15,9 @@ export const REPRODUCTION = {
     additionalProperties: { type: 'string' },
   },
   fix: {
-    ...listOf(shape({ path: text, old: { type: 'string', description: 'Empty to make a new file.' }, new: { type: 'string' } })),
+    ...listOf(
+      shape({ path: text, old: { type: 'string', description: 'Empty to make a new file.' }, new: { type: 'string' } }),
+    ),
     description: 'The smallest edits that remove the cause. Empty if you have none.',
   },
 }
@@ -52,7 +54,8 @@ function writing([path, content]) {
 }
 
 /** Shell commands that write the experiment's files and run it. */
-export const reproductionScript = ({ command, files }) => [...Object.entries(files).flatMap(writing), command].join('\n')
+export const reproductionScript = ({ command, files }) =>
+  [...Object.entries(files).flatMap(writing), command].join('\n')
 
 /** A shell command that makes the control's edits. */
 export const fixScript = ({ result }) => `printf %s ${shellWord(result.diff)} | patch -p1`

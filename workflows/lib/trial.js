@@ -36,10 +36,17 @@ const EXPERIMENT = {
   required: ['command', 'control'],
   properties: {
     command: text,
-    files: { type: 'object', description: 'The text of each new file, by path.', additionalProperties: { type: 'string' } },
+    files: {
+      type: 'object',
+      description: 'The text of each new file, by path.',
+      additionalProperties: { type: 'string' },
+    },
     control: {
       type: 'object',
-      properties: { edits: listOf(shape({ path: text, old: { type: 'string' }, new: { type: 'string' } })), ref: { type: 'string' } },
+      properties: {
+        edits: listOf(shape({ path: text, old: { type: 'string' }, new: { type: 'string' } })),
+        ref: { type: 'string' },
+      },
     },
     timeoutMs: { type: 'integer', minimum: 1000, description: 'For each run. Keep it short if the code hangs.' },
   },
@@ -47,7 +54,9 @@ const EXPERIMENT = {
 
 /** Only these fields are taken, so no model can give its experiment another option. */
 function proposal({ command, files = {}, control: { edits, ref }, timeoutMs = USUAL_MS }, mostMs) {
-  const control = edits?.length ? { edits: edits.map(edit => ({ path: edit.path, old: edit.old, new: edit.new })) } : { ref }
+  const control = edits?.length
+    ? { edits: edits.map(edit => ({ path: edit.path, old: edit.old, new: edit.new })) }
+    : { ref }
   return { command, files, control, timeoutMs: Math.min(timeoutMs, mostMs) }
 }
 
@@ -78,7 +87,10 @@ export async function trial(claim, given = {}) {
       ...modelOf(index),
       ...options,
       label: name,
-      schema: { ...schema, properties: { experiment: EXPERIMENT, ...schema.properties, evidence: withRef(evidenceSchema) } },
+      schema: {
+        ...schema,
+        properties: { experiment: EXPERIMENT, ...schema.properties, evidence: withRef(evidenceSchema) },
+      },
       readOnly: true,
       evidence: true,
     })
@@ -90,7 +102,8 @@ export async function trial(claim, given = {}) {
 
     const experiment = proposal(proposed, experimentMs)
     const key = JSON.stringify(experiment)
-    if (!running.has(key)) running.set(key, runExperiment(experiment, { label: `experiment of ${name}`, phase, worktree }))
+    if (!running.has(key))
+      running.set(key, runExperiment(experiment, { label: `experiment of ${name}`, phase, worktree }))
     const ran = await running.get(key)
     const { outcome, reason } = ran.result
     const cast = asVote(voter, said, admits, { shown: outcome !== 'inconclusive' })
@@ -100,5 +113,10 @@ export async function trial(claim, given = {}) {
   const seated = await Promise.all(seats.map(seat))
   const experiments = dedupe(seated.flatMap(({ ran }) => ran ?? []))
   const examiner = { label: `${label}:examiner`, phase, model: options.model, ...modelOf(0) }
-  return settle(claim, seated.map(({ cast }) => cast), experiments, { rule, fault, require, admits, ...examiner })
+  return settle(
+    claim,
+    seated.map(({ cast }) => cast),
+    experiments,
+    { rule, fault, require, admits, ...examiner },
+  )
 }

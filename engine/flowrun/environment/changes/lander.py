@@ -130,10 +130,10 @@ class Lander:
             names = _some(map(places.name_of, landing.rewritten))
             parts.insert(
                 0,
-                f"The command changed these files and put them back, so it may have run other code: {names}\n",
+                f"The command changed these files, perhaps ran them, and put them back: {names}\n",
             )
         if self._was_tainted and not landing.tainted and any(change.is_cache for change in self._kept):
-            parts.append("Earlier commands ran on changed code, and caches that they may have made remain.\n")
+            parts.append("Earlier commands ran on changed code, whose caches may remain.\n")
         self._was_tainted |= landing.tainted
         return "".join(parts)
 
