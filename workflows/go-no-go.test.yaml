@@ -80,3 +80,16 @@ cases:
   - name: a lost examiner gives NO-GO
     replies: { "auditor 2:examiner": { dead: true } }
     expect: { status: unverified, includes: { decision: NO-GO } }
+
+  - name: one example that passes is no GO for a whole criterion
+    args: { criteria: [The release is ready.] }
+    workspace: { files: { VERSION: "2.1.0\n" } }
+    replies:
+      auditor 1:
+        result:
+          outcome: confirmed
+          reason: One thing works.
+          evidence: []
+          experiment: { command: grep 2.1.0 VERSION, control: { edits: [{ path: VERSION, old: "2.1", new: "3" }] } }
+      auditor 1:examiner: { result: { reason: It is only one thing., upheld: [1], outcome: unverified } }
+    expect: { status: unverified, includes: { decision: NO-GO } }

@@ -11,6 +11,7 @@ from PIL import Image
 from pydantic import TypeAdapter
 
 from flowrun.core.errors import Refused
+from flowrun.core.experiments import Replacement, Variant
 from flowrun.environment.base import Environment, Missing, ShellRequest
 from flowrun.environment.local import open_local
 from flowrun.environment.searches import Query, Scope, Search
@@ -175,3 +176,16 @@ def test_the_layer_ends_with_the_environment(use, flow, any_back_end):
     ran, _ = use(lambda shell: shell.run(ShellRequest(command="echo > new.txt")), read_only=True)
     assert ran.discarded == 1
     assert list(flow.workspace.parent.rglob("new.txt")) == []
+
+
+def test_staging_changes_what_commands_see_and_no_real_file(use, flow):
+    async def work(files):
+        control = Variant(edits=[Replacement(path="a.txt", old="two", new="2")])
+        staged = await files.stage({"./new/c.txt": "c\n"}, control)
+        return staged, await files.run(ShellRequest(command="cat a.txt new/c.txt"))
+
+    (staged, ran), told = use(work, read_only=True)
+
+    assert (staged.paths, ran.output.text) == (["new/c.txt"], "one\n2\nthree\nc\n")
+    assert "-two\n+2\n" in staged.diff
+    assert (told, flow.git("status", "--porcelain")) == ([], "")

@@ -476,3 +476,59 @@ def test_a_skeptic_judges_a_fix_only_after_the_last_fixer(project):
     )
 
     assert (out.code, statuses(out), commits(project)) == (5, ["DEFERRED", "FIXED"], 0)
+
+
+@pytest.mark.parametrize(("edited", "committed"), [("README.md", 1), ("calc.py", 0)])
+def test_what_the_user_edits_while_a_fixer_works_is_never_committed(project, edited, committed):
+    def fixer(request):
+        if request.turn:
+            project.write(edited, (project.workspace / edited).read_text() + "# Mine.\n")
+            project.write("private.txt", "Mine.\n")
+        return fixes(MENDS)(request)
+
+    out = review(project, fixer=fixer)
+
+    assert (out.code, out.result["findings"][0]["fix"]["files"]) == (0, ["calc.py", "test_odd.py"])
+    assert commits(project) == committed
+    assert "Mine." not in project.git("log", "-p")
+    assert (project.workspace / edited).read_text().endswith("# Mine.\n")
+
+
+def test_a_new_test_that_switches_old_ones_off_does_not_make_the_suite_green(project):
+    hides = "echo 'import test_even; del test_even.Even' > test_a.py"
+
+    out = review(project, fixer=fixes("sed -i 's,n // 2,1.5,' calc.py", hides))
+
+    assert (out.code, statuses(out), commits(project)) == (5, ["UNVERIFIED"], 0)
+    assert "It passes only with the new tests" in out.result["summary"]
+
+
+def test_a_kept_test_that_breaks_the_suite_is_named(project):
+    exits = ODD | {"files": {"test_odd.py": "import sys, calc\nsys.exit(calc.half(3) != 1.5)\n"}}
+
+    out = review(project, skeptic=confirms(exits), fixer=fixes(MENDS))
+
+    assert (out.code, commits(project)) == (5, 0)
+    assert "It passes only without the new tests: test_odd.py" in out.result["summary"]
+
+
+def test_a_missing_test_is_mended_by_adding_one(project):
+    missing = {
+        "command": "ls test_d*.py",
+        "control": {"edits": [{"path": "test_d.py", "old": "", "new": "pass"}]},
+    }
+    judge = plays([("Bash", {"command": "ls"})], "confirmed", [{"ref": "t1"}])
+
+    out = review(
+        project, skeptic=confirms(missing), fixer=fixes("echo pass > test_double.py"), fix_judge=judge
+    )
+
+    assert (out.code, statuses(out), commits(project)) == (0, ["FIXED"], 1)
+
+
+def test_the_half_done_work_of_a_lost_fixer_stays_out_of_the_project(project):
+    out = review(
+        project, fixer=lambda request: error(400) if request.turn else fixes("echo '(' >> calc.py")(request)
+    )
+
+    assert (out.code, statuses(out), project.git("status", "--porcelain")) == (5, ["DEFERRED"], "")

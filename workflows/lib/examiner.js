@@ -124,7 +124,7 @@ export async function settle(claim, votes, experiments, given = {}) {
       const why = `An experiment passed, but the citations show a case that goes against it. ${reason}`
       return unverified(why, { examiner: { call, outcome, reason } })
     }
-    const examiner = { call, outcome: shown, reason }
+    const examiner = { call, outcome: shown, reason, reading: outcome }
     return { ...decide(votes, () => shown), basis: 'experiment', reason, experiment, examiner }
   }
   const examiner = { call, outcome, reason }

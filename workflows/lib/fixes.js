@@ -3,7 +3,7 @@ import { attempt, evidenceSchema, fence, shape, tieKeeps } from 'flowrun'
 import { describeTest, settle } from './examiner.js'
 import { cites } from './files.js'
 import { guardTests } from './guard.js'
-import { keepTests, prove, reportOf, rerun } from './proofs.js'
+import { keepTests, proofOf, prove, reportOf, rerun } from './proofs.js'
 import { oneOf } from './shapes.js'
 import { paragraphs } from './text.js'
 import { asVote } from './votes.js'
@@ -33,14 +33,14 @@ const ANSWER = shape({
   status: oneOf('FIXED', 'NOT-REAL', 'DEFERRED'),
 })
 
-const gaveUp = reason => ({ status: 'DEFERRED', reason })
+const gaveUp = reason => ({ status: 'DEFERRED', reason, files: [] })
 
 /** It works in a worktree, from which no ignored file comes back: a fix must be in what can be committed. */
-async function runFixer(finding, all, { label, test }) {
-  const { experiment } = finding
+async function runFixer(finding, all, changes, { label, test }) {
+  const experiment = proofOf(finding)
   const disallowedTools = await guardTests({
     commands: [test, experiment?.command],
-    reserved: all.flatMap(other => Object.keys(other.experiment?.files ?? {})),
+    reserved: all.flatMap(other => Object.keys(proofOf(other)?.files ?? {})),
     editable: [finding.path, ...(experiment?.control.edits ?? []).map(edit => edit.path)],
   })
   const prompt = paragraphs(
@@ -52,10 +52,15 @@ async function runFixer(finding, all, { label, test }) {
   const worktree = await flow.worktree()
   const options = { label, agentType: 'flowrun:fixer', grants: ['write'], disallowedTools, worktree }
   const answer = await attempt(prompt, { ...options, evidence: true, schema: ANSWER })
-  const { applied, conflicts } = await worktree.apply()
-  if (!applied) return gaveUp(`Its work conflicts with ${conflicts.join(', ')}, and is kept in ${worktree.path}.`)
+  let outcome = { applied: true, files: [] }
+  const apply = async () => (outcome = await worktree.apply()).files
+  // Only finished work comes into the project.
+  const files = answer?.status === 'FIXED' ? await changes.own(apply) : []
+  if (!outcome.applied) {
+    return gaveUp(`Its work conflicts with ${outcome.conflicts.join(', ')}, and is kept in ${worktree.path}.`)
+  }
   await worktree.discard()
-  return answer ?? gaveUp('The fixer gave no answer.')
+  return answer ? { ...answer, files } : gaveUp('The fixer gave no answer.')
 }
 
 /** One more refutation: it breaks a tie, but overrules neither two skeptics nor an experiment. */
@@ -69,15 +74,14 @@ async function refuted(finding, { reason, evidence }, { label, models }) {
 
 /** Gives the `fix` that is claimed and, if the fixer denies the fault, its `denial`. */
 async function fix(finding, all, changes, options) {
-  const { experiment } = finding
+  const experiment = proofOf(finding)
   const before = experiment && (await rerun(experiment, all, `before ${options.label}`))
   if (before?.passes) {
     const reason = 'Its experiment already passed, so it needed no fixer.'
     return { fix: { status: 'FIXED', reason, files: [], before: experiment.call } }
   }
-  const answer = await runFixer(finding, all, options)
-  const files = await changes.sinceLastLook()
-  const { status, reason } = answer
+  const answer = await runFixer(finding, all, changes, options)
+  const { status, reason, files } = answer
   const said = { status, reason, files, before: before?.call }
   if (status === 'NOT-REAL') return { fix: said, denial: answer }
   if (status !== 'FIXED') return { fix: said }
@@ -96,6 +100,7 @@ export async function fixEach(findings, blocks, changes, shared) {
     Object.assign(finding, done)
     denials.set(finding, denial)
   }
+  await changes.look()
   // Only now, since a later fixer may have undone an earlier one's work.
   await Promise.all(
     open.map(async finding => {
@@ -104,5 +109,9 @@ export async function fixEach(findings, blocks, changes, shared) {
       Object.assign(finding, await refuted(finding, denials.get(finding), optionsOf(finding)))
     }),
   )
+  const late = await changes.look()
+  for (const { fix } of open.filter(({ fix }) => fix.files.some(file => late.includes(file)))) {
+    Object.assign(fix, { status: 'UNVERIFIED', reason: 'Something changed its files while it was being judged.' })
+  }
   await keepTests(open, changes)
 }

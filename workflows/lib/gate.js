@@ -1,6 +1,9 @@
 // Measures what review's fixers change, and alone may commit it.
 import { check, dedupe } from 'flowrun'
 import { git } from './change.js'
+import { sameFile } from './files.js'
+import { isTest } from './guard.js'
+import { changedBy, without } from './proofs.js'
 import { count, paragraphs, shorten } from './text.js'
 
 // The index and the objects are scratch copies, so this changes nothing even where there is no sandbox.
@@ -25,18 +28,40 @@ export async function uncommitted() {
   return new Map([...stdout.matchAll(/(:[^\0]*)\0([^\0]*)\0/g)].map(([, token, path]) => [path, token]))
 }
 
-/** Measures what fixers change. `owners` is what was uncommitted before any of them, `dirty` what is now. */
+/** Tells the run's own changes from the owner's. `owners` are the files that hold work of theirs. */
 export async function watchChanges() {
-  const owners = await uncommitted()
-  return {
-    owners,
-    dirty: owners,
-    async sinceLastLook() {
-      const [before, after] = [this.dirty, await uncommitted()]
-      this.dirty = after
-      return dedupe([...before.keys(), ...after.keys()]).filter(file => before.get(file) !== after.get(file))
-    },
+  let dirty = await uncommitted()
+  const owners = new Set(dirty.keys())
+
+  /** The files that changed since the last look. Any that is not among `ours` is the owner's doing. */
+  async function look(ours = []) {
+    const [before, after] = [dirty, await uncommitted()]
+    dirty = after
+    const changed = dedupe([...before.keys(), ...after.keys()]).filter(file => before.get(file) !== after.get(file))
+    for (const file of changed) if (!ours.some(path => sameFile(path, file))) owners.add(file)
+    return changed
   }
+
+  /** `change` gives the paths that it wrote. This gives those that git sees changed. */
+  async function own(change) {
+    await look()
+    const ours = await change()
+    return (await look(ours)).filter(file => ours.some(path => sameFile(path, file)))
+  }
+
+  return { owners, look, own, dirty: () => dirty }
+}
+
+/** A new test can switch old ones off, so the suite must also pass without the tests that were added. */
+async function runSuite(test, added, timeoutMs) {
+  const whole = await check(test, { timeoutMs })
+  const unnamed = added.filter(file => !test.includes(file.replace(/.*\/|\.[^.]*$/g, '')))
+  const hadTests = unnamed.length && (await flow.glob('**/*')).some(file => isTest(file) && !added.includes(file))
+  if (!hadTests) return whole
+  const old = await check(without(unnamed, test), { timeoutMs, label: 'the suite, without the new tests' })
+  if (old.outcome === whole.outcome) return whole
+  const [red, says] = whole.outcome === 'confirmed' ? [old, 'with'] : [whole, 'without']
+  return { ...red, reason: `${red.reason} It passes only ${says} the new tests: ${unnamed.join(', ')}.` }
 }
 
 async function commit(fixed, files, dirty) {
@@ -58,18 +83,21 @@ async function commit(fixed, files, dirty) {
  * Runs the suite, and commits the fixed files if it is green. If it is not, no finding stays FIXED.
  * Gives `{ outcome, note, suite, commit }`.
  */
-export async function gate(findings, { owners, dirty }, { test, timeoutMs, mayCommit }) {
+export async function gate(findings, changes, { test, timeoutMs, mayCommit }) {
   const held = (outcome, why, suite) => ({ outcome, suite, note: `${why} Nothing was committed.` })
   const fixed = findings.filter(({ fix }) => fix?.status === 'FIXED')
-  if (!test && !fixed.length && !findings.some(({ fix }) => fix?.files.length)) return { outcome: 'confirmed' }
-  const suite = test ? await check(test, { timeoutMs }) : undefined
-  if (suite?.outcome !== 'confirmed') {
-    const why = suite
-      ? `The suite is not green. ${suite.reason}`
-      : 'No suite has checked the fixes: give one with -a test=COMMAND.'
+  const touched = changedBy(findings)
+  if (!test && !fixed.length && !touched.length) return { outcome: 'confirmed' }
+  const unproven = (outcome, why, suite) => {
     for (const { fix } of fixed) Object.assign(fix, { status: 'UNVERIFIED', reason: `${why} ${fix.reason}` })
-    return held(suite?.outcome ?? 'unverified', why, suite)
+    return held(outcome, why, suite)
   }
+  if (!test) return unproven('unverified', 'No suite has checked the fixes: give one with -a test=COMMAND.')
+  const suite = await runSuite(test, touched.filter(isTest), timeoutMs)
+  if (suite.outcome !== 'confirmed') return unproven(suite.outcome, `The suite is not green. ${suite.reason}`, suite)
+  const late = (await changes.look()).filter(file => touched.includes(file))
+  if (late.length) return unproven('unverified', `Something changed ${late.join(', ')} while the suite ran.`, suite)
+  const [owners, dirty] = [changes.owners, changes.dirty()]
   const stray = findings.flatMap(({ fix }) => (fix && fix.status !== 'FIXED' ? fix.files : []))
   if (stray.length) {
     return held('unverified', `A fixer whose fix was not shown left changes in ${dedupe(stray).join(', ')}.`, suite)

@@ -14,13 +14,19 @@ set -C; mkdir -p -- "$(dirname -- "$1")" && cat > "$1" && { [ -z "$2" ] || chmod
 
 export const reportOf = ({ title, path, line, description, also }) => ({ title, path, line, description, also })
 
-const changedBy = findings => dedupe(findings.flatMap(finding => finding.fix?.files ?? []))
+export const changedBy = findings => dedupe(findings.flatMap(finding => finding.fix?.files ?? []))
+
+/** A command that first removes these files, in its own throwaway layer. */
+export const without = (files, command) =>
+  files.length ? `rm -f -- ${files.map(shellWord).join(' ')}\n${command}` : command
+
+/** The experiment that can prove a fix. One that a change to the tests would flip cannot: a fixer adds tests. */
+export const proofOf = ({ experiment }) =>
+  experiment?.control.edits?.some(edit => isTest(edit.path)) ? undefined : experiment
 
 /** Runs an experiment on the code as it is now. Its files come from the script, and no test of a fixer's is there. */
 export async function rerun({ command, files, timeoutMs }, all, label) {
-  const added = changedBy(all).filter(isTest)
-  const without = added.length ? `rm -f -- ${added.map(shellWord).join(' ')}\n` : ''
-  const step = flow.experiment({ command: without + command, files, timeoutMs, label })
+  const step = flow.experiment({ command: without(changedBy(all).filter(isTest), command), files, timeoutMs, label })
   const { asIs, reason } = await step.catch(error => ({ reason: error.message }))
   return { call: step.call, passes: asIs?.code === 0 && !asIs.timedOut, problem: asIs ? '' : reason }
 }
@@ -45,7 +51,7 @@ async function bySkeptic(finding, all, { label, ...shared }) {
 
 /** What changes in a finding's `fix` once it has been put to the proof. */
 export async function prove(finding, all, options) {
-  const { experiment, fix, path } = finding
+  const [experiment, { fix, path }] = [proofOf(finding), finding]
   if (fix.status === 'FIXED') return (experiment ? byExperiment : bySkeptic)(finding, all, options)
   // Another fix to the same file may have taken this fault with it.
   if (experiment || fix.files.length || !changedBy(all).some(file => sameFile(file, path))) return {}
@@ -53,24 +59,25 @@ export async function prove(finding, all, options) {
   return status ? {} : { status: 'FIXED', reason: 'Another fix mended it.', test: null }
 }
 
-/** Writes a new file, with a number in its name if that is taken. */
+/** Writes a new file, with a number in its name if that is taken. Gives the names written. */
 async function addFile(path, text) {
   for (let number = 1; number < 100; number++) {
     const name = number > 1 ? path.replace(/(_test|_spec)?(\.[^/]*)?$/, `_${number}$&`) : path
     const words = ['sh', '-c', ADD_FILE, 'sh', name, text.startsWith('#!') ? 'x' : '']
     const { code } = await flow.exec(words, { stdin: text, grants: ['write'], label: `keep ${name}` })
-    if (code !== TAKEN) return
+    if (code !== TAKEN) return code ? [] : [name]
   }
+  return []
 }
 
 /** Adds the experiments' files to the project, to lock the fixes. None can run again once its paths are taken. */
 export async function keepTests(findings, changes) {
   const kept = new Map()
-  for (const { experiment, fix } of findings.filter(one => one.experiment && one.fix.status === 'FIXED')) {
+  for (const { experiment, fix } of findings.filter(one => proofOf(one) && one.fix.status === 'FIXED')) {
     const own = []
     for (const file of Object.entries(experiment.files)) {
       const key = JSON.stringify(file)
-      if (!kept.has(key)) kept.set(key, await addFile(...file).then(() => changes.sinceLastLook()))
+      if (!kept.has(key)) kept.set(key, await changes.own(() => addFile(...file)))
       own.push(...kept.get(key))
     }
     const test = own.find(file => cites({ command: experiment.command }, file)) ?? own[0] ?? fix.test ?? null

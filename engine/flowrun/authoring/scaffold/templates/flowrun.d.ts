@@ -287,7 +287,7 @@ declare module 'flowrun' {
       basis: 'experiment' | 'reading'
       reason?: string
       experiment?: Flowrun.Experiment & { call: number; result: Flowrun.ExperimentResult }
-      examiner?: { call: number; outcome: Outcome; reason: string }
+      examiner?: { call: number; outcome: Outcome; reason: string; reading?: Outcome }
     }
   >
 
