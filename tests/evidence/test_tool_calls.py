@@ -305,3 +305,39 @@ def test_a_tried_experiment_is_labelled_with_its_files_and_its_control(project):
 
     assert "+RATE = 1\n" in citation["changed"]
     assert "+RATE = 0.25" in citation["changed"].partition("Only under the control")[2]
+
+
+def test_a_code_that_a_pipe_or_a_chain_hid_gives_way_to_the_whole_call(project):
+    uses = ["ls missing 2>&1 | tail -1", "ls src && ls missing"]
+    citations = [{"command": "ls missing", "code": 0}, {"command": "ls src", "code": 0}]
+
+    piped, chained = cite(project, list(map(bash, uses)), citations)
+
+    assert [(one["command"], one["code"]) for one in (piped, chained)] == [(uses[0], 0), (uses[1], 2)]
+    assert "No such file" in piped["output"]
+
+
+def test_a_quote_may_drop_a_diffs_marks_or_its_own_middle(project):
+    project.write("src/tax.py", "")
+    quotes = [
+        "def total(items):\n    return sum(items)",
+        "RATE = 0.08 ... return sum",
+        "return sum ... RATE = 0.08",
+    ]
+
+    evidence = cite(project, [bash("git diff")], [{"command": "git diff", "quote": one} for one in quotes])
+
+    assert [one["checked"] for one in evidence] == [True, True, False]
+
+
+def test_output_from_under_a_stash_says_that_the_change_came_and_went(project):
+    uses = [
+        bash("sed -i s/0.08/0.25/ src/tax.py"),
+        bash("git stash -q; head -1 src/tax.py; git stash pop -q"),
+    ]
+
+    [citation] = cite(project, uses, [{"ref": "t2", "quote": "RATE = 0.08"}])
+
+    assert citation["changed"].startswith(
+        "The command changed these files, perhaps ran them, and put them back"
+    )

@@ -29,7 +29,7 @@ The tool sees your edits, and calls any run with no control inconclusive, which 
 const ANSWER = shape({
   evidence: evidenceSchema,
   reason: 'What you found and what you did, in two or three sentences.',
-  test: 'The path of a test file that you added; empty if there is none.',
+  test: 'The path of a test file that you added; empty if you added none.',
   status: oneOf('FIXED', 'NOT-REAL', 'DEFERRED'),
 })
 

@@ -34,7 +34,7 @@ function bases(findings) {
 
 function why(finding) {
   if (!hasBasis(finding)) return reasonOf(finding)
-  return (finding.fix?.status !== 'FIXED' && finding.fix?.reason) || finding.reason || reasonOf(finding)
+  return finding.fix?.reason || finding.reason || reasonOf(finding)
 }
 
 function against(finding) {

@@ -49,7 +49,10 @@ async def check_evidence(
             mended = {**await checker.mended(citation), "checked": True}
         except NotFound as cause:
             mended = {**citation, "checked": False}
-            problems.append(f"{where}: {cause}")
+            advice = ". Its `ref` would do instead" * bool(
+                citation.get("command") and not citation.get("ref")
+            )
+            problems.append(f"{where}: {cause}{advice}")
         citation.clear()
         citation.update(mended)
     return value, problems

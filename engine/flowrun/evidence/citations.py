@@ -111,8 +111,7 @@ class Sightings:
         # Loosely, since the real file has the last word.
         spellings = {quote, without_numbers(quote)}
         for run in self.commands:
-            texts = (run.text, DIFF_MARK.sub("", run.text), without_numbers(run.text))
-            if not any(find(one, text) for one in spellings for text in texts):
+            if not any(find(one, text) for one in spellings for text in _readings(run.text)):
                 continue
             if takes_file(run, path, self._root) or mentions_file(run, path, self._root):
                 return True
@@ -129,7 +128,7 @@ class Sightings:
             raise NotFound("a command needs a quote from its output, or its exit code")
         if not runs:
             raise NotFound(
-                "you did not run that command" + ", or its exit code never came through" * (code is not None)
+                "no command of yours has that text" + f" and exit code {code}" * (code is not None)
             )
         if code is not None and not (runs := [run for run in runs if run.code == code or run in parts]):
             raise NotFound(f"it did not exit with {code}")
@@ -186,7 +185,7 @@ def _is_same(cited: str, ran: str, *, exactly: bool) -> bool:
 
 
 def _is_part(cited: str, run: Sighting, code: Any) -> bool:
-    """Such as one link of a chain, or a line of a script. Its exit code is known only if it came through."""
+    """Such as one link of a chain, or a line of a script."""
     cited = _tidy(cited.removeprefix("$ "))
     # An ellipsis stands for what was left out.
     pieces = [re.escape(piece) for piece in re.split(r" ?(?:\.\.\.|…) ?", cited) if piece]
@@ -195,14 +194,16 @@ def _is_part(cited: str, run: Sighting, code: Any) -> bool:
         re.finditer(rf"(?:^|(?<=[ ;&|(])){pattern}(?= |[;&|)]|$)", ran := _tidy(run.source)) if pieces else ()
     )
     rests = [ran[found.end() :].strip() for found in ends]
-    return any(code is None or _passes_on(rest, run, code) for rest in rests)
+    return any(code is None or _allows_code(rest, run, code) for rest in rests)
 
 
-def _passes_on(rest: str, run: Sighting, code: Any) -> bool:
-    """Whether a part's exit code was `code`, as far as the `rest` of the command lets that be seen."""
+def _allows_code(rest: str, run: Sighting, code: Any) -> bool:
+    """Whether a part may have exited so, as far as the `rest` of the command lets that be seen."""
     if printing := re.fullmatch(r'; ?echo ("?)([^$;&|]*)\$\?\1', rest):
         return f"{printing[2]}{code}" in run.text.split("\n")
-    return run.code == code and (not rest or (code == 0 and rest.startswith("&&")))
+    if rest.startswith("||"):
+        return bool(code)
+    return run.code == code or bool(rest and (code == 0 or not rest.startswith("&&")))
 
 
 def _prints_by_condition(command: str) -> bool:
@@ -216,7 +217,12 @@ def _tidy(command: str) -> str:
 
 
 def _printed(quote: str, run: Sighting) -> bool:
-    return bool(find(quote, run.text) or find(quote, without_numbers(run.text)))
+    return any(find(quote, text) for text in _readings(run.text))
+
+
+def _readings(output: str) -> tuple[str, ...]:
+    """As it was printed, and without what a diff or a search puts before each line."""
+    return output, DIFF_MARK.sub("", output), without_numbers(output)
 
 
 def _not_in(quote: str, where: str) -> str:

@@ -10,6 +10,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _TYPOGRAPHY = str.maketrans("‘’“”", "''\"\"")
 _CODE_MARKS = re.compile(r"\A```\w*\n(.*)\n```\Z|\A`([^`]+)`\Z", re.DOTALL)
 _GAP = re.compile(r"^\s*(?:\.\.\.|…)\s*$", re.MULTILINE)
+_ELLIPSIS = re.compile(r"\[?(?:\.\.\.|…)\]?")
 # What Read, cat -n and grep -n put before a line.
 _LINE_PREFIX = re.compile(r"^[ \t]*(?:L?\d+(?:\t| ?[→|:])|[^\s:]+[:-]\d+[:-])", re.MULTILINE)
 _CONTEXT_PREFIX = re.compile(rf"{_LINE_PREFIX.pattern}|^\d+-", re.MULTILINE)
@@ -17,10 +18,10 @@ _BARE_NUMBER = re.compile(r"^[ \t]*(\d+)(?:[ -]|$)", re.MULTILINE)
 
 
 def find(quote: str, text: str, *, from_line_start: bool = False, any_length: bool = False) -> list[int]:
-    """The lines, from 0, on which the quote begins. A line of "..." stands for lines left out."""
+    """The lines, from 0, on which the quote begins. "..." stands for what was left out."""
     lines = [spaced(line) for line in _COLOUR.sub("", text).split("\n")]
     bare = _CODE_MARKS.sub(lambda found: found[1] or found[2], quote.strip())
-    for parts in ([quote], _GAP.split(bare)):
+    for parts in ([quote], _GAP.split(bare), _ELLIPSIS.split(bare)):
         needles = [spaced(_COLOUR.sub("", part)) for part in parts if part.strip()]
         if any_length or any(map(substantial, needles)):
             found = _find_in_order(needles, lines, from_line_start=from_line_start)

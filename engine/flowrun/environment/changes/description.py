@@ -1,6 +1,7 @@
 """Says how an agent's layer differs from the real files, for whoever judges what a command printed there."""
 
 import stat
+from pathlib import Path
 from typing import BinaryIO
 
 from flowrun.core.diffs import unified_diff
@@ -16,8 +17,40 @@ _LARGEST = 256 << 10
 _EACH = 4000
 
 
-def describe(changes: list[JudgedChange], places: Places) -> str:
-    """A diff, with the project's own files first. Slow."""
+class LayerAccount:
+    """Follows one layer from command to command."""
+
+    def __init__(self, places: Places) -> None:
+        self._places = places
+        self._last = ""
+        self._was_tainted = False
+
+    def of_command(
+        self, kept: list[JudgedChange], rewritten: list[Path], written: list[JudgedChange], *, tainted: bool
+    ) -> str:
+        """Of the project's files, it left `rewritten` as they really are, and `written` not. Slow."""
+        before, after = self._last, _describe(kept, self._places)
+        # As `git stash` and its pop do, a command may also put back an earlier change of the agent's.
+        restored = [
+            *rewritten,
+            *(one.path for one in written if before and _diff(one, self._places) in before),
+        ]
+        parts = []
+        if restored:
+            names = clip(", ".join(map(self._places.name_of, restored)), _EACH // 4)
+            parts.append(f"The command changed these files, perhaps ran them, and put them back: {names}\n")
+        if after.startswith(before):
+            parts.append(after)
+        else:
+            parts += [f"Before the command:\n{before}", f"After it:\n{after or 'No difference.'}\n"]
+        if self._was_tainted and not tainted and any(change.is_cache for change in kept):
+            parts.append("Earlier commands ran on changed code, whose caches may remain.\n")
+        self._last, self._was_tainted = after, self._was_tainted or tainted
+        return well_formed("".join(parts))
+
+
+def _describe(changes: list[JudgedChange], places: Places) -> str:
+    """A diff, with the project's own files first."""
     files = [
         change
         for change in changes
@@ -33,7 +66,7 @@ def describe(changes: list[JudgedChange], places: Places) -> str:
         parts.append(f"And {count(len(files) - _MOST_FILES, 'more file')}: {clip(rest, _EACH)}\n")
     if any(change.git and not change.minor for change in changes):
         parts.append("The agent has used git to change HEAD, the index or a ref.\n")
-    return well_formed("".join(parts))
+    return "".join(parts)
 
 
 def _name(change: JudgedChange, places: Places) -> str:

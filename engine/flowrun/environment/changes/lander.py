@@ -10,7 +10,7 @@ from flowrun.core.disk import Mark, ancestry
 from flowrun.core.errors import Refused
 from flowrun.core.text import count, shorten
 from flowrun.environment.base import Host, seek_grant
-from flowrun.environment.changes.description import describe
+from flowrun.environment.changes.description import LayerAccount
 from flowrun.environment.changes.landing import is_outdated, land, land_times
 from flowrun.environment.changes.private_files import copy_of_any, private_marks
 from flowrun.environment.changes.review import JudgedChange, Review
@@ -55,8 +55,7 @@ class Lander:
         self._layer = layer
         self._kept: list[JudgedChange] = []
         """What the last command left in the layer."""
-        self._described = ""
-        self._was_tainted = False
+        self._account = LayerAccount(policy.places)
         self._private_marks: dict[str, Mark] = {}
         self._last_began: int | None = None
 
@@ -119,23 +118,10 @@ class Lander:
 
     async def describe(self, landing: Landing) -> str:
         """How the files that the last command ran on differed from the real ones."""
-        places, before = self._policy.places, self._described
-        after = self._described = await asyncio.to_thread(describe, self._kept, places) if self._kept else ""
-        parts = (
-            [after]
-            if after.startswith(before)
-            else [f"Before the command:\n{before}", f"After it:\n{after or 'No difference.'}\n"]
+        again = [one for one in self._kept if one.since == self._last_began and _alters([one])]
+        return await asyncio.to_thread(
+            self._account.of_command, self._kept, landing.rewritten, again, tainted=landing.tainted
         )
-        if landing.rewritten:
-            names = _some(map(places.name_of, landing.rewritten))
-            parts.insert(
-                0,
-                f"The command changed these files, perhaps ran them, and put them back: {names}\n",
-            )
-        if self._was_tainted and not landing.tainted and any(change.is_cache for change in self._kept):
-            parts.append("Earlier commands ran on changed code, whose caches may remain.\n")
-        self._was_tainted |= landing.tainted
-        return "".join(parts)
 
     def _land_times(self, changes: list[JudgedChange]) -> None:
         allowed = [one for one in changes if self._is_allowed(one) and not one.git and not is_outdated(one)]
