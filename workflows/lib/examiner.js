@@ -14,7 +14,7 @@ project. Uphold one only if all of this is so:
 
 - It runs the project's own code, in a way that a real caller could, or examines the very thing claimed.
 - What it asserts is what the claim is about, and the value that it expects is the right one.
-- The run that did not exit with 0 failed on that assertion or hung in that code. It did not fail on
+- The run that did not exit with 0 failed on that assertion, or crashed or hung in that code. It did not fail on
   something else, such as a control that breaks all of the program.
 - The control changes the code that the claim is about, and not a test, a doc, a marker or a setting of the
   check. For a claim that the tests catch some fault, it puts that fault in. Another commit may differ in

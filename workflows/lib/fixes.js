@@ -23,7 +23,7 @@ const OWN_TEST = 'Write the test in a new file, beside the others. A fresh skept
 
 const GIVEN_TEST = `The experiment below fails today. It will be run again after you, and must then pass. Its files
 are not in the project and you cannot put them there: they are added once it passes, so write no test of your
-own for this. To run it yourself, use the Experiment tool with no control, and see that it exits with 0.
+own for this. To run it yourself, give the Experiment tool its command and files, and see that it exits with 0.
 The tool sees your edits, and calls any run with no control inconclusive, which is no failure.`
 
 const ANSWER = shape({
@@ -77,7 +77,7 @@ async function fix(finding, all, changes, options) {
   const experiment = proofOf(finding)
   const before = experiment && (await rerun(experiment, all, `before ${options.label}`))
   if (before?.passes) {
-    const reason = 'Its experiment already passed, so it needed no fixer.'
+    const reason = 'Its experiment already passed when its turn came, so it needed no fixer.'
     return { fix: { status: 'FIXED', reason, files: [], before: experiment.call } }
   }
   const answer = await runFixer(finding, all, changes, options)

@@ -6,7 +6,8 @@ import { reasonOf } from './result.js'
 import { shellWord } from './text.js'
 
 const JUDGE_FIX = `Is the fault really gone? Bring about the input or state that triggered it, and see what happens
-now. A change that hides it, handles only the reported example, or alters only comments or tests is no fix.`
+now. A change that hides it, handles only the reported example, or alters only comments is no fix. Nor is a
+change to the tests alone, unless the fault was in the tests.`
 
 const TAKEN = 17
 const ADD_FILE = `[ ! -e "$1" ] || exit ${TAKEN}

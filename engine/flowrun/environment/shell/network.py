@@ -11,7 +11,8 @@ _INSTALLER_VERBS = {"install", "ci", "i", "add", "sync", "get", "fetch", "view",
 _GIT_VERBS = {"push", "pull", "fetch", "clone", "ls-remote", "submodule"}
 _NO_NETWORK = re.compile(
     r"could(n't| not) resolve (host|proxy)|unable to resolve host|temporary failure in name resolution"
-    r"|name or service not known|nodename nor servname|network is unreachable|EAI_AGAIN|ENOTFOUND|ENETUNREACH"
+    r"|name or service not known|nodename nor servname|network is unreachable"
+    r"|\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH)\b"
     r"|error connecting to [\w.-]+|dial (tcp|udp):? lookup|dns error|gh auth login|set the GH_TOKEN",
     re.IGNORECASE,
 )
