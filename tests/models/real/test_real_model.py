@@ -27,7 +27,8 @@ def local_model(flow, llama_server):
 def test_verify_runs_end_to_end_on_a_local_model(flow):
     flow.repo({"calc.py": "def add(a, b):\n    return a + b\n"})
 
-    out = flow.cli("run", "flowrun:verify", CLAIM, "--model", "all=llama/smollm2")
+    # The server has one slot, and agents that take turns would have it read their prompts again each time.
+    out = flow.cli("run", "flowrun:verify", CLAIM, "--model", "all=llama/smollm2", "--concurrency", "1")
 
     assert out.code in (0, 5, 6), out.stderr
     [finding] = out.result["findings"]
