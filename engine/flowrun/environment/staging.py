@@ -11,12 +11,11 @@ from flowrun.core.errors import ToolError
 from flowrun.core.experiments import Replacement, Variant
 from flowrun.core.text import count, well_formed
 from flowrun.environment.base import Staged
-from flowrun.environment.files.editing import replaced_in
+from flowrun.environment.files.editing import LARGEST_EDITED, replaced_in
 from flowrun.environment.files.encoding import Format
 from flowrun.environment.files.view import FileView, Located, explained
 from flowrun.environment.shell.shell import Shell
 
-_LARGEST_EDITED = 16 << 20
 _WRITE = 'mkdir -p "./$2" && cat > "./$1" && { [ -z "$3" ] || chmod +x "./$1"; }'
 _RESOLVE = (
     'git rev-parse --verify --quiet --end-of-options "$1^{commit}" || '
@@ -83,7 +82,7 @@ class Stager:
                 await self._write(path, well_formed(listed[0].new).encode(), executable=False)
                 diffs.append(unified_diff(path, None, listed[0].new or "\n"))
                 continue
-            data = await self.view.read_bytes(path, limit=_LARGEST_EDITED)
+            data = await self.view.read_bytes(path, limit=LARGEST_EDITED)
             with explained("edit", path):
                 stored = Format.of(data)
                 before = text = stored.decode(data)

@@ -10,6 +10,12 @@ _LONGEST_SECONDS = 600
 _STREAM_BYTES = 20_000
 
 
+def seconds_allowed(milliseconds: float | None) -> float:
+    """How long a command may run, given the timeout that an agent asked for."""
+    asked = milliseconds or 0
+    return min(asked / 1000, _LONGEST_SECONDS) if asked > 0 else DEFAULT_SECONDS
+
+
 class Bash:
     spec = tool_spec(
         "Bash",
@@ -23,8 +29,7 @@ class Bash:
     )
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        command, asked = arguments["command"], arguments.get("timeout") or 0
-        seconds = min(asked / 1000, _LONGEST_SECONDS) if asked > 0 else DEFAULT_SECONDS
+        command, seconds = arguments["command"], seconds_allowed(arguments.get("timeout"))
         ran = await context.environment.run(
             ShellRequest(command=command, timeout=seconds, limit=_STREAM_BYTES, describes=context.cites)
         )

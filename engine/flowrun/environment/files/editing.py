@@ -16,7 +16,7 @@ from flowrun.environment.files.encoding import Format, NotText
 from flowrun.environment.files.view import FileView, Located, explained, whole
 from flowrun.workspace.writing import Update, replace_file
 
-_LARGEST_EDITED = 16 << 20
+LARGEST_EDITED = 16 << 20
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Editor:
             nonlocal replaced
             if file is None and old:
                 raise ToolError("it does not exist. Create it with Write")
-            data = whole(file, _LARGEST_EDITED) if file else b""
+            data = whole(file, LARGEST_EDITED) if file else b""
             stored = Format.of(data)
             text, replaced = _edited(stored.decode(data), old, new, stored, everywhere)
             try:

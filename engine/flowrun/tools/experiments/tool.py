@@ -9,11 +9,10 @@ from flowrun.core.errors import ToolError
 from flowrun.core.experiments import Arm, Experiment
 from flowrun.core.text import clip
 from flowrun.core.tool_results import Sighting, ToolResult
-from flowrun.environment.base import DEFAULT_SECONDS
 from flowrun.tools.base import STRING, ToolContext, tool_spec
+from flowrun.tools.bash import seconds_allowed
 from flowrun.tools.experiments.running import run_experiment
 
-_LONGEST_SECONDS = 600
 _SHOWN = 4000
 _EDIT = {
     "type": "object",
@@ -45,8 +44,7 @@ class ExperimentTool:
     )
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        asked = arguments.get("timeoutMs") or 0
-        seconds = min(asked / 1000, _LONGEST_SECONDS) if asked > 0 else DEFAULT_SECONDS
+        seconds = seconds_allowed(arguments.get("timeoutMs"))
         given = {name: arguments[name] for name in ("command", "files", "control") if name in arguments}
         try:
             experiment = Experiment(**given, seconds=seconds)
