@@ -20,6 +20,7 @@ from flowrun.policy.grants import Ceiling
 from flowrun.policy.narrowing import Narrowing
 from flowrun.policy.places import Places
 from flowrun.policy.policy import Policy
+from flowrun.workspace.writing import Writer
 
 
 class ThroughJson:
@@ -75,7 +76,10 @@ def use(request, flow):
         ceiling = Ceiling([], [], read_only=read_only, workspace=flow.workspace)
         folders = (flow.state / name for name in ("trees", "tmp", "artifacts", "private"))
         places = Places(flow.workspace, flow.workspace, flow.home, flow.state, *folders)
-        machine, host = Machine(no_sandbox=False, secrets=()), Host(ceiling, agrees)
+        machine, host = (
+            Machine(no_sandbox=False, secrets=(), writer=Writer(flow.state, flow.workspace)),
+            Host(ceiling, agrees),
+        )
         try:
             async with open_local(machine, Policy(ceiling, Narrowing(), places), host) as environment:
                 return await work(request.param(environment)), host.told

@@ -12,6 +12,7 @@ from flowrun.policy.grants import Ceiling
 from flowrun.policy.narrowing import Narrowing
 from flowrun.policy.places import Places
 from flowrun.policy.policy import Policy
+from flowrun.workspace.writing import Writer
 from tests.sandbox.probes import PYTHON, bash
 
 pytestmark = pytest.mark.usefixtures("back_end")
@@ -84,7 +85,7 @@ def test_a_tunnel_leads_to_the_agent_s_own_server_and_to_no_other(flow, listen):
     )
 
     async def fetch():
-        machine = Machine(no_sandbox=False, secrets=())
+        machine = Machine(no_sandbox=False, secrets=(), writer=Writer(flow.state, flow.workspace))
         shell = Shell(machine, Policy(Ceiling([], [], read_only=True), Narrowing(), places), host=None)
         try:
             await shell.run(ShellRequest(command=serve))

@@ -70,7 +70,7 @@ def test_commands_change_a_clone_whose_differences_can_be_read_and_landed(spec, 
 
 def test_the_profile_denies_by_default_and_shuts_the_host_s_ports(spec):
     clone = spec.private / 'a "clone"'
-    rules = profile(replace(spec, services=(("localhost", 5432),)), [clone], [], {5432, 6379}).splitlines()
+    rules = profile(replace(spec, services=(("localhost", 5432),)), [clone], {5432, 6379}).splitlines()
 
     assert "(deny default)" in rules
     assert [rule for rule in rules if rule.startswith("(allow") and "file-write* " in rule] == [

@@ -60,6 +60,8 @@ class ShellRequest:
     """How many bytes of each stream to keep."""
     describes: bool = False
     """Whether to fill in the result's `changed`."""
+    takes_turns: bool = False
+    """If other calls of the run change the same files meanwhile, it runs again after them, and says so."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -81,6 +83,8 @@ class ShellResult:
     timed_out: bool
     unsaved: bool
     """Changes that should have become real did not. Unless all are ignored files, the code is never 0."""
+    repeated: bool
+    """It ran again, and the first time's changes were taken back."""
     discarded: int
     tainted: bool
     """The project's own files were not as they really are."""

@@ -97,6 +97,9 @@ class Layer:
         own = (self.private / "home", self.private / "output")
         return self.real(path) != path or any(map(path.is_relative_to, own))
 
+    def note_read(self, real: Path) -> None:
+        """The agent is about to be shown this file."""
+
     def forget(self, path: Path) -> None:
         """A real write has replaced `path`."""
         real = self.real(path)

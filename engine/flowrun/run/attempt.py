@@ -46,6 +46,7 @@ from flowrun.script.interpreter import Interpreter
 from flowrun.script.loader import Workflow
 from flowrun.tools.mcp.servers import McpServers
 from flowrun.tools.supply import ToolSupply
+from flowrun.workspace.writing import Writer
 
 EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "suspended": 4, "rejected": 5, "unverified": 6}
 
@@ -101,7 +102,11 @@ class Attempt:
         )
         self._effects = Effects(workspace, files, recorder, launch.workflow.files)
         self._worktrees = RunWorktrees(workspace, files, recorder)
-        self._machine = machine = Machine(no_sandbox=settings.no_sandbox, secrets=settings.key_variables)
+        self._machine = machine = Machine(
+            no_sandbox=settings.no_sandbox,
+            secrets=settings.key_variables,
+            writer=Writer(files.work, workspace),
+        )
         self._helpers = machine.shared.helpers
         self._supply = ToolSupply(McpServers(workspace, settings), hooks.tools, machine.shell_problem)
         self.control = Control(self._scheduler, self._questions)

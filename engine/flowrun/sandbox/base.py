@@ -38,8 +38,6 @@ class Spec:
     hidden: tuple[Path, ...] = ()
     absent: tuple[Path, ...] = ()
     """Those of `hidden` that should seem not to exist, which upsets fewer tools than a refusal."""
-    frozen: tuple[Path, ...] = ()
-    """Folders inside layered ones where a write should fail at once."""
     granted: tuple[Path, ...] = ()
     """The folders of write=PATH that lie outside the root."""
     direct: tuple[Path, ...] = ()

@@ -112,6 +112,13 @@ class Session:
         """Lets commands see the real files as they are now. False if that takes a new sandbox."""
         return True
 
+    async def was_kept_offline(self) -> bool | None:
+        """Whether, since this was last asked, a command tried a connection that takes the `network` grant.
+
+        None if the back end cannot see that.
+        """
+        return None
+
     async def run(self, command: Command) -> tuple[int, bool]:
         """The exit code, and whether the time ran out."""
         request = {

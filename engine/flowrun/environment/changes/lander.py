@@ -1,6 +1,7 @@
 """Decides what becomes of a command's changes: real, kept in the layer, or undone."""
 
 import asyncio
+import time
 from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.layer import Layer
 from flowrun.policy.grants import COMMIT, WRITE, Grant
 from flowrun.policy.policy import Policy
-from flowrun.workspace.writing import to_the_end
+from flowrun.workspace.writing import Writer, to_the_end
 
 _NAMED = 5
 _MOST_PATHS = 500
@@ -39,7 +40,7 @@ class Landing:
     """Those that it wrote and left as they were, as a mutation test does."""
     conflict: bool = False
     """Nothing landed, since somebody else changed the same files while the command ran."""
-    repeatable: bool = True
+    repeatable: bool = False
     """Running the command again would make all of those changes again."""
     skipped: bool = False
     """Ignored files were not saved, although the command was meant to write."""
@@ -48,7 +49,8 @@ class Landing:
 
 
 class Lander:
-    def __init__(self, policy: Policy, host: Host, layer: Layer, shared: SharedFiles) -> None:
+    def __init__(self, policy: Policy, host: Host, layer: Layer, shared: SharedFiles, writer: Writer) -> None:
+        self._writer = writer
         self._shared = shared
         self._policy = policy
         self._host = host
@@ -59,11 +61,16 @@ class Lander:
         self._private_marks: dict[str, Mark] = {}
         self._last_began: int | None = None
 
-    async def begin(self, since: int, *, busy: bool) -> None:
+    def take_second_turn(self) -> None:
+        """The next command is the last one again."""
+
+    async def begin(self, *, busy: bool) -> int:
         """Notes what background processes wrote since the last command, from files as old as that one."""
+        since = time.time_ns()
         seen, self._last_began = self._last_began, since
         if busy and (self._policy.decide(WRITE) != "deny" or self._policy.writes_for_real):
             await asyncio.to_thread(self._layer.scan, since, seen)
+        return since
 
     async def undo(self, since: int) -> None:
         """Takes back the last command's changes, so that it can run again."""

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from flowrun.policy.programs import may_run, runs
+from flowrun.policy.programs import may_run
 from flowrun.sandbox.base import TEMP
 from flowrun.sandbox.session import Session
 
@@ -13,31 +13,6 @@ _TEMP = (
     "In this sandbox a program cannot be started from /tmp by that name, nor enter a folder there "
     "(`git clone`, `git -C`, `make -C`). If that is why this failed, write $TMPDIR for /tmp."
 )
-_FROZEN_GIT = re.compile(
-    r"(?im)(^fatal: |^error: |\.git\b).*read-only file system|\.lock': (permission denied|operation not)"
-)
-_NO_STASH = re.compile(r"(?m)^No stash entries found")
-NOT_STASHED = (
-    "`git stash` could not put any work aside, so none of this command's changes were saved, and its "
-    "output is not that of a clean tree."
-)
-
-
-def wanted_commit(command: str, output: str, errors: str) -> bool:
-    """Whether git failed because its state is read-only."""
-    return "git" in command + errors and bool(_FROZEN_GIT.search(f"{output}\n{errors}"))
-
-
-def tried_stash(command: str, errors: str) -> bool:
-    """`git stash` says nothing when it cannot write, and what follows it counts on the work being safe."""
-    gits = runs(command, "git") if "stash" in command else []
-    return any(_stashes(words[1:]) for words in gits) or bool(_NO_STASH.search(errors))
-
-
-def _stashes(arguments: list[str]) -> bool:
-    while arguments and arguments[0].startswith("-"):
-        arguments = arguments[2 if arguments[0] in ("-C", "-c") else 1 :]
-    return bool(re.match(r"stash\b(?! (list|show)\b)", " ".join(arguments[:2])))
 
 
 def hints(command: str, code: int, output: str, errors: str, session: Session) -> list[str]:

@@ -21,6 +21,7 @@ from flowrun.sandbox.session import Session
 from flowrun.sandbox.toolchain import Toolchain, find_toolchain
 from flowrun.sandbox.unconfined import Unconfined
 from flowrun.workspace.git import find_repository
+from flowrun.workspace.writing import Writer
 
 
 class Machine:
@@ -29,8 +30,9 @@ class Machine:
     `secrets` names further variables that hold model keys.
     """
 
-    def __init__(self, *, no_sandbox: bool, secrets: Collection[str]) -> None:
+    def __init__(self, *, no_sandbox: bool, secrets: Collection[str], writer: Writer) -> None:
         self.shared = SharedFiles()
+        self.writer = writer
         self.no_sandbox = no_sandbox
         self.secrets = {*secrets, "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY"}
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

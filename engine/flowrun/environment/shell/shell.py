@@ -6,7 +6,6 @@ import itertools
 import os
 import shlex
 import socket
-import time
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import partial
@@ -19,13 +18,12 @@ from flowrun.environment.base import Host, ShellRequest, ShellResult, Stream, se
 from flowrun.environment.changes.lander import Lander, Landing, LandingLock
 from flowrun.environment.changes.review import Review
 from flowrun.environment.layer import Layer
-from flowrun.environment.shell.hints import NOT_STASHED, hints, tried_stash, wanted_commit
+from flowrun.environment.shell.hints import hints
 from flowrun.environment.shell.home import find_shell, variables_for
 from flowrun.environment.shell.keeper import Machine, SandboxKeeper
 from flowrun.environment.shell.network import may_use_network, wanted_network
 from flowrun.environment.shell.spec import NETWORK
 from flowrun.environment.shell.weight import is_light
-from flowrun.policy.grants import COMMIT
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.output import SAVED_BYTES, Capture
 from flowrun.sandbox.relay import Relay, Streams
@@ -33,6 +31,7 @@ from flowrun.sandbox.session import Command, Session
 
 _LONGEST_ARGUMENT = 100_000
 _PREPARED_BYTES = 20_000
+_SECOND_TURN = "Another call of this run changed the same files, so the command ran again after it."
 
 
 class Shell:
@@ -42,7 +41,7 @@ class Shell:
         self._policy = policy
         self._host = host
         self._keeper = SandboxKeeper(machine, policy, self.layer)
-        self._lander = Lander(policy, host, self.layer, machine.shared)
+        self._lander = Lander(policy, host, self.layer, machine.shared, machine.writer)
         self._seek = partial(seek_grant, policy, host)
         self.close = self._keeper.close
         self._one_at_a_time = asyncio.Lock()
@@ -67,10 +66,12 @@ class Shell:
         async with self._one_at_a_time, slot:
             try:
                 result, again = await self._run_once(request, self._machine.landing)
-                if again:
+                if again and request.takes_turns:
                     # No other shell lands anything meanwhile, so this time it holds.
                     async with self._machine.landing:
+                        self._lander.take_second_turn()
                         result, _ = await self._run_once(request, contextlib.nullcontext())
+                    result = replace(result, repeated=True, notes=[_SECOND_TURN, *result.notes])
             except OSError as error:
                 raise SandboxError(f"the sandbox failed: {error}") from None
         return result
@@ -92,10 +93,10 @@ class Shell:
         return ran.output.text
 
     async def _run_once(self, request: ShellRequest, lock: LandingLock) -> tuple[ShellResult, bool]:
-        """Also tells whether the command lost a race for its files, and can safely run again."""
+        """Also tells whether the command lost a race to other calls of the run, and can safely run again."""
         notes: list[str] = []
-        since, text = time.time_ns(), _text(request)
-        await self._lander.begin(since, busy=self._keeper.session is not None and self._keeper.session.busy)
+        text = _text(request)
+        since = await self._lander.begin(busy=self._keeper.session is not None and self._keeper.session.busy)
         session = await self._keeper.ready(notes)
         spec, was_busy, sandbox = session.spec, session.busy, await self._machine.sandbox()
         reaches_out = spec.network or bool(spec.services or session.direct)
@@ -108,18 +109,12 @@ class Shell:
         landing, refusal = Landing(), None
         if not self._machine.no_sandbox:
             output, errors = command.stdout.tail(), command.stderr.tail()
-            stashes = bool(spec.frozen) and tried_stash(text, errors)
             if not spec.network and wanted_network(text, code, output, errors):
                 refusal = await self._seek(NETWORK, f"reach the network with `{shorten(text, 120)}`")
                 if refusal is None:
                     await self._lander.undo(since)
                     return await self._run_once(request, lock)
-            elif stashes or (spec.frozen and wanted_commit(text, output, errors)):
-                refusal = await self._seek(COMMIT, "change git's state")
             notes += [f"Refused: {refusal}."] if refusal else []
-            if stashes:
-                await self._lander.undo(since)
-                notes.append(NOT_STASHED)
             try:
                 landing = await self._lander.conclude(text, since, Review(self._policy, spec), lock)
             except Suspend:
@@ -128,7 +123,6 @@ class Shell:
                     async with self._host.effect([]):
                         pass
                 raise
-            landing.failed |= stashes
             notes += hints(text, code, output, errors, session)
         is_repeatable = landing.repeatable and not reaches_out and not timed_out and session.busy == was_busy
         return ShellResult(
@@ -137,13 +131,14 @@ class Shell:
             errors=_stream(command.stderr),
             timed_out=timed_out,
             unsaved=landing.failed or landing.skipped,
+            repeated=False,
             discarded=landing.discarded,
             tainted=landing.tainted,
             changed=await self._lander.describe(landing) if request.describes else "",
             sandbox=sandbox.name,
             refusal=Refusal.of(refusal or landing.refusal),
             notes=notes + landing.notes,
-        ), landing.conflict and is_repeatable
+        ), is_repeatable
 
     @property
     def masked(self) -> list[str]:

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from flowrun.core.data import Repository
-from flowrun.core.disk import ancestry, is_folder, outermost
-from flowrun.policy.grants import COMMIT, Grant, split_host
+from flowrun.core.disk import ancestry, outermost
+from flowrun.policy.grants import Grant, split_host
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import Spec
 from flowrun.sandbox.toolchain import Toolchain
@@ -74,7 +74,6 @@ def _assemble(
     )
     closed = [places.state, *toolchain.hidden]
     closed = [path for path in closed if path not in shown and is_covered(path.parent, [*programs, *caches])]
-    no_commit = policy.writes_for_real and policy.decide(COMMIT) == "deny"
     services = [split_host(grant.target) for grant in policy.held("service") if grant.target]
     return Spec(
         root=places.root,
@@ -87,7 +86,6 @@ def _assemble(
         hidden=tuple(sorted({*hidden, *closed})),
         # Were a tracked file to seem absent, `git commit -a` would record its deletion.
         absent=tuple(sorted(closed_off - tracked)),
-        frozen=tuple(filter(is_folder, dict.fromkeys(git_dirs))) if no_commit else (),
         granted=tuple(outside),
         lands=policy.writes_for_real,
         direct=tuple(path for path in outside if _is_unruled(path, policy, hidden)),

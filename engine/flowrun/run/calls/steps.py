@@ -129,6 +129,7 @@ class Steps:
                 stdin=options.stdin or "",
                 cwd=options.cwd or "",
                 timeout=_seconds(options),
+                takes_turns=True,
             )
         )
         self._note(
@@ -138,7 +139,8 @@ class Steps:
             "code": ran.code,
             "stdout": ran.output.text,
             # A script is told why a command failed that did not fail by itself.
-            "stderr": ran.errors.text + "".join(f"flowrun: {note}\n" for note in ran.notes if ran.unsaved),
+            "stderr": ran.errors.text
+            + "".join(f"flowrun: {note}\n" for note in ran.notes if ran.unsaved or ran.repeated),
             "truncated": len(ran.output.parts) > 1 or len(ran.errors.parts) > 1,
             "timedOut": ran.timed_out,
         }

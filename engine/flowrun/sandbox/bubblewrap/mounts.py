@@ -42,8 +42,6 @@ class Mounts:
                 self._add(path, "--symlink", path.readlink())
             else:
                 self._add(path, "--ro-bind-try", path)
-        for folder in spec.frozen:
-            self._readable(folder)
         for path in spec.hidden:
             self._hide(path)
         self._add(spec.home, "--bind", spec.home)
@@ -125,7 +123,7 @@ class Mounts:
         return ["--overlay-src", folder, "--overlay-src", sheet]
 
     def _source_of(self, path: Path) -> Path | None:
-        return next((one for one in path.parents if one in self._sources or one in self._spec.frozen), None)
+        return next((one for one in path.parents if one in self._sources), None)
 
     def _hide(self, path: Path) -> None:
         source = self._source_of(path)

@@ -20,8 +20,6 @@ from flowrun.sandbox.copies import Copies
 from flowrun.sandbox.hosted import HostedSession
 from flowrun.sandbox.session import SUPERVISOR, Session, python
 
-# Without these git fails before it changes anything.
-_GIT_LOCKS = ("index.lock", "HEAD.lock", "packed-refs.lock", "config.lock")
 _CREATE_RULESET, _ASK_VERSION, _NEEDED_VERSION = 444, 1, 6
 
 
@@ -51,13 +49,12 @@ def _write_settings(session: HostedSession) -> Path:
     spec = session.spec
     memory = spec.private / "shm"
     memory.mkdir(exist_ok=True)
-    locks = [session.place_of(folder) / lock for folder in spec.frozen for lock in _GIT_LOCKS]
     settings = {
         "supervisor": python(SUPERVISOR),
         "link": session.temp,
         "readable": [*(one for one in spec.shown if one != spec.private), spec.output],
         "writable": [*session.writable, memory],
-        "denied": [*_denied(spec), *locks],
+        "denied": [*_denied(spec)],
         "moved": [*session.moved.items(), ("/dev/shm", memory)],
         "network": spec.network,
         "services": spec.services,

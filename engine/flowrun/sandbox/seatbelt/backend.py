@@ -39,22 +39,18 @@ class Seatbelt:
 
 def _write_profile(session: HostedSession) -> Path:
     spec = session.spec
-    frozen = [session.place_of(folder) for folder in spec.frozen]
     file = spec.private / "seatbelt.sb"
-    file.write_text(profile(spec, session.writable, frozen, listening_ports()))
+    file.write_text(profile(spec, session.writable, listening_ports()))
     return file
 
 
-def profile(
-    spec: Spec, writable: Collection[Path], frozen: Collection[Path], busy_ports: Collection[int]
-) -> str:
+def profile(spec: Spec, writable: Collection[Path], busy_ports: Collection[int]) -> str:
     """The last rule that matches decides, so folders come in order of depth."""
     readable = [one for one in spec.shown if one != spec.private]
     files = [
         *((path, "allow file-read*") for path in (*readable, spec.output)),
         *((path, "deny file-read* file-write*") for path in spec.hidden),
         *((path, "allow file-read* file-write*") for path in writable),
-        *((path, "deny file-write*") for path in frozen),
     ]
     files.sort(key=lambda rule: len(rule[0].parts))
     rules = [f"({rule} (subpath {_quoted(path)}))" for path, rule in files]
