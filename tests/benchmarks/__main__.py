@@ -1,18 +1,31 @@
-"""Prints the benchmark table. Arguments name the measures to take; the default is all."""
+"""Prints the benchmark tables. Arguments name the measures to take; the default is all.
+
+`tools` is the table with Claude Code. Its programs and sizes can be named too: `tools sandlock 2000`.
+"""
 
 import sys
 import tempfile
 from pathlib import Path
 
 from tests.benchmarks.measures import MEASURES
+from tests.benchmarks.peer.table import PROGRAMS, SIZES, print_table
 from tests.benchmarks.rig import Rig
 
 known = {measure.__name__: measure for measure in MEASURES}
-if unknown := set(sys.argv[1:]) - set(known):
-    sys.exit(f"no measure {', '.join(unknown)}. There are: {', '.join(known)}")
+of_tools = ("tools", *PROGRAMS, *map(str, SIZES))
+asked = sys.argv[1:] or [*known, "tools"]
+if unknown := set(asked) - {*known, *of_tools}:
+    sys.exit(f"no measure {', '.join(unknown)}. There are: {', '.join([*known, *of_tools])}")
 
-print("| Measure | Target | Measured | Met |\n|---|---|---|---|")
-for name in sys.argv[1:] or known:
-    with tempfile.TemporaryDirectory() as folder:
-        for what, target, measured, met in known[name](Rig(Path(folder).resolve())):
-            print(f"| {what} | {target} | {measured} | {'yes' if met else '**no**'} |", flush=True)
+if names := [name for name in asked if name in known]:
+    print("| Measure | Target | Measured | Met |\n|---|---|---|---|")
+    for name in names:
+        with tempfile.TemporaryDirectory() as folder:
+            for what, target, measured, met in known[name](Rig(Path(folder).resolve())):
+                print(f"| {what} | {target} | {measured} | {'yes' if met else '**no**'} |", flush=True)
+    print()
+if names != asked:
+    print_table(
+        [one for one in PROGRAMS if one in asked] or PROGRAMS,
+        [one for one in SIZES if str(one) in asked] or SIZES,
+    )

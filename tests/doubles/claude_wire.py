@@ -21,7 +21,9 @@ class ClaudeWire:
 
     def events(self, request, answer, content):
         usage = request.usage
-        message = {"id": "msg_double", "type": "message", "role": "assistant", "model": request.model}
+        # Claude Code takes messages with one id for parts of one message.
+        name = f"msg_double_{request.turn}"
+        message = {"id": name, "type": "message", "role": "assistant", "model": request.model}
         begun = {"content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
         events = [{"type": "message_start", "message": message | begun}]
         for index, block in enumerate(content):

@@ -1,0 +1,79 @@
+"""Runs one program beside the API double, checks its tools' results, and prints its CPU seconds.
+
+It is started in a new network namespace. Arguments: the number of files, and then the command.
+"""
+
+import contextlib
+import ctypes
+import fcntl
+import json
+import os
+import re
+import resource
+import socket
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.benchmarks.peer import project
+from tests.doubles.messages_api import MessagesApi, text, tool
+from tests.doubles.request import of_type, text_of
+
+_SET_CHILD_SUBREAPER, _SET_INTERFACE_FLAGS, _UP = 36, 0x8914, 1
+
+
+class Model(MessagesApi):
+    """Plays every agent. The peer sends fields and roles that flowrun never does, so none is refused."""
+
+    def __init__(self, workspace, files):
+        super().__init__(self._reply, keep=False)
+        self._workspace, self._files = workspace, files
+        self.finished, self.wrong = set(), []
+
+    async def handle(self, connection, path, headers, data):
+        await super().handle(connection, path.partition("?")[0], headers, data)
+
+    def _refusal(self, request, prefixes):
+        return None
+
+    def _reply(self, request):
+        if "Workflow" in request.tools:
+            script = str(self._workspace / "bench.js")
+            return text("Started.") if request.turn else tool("Workflow", scriptPath=script)
+        if not (named := re.search(r"bench-agent-(\d+)", request.prompt)) or "Bash" not in request.tools:
+            return text("ok")
+        steps = project.steps(int(named[1]), self._workspace, self._files)
+        if request.turn < len(steps):
+            return tool(steps[request.turn][0], **steps[request.turn][1])
+        results = [one for message in request.messages for one in of_type(message["content"], "tool_result")]
+        for (_, given, expected), result in zip(steps, results, strict=True):
+            if result.get("is_error") or text_of(result["content"]).count(expected) != 1:
+                self.wrong.append(f"{given} gave {result}")
+        self.finished.add(named[1])
+        return text("done")
+
+
+def main(workspace, files, *command):
+    assert [name for _, name in socket.if_nameindex()] == ["lo"], "this network has more than loopback"
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+    # A process whose parent ends first then becomes a child of this one, so its time is counted too.
+    assert ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+    with Model(Path(workspace), int(files)) as model:
+        environment = {**os.environ, "ANTHROPIC_BASE_URL": model.url}
+        ran = subprocess.run(
+            command, cwd=workspace, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        )
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                os.wait()
+    assert ran.returncode == 0, (ran.stdout + ran.stderr)[-2000:]
+    assert not model.wrong, model.wrong[0][:2000]
+    assert len(model.finished) == project.AGENTS, f"only {len(model.finished)} agents finished"
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(json.dumps(usage.ru_utime + usage.ru_stime))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
