@@ -70,7 +70,7 @@ def test_work_is_not_lost_to_the_private_home_nor_to_a_stash_that_failed(flow, b
         f"work in {file.relative_to(flow.workspace)}" for file in files
     ]
     assert all(one.is_error for one in refused)
-    assert "left only in ~/new" in refused[0].text and "could not put any work aside" in refused[-1].text
+    assert "left only in ~/new" in refused[0].text and "a.txt, git's state were discarded" in refused[-1].text
     assert "Not saved: ~/report.txt" in copied.text
     assert fine.text == "0" and not (flow.workspace / "old.txt").exists()
 

@@ -6,8 +6,7 @@ import pytest
 from flowrun.core.errors import ToolError
 from flowrun.workspace import git as engine
 from flowrun.workspace.snapshot import Snapshots
-from flowrun.workspace.worktrees.store import Worktrees
-from tests.workspace.trees import LINES, commit, everything, fill, git, new_repository
+from tests.workspace.trees import LINES, commit, everything, fill, git, new_repository, worktrees_in
 
 HOOKS = ("post-checkout", "post-index-change", "reference-transaction", "pre-commit", "post-merge")
 
@@ -55,7 +54,7 @@ def test_nothing_that_a_repository_or_its_submodule_configures_runs(flow, tmp_pa
         await Snapshots(workspace, []).take()
         for command in (["status"], ["diff", "HEAD"], ["log", "-p"], ["ls-files", "--modified"]):
             await engine.git(workspace, *command)
-        trees = Worktrees(workspace, flow.state / "worktrees", "run")
+        trees = worktrees_in(workspace, flow.state / "worktrees")
         for dirty in (False, True):
             tree = await trees.open(f"tree-{dirty}", dirty=dirty)
             fill(
@@ -102,5 +101,5 @@ def test_a_missing_git_is_said_plainly(flow, monkeypatch):
     new_repository(flow.workspace, {"a.txt": "a"})
     monkeypatch.setenv("PATH", str(flow.home))
     with pytest.raises(ToolError, match="git was not found on PATH"):
-        asyncio.run(Worktrees(flow.workspace, flow.state / "worktrees", "run").open("one", dirty=True))
+        asyncio.run(worktrees_in(flow.workspace, flow.state / "worktrees").open("one", dirty=True))
     assert list(asyncio.run(Snapshots(flow.workspace, []).take())) == ["a.txt"]

@@ -9,15 +9,14 @@ from pathlib import Path
 import pytest
 
 from flowrun.core.errors import ToolError
-from flowrun.workspace.worktrees.store import Worktrees
-from tests.workspace.trees import LINES, commit, everything, fill, git, new_repository
+from tests.workspace.trees import LINES, commit, everything, fill, git, new_repository, worktrees_in
 
 run = asyncio.run
 BINARY = bytes(range(256))
 
 
 def trees_of(flow, workspace=None):
-    return Worktrees(workspace or flow.workspace, flow.state / "worktrees", "run")
+    return worktrees_in(workspace or flow.workspace, flow.state / "worktrees")
 
 
 def edit(path, old, new):
@@ -199,7 +198,7 @@ def test_a_venv_with_an_editable_install_runs_the_worktrees_code(flow, rule):
     fill(root, {".venv/bin/tool": f"#!{python}\nimport app, big\n"})
     (root / ".venv/bin/tool").chmod(0o755)
     new_repository(root, {"src/app.py": "print('old')", rule: ".venv/\n" if rule == ".gitignore" else "*\n"})
-    tree = run(Worktrees(root, flow.state / "with space/worktrees", "run").open("one", dirty=False))
+    tree = run(worktrees_in(root, flow.state / "with space/worktrees").open("one", dirty=False))
     fill(tree.path, {"src/app.py": "print('new')"})
     quiet = {"PYTHONDONTWRITEBYTECODE": "1"}
     assert subprocess.check_output([tree.path / ".venv/bin/tool"], env=quiet) == b"new\n"
@@ -285,7 +284,7 @@ def test_a_workspace_may_be_a_subfolder_and_hold_a_submodule(flow, tmp_path, as_
 
 def test_with_no_commit_only_the_workspace_as_it_is_can_be_copied(flow):
     fill(flow.workspace, {"a.txt": "a\n", "state/runs/record": "private"})
-    trees = Worktrees(flow.workspace, flow.workspace / "state/work/run/worktrees", "run")
+    trees = worktrees_in(flow.workspace, flow.workspace / "state/work/run/worktrees")
     with pytest.raises(ToolError, match="not in a git repository"):
         run(trees.open("one", dirty=True))
     git(flow.workspace, "init", "-q")

@@ -3,7 +3,17 @@
 import os
 import subprocess
 
+from flowrun.workspace.worktrees.store import Worktrees
+from flowrun.workspace.writing import Writer
+
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
+
+
+def worktrees_in(workspace, folder):
+    """As a new attempt of the run finds them."""
+    writer = Writer(folder.parent, workspace)
+    assert writer.tidy() == []
+    return Worktrees(workspace, folder, "run", writer)
 
 
 def git(folder, *args):

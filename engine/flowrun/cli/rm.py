@@ -7,7 +7,7 @@ from flowrun.cli.options import complete_run
 
 @click.command()
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True, shell_complete=complete_run)
-@click.option("--force", is_flag=True, help="Also discard worktrees that hold changes.")
+@click.option("--force", is_flag=True, help="Also discard worktrees that hold changes, and displaced files.")
 def command(runs: tuple[str, ...], force: bool) -> None:
     """Remove runs, with their temp folders and worktrees."""
     import asyncio

@@ -10,9 +10,12 @@ from functools import cached_property
 from pathlib import Path
 
 from flowrun.core.disk import Mark, ancestry, is_folder, mark_of, status_of, walk
+from flowrun.environment.knowledge import Knowledge
 from flowrun.policy.places import Places
 from flowrun.sandbox.base import TEMP, TEMP_LINK
 from flowrun.sandbox.copies import Copied, Copies, Copy, open_copied
+from flowrun.workspace.swapping import Identity, identity_of
+from flowrun.workspace.updates import Written
 
 _TEMP_NAMES = (TEMP, Path("/private/tmp"))
 _MAX_LINKS = 40
@@ -52,6 +55,9 @@ class Layer:
         self._saved_at: dict[Path, int] = {}
         """When this agent itself last changed each real file."""
         self._files: dict[Path, Path | None] = {}
+        self._scanned = 0
+        """When the last command began."""
+        self.knowledge = Knowledge()
 
     # What the file tools use
 
@@ -97,14 +103,17 @@ class Layer:
         own = (self.private / "home", self.private / "output")
         return self.real(path) != path or any(map(path.is_relative_to, own))
 
-    def note_read(self, real: Path) -> None:
-        """The agent is about to be shown this file."""
+    def is_behind(self, real: Path) -> bool:
+        """Whether the layer's own version of a file was made from an older one than the real one."""
+        status, own = status_of(real), self.locate(real) not in (real, None) and real not in self._settled
+        seen = self.pending[real].seen if real in self.pending else self._seen(real, self._scanned)
+        return own and status is not None and status.st_ctime_ns > seen
 
-    def forget(self, path: Path) -> None:
+    def forget(self, path: Path, made: Identity) -> None:
         """A real write has replaced `path`."""
         real = self.real(path)
         self._show_real(real)
-        self._note_saved(real)
+        self._note_saved(real, made)
         self.pending.pop(real, None)
         self._files.pop(real, None)
 
@@ -121,6 +130,7 @@ class Layer:
         `seen` is when the layer last caught up, if that was earlier.
         """
         rewritten, pending, settled = [], {}, {}
+        self._scanned = since
         for copy in self.copies.values():
             new_folders: set[Path] = set()
             for relative, entry in copy.scan().items():
@@ -137,7 +147,7 @@ class Layer:
                 elif known is not None and mark_of(known.entry.status) == mark:
                     pending[path] = known
                 else:
-                    base = known.seen if known else max(seen or since, self._saved_at.get(path, 0))
+                    base = known.seen if known else self._seen(path, seen or since)
                     change = Change(path, entry, real is not None, since, base)
                     if not _same(entry, path, real):
                         pending[path] = change
@@ -151,15 +161,13 @@ class Layer:
         self._list_files()
         return [change for change in pending.values() if change.since == since], rewritten
 
-    def settle(self, changes: Iterable[Change]) -> None:
-        """These are no changes any more: the real files now match."""
+    def settle(self, changes: Iterable[Change], written: Written) -> None:
+        """These are no changes any more. Only a real file that is still as `written` is known to match."""
         for change in changes:
             self.pending.pop(change.path, None)
             self._touched.discard(change.path)
-            self._settled[change.path] = (
-                mark_of(change.entry.status),
-                mark_of(self._note_saved(change.path)),
-            )
+            real = self._note_saved(change.path, written.get(change.path))
+            self._settled[change.path] = (mark_of(change.entry.status), mark_of(real) or ())
         self._list_files()
 
     def drop(self, changes: Iterable[Change]) -> None:
@@ -191,10 +199,16 @@ class Layer:
         self._settled.pop(real, None)
         self._touched.discard(real)
 
-    def _note_saved(self, real: Path) -> os.stat_result | None:
-        if status := status_of(real):
-            self._saved_at[real] = status.st_ctime_ns
+    def _note_saved(self, real: Path, made: Identity) -> os.stat_result | None:
+        """None if somebody has already saved over it."""
+        status = status_of(real)
+        if status is None or not (stat.S_ISDIR(status.st_mode) or identity_of(status) == made):
+            return None
+        self._saved_at[real] = status.st_ctime_ns
         return status
+
+    def _seen(self, real: Path, caught_up: int) -> int:
+        return max(caught_up, self._saved_at.get(real, 0))
 
     def _is_stale(self, real: Path) -> bool:
         """Whether the copy holds a file that is no change, and someone has changed the real one since."""

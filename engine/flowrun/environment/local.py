@@ -18,21 +18,26 @@ from flowrun.policy.policy import Policy
 class LocalEnvironment:
     """Hands each request to the part that serves it. All of them see one layer."""
 
-    def __init__(self, view: FileView, shell: Shell, host: Host) -> None:
-        editor, real = Editor(view, host), RealFiles(view)
+    def __init__(self, view: FileView, shell: Shell, editor: Editor) -> None:
+        real = RealFiles(view)
         self.look_up, self.glob, self.grep = view.look_up, view.glob, view.grep
-        self.read, self.read_text, self.read_bytes = view.read, view.read_text, view.read_bytes
+        self.read, self.read_text, self.read_bytes = editor.read, view.read_text, view.read_bytes
         self.write, self.edit = editor.write, editor.edit
         self.run, self.tunnel, self.stage = shell.run, shell.tunnel, Stager(view, shell).stage
         self.real_text, self.really_lacks, self.why_not_absent = real.text, real.lacks, real.why_not_absent
 
 
 @asynccontextmanager
-async def open_local(machine: Machine, policy: Policy, host: Host) -> AsyncIterator[Environment]:
-    """Leaving it ends the call's processes, and discards its layer."""
+async def open_local(
+    machine: Machine, policy: Policy, host: Host, began: float | None = None
+) -> AsyncIterator[Environment]:
+    """Leaving it ends the call's processes, and discards its layer. A resumed call `began` earlier."""
     shell = Shell(machine, policy, host)
+    if began:
+        shell.layer.knowledge.began = int(began * 1e9)
     try:
-        yield LocalEnvironment(FileView(policy, machine.shared, shell.layer), shell, host)
+        view = FileView(policy, machine.shared, shell.layer)
+        yield LocalEnvironment(view, shell, Editor(view, host, machine.writer))
     finally:
         try:
             await shell.close()

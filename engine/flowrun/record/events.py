@@ -70,6 +70,8 @@ class AttemptEnded(Event):
     agents: int = 0
     cost: float | None = None
     """With `agents`, what a list of runs shows without reading every event."""
+    displaced: list[tuple[str, str]] = []
+    """The name of each file that a race displaced, and where that version is kept."""
 
 
 class Ticked(Event):

@@ -46,7 +46,7 @@ from flowrun.script.interpreter import Interpreter
 from flowrun.script.loader import Workflow
 from flowrun.tools.mcp.servers import McpServers
 from flowrun.tools.supply import ToolSupply
-from flowrun.workspace.writing import Writer
+from flowrun.workspace.writing import Writer, to_the_end
 
 EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "suspended": 4, "rejected": 5, "unverified": 6}
 
@@ -74,6 +74,7 @@ class Attempt:
         settings, hooks = launch.settings, launch.hooks
         self.result: Any = None
         self.begun = False
+        self._kept: list[tuple[str, Path]] = []
         self.state = recorder.state
         self._files = files
         self._lock = lock
@@ -100,12 +101,13 @@ class Attempt:
             asks_grants=hooks.asks_grants,
             answers=launch.answers,
         )
+        self._writer = Writer(files.work, workspace)
         self._effects = Effects(workspace, files, recorder, launch.workflow.files)
-        self._worktrees = RunWorktrees(workspace, files, recorder)
+        self._worktrees = RunWorktrees(workspace, files, recorder, self._writer)
         self._machine = machine = Machine(
             no_sandbox=settings.no_sandbox,
             secrets=settings.key_variables,
-            writer=Writer(files.work, workspace),
+            writer=self._writer,
         )
         self._helpers = machine.shared.helpers
         self._supply = ToolSupply(McpServers(workspace, settings), hooks.tools, machine.shell_problem)
@@ -153,6 +155,9 @@ class Attempt:
             for close in (self._models.close, self._helpers.close, self._supply.close):
                 stack.push_async_callback(close)
             interpreter = await self._start_interpreter(stack)
+            # What a kill cut short is taken back before anything looks at the files.
+            await self._tidy()
+            stack.push_async_callback(self._tidy)
             if not self._settings.dry_run:
                 await self._check_workspace()
             corrections: Corrections = {}
@@ -163,6 +168,9 @@ class Attempt:
                 await self._worktrees.drop_untouched(*self.state.worktrees)
             finally:
                 await self._worktrees.leave()
+
+    async def _tidy(self) -> None:
+        self._kept = await to_the_end(self._writer.tidy)
 
     async def _start_interpreter(self, stack: AsyncExitStack) -> Interpreter:
         interpreter = await Interpreter.start(spin_seconds=self._settings.spin_seconds)
@@ -302,6 +310,7 @@ class Attempt:
                 resume=self._resume_command(flags) if resumable else None,
                 agents=sum(call.kind == "agent" for call in self.state.current),
                 cost=self.state.cost,
+                displaced=[(name, str(place)) for name, place in self._kept],
             )
         )
 

@@ -38,6 +38,9 @@ def run_facts(state: RunState) -> dict[str, Any]:
         "usage": dict(vars(state.usage)),
         "cost": state.cost,
         "worktrees": [_fields(tree, "id", "path", "branch") for tree in state.worktrees.values()],
+        "displaced": [{"file": name, "path": place} for name, place in state.ended.displaced]
+        if state.ended
+        else [],
     }
 
 

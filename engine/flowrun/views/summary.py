@@ -33,6 +33,7 @@ def trouble_lines(state: RunState) -> Iterator[Line]:
         yield status_line(state)
     yield from _error(state)
     yield from _causes(state, "failed call", tally.failures(state))
+    yield from (fact(*note, wrap=False) for note in _displaced(state))
     yield from resume_lines(state)
 
 
@@ -47,7 +48,7 @@ def detail_lines(state: RunState) -> Iterator[Line]:
         yield fact("Verdict", verdict.outcome + (f". {verdict.reason}" if verdict.reason else ""))
     yield fact("Calls", tally.call_counts(state.current))
     yield fact("Spent", spending(state))
-    yield from (fact(*note) for note in notes(state))
+    yield from (fact(*note, wrap=note[0] != "Displaced") for note in notes(state))
     yield from _causes(state, "refusal", tally.refusals(state))
     yield from _causes(state, "failed call", tally.failures(state))
     yield from _error(state)
@@ -67,6 +68,12 @@ def notes(state: RunState) -> Iterator[tuple[str, str]]:
         yield "Sandbox", f"writes to {files} in the throwaway layer of {calls} were discarded"
     for tree in state.worktrees.values():
         yield "Worktree", f"kept{f' on branch {tree.branch}' if tree.branch else ''} at {tree.path}"
+    yield from _displaced(state)
+
+
+def _displaced(state: RunState) -> Iterator[tuple[str, str]]:
+    for name, place in state.ended.displaced if state.ended else ():
+        yield "Displaced", f"another version of {name} is kept at {place}"
 
 
 def _replay_note(calls: list[CallState]) -> str:

@@ -13,8 +13,8 @@ from flowrun.core.disk import Mark, mark_of
 from flowrun.workspace.git import commit_of, find_repository, git, split_paths
 from flowrun.workspace.gitignore import top_level_filter
 from flowrun.workspace.ignoring import ignored
+from flowrun.workspace.journal import SLOTS
 from flowrun.workspace.listing import git_mode, look_up, prefixes, unignored
-from flowrun.workspace.worktrees.transaction import DRAFT
 
 HEAD = ".git/HEAD"
 
@@ -106,7 +106,7 @@ class Snapshots:
         tokens = {}
         settled = time.time_ns() - _FRESH_NS
         for path, status in files.items():
-            if path.startswith(self._excluded) or path.endswith(DRAFT):
+            if path.startswith(self._excluded) or SLOTS in path:
                 continue
             mark = mark_of(status)
             known, token = self._known.get(path, (None, ""))

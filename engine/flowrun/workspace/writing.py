@@ -3,136 +3,116 @@
 import asyncio
 import contextlib
 import os
-import stat
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import partial
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TypeVar
 
-from flowrun.core.disk import is_folder, open_folder, status_of
+from flowrun.core.disk import is_folder, open_folder, walk
+from flowrun.workspace.change_plan import ChangePlan
+from flowrun.workspace.journal import Journal
+from flowrun.workspace.swapping import Identity, identity_at, identity_of
+from flowrun.workspace.updates import Update, Written
 
 T = TypeVar("T")
-_SKIPPED = "an earlier part of the change could not be saved"
+
+# A program that had just found a file by its name may yet write to it once it is displaced.
+_GRACE_SECONDS, _LAST_GRACE_SECONDS = 1.0, 0.05
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Update:
-    """What one path is to become. No folder on the way to it may be a symlink."""
+class Writer:
+    """Serves one run, whose own `folder` it uses. All its methods but `made` are slow."""
 
-    path: Path
-    kind: Literal["file", "link", "folder", "nothing"] = "file"
-    content: Iterable[bytes] = ()
-    """A file's blocks, or a link's target."""
-    mode: int | None = None
-    """None keeps the old one."""
-    times: tuple[int, int] | None = None
-    stage: int = 0
-    """Files of a lower stage are written first."""
+    def __init__(self, folder: Path, workspace: Path) -> None:
+        self._journals, self._kept = (folder.resolve() / name for name in ("journals", "kept"))
+        self._workspace = workspace
+        self._made: Written = {}
+        self._ended: list[tuple[float, Journal]] = []
+        self._clearing = threading.Lock()
+        self._timer: threading.Timer | None = None
 
+    def write(self, updates: Sequence[Update], *, locks: Collection[Path] = ()) -> Written:
+        """Makes all of the updates, but for optional ones, or none. Raises Conflict or OSError.
 
-def replace_file(update: Update, *, draft: str | None = None, durable: bool = False) -> None:
-    """Whoever reads the file meanwhile finds all of the old content or all of the new. It keeps its owner.
-
-    `draft` is its name while it is written. With `durable`, the same holds after a power cut.
-    """
-    # Among its refs, git passes over a name that ends in .lock.
-    draft, name = draft or f".flowrun-{os.urandom(6).hex()}.lock", update.path.name
-    with open_folder(update.path.parent, create=True) as folder:
-        old = status_of(update.path)
+        `locks` are files to hold meanwhile, in git's way: whoever can create one has the lock.
+        """
+        self._journals.mkdir(parents=True, exist_ok=True)
+        journal = Journal(Path(tempfile.mkdtemp(prefix="", dir=self._journals)))
+        plan = ChangePlan(journal, self._workspace, updates)
         try:
-            if update.kind == "link":
-                os.symlink(b"".join(update.content), draft, dir_fd=folder)
-                _keep_owner(old, draft, folder)
-            else:
-                _write(update, old, draft, folder, durable=durable)
-            if old and stat.S_ISDIR(old.st_mode):
-                os.rmdir(name, dir_fd=folder)
-            os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-        except BaseException:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(draft, dir_fd=folder)
-            raise
+            plan.prepare(locks)
+            journal.begin(plan.steps)
+            written = plan.carry_out()
+            journal.commit()
+        finally:
+            journal.conclude(plan.steps)
+            self._clear_later(journal)
+        for folder in (one for one in reversed(updates) if one.kind == "folder" and one.mode is not None):
+            with contextlib.suppress(OSError), open_folder(folder.path):
+                folder.path.chmod(folder.mode or 0)
+        self._made |= {one: identity_at(one) for one in {path.parent for path in written}} | written
+        return written
 
+    def set_times(self, path: Path, base: Identity, times: tuple[int, int]) -> Written:
+        """For a file whose content is to stay, since `make` and its like go by times."""
+        with contextlib.suppress(OSError), open_folder(path.parent) as folder:
+            if base and identity_at(path) == base:
+                os.utime(path.name, ns=times, dir_fd=folder, follow_symlinks=False)
+                self._made[path] = (*base[:-1], times[1])
+                return {path: self._made[path]}
+        return {}
 
-def _write(update: Update, old: os.stat_result | None, draft: str, folder: int, *, durable: bool) -> None:
-    mode = stat.S_IMODE(old.st_mode) if old and update.mode is None else update.mode
-    opener = partial(os.open, mode=0o666 if mode is None else 0o600, dir_fd=folder)
-    with open(draft, "xb", opener=opener) as file:
-        file.writelines(update.content)
-        file.flush()
-        _keep_owner(old, draft, folder)
-        if mode is not None:
-            # Not every file system has modes.
-            with contextlib.suppress(OSError):
-                os.fchmod(file.fileno(), mode)
-        if update.times:
-            os.utime(file.fileno(), ns=update.times)
-        if durable:
-            os.fsync(file.fileno())
+    def made(self, path: Path, status: os.stat_result | None) -> bool:
+        """Whether this run left the path so."""
+        return self._made.get(path, ()) == identity_of(status)
 
+    def tidy(self) -> list[tuple[str, Path]]:
+        """Takes back what a kill cut short, and leaves nothing behind. No change may be under way.
 
-def _keep_owner(old: os.stat_result | None, draft: str, folder: int) -> None:
-    if old:
-        # Only root may give a file away.
-        with contextlib.suppress(OSError):
-            os.chown(draft, old.st_uid, old.st_gid, dir_fd=folder, follow_symlinks=False)
+        Gives each file that was ever displaced and kept: its old name, and where it is now.
+        """
+        with self._clearing:
+            if self._timer:
+                self._timer.cancel()
+            if self._ended:
+                time.sleep(max(0, self._ended[-1][0] + _LAST_GRACE_SECONDS - time.monotonic()))
+            ended = {journal.folder for _, journal in self._ended}
+            self._ended, self._timer = [], None
+            for journal in map(Journal, self._journals.glob("*")):
+                if journal.folder not in ended:
+                    journal.conclude()
+                journal.clear(self._keep)
+        kept = (path for path, _ in walk(self._kept) if not is_folder(self._kept / path))
+        return sorted(("/".join(path.parts[1:]), self._kept / path) for path in kept)
 
+    def _clear_later(self, journal: Journal) -> None:
+        with self._clearing:
+            self._ended.append((time.monotonic(), journal))
+            self._timer = self._timer or self._new_timer()
 
-def update_files(updates: Sequence[Update], *, draft: str | None = None) -> dict[Path, OSError]:
-    """Gives the reason for each path that could not be changed. Slow.
+    def _new_timer(self) -> threading.Timer:
+        timer = threading.Timer(_GRACE_SECONDS, self._clear_old)
+        timer.daemon = True
+        timer.start()
+        return timer
 
-    Deletions come last, and a stage starts only once all before it are written, so that neither a failure
-    nor a kill loses what was moved.
-    """
-    folders = sorted((one for one in updates if one.kind == "folder"), key=lambda one: one.path)
-    gone = sorted((one for one in updates if one.kind == "nothing"), key=lambda one: one.path)
-    by_stage: dict[int, list[Update]] = {}
-    over_folders: list[Update] = []
-    for one in updates:
-        if one.kind in ("file", "link"):
-            (over_folders if is_folder(one.path) else by_stage.setdefault(one.stage, [])).append(one)
-    put = partial(replace_file, draft=draft)
-    stages: list[tuple[Sequence[Update], Callable[[Update], None]]] = [
-        (folders, _make_folder),
-        *((by_stage[stage], put) for stage in sorted(by_stage)),
-        (gone[::-1], _delete),
-        (over_folders, put),
-        (folders[::-1], _set_mode),
-    ]
-    failed: dict[Path, OSError] = {}
-    for members, action in stages:
-        if failed:
-            failed |= {one.path: OSError(None, _SKIPPED) for one in members if one.kind != "folder"}
-            continue
-        for one in members:
-            try:
-                action(one)
-            except OSError as error:
-                failed[one.path] = error
-    return failed
+    def _clear_old(self) -> None:
+        with self._clearing:
+            while self._ended and self._ended[0][0] + _GRACE_SECONDS <= time.monotonic():
+                # `tidy` tries again, and reports it.
+                with contextlib.suppress(OSError):
+                    self._ended.pop(0)[1].clear(self._keep)
+            self._timer = self._new_timer() if self._ended else None
 
-
-def _make_folder(update: Update) -> None:
-    with open_folder(update.path.parent, create=True) as folder:
-        if not is_folder(update.path):
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(update.path.name, dir_fd=folder)
-            os.mkdir(update.path.name, dir_fd=folder)
-
-
-def _set_mode(update: Update) -> None:
-    if update.mode is not None:
-        update.path.chmod(update.mode)
-
-
-def _delete(update: Update) -> None:
-    with contextlib.suppress(FileNotFoundError), open_folder(update.path.parent) as folder:
-        if not is_folder(update.path):
-            os.unlink(update.path.name, dir_fd=folder)
-        elif not os.listdir(update.path):
-            # Otherwise it holds something that the change does not know of.
-            os.rmdir(update.path.name, dir_fd=folder)
+    def _keep(self, file: Path, path: Path) -> None:
+        self._kept.mkdir(exist_ok=True)
+        name = path.relative_to(self._workspace if path.is_relative_to(self._workspace) else "/")
+        target = Path(tempfile.mkdtemp(prefix="", dir=self._kept), name)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(file, target)
 
 
 async def to_the_end(work: Callable[[], T]) -> T:
@@ -143,11 +123,3 @@ async def to_the_end(work: Callable[[], T]) -> T:
     except asyncio.CancelledError:
         await asyncio.gather(task, return_exceptions=True)
         raise
-
-
-class Writer:
-    """Changes real files for one run."""
-
-    def __init__(self, folder: Path, workspace: Path) -> None:
-        self._folder = folder
-        self._workspace = workspace

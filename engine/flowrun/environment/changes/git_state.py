@@ -18,6 +18,7 @@ _SHARED = re.compile(
 _OWN = re.compile(
     r"[A-Z_]+|index|sharedindex\.\w+|logs/HEAD|info(/refs)?|(sequencer|rebase-merge|rebase-apply)(/.*)?"
 )
+_LOCKED = re.compile(r"refs/.+|reftable/tables.list|[A-Z_]*HEAD|index|packed-refs|shallow")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,24 @@ class GitPath:
     @property
     def is_stash(self) -> bool:
         return self.inside.removeprefix("logs/") == "refs/stash"
+
+    @property
+    def is_object(self) -> bool:
+        return self.inside.startswith(("objects/", "lfs/"))
+
+    @property
+    def locks(self) -> list[Path]:
+        """Those that git holds while it changes this file. A log is under its ref's."""
+        name = "reftable/tables.list" if self.inside.startswith("reftable/") else self.inside
+        name = name.removeprefix("logs/")
+        return [self.folder / f"{name}.lock"] if _LOCKED.fullmatch(name) else []
+
+    @property
+    def rests_on(self) -> list[Path]:
+        """A ref may be packed meanwhile, and an index or HEAD's log means little under another HEAD."""
+        if self.inside.startswith("refs/"):
+            return [self.folder / "packed-refs"]
+        return [self.folder / "HEAD"] * (self.inside in ("index", "logs/HEAD"))
 
     @property
     def is_scratch(self) -> bool:

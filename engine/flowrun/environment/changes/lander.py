@@ -2,56 +2,31 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from dataclasses import dataclass, field
-from pathlib import Path
+from contextlib import AbstractAsyncContextManager
 
 from flowrun.core.disk import Mark, ancestry
 from flowrun.core.errors import Refused
-from flowrun.core.text import count, shorten
+from flowrun.core.text import shorten
 from flowrun.environment.base import Host, seek_grant
+from flowrun.environment.changes.conflicts import Turn, clock_has_passed
 from flowrun.environment.changes.description import LayerAccount
-from flowrun.environment.changes.landing import is_outdated, land, land_times
+from flowrun.environment.changes.outcome import Landing, names_of, some_of
 from flowrun.environment.changes.private_files import copy_of_any, private_marks
 from flowrun.environment.changes.review import JudgedChange, Review
+from flowrun.environment.changes.saver import Saver
 from flowrun.environment.changes.selection import select
 from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.layer import Layer
 from flowrun.policy.grants import COMMIT, WRITE, Grant
 from flowrun.policy.policy import Policy
-from flowrun.workspace.writing import Writer, to_the_end
-
-_NAMED = 5
-_MOST_PATHS = 500
+from flowrun.workspace.writing import Writer
 
 LandingLock = AbstractAsyncContextManager[None]
 
 
-@dataclass
-class Landing:
-    notes: list[str] = field(default_factory=list)
-    """For the agent."""
-    refusal: Refused | None = None
-    discarded: int = 0
-    tainted: bool = False
-    """The project's own files were not as they really are, when the command began or at its end."""
-    rewritten: list[Path] = field(default_factory=list)
-    """Those that it wrote and left as they were, as a mutation test does."""
-    conflict: bool = False
-    """Nothing landed, since somebody else changed the same files while the command ran."""
-    repeatable: bool = False
-    """Running the command again would make all of those changes again."""
-    skipped: bool = False
-    """Ignored files were not saved, although the command was meant to write."""
-    failed: bool = False
-    """Changes that should have become real did not, so the command must not pass for a success."""
-
-
 class Lander:
     def __init__(self, policy: Policy, host: Host, layer: Layer, shared: SharedFiles, writer: Writer) -> None:
-        self._writer = writer
-        self._shared = shared
+        self._saver = Saver(policy, host, layer, shared, writer)
         self._policy = policy
         self._host = host
         self._layer = layer
@@ -60,16 +35,26 @@ class Lander:
         self._account = LayerAccount(policy.places)
         self._private_marks: dict[str, Mark] = {}
         self._last_began: int | None = None
+        self._first_turn: int | None = None
+        self._is_second_turn = False
 
     def take_second_turn(self) -> None:
         """The next command is the last one again."""
+        self._is_second_turn = True
 
     async def begin(self, *, busy: bool) -> int:
-        """Notes what background processes wrote since the last command, from files as old as that one."""
+        """Gives the moment after which a change to a real file is one that the command may not have seen.
+
+        Notes what background processes wrote since the last command, from files as old as that one.
+        """
         since = time.time_ns()
         seen, self._last_began = self._last_began, since
-        if busy and (self._policy.decide(WRITE) != "deny" or self._policy.writes_for_real):
-            await asyncio.to_thread(self._layer.scan, since, seen)
+        self._first_turn, self._is_second_turn = seen if self._is_second_turn else None, False
+        if self._policy.decide(WRITE) != "deny" or self._policy.writes_for_real:
+            while not clock_has_passed(since):
+                await asyncio.sleep(0.002)
+            if busy:
+                await asyncio.to_thread(self._layer.scan, since, seen)
         return since
 
     async def undo(self, since: int) -> None:
@@ -82,14 +67,17 @@ class Lander:
         layer, landing = self._layer, Landing()
         fresh, rewritten = await asyncio.to_thread(layer.scan, since)
         if indexes := await review.refreshed_indexes(fresh):
-            await asyncio.to_thread(layer.settle, indexes)
+            await asyncio.to_thread(layer.settle, indexes, {})
         landing.rewritten = await review.project_files(rewritten) if rewritten else []
         landing.tainted = _alters(self._kept) or bool(landing.rewritten)
         self._kept = []
         unsaved = []
         if self._policy.writes_for_real:
             if rewritten:
-                await asyncio.to_thread(self._land_times, await review.judge(rewritten))
+                touched = [
+                    one for one in await review.judge(rewritten) if self._is_allowed(one) and not one.git
+                ]
+                await self._saver.save_times(touched, Turn(since, self._first_turn))
             unsaved = await self._new_private_files(landing)
         if not layer.pending:
             return landing
@@ -112,7 +100,7 @@ class Lander:
         )
         if allowed:
             async with lock:
-                await self._land(command, allowed, held, landing)
+                await self._saver.save(allowed, held, Turn(since, self._first_turn), landing)
         if self._policy.writes_for_real:
             # A writer's view stays true to the real files, but for ignored ones such as a build's.
             git_too = landing.conflict or any(change.git and not change.minor for change in held)
@@ -130,17 +118,12 @@ class Lander:
             self._account.of_command, self._kept, landing.rewritten, again, tainted=landing.tainted
         )
 
-    def _land_times(self, changes: list[JudgedChange]) -> None:
-        allowed = [one for one in changes if self._is_allowed(one) and not one.git and not is_outdated(one)]
-        land_times(allowed)
-        self._layer.settle(allowed)
-
     async def _new_private_files(self, landing: Landing) -> list[str]:
         before = self._private_marks
         self._private_marks = await asyncio.to_thread(private_marks, self._layer.private)
         if unsaved := [name for name, mark in self._private_marks.items() if before.get(name) != mark]:
             landing.notes.append(
-                f"Not saved: {_some(unsaved)}. That folder is this agent's own, not the user's, and is "
+                f"Not saved: {some_of(unsaved)}. That folder is this agent's own, not the user's, and is "
                 "discarded when it ends."
             )
         return unsaved
@@ -178,62 +161,6 @@ class Lander:
             refusal = refusal or denied
         return refusal
 
-    async def _land(
-        self, command: str, changes: list[JudgedChange], held: list[JudgedChange], landing: Landing
-    ) -> None:
-        layer = self._layer
-        wholes = {change.whole.path: change.whole for change in changes}
-        paths = [change.path for change in changes if not change.is_cache]
-        is_known = len(paths) <= _MOST_PATHS and not any(change.git for change in changes)
-        async with AsyncExitStack() as stack:
-            # Write and Edit hold these from reading a file until they replace it. Landings take turns,
-            # so the order does not matter.
-            for file_lock in {self._shared.lock(change.path) for change in changes if not change.minor}:
-                await stack.enter_async_context(file_lock)
-            await stack.enter_async_context(self._host.effect(paths if is_known else None))
-            # A landing that is cut short would leave half a change.
-            failed = await to_the_end(lambda: self._land_unless_outdated(command, changes, landing))
-        if landing.conflict:
-            await asyncio.to_thread(layer.drop, wholes.values())
-            return
-        landing.notes += [
-            f"Not saved: {self._policy.places.name_of(path)}: {failed[path]}." for path in [*failed][:_NAMED]
-        ]
-        landing.failed = bool(failed)
-        partial = {change.whole.path for change in held}
-        done = [whole for path, whole in wholes.items() if path not in failed and path not in partial]
-        await asyncio.to_thread(layer.settle, [whole for whole in done if whole.entry.source])
-        gone = [whole for whole in wholes.values() if whole.entry.source is None or failed.get(whole.path)]
-        await asyncio.to_thread(layer.drop, gone)
-
-    def _land_unless_outdated(
-        self, command: str, changes: list[JudgedChange], landing: Landing
-    ) -> dict[Path, str]:
-        # Builds and tests rewrite ignored files all the time: only one that the command names counts.
-        watched = [one for one in changes if not one.minor or (not one.git and one.path.name in command)]
-        conflicts = [change for change in watched if is_outdated(change) or _is_locked(change)]
-        outdated = {change.path: change for change in changes if is_outdated(change)}
-        skipped = [change for change in outdated.values() if not change.git and not change.is_cache]
-        if any(change.entry.source is None and not change.minor for change in changes):
-            # One of them may be where a deleted file was moved to.
-            conflicts += skipped
-        if conflicts:
-            landing.conflict = landing.failed = True
-            landing.repeatable = all(change.minor or change.seen >= change.since for change in changes)
-            others = "" if landing.repeatable else ", nor those of background processes,"
-            landing.notes.append(
-                f"None of this command's changes{others} were saved: something else changed "
-                f"{self._names(conflicts)} while it ran. Look at the files as they are now, and run it again."
-            )
-            return {}
-        if skipped:
-            landing.skipped = True
-            landing.notes.append(
-                f"Not saved, since something else changed it meanwhile: {self._names(skipped)}."
-            )
-        current = [change for change in changes if change.path not in outdated]
-        return land(current, self._layer.aliases, {one.path: one.git for one in changes if one.git})
-
     def _undo_changes(self, undone: list[JudgedChange], held: list[JudgedChange]) -> None:
         """With the new folders that were there for them alone, which would otherwise land next time."""
         wholes = {change.whole.path: change.whole for change in undone}
@@ -258,7 +185,9 @@ class Lander:
             if lacking
             else "their new place is not writable"
         )
-        landing.notes.append(f"The changes to {self._names(changes)} were discarded: {landing.refusal}.")
+        landing.notes.append(
+            f"The changes to {names_of(changes, self._policy.places)} were discarded: {landing.refusal}."
+        )
         landing.failed = True
         landing.discarded += len({"" if change.git else change.path for change in changes})
         landing.tainted |= any(change.existed and not change.git for change in changes)
@@ -272,27 +201,11 @@ class Lander:
         if new := [change for change in files if change.since == since]:
             landing.skipped |= self._policy.decide(WRITE) == "ask"
             landing.notes.append(
-                f"The changes to {self._names(new)} are only in this agent's throwaway layer, and will be "
-                "discarded when it ends. The real files are unchanged; do not report them as changed."
+                f"The changes to {names_of(new, self._policy.places)} are only in this agent's throwaway "
+                "layer, and will be discarded when it ends. The real files are unchanged; do not report them "
+                "as changed."
             )
-
-    def _names(self, changes: Iterable[JudgedChange]) -> str:
-        return _some(
-            "git's state" if one.git and one.git.holds_work else self._policy.places.name_of(one.path)
-            for one in changes
-        )
 
 
 def _alters(changes: list[JudgedChange]) -> bool:
     return any(change.existed and not change.minor and not change.git for change in changes)
-
-
-def _some(every: Iterable[str]) -> str:
-    names = list(dict.fromkeys(every))
-    more = f" and {count(len(names) - _NAMED, 'more file')}" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
-
-
-def _is_locked(change: JudgedChange) -> bool:
-    """The user's own git is at work on it."""
-    return change.git is not None and change.path.with_name(f"{change.path.name}.lock").exists()

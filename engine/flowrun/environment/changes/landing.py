@@ -1,72 +1,47 @@
-"""Makes changes from the layer real, in an order that never loses work."""
+"""Turns changes in the layer into updates of the real files."""
 
-import contextlib
 import os
 import stat
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from flowrun.core.disk import is_folder, open_folder, status_of, walk
+from flowrun.core.disk import is_folder
 from flowrun.environment.changes.git_state import GitPath
+from flowrun.environment.changes.review import JudgedChange
 from flowrun.environment.layer import Change
 from flowrun.sandbox.copies import Copied, open_copied
 from flowrun.sandbox.output import rename
-from flowrun.workspace.writing import Update, update_files
+from flowrun.workspace.updates import Update, Written
 
 _BLOCK = 1 << 20
 
 
-def by_path(change: Change) -> list[Change]:
-    """A change as parts that each touch one path: a real folder in its way is emptied file by file."""
-    if not change.existed or change.entry.is_folder or not is_folder(change.path):
-        return [change]
-    inside = [change.path / relative for relative, _ in walk(change.path)]
-    return [*(replace(change, path=path, entry=Copied(None)) for path in inside), change]
-
-
-def is_outdated(change: Change) -> bool:
-    """Whether someone else changed the real file after the shell last saw it."""
-    real = status_of(change.path)
-    if real is None or stat.S_ISDIR(real.st_mode):
-        return False
-    return change.seen < real.st_ctime_ns <= time.time_ns()
-
-
-def land(
-    parts: Sequence[Change], aliases: Mapping[Path, Path], git: Mapping[Path, GitPath]
-) -> dict[Path, str]:
-    """Gives the reason for each path that could not be changed. Slow."""
+def updates_for(
+    changes: Sequence[JudgedChange], bases: Written, aliases: Mapping[Path, Path], *, spare: Collection[Path]
+) -> list[Update]:
+    """For each path in `bases`. The others can land without those that are `spare`. Slow."""
     renamed = {bytes(clone): bytes(real) for clone, real in aliases.items()}
-    cut_logs = {one.path for one in parts if one.path in git and _cuts_log(one, git[one.path])}
-    failed = update_files([_update(one, _stage(one, git.get(one.path), cut_logs), renamed) for one in parts])
-    return {path: error.strerror or str(error) for path, error in failed.items()}
-
-
-def land_times(changes: Sequence[Change]) -> None:
-    """For files whose content is the same, since `make` and its like go by times."""
-    for change in changes:
-        assert change.entry.status is not None
-        times = (change.entry.status.st_atime_ns, change.entry.status.st_mtime_ns)
-        with contextlib.suppress(OSError), open_folder(change.path.parent) as folder:
-            os.utime(change.path.name, ns=times, dir_fd=folder, follow_symlinks=False)
-
-
-def _update(change: Change, stage: int, renamed: Mapping[bytes, bytes]) -> Update:
-    path, status = change.path, change.entry.status
-    if status is None:
-        return Update(path=path, kind="nothing")
-    if change.entry.is_folder:
-        return Update(path=path, kind="folder", mode=stat.S_IMODE(status.st_mode) | 0o700)
-    return Update(
-        path=path,
-        kind="link" if stat.S_ISLNK(status.st_mode) else "file",
-        content=_content(change.entry, renamed),
-        mode=status.st_mode & 0o777,
-        times=(status.st_atime_ns, status.st_mtime_ns),
-        stage=stage,
-    )
+    cut_logs = {one.path for one in changes if one.git and _cuts_log(one, one.git)}
+    updates = {path: Update(path=path, base=base, kind="same") for path, base in bases.items()}
+    for change in (one for one in changes if one.path in bases):
+        status, git = change.entry.status, change.git
+        update = partial(replace, updates[change.path], optional=change.path in spare)
+        if status is None:
+            updates[change.path] = update(kind="nothing")
+        elif change.entry.is_folder:
+            updates[change.path] = update(kind="folder", mode=stat.S_IMODE(status.st_mode) | 0o700)
+        else:
+            updates[change.path] = update(
+                kind="link" if stat.S_ISLNK(status.st_mode) else "file",
+                content=_content(change.entry, renamed),
+                mode=status.st_mode & 0o777,
+                times=(status.st_atime_ns, status.st_mtime_ns),
+                stage=_stage(change, git, cut_logs),
+                permanent=git is not None and git.is_object,
+            )
+    return list(updates.values())
 
 
 def _content(entry: Copied, renamed: Mapping[bytes, bytes]) -> Iterator[bytes]:
@@ -82,13 +57,13 @@ def _content(entry: Copied, renamed: Mapping[bytes, bytes]) -> Iterator[bytes]:
 
 
 def _stage(change: Change, git: GitPath | None, cut_logs: set[Path]) -> int:
-    """What keeps work comes before what overwrites it, so that a kill loses nothing stashed or popped.
+    """What keeps work comes before what overwrites it, so that work is always somewhere in sight.
 
     Objects; the refs that name them; new files; changed files; the index and the rest of git's state.
     """
     if git is None:
         return 3 if change.existed else 2
-    if git.inside.startswith(("objects/", "lfs/")):
+    if git.is_object:
         return 0
     names_work = git.inside.startswith(("refs/", "logs/", "reftable/"))
     return 1 if names_work and cut_logs.isdisjoint((change.path, git.folder / "logs" / git.inside)) else 4
@@ -104,3 +79,13 @@ def _cuts_log(change: Change, git: GitPath) -> bool:
             return after.read(len(before)) != before
     except OSError:
         return False
+
+
+def locks_for(changes: Sequence[JudgedChange], relied_on: Collection[Path]) -> set[Path]:
+    """Those by which git itself keeps two writers apart."""
+    files = (one.git for one in changes if one.git and not one.entry.is_folder and not _was_folder(one))
+    return {lock for git in files for lock in git.locks} | {Path(f"{path}.lock") for path in relied_on}
+
+
+def _was_folder(change: JudgedChange) -> bool:
+    return change.entry.source is None and is_folder(change.path)

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from flowrun.core.disk import ancestry
+from flowrun.core.disk import ancestry, is_folder, walk
 from flowrun.core.errors import Refused
 from flowrun.environment.changes.git_state import GitPath, GitState, same_index
-from flowrun.environment.changes.landing import by_path
 from flowrun.environment.layer import Change
 from flowrun.policy.grants import COMMIT, WRITE, Grant
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import Spec
-from flowrun.workspace.caches import is_cache
+from flowrun.sandbox.copies import Copied
+from flowrun.workspace.caches import caches_among
 from flowrun.workspace.ignoring import ignored
 
 _LITTER = re.compile(r"pytest-of-|pymp-|node-compile-cache|v8-compile-cache|jest_|go-build|hsperfdata_")
@@ -49,7 +49,9 @@ class Review:
         self._git = GitState(policy.places.root, spec.repository)
 
     async def judge(self, wholes: list[Change]) -> list[JudgedChange]:
-        changes = await asyncio.to_thread(self._judge_all, wholes)
+        parts = await asyncio.to_thread(lambda: [(one, whole) for whole in wholes for one in _by_path(whole)])
+        caches = await self._caches([change.path for change, _ in parts])
+        changes = await asyncio.to_thread(self._judge_all, parts, caches)
         if self._masked:
             changes = [await self._guard_index(change) for change in changes]
         minor = await self._ignored(
@@ -74,10 +76,13 @@ class Review:
         root = self._policy.places.root
 
         def may_be_own(path: Path) -> bool:
-            return path.is_relative_to(root) and not is_cache(path, root) and not self._git.classify(path)
+            return path.is_relative_to(root) and not self._git.classify(path)
 
         own = await asyncio.to_thread(lambda: [change.path for change in changes if may_be_own(change.path)])
-        return sorted(set(own) - await self._ignored(own))
+        return sorted(set(own) - await self._caches(own) - await self._ignored(own))
+
+    async def _caches(self, paths: list[Path]) -> set[Path]:
+        return await caches_among(paths, self._policy.places.root, in_git=bool(self._repository))
 
     async def _guard_index(self, change: JudgedChange) -> JudgedChange:
         """To git a hidden folder looks deleted, and `git commit -a` would record that."""
@@ -88,23 +93,28 @@ class Review:
         cause = "it would change or delete tracked files that are hidden from this agent; name the others"
         return replace(change, need=self._refusal(change.path, cause))
 
-    def _judge_all(self, wholes: list[Change]) -> list[JudgedChange]:
+    def _judge_all(self, parts: list[tuple[Change, Change]], caches: set[Path]) -> list[JudgedChange]:
         # The run's own folders are open, though they may lie in a hidden one. The deepest decides.
         hides = dict.fromkeys(self._policy.readable_roots(), False) | dict.fromkeys(self._hidden, True)
         above_protected = {above: one for one in self._policy.protected() for above in one.parents}
         judged = []
-        for whole in wholes:
-            for change in by_path(whole):
-                is_hidden = next((hides[one] for one in ancestry(change.path) if one in hides), False)
-                if not is_hidden or change.entry.source is not None:
-                    judged.append(self._judge(change, whole, above_protected, is_hidden=is_hidden))
+        for change, whole in parts:
+            is_hidden = next((hides[one] for one in ancestry(change.path) if one in hides), False)
+            if not is_hidden or change.entry.source is not None:
+                cache = change.path in caches
+                judged.append(self._judge(change, whole, above_protected, is_hidden=is_hidden, cache=cache))
         return judged
 
     def _judge(
-        self, change: Change, whole: Change, above_protected: dict[Path, Path], *, is_hidden: bool
+        self,
+        change: Change,
+        whole: Change,
+        above_protected: dict[Path, Path],
+        *,
+        is_hidden: bool,
+        cache: bool,
     ) -> JudgedChange:
         places, path, status = self._policy.places, change.path, change.entry.status
-        cache = is_cache(path, places.root)
         judged = partial(
             JudgedChange, path, change.entry, change.existed, change.since, change.seen, whole, cache
         )
@@ -119,9 +129,7 @@ class Review:
             need = self._refusal(path, "no other agent needs it") if is_litter else WRITE
             return judged(need, is_temp=True, minor=True)
         if git := self._git.classify(path):
-            minor = (
-                git.is_scratch or git.is_remote or change.entry.is_folder or is_cache(git.folder, places.root)
-            )
+            minor = git.is_scratch or git.is_remote or change.entry.is_folder or cache
             if git.is_stash and places.root != places.workspace:
                 cause = "a worktree shares the user's list of stashes. Commit, or save a patch, instead"
                 return judged(self._refusal(path, cause), git)
@@ -151,3 +159,11 @@ class Review:
             if names := [str(path.relative_to(root)) for path in inside]:
                 found |= {root / name for name in await ignored(root, names, in_git=bool(self._repository))}
         return found
+
+
+def _by_path(change: Change) -> list[Change]:
+    """A change as parts that each touch one path: a real folder in its way is emptied file by file."""
+    if not change.existed or change.entry.is_folder or not is_folder(change.path):
+        return [change]
+    inside = [change.path / relative for relative, _ in walk(change.path)]
+    return [*(replace(change, path=path, entry=Copied(None)) for path in inside), change]

@@ -1,8 +1,12 @@
 """Which of a command's changes may land when others may not. No half of a change may lose anything."""
 
+import hashlib
+import stat
+
 from flowrun.environment.changes.review import JudgedChange
-from flowrun.policy.grants import WRITE, Grant
+from flowrun.policy.grants import COMMIT, WRITE, Grant
 from flowrun.policy.policy import Policy
+from flowrun.sandbox.copies import open_copied
 
 
 def select(
@@ -29,6 +33,8 @@ def select(
     # Half of `git stash` would undo the user's work and keep it nowhere, and a commit would hold
     # the very change that was refused.
     all_or_nothing = any(change.git.holds_work if change.git else changes_git for change in withheld)
+    if all_or_nothing and COMMIT not in granted:
+        all_or_nothing = not _only_records(files)
     # Half of `mv` would lose the file, even where its new place is an ignored one.
     written = (change for change in files if change.since == since and change.entry.source)
     keeps_deleted = moved_out or withheld or any(one.is_users and not is_allowed(one) for one in written)
@@ -48,3 +54,28 @@ def select(
     for change in changes:
         (allowed if lands(change) else others).append(change)
     return allowed, others
+
+
+def _only_records(files: list[JudgedChange]) -> bool:
+    """Whether git only recorded what the command wrote, as `git add` and `git commit` do.
+
+    Then the files make sense without git's part. Not so if it put work aside, or brought other versions out.
+    """
+    states = [change.git for change in files if change.git]
+    if any(state.is_stash or state.inside == "HEAD" for state in states):
+        return False
+    added = {"".join(state.inside.split("/")[1:]) for state in states if state.is_object}
+    replaced = (change for change in files if change.existed and not change.git and not change.minor)
+    return all(not added.isdisjoint(_blob_ids(change)) for change in replaced)
+
+
+def _blob_ids(change: JudgedChange) -> list[str]:
+    if change.entry.status is None or not stat.S_ISREG(change.entry.status.st_mode):
+        return []
+    header = b"blob %d\0" % change.entry.status.st_size
+    digests = [hashlib.new(name, header, usedforsecurity=False) for name in ("sha1", "sha256")]
+    with open_copied(change.entry) as file:
+        for block in iter(lambda: file.read(1 << 20), b""):
+            for digest in digests:
+                digest.update(block)
+    return [digest.hexdigest() for digest in digests]

@@ -11,18 +11,38 @@ from typing import BinaryIO
 
 from flowrun.core.disk import open_checked, status_of
 from flowrun.core.errors import Refused, ToolError
-from flowrun.environment.base import Host, seek_grant
+from flowrun.environment.base import Excerpt, Host, Picture, seek_grant
 from flowrun.environment.files.encoding import Format, NotText
 from flowrun.environment.files.view import FileView, Located, explained, whole
-from flowrun.workspace.writing import Update, replace_file
+from flowrun.workspace.swapping import identity_at, identity_of
+from flowrun.workspace.updates import IN_USE, Conflict, Update
+from flowrun.workspace.writing import Writer, to_the_end
 
 LARGEST_EDITED = 16 << 20
+_TRIES = 20
+_UNSEEN = "something else has changed it, and you have not seen that. Read it, and keep those changes"
+_REMOVED = "something else has removed it since you saw it. Write it again only if it should come back"
+_OVERTAKEN = "something else changed it after your shell did, and that version stands. Read it again"
+_UNKNOWN = "its encoding is neither Unicode nor Windows-1252, but one such as Shift-JIS or GBK"
+_CONVERT = "Use a command that names the encoding, such as iconv"
+
+_Maker = Callable[[BinaryIO | None], bytes]
 
 
 @dataclass
 class Editor:
     view: FileView
     host: Host
+    writer: Writer
+
+    async def read(self, path: str, *, first: int, limit: int) -> Excerpt | Picture:
+        """Notes which version the agent is shown."""
+        real, layer = (await self.view.locate(path)).real, self.view.layer
+        version = identity_at(real)
+        page = await self.view.read(path, first=first, limit=limit)
+        if not layer.is_behind(real):
+            layer.knowledge.learn(real, version)
+        return page
 
     async def write(self, path: str, content: str) -> bool:
         return await self._change("Write", path, lambda old: _stored_like(old, content))
@@ -45,8 +65,22 @@ class Editor:
         await self._change("Edit", path, make)
         return replaced
 
-    async def _change(self, tool: str, path: str, make: Callable[[BinaryIO | None], bytes]) -> bool:
+    async def _change(self, tool: str, path: str, make: _Maker) -> bool:
         """Replaces a file with what `make` makes of the old one, and tells whether there was one."""
+        view, verb = self.view, tool.lower()
+        target = await self._allowed(tool, path)
+        async with view.shared.lock(target):
+            # An edit is made anew from the file as it then is, so trying again loses nothing.
+            for _ in range(_TRIES):
+                try:
+                    return await self._replace(verb, path, target, make)
+                except Conflict as conflict:
+                    if conflict.in_use:
+                        raise ToolError(f"cannot {verb} {path}: {IN_USE}") from None
+        raise ToolError(f"cannot {verb} {path}: something else keeps changing it, so it was left as it is")
+
+    async def _allowed(self, tool: str, path: str) -> Path:
+        """The real file, once the policy and the user have agreed."""
         view, verb = self.view, tool.lower()
         with explained(verb, path):
             if not path or path.endswith("/"):
@@ -62,33 +96,43 @@ class Editor:
         if target.name.lower() == ".gitignore":
             # Which .env files were ignored is remembered, once it has been looked up.
             await view.shared.hidden(view.policy)
-        async with view.shared.lock(target):
-            entry = await view.locate(path, verb)
+        return target
+
+    async def _replace(self, verb: str, path: str, target: Path, make: _Maker) -> bool:
+        layer = self.view.layer
+        # Looked at first, so that whatever is read below is no older.
+        old = status_of(target)
+        entry, knows = await self.view.locate(path, verb), layer.knowledge.covers(target, old)
+        with explained(verb, path):
+            if entry.real != target or entry.is_folder:
+                raise ToolError("it is a folder" if entry.is_folder else "it moved meanwhile. Try again")
+            if old and not stat.S_ISREG(old.st_mode):
+                raise ToolError("it is not a regular file")
+            if old and not os.access(target, os.W_OK) and target.exists():
+                raise ToolError("its mode does not allow writing")
+            if layer.is_behind(target):
+                layer.forget(target, None)
+                raise ToolError(_OVERTAKEN)
+            if verb == "write" and not knows:
+                if old is None:
+                    layer.knowledge.learn(target, None)
+                raise ToolError(_UNSEEN if old else _REMOVED)
+            data = await asyncio.to_thread(_made, entry, make)
+        update = Update(path=target, base=identity_of(old), content=[data])
+        async with self.host.effect([target]):
             with explained(verb, path):
-                if entry.real != target or entry.is_folder:
-                    raise ToolError("it is a folder" if entry.is_folder else "it moved meanwhile. Try again")
-                data = await asyncio.to_thread(_made, entry, make)
-            async with self.host.effect([target]):
-                with explained(verb, path):
-                    await asyncio.to_thread(_save, target, data)
-            view.layer.forget(target)
+                made = (await to_the_end(lambda: self.writer.write([update])))[target]
+        layer.forget(target, made)
+        if knows:
+            layer.knowledge.learn(target, made)
         return entry.held is not None
 
 
-def _made(entry: Located, make: Callable[[BinaryIO | None], bytes]) -> bytes:
+def _made(entry: Located, make: _Maker) -> bytes:
     if entry.held is None:
         return make(None)
     with open_checked(entry.held) as old:
         return make(old)
-
-
-def _save(target: Path, data: bytes) -> None:
-    old = status_of(target)
-    if old and not stat.S_ISREG(old.st_mode):
-        raise ToolError("it is not a regular file")
-    if old and not os.access(target, os.W_OK):
-        raise ToolError("its mode does not allow writing")
-    replace_file(Update(path=target, content=[data]), durable=True)
 
 
 def _stored_like(old: BinaryIO | None, content: str) -> bytes:
@@ -97,6 +141,8 @@ def _stored_like(old: BinaryIO | None, content: str) -> bytes:
         kept = Format.of(old.read(1 << 20)) if old else Format()
     except NotText:
         kept = Format()
+    if kept.is_unknown and "\ufffd" in content:
+        raise ToolError(f"{_UNKNOWN}, so its text was not shown to you as it is. {_CONVERT}")
     text = content if "\r" in content else content.replace("\n", kept.newline)
     try:
         return kept.encode(text)
@@ -127,7 +173,17 @@ def replaced_in(text: str, old: str, new: str, stored: Format) -> tuple[str, int
     ending = "\r" if stored.newline == "\r" else "\r?\n"
     wanted = re.compile(ending.join(map(re.escape, old.split("\n"))))
 
+    if stored.is_unknown and not "".join(set(new) - set(old)).isascii():
+        raise ToolError(f"{_UNKNOWN}, so only ASCII can be added. {_CONVERT}")
+
     def replacement(found: re.Match[str]) -> str:
+        # The second byte of a character may be that of a letter.
+        if (
+            stored.is_unknown
+            and "@" <= old[0] <= "~"
+            and not text[found.start() - 1 : found.start()].isascii()
+        ):
+            raise ToolError(f"{_UNKNOWN}, and the text to replace may begin inside a character. {_CONVERT}")
         end = text.find("\n", found.start(), found.end() + 1000)
         newline = stored.newline if end < 0 else "\r\n" if text[end - 1 : end] == "\r" else "\n"
         return new.replace("\n", newline)

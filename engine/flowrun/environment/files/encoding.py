@@ -1,6 +1,7 @@
 """Text files as they are stored. A line ends at a line feed, as it does for git and compilers."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -11,6 +12,7 @@ _BLOCK = 1 << 20
 _LONGEST_LINE = 16 << 20
 _SNIFFED = 8192
 _NARROW = ("utf-8", "cp1252")
+_FOREIGN_WORD = re.compile(rb"(?:[\x81-\x9f][@-~]|[\x80-\xff]){3,}")
 
 
 class NotText(Exception):
@@ -23,6 +25,8 @@ class Format:
     mark: bytes = b""
     newline: str = "\n"
     """The commonest line ending."""
+    is_unknown: bool = False
+    """It seems to be in some other encoding, for which `codec` only stands in."""
 
     @classmethod
     def of(cls, data: bytes) -> "Format":
@@ -30,9 +34,8 @@ class Format:
         codec, mark = _codec_and_mark(data)
         sample = data[len(mark) : _BLOCK].decode(codec, "replace")
         feeds, pairs = sample.count("\n"), sample.count("\r\n")
-        return cls(
-            codec, mark, "\r\n" if pairs * 2 > feeds else "\r" if not feeds and "\r" in sample else "\n"
-        )
+        newline = "\r\n" if pairs * 2 > feeds else "\r" if not feeds and "\r" in sample else "\n"
+        return cls(codec, mark, newline, is_unknown=codec in _NARROW and not mark and _seems_foreign(data))
 
     def decode(self, data: bytes) -> str:
         """Bytes that are not text come through as surrogates, for `encode` to put back."""
@@ -44,6 +47,16 @@ class Format:
     @property
     def _errors(self) -> str:
         return "surrogateescape" if self.codec in _NARROW else "surrogatepass"
+
+
+def _seems_foreign(data: bytes) -> bool:
+    """A guess, which only ever refuses. Western text and a stray byte or two make no such long words."""
+    try:
+        # Not final, since `data` may stop in the middle of a character.
+        codecs.utf_8_decode(data, "strict", False)
+    except UnicodeDecodeError:
+        return any(word.decode(errors="ignore").encode() != word for word in _FOREIGN_WORD.findall(data))
+    return False
 
 
 def _codec_and_mark(data: bytes) -> tuple[str, bytes]:

@@ -90,7 +90,6 @@ class FileView:
             if entry.is_folder:
                 raise ToolError("it is a folder. List it with Glob")
             with open_checked(entry.held or entry.real) as file:
-                self.layer.note_read(entry.real)
                 return reader(file)
 
         with explained("read", self.name_of(entry.asked)):

@@ -15,7 +15,8 @@ from flowrun.core.errors import SandboxError, Suspend, ToolError
 from flowrun.core.text import shorten, well_formed
 from flowrun.core.tool_results import Refusal
 from flowrun.environment.base import Host, ShellRequest, ShellResult, Stream, seek_grant
-from flowrun.environment.changes.lander import Lander, Landing, LandingLock
+from flowrun.environment.changes.lander import Lander, LandingLock
+from flowrun.environment.changes.outcome import Landing
 from flowrun.environment.changes.review import Review
 from flowrun.environment.layer import Layer
 from flowrun.environment.shell.hints import hints

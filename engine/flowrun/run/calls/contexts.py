@@ -28,7 +28,7 @@ class Contexts:
     ceiling: Ceiling
     questions: Questions
     effects: Effects
-    open_environment: Callable[[Policy, Host], AbstractAsyncContextManager[Environment]]
+    open_environment: Callable[[Policy, Host, float | None], AbstractAsyncContextManager[Environment]]
     scripts: Sequence[Path]
     """The files of the workflow, and of the children loaded so far."""
     helpers: HelperPool
@@ -73,9 +73,9 @@ class Contexts:
         def throwaway() -> AbstractAsyncContextManager[Environment]:
             apart = replace(places, private=files.calls / f"{call.id}-{next(numbers)}")
             bare = Policy(self.ceiling, plan.narrowing.model_copy(update={"grants": []}), apart)
-            return self.open_environment(bare, _CallHost(call, bare, self))
+            return self.open_environment(bare, _CallHost(call, bare, self), None)
 
-        async with self.open_environment(policy, host) as environment:
+        async with self.open_environment(policy, host, call.started_at) as environment:
             yield ToolContext(
                 policy=policy,
                 environment=environment,

@@ -10,11 +10,12 @@ from flowrun.record.runs import RunFiles
 from flowrun.run.calls.plans import digest_of
 from flowrun.workspace.worktrees.store import Worktrees
 from flowrun.workspace.worktrees.worktree import Worktree
+from flowrun.workspace.writing import Writer
 
 
 class RunWorktrees:
-    def __init__(self, workspace: Path, files: RunFiles, recorder: Recorder) -> None:
-        self._worktrees = Worktrees(workspace, files.worktrees, files.id)
+    def __init__(self, workspace: Path, files: RunFiles, recorder: Recorder, writer: Writer) -> None:
+        self._worktrees = Worktrees(workspace, files.worktrees, files.id, writer)
         self._recorder = recorder
         self._state = recorder.state
         self._restorable: dict[str, bool] = {}

@@ -9,19 +9,19 @@ from pathlib import Path
 from flowrun.core.disk import is_folder
 from flowrun.workspace.git import GitError, git
 from flowrun.workspace.listing import parents
-from flowrun.workspace.worktrees.transaction import Content, read_content
+from flowrun.workspace.updates import Update
+from flowrun.workspace.worktrees.content import Content, Writes, read_content, updates_for
 from flowrun.workspace.worktrees.versions import FileDiff
 
-Writes = dict[str, Content | None]
-"""What each file is to hold; None to remove it."""
 
-
-async def merge(workspace: Path, changes: Sequence[FileDiff], scratch: Path) -> tuple[Writes, list[str]]:
+async def merge(
+    workspace: Path, changes: Sequence[FileDiff], scratch: Path
+) -> tuple[list[Update], list[str]]:
     """What to write, and the paths that conflict."""
     writes: Writes = {}
     conflicts = []
     present = await asyncio.to_thread(lambda: [read_content(workspace, change.path) for change in changes])
-    for change, now in zip(changes, present, strict=True):
+    for change, (now, _) in zip(changes, present, strict=True):
         if now == change.new:
             continue
         if now == change.old:
@@ -31,7 +31,8 @@ async def merge(workspace: Path, changes: Sequence[FileDiff], scratch: Path) -> 
         else:
             conflicts.append(change.path)
     conflicts += await asyncio.to_thread(_blocked, workspace, writes)
-    return writes, sorted(conflicts)
+    bases = {change.path: base for change, (_, base) in zip(changes, present, strict=True)}
+    return await asyncio.to_thread(updates_for, workspace, writes, bases), sorted(conflicts)
 
 
 async def _merge(now: Content | None, change: FileDiff, scratch: Path) -> Content | None:

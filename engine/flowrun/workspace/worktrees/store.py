@@ -15,12 +15,14 @@ from flowrun.workspace.git import commit_of, find_repository, git
 from flowrun.workspace.ignoring import ignored
 from flowrun.workspace.worktrees.ignored_files import bring_ignored
 from flowrun.workspace.worktrees.worktree import STATE_FILE, Worktree, WorktreeState, reporting
+from flowrun.workspace.writing import Writer
 
 _ID = re.compile(r"[\w-]+")
 
 
 class Worktrees:
-    def __init__(self, workspace: Path, folder: Path, run_id: str) -> None:
+    def __init__(self, workspace: Path, folder: Path, run_id: str, writer: Writer) -> None:
+        self._writer = writer
         self._workspace = workspace
         self._folder = folder
         # Beside `folder`, since agents may read all that is in it.
@@ -67,7 +69,7 @@ class Worktrees:
             return None
         if id not in self._loaded:
             state = WorktreeState(**json.loads(file.read_bytes()))
-            self._loaded[id] = Worktree(self._workspace, file.parent, state)
+            self._loaded[id] = Worktree(self._workspace, file.parent, state, self._writer)
         return self._loaded[id]
 
     async def _create(self, id: str, dirty: bool) -> Worktree:
@@ -83,7 +85,7 @@ class Worktrees:
             branch=f"flowrun-{name}",
             prefix=str(workspace.relative_to(repository.top)),
         )
-        tree = self._loaded[id] = Worktree(workspace, self._private / id, state)
+        tree = self._loaded[id] = Worktree(workspace, self._private / id, state, self._writer)
         # Saved first, so that whatever a crash leaves can be found and cleared.
         await asyncio.to_thread(remove_tree, self._private / id)
         tree.save()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flowrun.workspace.git import GitError, git, join_paths, split_paths
-from flowrun.workspace.worktrees.transaction import Content
+from flowrun.workspace.worktrees.content import Content
 
 # These outrank any .gitattributes, with which an agent could garble its work or hide it from the diff.
 _ATTRIBUTES = "* -text -crlf -filter -ident !eol !working-tree-encoding !diff !merge\n"

@@ -5,6 +5,8 @@ An agent could write anything there, so only its files' bytes are believed.
 
 import asyncio
 import contextlib
+import json
+import os
 import time
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import asdict, dataclass, field, replace
@@ -17,11 +19,12 @@ from flowrun.workspace.caches import written_after
 from flowrun.workspace.git import commit_of, git, split_paths
 from flowrun.workspace.listing import look_up, parents
 from flowrun.workspace.locks import locked
+from flowrun.workspace.swapping import identity_at
+from flowrun.workspace.updates import Conflict, Update, Written
 from flowrun.workspace.worktrees.checkout import Checkout
-from flowrun.workspace.worktrees.merge import Writes, merge
-from flowrun.workspace.worktrees.transaction import Transaction, write_json
+from flowrun.workspace.worktrees.merge import merge
 from flowrun.workspace.worktrees.versions import Versions
-from flowrun.workspace.writing import to_the_end
+from flowrun.workspace.writing import Writer, to_the_end
 
 STATE_FILE = "state.json"
 
@@ -52,7 +55,7 @@ class WorktreeState:
 
 
 class Worktree:
-    def __init__(self, workspace: Path, private: Path, state: WorktreeState) -> None:
+    def __init__(self, workspace: Path, private: Path, state: WorktreeState, writer: Writer) -> None:
         self.id = private.name
         self.path = Path(state.top, state.prefix)
         """The folder that corresponds to the workspace."""
@@ -60,6 +63,7 @@ class Worktree:
         self.checkout = Checkout(Path(state.top), Path(state.common_dir), state.branch)
         self._workspace = workspace
         self._private = private
+        self._writer = writer
         self._versions = Versions(private / "history")
         self._one_at_a_time = asyncio.Lock()
 
@@ -78,7 +82,9 @@ class Worktree:
         return self.state.branch
 
     def save(self) -> None:
-        write_json(self._private / STATE_FILE, asdict(self.state))
+        self._private.mkdir(parents=True, exist_ok=True)
+        (partial := self._private / "state.partial").write_text(json.dumps(asdict(self.state)))
+        partial.replace(self._private / STATE_FILE)
 
     async def seal(self) -> None:
         """Takes the files as they are now for the base of every diff."""
@@ -109,16 +115,23 @@ class Worktree:
             trees = {self.state.base, self.state.applied or self.state.base}
             return sorted({path for tree in trees for path in await self._versions.changed_paths(tree, now)})
 
-    async def apply(self) -> Applied:
-        """Brings what has not been applied yet into the workspace: all of it, or on a conflict nothing."""
+    async def apply(self, written: Written | None = None) -> Applied:
+        """Brings what has not been applied yet into the workspace: all of it, or on a conflict nothing.
+
+        `written` is told what that left at each path.
+        """
         async with self._using("apply") as now, locked(self.checkout.common_dir):
-            await to_the_end(self._recover)
             changes = await self._versions.changes(self.state.applied or self.state.base, now)
-            writes, conflicts = await merge(self._workspace, changes, self._private)
+            updates, conflicts = await merge(self._workspace, changes, self._private)
+            if changes and not conflicts:
+                try:
+                    await to_the_end(
+                        lambda: self._carry_out(updates, now, {} if written is None else written)
+                    )
+                except Conflict as conflict:
+                    conflicts = [os.path.relpath(path, self._workspace) for path in conflict.paths]
             if conflicts:
                 return {"applied": False, "files": [], "conflicts": conflicts}
-            if changes:
-                await to_the_end(lambda: self._carry_out(writes, now))
             files = await self._versions.changed_paths(self.state.base, now)
             return {"applied": True, "files": files, "conflicts": []}
 
@@ -128,28 +141,18 @@ class Worktree:
             with reporting(f"cannot remove the worktree {self.path}"):
                 if not self._private.exists():
                     return
-                await to_the_end(self._recover)
                 self.state.base = ""
                 self.save()
                 await self.checkout.remove()
                 await asyncio.to_thread(remove_tree, self._private)
 
-    def _carry_out(self, writes: Writes, tree: str) -> None:
-        try:
-            Transaction(self._workspace, self._private / "applying" / tree).write(writes)
-            # This one rename is the moment at which the apply has happened.
-            write_json(self._private / STATE_FILE, asdict(replace(self.state, applied=tree)))
-            self.state.applied = tree
-        finally:
-            self._recover()
-
-    def _recover(self) -> None:
-        """Takes back an apply that stopped before it had happened, and tidies up after one that has."""
-        for folder in self._private.glob("applying/*"):
-            transaction = Transaction(self._workspace, folder)
-            if folder.name != self.state.applied:
-                transaction.undo()
-            transaction.forget()
+    def _carry_out(self, updates: list[Update], tree: str, written: Written) -> None:
+        """The note that it was applied is part of the change, so that the two never disagree."""
+        file, state = self._private.resolve() / STATE_FILE, replace(self.state, applied=tree)
+        note = Update(path=file, base=identity_at(file), content=[json.dumps(asdict(state)).encode()])
+        written |= self._writer.write([*updates, note])
+        del written[file]
+        self.state.applied = tree
 
     @contextlib.asynccontextmanager
     async def _using(self, verb: str) -> AsyncIterator[str]:

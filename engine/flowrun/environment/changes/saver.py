@@ -1,0 +1,134 @@
+"""Makes the allowed changes real, unless somebody else came first, and brings the layer into line."""
+
+import asyncio
+from collections.abc import Collection
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from flowrun.environment.base import Host
+from flowrun.environment.changes.conflicts import Baseline, Turn
+from flowrun.environment.changes.landing import locks_for, updates_for
+from flowrun.environment.changes.outcome import Landing, names_of, some_of
+from flowrun.environment.changes.review import JudgedChange
+from flowrun.environment.files.shared import SharedFiles
+from flowrun.environment.layer import Layer
+from flowrun.policy.policy import Policy
+from flowrun.workspace.updates import IN_USE, Conflict, Written
+from flowrun.workspace.writing import Writer, to_the_end
+
+
+@dataclass
+class Saver:
+    policy: Policy
+    host: Host
+    layer: Layer
+    shared: SharedFiles
+    writer: Writer
+
+    async def save(
+        self, changes: list[JudgedChange], held: list[JudgedChange], turn: Turn, landing: Landing
+    ) -> None:
+        """`held` are the command's other changes, which stay in the layer."""
+        async with AsyncExitStack() as stack:
+            # Write and Edit hold these from reading a file until they replace it. Landings take turns,
+            # so the order does not matter.
+            for file_lock in {self.shared.lock(change.path) for change in changes if not change.minor}:
+                await stack.enter_async_context(file_lock)
+            await stack.enter_async_context(self.host.effect([change.path for change in changes]))
+            baseline = await self._baseline(turn)
+            written = await to_the_end(lambda: self._write(changes, baseline, landing))
+        await asyncio.to_thread(self._align_layer, changes, held, written, undone=landing.conflict)
+
+    async def save_times(self, changes: list[JudgedChange], turn: Turn) -> None:
+        """For files that a command rewrote just as they were."""
+        await asyncio.to_thread(self._write_times, changes, await self._baseline(turn))
+
+    async def _baseline(self, turn: Turn) -> Baseline:
+        return Baseline(writer=self.writer, turn=turn, departed=())
+
+    def _write(self, changes: list[JudgedChange], baseline: Baseline, landing: Landing) -> Written:
+        states = [one.git for one in changes if one.git and not one.minor]
+        relied_on = {path for state in states for path in state.rests_on} - {one.path for one in changes}
+        found, spare = baseline.compare(changes, relied_on), _spare(changes)
+        wanted = {one.path for one in changes if _is_missed(one)} | relied_on
+        known = self.layer.knowledge.covered(found.bases)
+        written: Written = {}
+        try:
+            if conflicts := found.outdated.keys() - spare:
+                raise Conflict(conflicts)
+            updates = updates_for(changes, found.bases, self.layer.aliases, spare=spare)
+            written = self.writer.write(updates, locks=locks_for(changes, relied_on))
+        except (Conflict, OSError) as error:
+            landing.conflict = landing.failed = True
+            landing.notes.append(self._why_not(error, changes))
+            lost = {*error.paths, *(found.outdated.keys() & wanted)} if isinstance(error, Conflict) else set()
+        else:
+            if lost := wanted - relied_on - written.keys():
+                landing.skipped = True
+                landing.notes.append(
+                    f"Not saved, since something else changed it meanwhile: {self._names(lost)}."
+                )
+        self.layer.knowledge.follow(written, known)
+        by_this_run = all(map(found.outdated.get, lost))
+        landing.failed |= not by_this_run
+        # What background processes wrote would not be written again.
+        is_own = all(one.minor or one.seen >= one.since for one in changes)
+        landing.repeatable = bool(lost) and by_this_run and is_own and wanted.isdisjoint(written)
+        return written
+
+    def _write_times(self, changes: list[JudgedChange], baseline: Baseline) -> None:
+        bases = baseline.compare(changes, ()).bases
+        known = self.layer.knowledge.covered(bases)
+        written: Written = {}
+        for one in changes:
+            if (status := one.entry.status) and one.path in bases:
+                written |= self.writer.set_times(
+                    one.path, bases[one.path], (status.st_atime_ns, status.st_mtime_ns)
+                )
+        self.layer.knowledge.follow(written, known)
+        self.layer.settle(changes, written)
+
+    def _align_layer(
+        self, changes: list[JudgedChange], held: list[JudgedChange], written: Written, *, undone: bool
+    ) -> None:
+        wholes = {change.whole.path: change.whole for change in changes}
+        unsaved = {one.whole.path for one in changes if one.path not in written and not one.entry.is_folder}
+        gone = {
+            path: one for path, one in wholes.items() if undone or path in unsaved or not one.entry.source
+        }
+        unsettled = {*gone, *(change.whole.path for change in held)}
+        self.layer.settle([one for path, one in wholes.items() if path not in unsettled], written)
+        self.layer.drop(gone.values())
+
+    def _why_not(self, error: Conflict | OSError, changes: list[JudgedChange]) -> str:
+        if isinstance(error, OSError):
+            cause = f"cannot change {self._names([Path(error.filename or '.')])}: {error.strerror}"
+        elif error.in_use:
+            cause = f"cannot change {self._names(error.paths)}: {IN_USE}"
+        else:
+            paths = set(error.paths)
+            names = (
+                names_of((one for one in changes if one.path in paths), self.policy.places) or "git's state"
+            )
+            cause = f"something else changed {names} while it ran. Look at the files as they are now"
+        is_older = any(one.seen < one.since for one in changes if not one.minor)
+        others = ", nor those of background processes," * is_older
+        return f"None of this command's changes{others} were saved: {cause}."
+
+    def _names(self, paths: Collection[Path]) -> str:
+        return some_of(map(self.policy.places.name_of, sorted(paths)))
+
+
+def _spare(changes: list[JudgedChange]) -> set[Path]:
+    """Builds and tests rewrite ignored files all the time, so the rest can land without one of those.
+
+    But not if it may be where a deleted file was moved to.
+    """
+    moves = any(one.entry.source is None and not one.minor for one in changes)
+    return {one.path for one in changes if one.minor and not (moves and _is_missed(one))}
+
+
+def _is_missed(change: JudgedChange) -> bool:
+    """Whether anybody would want to know that it was not saved."""
+    return not (change.is_cache or change.entry.is_folder or (change.git and change.minor))

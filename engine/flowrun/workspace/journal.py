@@ -1,0 +1,138 @@
+"""One change to real files, kept on disk so that it can be taken back, also after a kill.
+
+Each file has a slot. That holds first its draft, and after the swap the file that the draft displaced.
+"""
+
+import contextlib
+import errno
+import json
+import os
+import shutil
+import stat
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from flowrun.core.disk import is_folder, open_folder, remove_tree, status_of
+from flowrun.workspace.swapping import Identity, InUse, holding_off_writers, identity_at, swap
+
+SLOTS = ".flowrun-slots-"
+"""How the name begins of a folder of slots that has to be among the user's files, to be on their disk."""
+
+
+class Step(NamedTuple):
+    action: Literal["swap", "add", "lock", "mkdir", "rmdir"]
+    """`add` is a swap that is never taken back, and `lock` one that always is."""
+    path: Path
+    slot: Path = Path()
+    base: Identity = None
+    draft: Identity = None
+
+    def take(self) -> bool:
+        """False if the path is not as the step expects. Raises InUse."""
+        if self.action not in ("mkdir", "rmdir"):
+            return swap(self.path, self.slot, self.base)
+        try:
+            with open_folder(self.path.parent) as folder:
+                (os.mkdir if self.action == "mkdir" else os.rmdir)(self.path.name, dir_fd=folder)
+        except OSError as error:
+            if error.errno not in (errno.EEXIST, errno.ENOENT, errno.ENOTDIR, errno.ENOTEMPTY):
+                raise
+        # A folder stays if it holds something that the change does not know of.
+        return self.action == "rmdir" or is_folder(self.path)
+
+    def take_back(self) -> None:
+        """Does nothing if the step was not taken, or if somebody has changed the path since."""
+        with contextlib.suppress(OSError, InUse):
+            if self.action == "mkdir":
+                self._replace(action="rmdir").take()
+            elif self.action == "rmdir":
+                if self.base and not os.path.lexists(self.path) and self._replace(action="mkdir").take():
+                    self.path.chmod(stat.S_IMODE(self.base[0]))
+            elif self.action != "add" and self.is_taken:
+                swap(self.path, self.slot, self.draft)
+
+    @property
+    def is_taken(self) -> bool:
+        return identity_at(self.slot) != self.draft
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._begun, self._done = folder / "begun.json", folder / "done.json"
+        self._homes = [folder]
+        self._count = 0
+
+    def new_slot(self, beside: Path, places: Sequence[Path]) -> Path:
+        """One that a file in the folder `beside` can be renamed to. It is in one of `places` if need be."""
+        self._count += 1
+        home = next((one for one in self._homes if _is_one_mount(one, beside)), None)
+        if home is None:
+            place = next((one for one in places if _is_one_mount(one, beside)), beside)
+            home = place / f"{SLOTS}{self.folder.name}"
+            (self.folder / f"home-{len(self._homes)}").symlink_to(home)
+            home.mkdir(mode=0o700)
+            (home / ".gitignore").write_text("*\n")
+            self._homes.append(home)
+        return home / str(self._count)
+
+    def begin(self, steps: Sequence[Step]) -> None:
+        partial = self._begun.with_suffix(".partial")
+        partial.write_text(json.dumps(steps, default=str))
+        partial.rename(self._begun)
+
+    def commit(self) -> None:
+        """This one rename is the moment at which the change has happened."""
+        self._begun.rename(self._done)
+
+    def conclude(self, steps: Sequence[Step] | None = None) -> None:
+        """Takes the change back unless it has happened, and gives up its locks."""
+        steps = self._steps() if steps is None else steps
+        locks = [step for step in steps if step.action == "lock"]
+        # Whoever broke a lock may have built on what was half done.
+        is_broken = any(one.is_taken and identity_at(one.path) != one.draft for one in locks)
+        for step in reversed(locks if self._done.exists() or is_broken else steps):
+            step.take_back()
+
+    def clear(self, keep: Callable[[Path, Path], None]) -> None:
+        """Removes itself. `keep` is given each displaced file that may be somebody's work, and its path."""
+        is_done = self._done.exists()
+        for step in self._steps():
+            spent = (None, step.draft, *([step.base] * is_done))
+            for file in (step.slot, Path(f"{step.slot}.aside")) if step.slot.name else ():
+                if not _is_one_of(file, spent):
+                    keep(file, step.path)
+        # A journal that outlived its slots would take them for files that were put in place.
+        for file in (self._begun, self._done):
+            file.unlink(missing_ok=True)
+        for link in self.folder.glob("home-*"):
+            remove_tree(link.readlink(), ignore_errors=True)
+        shutil.rmtree(self.folder)
+
+    def _steps(self) -> list[Step]:
+        file = next(filter(Path.exists, (self._begun, self._done)), None)
+        return [
+            Step(action, Path(path), Path(slot), base and tuple(base), draft and tuple(draft))
+            for action, path, slot, base, draft in (json.loads(file.read_bytes()) if file else [])
+        ]
+
+
+def _is_one_of(file: Path, identities: Sequence[Identity]) -> bool:
+    try:
+        with holding_off_writers(file):
+            return identity_at(file) in identities
+    except InUse:
+        return False
+
+
+def _is_one_mount(first: Path, second: Path) -> bool:
+    """Linux refuses to rename from one mount of a disk to another, before it looks for the file."""
+    statuses = [status_of(one) for one in (first, second)]
+    if len({one and stat.S_ISDIR(one.st_mode) and one.st_dev for one in statuses}) > 1:
+        return False
+    try:
+        os.rename(first / SLOTS, second / SLOTS)
+    except OSError as error:
+        return error.errno != errno.EXDEV
+    return True
