@@ -4,7 +4,6 @@ import contextlib
 import errno
 import functools
 import os
-import shutil
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -83,7 +82,16 @@ def _listing(folder: Path, expected: os.stat_result | None) -> list[tuple[str, o
 @functools.lru_cache(maxsize=4096)
 def ancestry(path: Path) -> tuple[Path, ...]:
     """`path` and its parents, nearest first. pathlib would build each anew for every question."""
-    return (path, *path.parents)
+    found = [path]
+    while (parent := _parent(found[-1])) is not None:
+        found.append(parent)
+    return tuple(found)
+
+
+@functools.lru_cache(maxsize=8192)
+def _parent(path: Path) -> Path | None:
+    """Paths share their parents, or those of a deep folder would take memory by the cube of its depth."""
+    return None if (parent := path.parent) == path else parent
 
 
 def outermost(paths: Sequence[Path]) -> list[Path]:
@@ -128,11 +136,61 @@ def open_folder(folder: Path, *, create: bool = False) -> Iterator[int]:
 
 
 def remove_tree(path: Path, *, ignore_errors: bool = False) -> None:
-    """Removes a file or a tree of flowrun's own, whatever modes a command left in it."""
-    shutil.rmtree(path, ignore_errors=True)
+    """Removes a file or a tree of flowrun's own, however deep, and whatever modes a command left in it."""
     with contextlib.suppress(OSError if ignore_errors else FileNotFoundError):
         if is_folder(path):
-            list(walk_own(path))
-            shutil.rmtree(path, ignore_errors=ignore_errors)
+            _empty(path)
+            path.rmdir()
         else:
             path.unlink()
+
+
+def _empty(top: Path) -> None:
+    """Goes down and up by descriptor, with one open, so that neither a path nor a stack grows too long.
+
+    It goes on past what it cannot remove, which the removal of `top` then reports.
+    """
+    here = _enter(str(top), None)
+    try:
+        trail = [("", os.fstat(here), _remove_files(here))]
+        while len(trail) > 1 or trail[0][2]:
+            name, _, waiting = trail[-1]
+            if waiting:
+                try:
+                    below = _enter(name := waiting.pop(), here)
+                except OSError:
+                    continue
+                os.close(here)
+                here = below
+                trail.append((name, os.fstat(here), _remove_files(here)))
+                continue
+            trail.pop()
+            above = os.open("..", os.O_RDONLY, dir_fd=here)
+            os.close(here)
+            here = above
+            if not os.path.samestat(os.fstat(here), trail[-1][1]):
+                raise OSError(errno.ESTALE, "a folder was moved while it was being removed", str(top))
+            with contextlib.suppress(OSError):
+                os.rmdir(name, dir_fd=here)
+    finally:
+        os.close(here)
+
+
+def _enter(name: str, folder: int | None) -> int:
+    status = os.lstat(name, dir_fd=folder)
+    if ~status.st_mode & 0o700:
+        with contextlib.suppress(NotImplementedError, ValueError):
+            os.chmod(name, 0o700, dir_fd=folder, follow_symlinks=False)
+    return os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+
+
+def _remove_files(folder: int) -> list[str]:
+    """Gives the names of the folders, which are left."""
+    folders = []
+    for entry in list(os.scandir(folder)):
+        with contextlib.suppress(OSError):
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(entry.name)
+            else:
+                os.unlink(entry.name, dir_fd=folder)
+    return folders
