@@ -38,8 +38,7 @@ def test_with_no_working_back_end_there_is_no_shell(flow, broken_bubblewrap, mon
 
     out = flow.run("await agent('try'); await flow.exec('touch made')", "--allow", "write")
 
-    assert out.code == 1 and not (flow.workspace / "made").exists()
-    assert "Bash" not in flow.api.requests[0].tools and flow.api.requests[1].tool_results[0].is_error
+    assert out.code == 1 and not (flow.workspace / "made").exists() and flow.api.requests == []
     assert "No permissions" in out.stderr and "install the bubblewrap package" in " ".join(out.stderr.split())
 
 

@@ -39,7 +39,7 @@ def _sandboxes() -> list[_Row]:
     import asyncio
 
     from flowrun.core.errors import SandboxError
-    from flowrun.sandbox.choice import candidates, no_shell, try_out
+    from flowrun.sandbox.choice import candidates, no_shell, remedy, try_out
 
     try:
         names = candidates()
@@ -55,6 +55,8 @@ def _sandboxes() -> list[_Row]:
             findings.append((False, "sandbox", f"{name}: {error}"))
         else:
             role = "is the fallback" if any(fine for fine, _, _ in findings) else "will be used"
+            if faster := next(iter(failures), None):
+                role += f". It is slower than {faster}. To get that, {remedy(faster, failures[faster])}"
             findings.append((True, "sandbox", f"{name} confined a trial command, and {role}"))
     return findings if len(failures) < len(names) else [(False, "sandbox", no_shell(failures))]
 

@@ -38,7 +38,8 @@ def command(
     PATH is a case file (NAME.test.yaml), a workflow or a folder; default: the current folder.
     """
     grants = [Grant.parse(text).located(Path.cwd()) for given in allow for text in given.split(",")]
-    settings = Settings.model_validate({"allow": list(map(str, grants)), "no_sandbox": no_sandbox})
+    # A case costs nothing, so it needs a sandbox only once it runs a command.
+    settings = Settings(allow=list(map(str, grants)), no_sandbox=no_sandbox, require_shell=False)
     if source is not None:
         from flowrun.authoring.cases.capture import capture
 

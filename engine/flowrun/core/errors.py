@@ -1,5 +1,9 @@
 """The failures that flowrun expects. Each message says what happened, where, and what to do next."""
 
+import errno
+
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+
 
 class FlowrunError(Exception):
     """Shown to the user as one message, with no traceback."""
@@ -10,7 +14,7 @@ class UsageError(FlowrunError):
 
 
 class ScriptError(FlowrunError):
-    """The script cannot go on: it threw, spun, or ran out of memory."""
+    """The script cannot go on: it threw, spun, ran out of memory, or lost a tool."""
 
 
 class RecordError(FlowrunError):
@@ -47,5 +51,19 @@ class Refused(ToolError):
         """Set when the user's giving this grant would lift the refusal."""
 
 
-class SandboxError(ToolError):
+class Unavailable(FlowrunError):
+    """The engine could not provide a tool. The run fails, and no agent or script gets to work around it."""
+
+
+class SandboxError(Unavailable):
     """The sandbox could not be set up, or broke down."""
+
+
+def shortage_behind(error: BaseException | None) -> Unavailable | None:
+    """If what led to `error` was the engine's own want of descriptors or memory."""
+    while error is not None:
+        if isinstance(error, OSError) and error.errno in _SHORTAGES:
+            advice = " Raise `ulimit -n`, or lower --concurrency" * (error.errno == errno.EMFILE)
+            return Unavailable(f"a tool could not work: {error.strerror}.{advice}")
+        error = error.__context__
+    return None

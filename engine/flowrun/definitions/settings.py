@@ -43,6 +43,10 @@ class Settings(Data):
     outage_seconds: Seconds = 600
     stall_seconds: Seconds = 180
     spin_seconds: Seconds = 30
+    command_memory_mb: int | None = Field(default=None, ge=1)
+    """None stands for half of the machine's memory."""
+    command_processes: int = Field(default=2048, ge=1)
+    require_shell: bool = True
     warnings: list[str] = Field(default=[], exclude=True)
 
     @property
@@ -61,7 +65,10 @@ _PROJECT_LIMITS = {
     "token_budget": float("inf"),
 }
 # These describe the machine and not the run, so a resume takes them as they are today.
-_NEVER_SAVED = ("prices", "providers", "outage_seconds", "stall_seconds", "spin_seconds")
+_NEVER_SAVED = (
+    *("prices", "providers", "outage_seconds", "stall_seconds", "spin_seconds"),
+    *("command_memory_mb", "command_processes", "require_shell"),
+)
 
 
 def load_settings(workspace: Path, flags: Mapping[str, Any]) -> Settings:

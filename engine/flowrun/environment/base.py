@@ -24,6 +24,10 @@ class Missing(ToolError):
         self.altered = altered
 
 
+class NoLayer(ToolError):
+    """The user chose to run commands unconfined, and what was asked needs a layer to throw away."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PathFacts:
     path: str
@@ -81,6 +85,8 @@ class ShellResult:
     output: Stream
     errors: Stream
     timed_out: bool
+    exceeded: str | None
+    """The limit on memory or processes for which it was killed. Its error output says so too."""
     unsaved: bool
     """Changes that should have become real did not. Unless all are ignored files, the code is never 0."""
     repeated: bool
@@ -107,7 +113,7 @@ class Staged:
 
 
 class Environment(Protocol):
-    """One call's files and shell, under its policy. Methods raise ToolError, Refused, Missing or Suspend.
+    """One call's files and shell, under its policy. Methods raise ToolError, Unavailable or Suspend.
 
     A path counts from the working folder, and is seen through the layer unless it says `real`.
     """

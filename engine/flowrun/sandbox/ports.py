@@ -7,12 +7,10 @@ import contextlib
 import ipaddress
 import os
 import re
-import subprocess
 import sys
-from collections import defaultdict
 from pathlib import Path
 
-from flowrun.sandbox.supervisor import children_by_parent
+from flowrun.sandbox.processes import descendants, output_of
 
 _LISTEN = "0A"
 
@@ -29,18 +27,18 @@ def is_name(host: str) -> bool:
 def listening_ports() -> set[int]:
     """Those of the host's own network."""
     if sys.platform != "linux":
-        table = _output("/usr/sbin/netstat", "-an", "-p", "tcp")
+        table = output_of("/usr/sbin/netstat", "-an", "-p", "tcp")
         return {int(port) for port in re.findall(r"\.(\d+)\s+\S+\s+LISTEN", table)}
     return set(_listeners("self").values())
 
 
 def ports_under(ancestor: int) -> set[int]:
     """Those that the descendants of a process alone listen on, in whichever network they are. Slow."""
-    if not (family := _descendants(ancestor)):
+    if not (family := descendants(ancestor)):
         return set()
     if sys.platform != "linux":
         pids = ",".join(map(str, family))
-        table = _output("/usr/sbin/lsof", "-nP", "-a", "-iTCP", "-sTCP:LISTEN", "-Fn", "-p", pids)
+        table = output_of("/usr/sbin/lsof", "-nP", "-a", "-iTCP", "-sTCP:LISTEN", "-Fn", "-p", pids)
         return {int(port) for port in re.findall(r"(?m)^n.*:(\d+)$", table)}
     held: set[str] = set()
     for pid in family:
@@ -62,20 +60,3 @@ def _listeners(pid: str) -> dict[str, int]:
             rows = map(str.split, Path("/proc", pid, "net", table).read_text().splitlines()[1:])
             found |= {row[9]: int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTEN}
     return found
-
-
-def _descendants(ancestor: int) -> list[int]:
-    if sys.platform == "linux":
-        children = children_by_parent()
-    else:
-        children = defaultdict(list)
-        for pid, parent in map(str.split, _output("/bin/ps", "-axo", "pid=,ppid=").splitlines()):
-            children[int(parent)].append(int(pid))
-    family = list(children.get(ancestor, []))
-    for member in family:
-        family += children.pop(member, [])
-    return family
-
-
-def _output(*argv: str) -> str:
-    return subprocess.run(argv, capture_output=True, text=True, check=False).stdout

@@ -5,7 +5,7 @@ import contextlib
 import socket
 from collections.abc import Awaitable, Callable
 
-from flowrun.core.errors import SandboxError
+from flowrun.core.errors import FlowrunError
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -26,7 +26,7 @@ class Relay:
         task.add_done_callback(lambda _: writer.close())
 
     async def _carry(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with contextlib.suppress(OSError, SandboxError):
+        with contextlib.suppress(OSError, FlowrunError):
             far_reader, far_writer = await self._connect()
             with contextlib.closing(far_writer):
                 await asyncio.gather(_pump(reader, far_writer), _pump(far_reader, writer))

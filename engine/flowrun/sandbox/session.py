@@ -5,24 +5,27 @@ import contextlib
 import json
 import socket
 import sys
+import time
 from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import FileIO
 from pathlib import Path
 from typing import Any
 
-from flowrun.core.errors import SandboxError
+from flowrun.core.errors import FlowrunError, SandboxError, ToolError
 from flowrun.core.processes.child import socket_pair
 from flowrun.sandbox.base import TEMP, Spec
 from flowrun.sandbox.output import Capture, Pipe, feeding
 from flowrun.sandbox.ports import ports_under
+from flowrun.sandbox.processes import CommandLimits, descendants, kill_groups
 
 SUPERVISOR = Path(__file__).resolve().with_name("supervisor.py")
 PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 """Outside any venv, so that a sandbox needs to show no more than the standard library."""
 _PATIENCE_SECONDS = 60
 _KILL_SECONDS = 10
-_GONE = "the sandbox ended unexpectedly, and with it any background processes. Run the command again"
+_WATCH_SECONDS = 0.05
+_KILLED = {"code": 137, "busy": False}
 
 
 def python(script: Path) -> list[str]:
@@ -39,6 +42,9 @@ class Command:
     timeout: float
     stdout: Capture
     stderr: Capture
+    limits: CommandLimits = field(default_factory=CommandLimits)
+    open_files: int = 0
+    """Its soft limit on descriptors, if not the engine's own."""
 
 
 class Session:
@@ -56,6 +62,12 @@ class Session:
         """Real folders that they change as they run."""
         self.busy = False
         """Whether a command has left processes running."""
+        self.exceeded: str | None = None
+        """The limit for which its processes were killed. That is the end of the sandbox."""
+        self._own: set[int] = set()
+        """The supervisor, and the back end's processes around it."""
+        self._watcher: asyncio.Task[None] | None = None
+        self._running = False
         self._process: asyncio.subprocess.Process | None = None
         self._control: socket.socket | None = None
         self._pipes: list[Pipe] = []
@@ -91,6 +103,7 @@ class Session:
             await self.close()
             said = log.read_text(errors="replace").strip().splitlines() or ["it gave no reason"]
             raise SandboxError(f"the sandbox did not start: {said[-1]}")
+        self._own = {self._process.pid, *descendants(self._process.pid)}
 
     @contextlib.asynccontextmanager
     async def closing_on_failure(self) -> AsyncIterator[None]:
@@ -102,7 +115,8 @@ class Session:
 
     @property
     def alive(self) -> bool:
-        return self._control is not None and self._process is not None and self._process.returncode is None
+        is_up = self._control is not None and self._process is not None and self._process.returncode is None
+        return is_up and not self.exceeded
 
     def place_of(self, path: Path) -> Path:
         """Where commands find the layer's side of a real path."""
@@ -125,20 +139,58 @@ class Session:
             "argv": command.argv,
             "cwd": str(self.place_of(command.cwd)),
             "environment": command.environment,
+            "open_files": command.open_files,
         }
         async with feeding(command.stdin) as stdin:
             pipes = [Pipe(one, self.renamed) for one in (command.stdout, command.stderr)]
             self._pipes = [*(pipe for pipe in self._pipes if not pipe.closed), *pipes]
+            self._running = True
+            if self._watcher is None or self._watcher.done():
+                self._watcher = asyncio.create_task(self._watch(command.limits))
             try:
                 with await self._send(request, stdin, *(pipe.writing for pipe in pipes)) as channel:
                     reply, timed_out = await self._wait(channel, command.timeout)
             finally:
+                self._running = False
                 for pipe in pipes:
                     pipe.finish()
+        if self.exceeded:
+            await self.close()
+            reply = _KILLED
         if "error" in reply:
             raise SandboxError(f"the command did not start: {reply['error']}")
         self.busy = bool(reply["busy"])
         return int(reply["code"]), timed_out
+
+    async def _watch(self, limits: CommandLimits) -> None:
+        """Ends all commands once they are over a limit. Takes a twentieth of a core at most."""
+        cost = 0.0
+        while self._running or self.busy:
+            await asyncio.sleep(min(max(_WATCH_SECONDS, 20 * cost), 1))
+            cost = await asyncio.to_thread(self._enforce, limits)
+            if self.exceeded and self._control is not None:
+                # The supervisor takes this for the sandbox's end, and kills whatever is left.
+                with contextlib.suppress(OSError):
+                    self._control.shutdown(socket.SHUT_WR)
+                return
+
+    def _enforce(self, limits: CommandLimits) -> float:
+        """Gives the processor time that it took."""
+        began = time.thread_time()
+        if self.alive and self._process:
+            family = set(descendants(self._process.pid)) - self._own
+            if exceeded := limits.exceeded_by(family):
+                self.exceeded = exceeded
+                kill_groups(family, self._own)
+        return time.thread_time() - began
+
+    async def _lost(self) -> FlowrunError:
+        """A command can kill no more than the supervisor. A process around that then ends in good order."""
+        await self.close()
+        code = self._process.returncode if self._process else None
+        if code == 0 or len(self._own) == 1:
+            return ToolError("the command ended its own shell, and with it any background processes")
+        return SandboxError(f"the sandbox ended unexpectedly, with code {code}")
 
     async def _wait(self, channel: socket.socket, seconds: float) -> tuple[dict[str, Any], bool]:
         """The reply to a command, and whether it had to be killed."""
@@ -151,7 +203,7 @@ class Session:
                 return (await self._receive(channel))[0], True
         except OSError:
             await self.close()
-            return {"code": 137, "busy": False}, True
+            return _KILLED, True
 
     async def serves(self, port: int) -> bool:
         """Whether a process that a command left running listens on `port`."""
@@ -164,7 +216,7 @@ class Session:
         with await self._send(request) as channel:
             reply, descriptors = await self._receive(channel)
         if not descriptors:
-            raise SandboxError(str(reply.get("error")))
+            raise ToolError(str(reply.get("error")))
         made = socket.socket(fileno=descriptors[0])
         made.setblocking(False)
         return made
@@ -185,8 +237,7 @@ class Session:
                 await asyncio.get_running_loop().sock_sendall(channel, json.dumps(request).encode() + b"\n")
         except OSError:
             channel.close()
-            await self.close()
-            raise SandboxError(_GONE) from None
+            raise await self._lost() from None
         return channel
 
     async def _receive(self, channel: socket.socket) -> tuple[dict[str, Any], list[int]]:
@@ -200,13 +251,16 @@ class Session:
             message, descriptors, _, _ = socket.recv_fds(channel, 4096, 1)
             return json.loads(message), descriptors
         except (OSError, ValueError):
-            await self.close()
-            raise SandboxError(_GONE) from None
+            if self.exceeded:
+                return _KILLED, []
+            raise await self._lost() from None
 
     async def close(self) -> None:
         """Ends every process in the sandbox."""
         control, self._control = self._control, None
         self.busy = False
+        if self._watcher is not None:
+            self._watcher.cancel()
         if control is not None:
             control.close()
         for pipe in self._pipes:

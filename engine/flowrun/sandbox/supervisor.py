@@ -58,7 +58,9 @@ def _shut_out_host() -> None:
         os.close(ruleset)
 
 
-def _spawn(argv: list[str], cwd: str, environment: dict[str, str], streams: list[int]) -> int:
+def _spawn(
+    argv: list[str], cwd: str, environment: dict[str, str], open_files: int, streams: list[int]
+) -> int:
     if pid := os.fork():
         return pid
     subject = cwd
@@ -71,6 +73,10 @@ def _spawn(argv: list[str], cwd: str, environment: dict[str, str], streams: list
         for ignored in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGTERM):
             signal.signal(ignored, signal.SIG_DFL)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        if open_files:
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+            )
         with contextlib.suppress(ValueError):
             resource.setrlimit(resource.RLIMIT_FSIZE, (_MAX_FILE_BYTES, _MAX_FILE_BYTES))
         os.chdir(cwd)
@@ -137,7 +143,7 @@ class Supervisor:
             with channel.makefile("rb") as lines:
                 request = json.loads(lines.readline())
             if "argv" in request:
-                pid = _spawn(request["argv"], request["cwd"], request["environment"], streams)
+                pid = _spawn(**request, streams=streams)
                 self._running[pid] = channel
                 self._groups.add(pid)
             else:
@@ -175,6 +181,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     adopt_orphans()
+    # Should the machine run out of memory after all, the kernel ends a command first.
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "wb") as score:
+        score.write(b"1000")
     if sys.platform == "linux" and os.getpid() == 1:
         _shut_out_host()
     supervisor = Supervisor()

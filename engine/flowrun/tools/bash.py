@@ -43,7 +43,7 @@ class Bash:
                 remarks.append(f"{part} {name} is in {stream.saved}")
         printed = [text.removesuffix("\n") for text in (ran.output.text, ran.errors.text) if text]
         shown = "\n".join(part for stream in (ran.output, ran.errors) for part in stream.parts if part)
-        code = None if ran.timed_out else ran.code
+        code = None if ran.timed_out or ran.exceeded else ran.code
         seen = Sighting(
             kind="command", source=command, text=shown, code=code, tainted=ran.tainted, changed=ran.changed
         )

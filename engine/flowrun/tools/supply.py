@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import cached_property
 from typing import Any
 
-from flowrun.core.errors import FlowrunError, Refused, ToolError
+from flowrun.core.errors import FlowrunError, Refused, ToolError, shortage_behind
 from flowrun.core.messages import ToolSpec
 from flowrun.core.text import did_you_mean
 from flowrun.core.tool_results import ToolResult
@@ -102,7 +102,7 @@ class AgentTools:
         )
 
     async def run(self, name: str, arguments: Any) -> ToolResult:
-        """A failure comes back as a result for the agent. Only Suspend is raised."""
+        """A failure comes back as a result for the agent. Raises only Suspend and Unavailable."""
         try:
             tool = self._tools.get(name)
             # A model can call a tool that it was never offered.
@@ -112,6 +112,8 @@ class AgentTools:
                 raise ToolError(f'there is no tool "{name}".{did_you_mean(name, self._tools)}')
             return await tool.run(self._checker.check(tool.spec, arguments), self._context)
         except (ToolError, OSError) as error:
+            if shortage := shortage_behind(error):
+                raise shortage from None
             return ToolResult.failure(error)
         except FlowrunError:
             raise

@@ -9,19 +9,24 @@ from pathlib import Path
 from flowrun.core import folders
 from flowrun.core.data import Repository
 from flowrun.core.disk import remove_tree
-from flowrun.core.errors import SandboxError
+from flowrun.core.errors import SandboxError, ToolError
+from flowrun.definitions.settings import Settings
 from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.layer import Layer
+from flowrun.environment.shell.descriptors import Descriptors
 from flowrun.environment.shell.home import furnish, git_settings, ignore_in_git
 from flowrun.environment.shell.spec import build_spec, usable
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import Sandbox, Spec
 from flowrun.sandbox.choice import choose, forget_trials, is_likely
+from flowrun.sandbox.processes import CommandLimits
 from flowrun.sandbox.session import Session
 from flowrun.sandbox.toolchain import Toolchain, find_toolchain
 from flowrun.sandbox.unconfined import Unconfined
 from flowrun.workspace.git import find_repository
 from flowrun.workspace.writing import Writer
+
+_GO_WITHOUT = "To let agents work with no shell, set FLOWRUN_REQUIRE_SHELL=false"
 
 
 class Machine:
@@ -30,7 +35,15 @@ class Machine:
     `secrets` names further variables that hold model keys.
     """
 
-    def __init__(self, *, no_sandbox: bool, secrets: Collection[str], writer: Writer) -> None:
+    def __init__(
+        self, *, no_sandbox: bool, secrets: Collection[str], writer: Writer, settings: Settings | None = None
+    ) -> None:
+        settings = settings or Settings()
+        self.limits = CommandLimits(
+            memory_mb=settings.command_memory_mb, processes=settings.command_processes
+        )
+        self.descriptors = Descriptors()
+        self._requires_shell = settings.require_shell
         self.shared = SharedFiles()
         self.writer = writer
         self.no_sandbox = no_sandbox
@@ -43,11 +56,16 @@ class Machine:
         self._toolchain: tuple[Toolchain, dict[str, str]] | None = None
 
     async def shell_problem(self) -> str | None:
-        """Why there is no shell, as far as is known. No command ever runs before a trial has passed."""
+        """Why agents go without a shell. Raises SandboxError instead, if the user requires one.
+
+        Where one is likely, the trial waits. No command ever runs before a trial has passed.
+        """
         try:
             if self._sandbox is not None or not is_likely():
                 await self.sandbox()
         except SandboxError as error:
+            if self._requires_shell:
+                raise SandboxError(f"{error}. {_GO_WITHOUT}") from None
             return str(error)
         return None
 
@@ -90,15 +108,19 @@ class SandboxKeeper:
 
     async def ready(self, notes: list[str]) -> Session:
         """A sandbox for the next command. One that no longer fits the policy is replaced."""
-        sandbox, spec = await self._machine.sandbox(), await self._spec()
+        try:
+            sandbox, spec = await self._machine.sandbox(), await self._spec()
+        except ToolError as error:
+            raise SandboxError(f"the sandbox cannot be set up: {error}") from None
         if (session := self.session) is not None:
             fits = session.spec == spec or (session.busy and session.spec.covers(spec))
             if session.alive and fits and await self.catch_up(session):
                 return session
-            if session.busy:
+            if session.busy and session.exceeded:
+                notes.append(f"The background processes were killed for going over {session.exceeded}.")
+            elif session.busy:
                 notes.append("The sandbox had to start anew, which ended the background processes.")
-            self.session = None
-            await session.close()
+            await self._stop()
             await asyncio.to_thread(self._layer.catch_up, busy=False)
         self._layer.show(spec.shown)
         try:
@@ -106,7 +128,18 @@ class SandboxKeeper:
         except SandboxError:
             forget_trials()
             raise
+        self._machine.descriptors.sandboxes.add(self.session)
         return self.session
+
+    async def rest(self) -> None:
+        """After a command. A sandbox in which nothing runs can be started again, since the layer stays."""
+        if self._machine.descriptors.are_scarce and self.session is not None and not self.session.busy:
+            await self._stop()
+
+    async def _stop(self) -> None:
+        if self.session is not None:
+            self._machine.descriptors.sandboxes.discard(self.session)
+            await self.session.close()
 
     async def catch_up(self, session: Session) -> bool:
         await asyncio.to_thread(self._layer.catch_up, busy=session.busy)
@@ -128,8 +161,6 @@ class SandboxKeeper:
         return await build_spec(policy, self._layer.private, toolchain, self._repository, hidden)
 
     async def close(self) -> None:
-        session, self.session = self.session, None
-        if session is not None:
-            await session.close()
+        await self._stop()
         if self._layer.private != self._policy.places.private:
             await asyncio.to_thread(remove_tree, self._layer.private, ignore_errors=True)

@@ -11,10 +11,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from flowrun.core.errors import SandboxError, Suspend, ToolError
+from flowrun.core.errors import FlowrunError, SandboxError, Suspend, ToolError, shortage_behind
 from flowrun.core.text import shorten, well_formed
 from flowrun.core.tool_results import Refusal
-from flowrun.environment.base import Host, ShellRequest, ShellResult, Stream, seek_grant
+from flowrun.environment.base import Host, NoLayer, ShellRequest, ShellResult, Stream, seek_grant
 from flowrun.environment.changes.lander import Lander, LandingLock
 from flowrun.environment.changes.outcome import Landing
 from flowrun.environment.changes.review import Review
@@ -57,37 +57,42 @@ class Shell:
         if "\0" in _text(request) + request.cwd:
             raise ToolError("a command cannot hold a NUL character. Pass such text on standard input")
         self._policy.check_command(command)
-        try:
-            await self._machine.sandbox()
-        except SandboxError as error:
-            self._host.warn(str(error))
-            raise
+        await self._machine.sandbox()
         self._warn()
         slot = contextlib.nullcontext() if is_light(command) else self._machine.heavy
-        async with self._one_at_a_time, slot:
-            try:
-                result, again = await self._run_once(request, self._machine.landing)
-                if again and request.takes_turns:
-                    # No other shell lands anything meanwhile, so this time it holds.
-                    async with self._machine.landing:
-                        self._lander.take_second_turn()
-                        result, _ = await self._run_once(request, contextlib.nullcontext())
-                    result = replace(result, repeated=True, notes=[_SECOND_TURN, *result.notes])
-            except OSError as error:
-                raise SandboxError(f"the sandbox failed: {error}") from None
+        async with self._one_at_a_time, slot, self._turn():
+            result, again = await self._run_once(request, self._machine.landing)
+            if again and request.takes_turns:
+                # No other shell lands anything meanwhile, so this time it holds.
+                async with self._machine.landing:
+                    self._lander.take_second_turn()
+                    result, _ = await self._run_once(request, contextlib.nullcontext())
+                result = replace(result, repeated=True, notes=[_SECOND_TURN, *result.notes])
         return result
+
+    @contextlib.asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """Waits until there are descriptors for a command. What then breaks is the engine's own failure."""
+        async with self._machine.descriptors.turn:
+            try:
+                yield
+            except FlowrunError:
+                raise
+            except Exception as error:
+                raise shortage_behind(error) or SandboxError(f"the shell failed: {error!r}") from None
+            await self._keeper.rest()
 
     async def prepare(self, script: str, *arguments: str, stdin: bytes = b"") -> str:
         """Runs a script of the engine's own, whose changes must stay in the layer. Gives its output."""
         assert not self._policy.writes_for_real
         if self._machine.no_sandbox:
-            raise SandboxError("--no-sandbox leaves no throwaway layer to run an experiment in")
+            raise NoLayer("--no-sandbox leaves no throwaway layer to run an experiment in")
         request = ShellRequest(
             command=["/bin/sh", "-c", script, "sh", *arguments],
             stdin=stdin.decode(errors="surrogateescape"),
             limit=_PREPARED_BYTES,
         )
-        async with self._one_at_a_time:
+        async with self._one_at_a_time, self._turn():
             ran, _ = await self._run_once(request, self._machine.landing)
         if ran.code:
             raise ToolError(shorten(ran.errors.text, 300) or f"it exited with {ran.code}")
@@ -106,6 +111,9 @@ class Shell:
             self._host.effect(None if session.direct else []) if reaches_out else contextlib.nullcontext()
         ):
             code, timed_out = await session.run(command)
+        if exceeded := session.exceeded:
+            command.stderr.add(f"flowrun: the command was killed for going over {exceeded}.\n".encode())
+            command.stderr.close()
 
         landing, refusal = Landing(), None
         if not self._machine.no_sandbox:
@@ -131,6 +139,7 @@ class Shell:
             output=_stream(command.stdout),
             errors=_stream(command.stderr),
             timed_out=timed_out,
+            exceeded=exceeded,
             unsaved=landing.failed or landing.skipped,
             repeated=False,
             discarded=landing.discarded,
@@ -155,8 +164,10 @@ class Shell:
 
     def _command(self, request: ShellRequest, session: Session) -> Command:
         cwd = Path(os.path.normpath(self._policy.places.root / request.cwd))
-        held = self.layer.locate(self.layer.resolve(cwd))
-        if held is None or not held.is_dir():
+        held = None
+        with contextlib.suppress(OSError):
+            held = self.layer.locate(self.layer.resolve(cwd))
+        if held is None or not os.path.isdir(held):
             raise ToolError(f"cannot run a command in {cwd}: there is no such folder")
         stem = session.spec.output / str(next(self._numbers))
         if not isinstance(request.command, str):
@@ -169,7 +180,17 @@ class Shell:
         output, errors = (Capture(request.limit, stem.with_suffix(end)) for end in (".stdout", ".stderr"))
         variables = variables_for(self._policy, session, cwd, self._machine.secrets)
         stdin = request.stdin.encode(errors="surrogateescape")
-        return Command(argv, cwd, variables, stdin, request.timeout, output, errors)
+        return Command(
+            argv,
+            cwd,
+            variables,
+            stdin,
+            request.timeout,
+            output,
+            errors,
+            self._machine.limits,
+            self._machine.descriptors.users_limit,
+        )
 
     @contextlib.asynccontextmanager
     async def tunnel(self, port: int) -> AsyncIterator[int]:

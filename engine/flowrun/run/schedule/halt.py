@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from flowrun.core.errors import Suspend
+from flowrun.core.errors import ScriptError, Suspend, Unavailable
 
 
 class Halt:
@@ -12,6 +12,7 @@ class Halt:
         self.stopped = False
         self._on_stop = on_stop
         self._reasons: dict[object, Suspend] = {}
+        self._failure: ScriptError | None = None
         self._signal = Suspend("the run is stopping")
 
     def stop(self, reason: Suspend | None = None) -> None:
@@ -24,12 +25,19 @@ class Halt:
             self.stopped = True
             self._on_stop()
 
+    def fail(self, label: str, cause: Unavailable) -> None:
+        """The call stays unfinished, so a resume takes it up where it was."""
+        self._failure = self._failure or ScriptError(f'"{label}" could not go on: {cause}')
+        self.stop()
+
     def check(self) -> None:
         if self.stopped:
             raise self._signal.with_traceback(None)
 
     @property
-    def reason(self) -> Suspend | None:
+    def reason(self) -> Suspend | ScriptError | None:
+        if self._failure:
+            return self._failure
         reasons = self._reasons.values()
         flags = tuple(flag for reason in reasons for flag in reason.flags)
         return Suspend("\n".join(map(str, reasons)), flags=flags) if reasons else None

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
-from flowrun.core.errors import CallFailed, CallRejected, FlowrunError, Suspend
+from flowrun.core.errors import CallFailed, CallRejected, FlowrunError, Suspend, Unavailable, shortage_behind
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.state import CallState
@@ -144,7 +144,13 @@ class Scheduler:
         except Suspend as reason:
             self.halt.stop(reason)
             return
+        except Unavailable as cause:
+            self.halt.fail(call.label, cause)
+            return
         except CallFailed as failure:
+            if shortage := shortage_behind(failure):
+                self.halt.fail(call.label, shortage)
+                return
             finished = e.CallFinished(
                 call=call.id, error=str(failure), rejects=isinstance(failure, CallRejected)
             )

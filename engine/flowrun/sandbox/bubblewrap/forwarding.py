@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from flowrun.core.errors import SandboxError
+from flowrun.core.errors import SandboxError, ToolError
 from flowrun.sandbox.ports import is_name
 from flowrun.sandbox.relay import Relay
 from flowrun.sandbox.session import Session
@@ -46,7 +46,7 @@ class Forwarder:
                 try:
                     await relay.listen(await _bind(session, one, port, number))
                     taken.add((one, port))
-                except (OSError, SandboxError) as error:
+                except (OSError, ToolError) as error:
                     # localhost needs no IPv6.
                     if not is_local or one.version == 4:
                         raise SandboxError(f"cannot provide service={host}:{port}: {error}") from None

@@ -1,8 +1,8 @@
 """Runs an experiment's arms, and says what they show."""
 
-from flowrun.core.errors import SandboxError, ToolError
+from flowrun.core.errors import ToolError
 from flowrun.core.experiments import Arm, Experiment, ExperimentOutcome, ExperimentResult, Variant
-from flowrun.environment.base import ShellRequest, Staged
+from flowrun.environment.base import NoLayer, ShellRequest, Staged
 from flowrun.tools.base import ToolContext
 from flowrun.tools.experiments.reproduction import reproduction
 
@@ -13,9 +13,20 @@ class _Unfit(Exception):
     """The experiment does not fit the files as they are."""
 
 
+class _Cut(Exception):
+    """An arm was killed for a limit of flowrun's, which says nothing about the code."""
+
+
 async def run_experiment(experiment: Experiment, context: ToolContext) -> ExperimentResult:
-    """Raises ToolError if there is no sandbox to run it in, or the policy forbids its command."""
+    """Raises ToolError if commands run unconfined, or the policy forbids its command."""
     context.policy.check_command(experiment.command)
+    try:
+        return await _compare(experiment, context)
+    except _Cut as limit:
+        return _inconclusive(f"The command was killed for going over {limit}.", None)
+
+
+async def _compare(experiment: Experiment, context: ToolContext) -> ExperimentResult:
     try:
         first, _ = await _arm(experiment, Variant(), context)
         second, _ = await _arm(experiment, Variant(), context)
@@ -53,10 +64,12 @@ async def _arm(experiment: Experiment, control: Variant, context: ToolContext) -
         try:
             staged = await environment.stage(experiment.files, control)
             ran = await environment.run(request)
-        except SandboxError:
+        except NoLayer:
             raise
         except ToolError as error:
             raise _Unfit(str(error).rstrip(".")) from None
+    if ran.exceeded:
+        raise _Cut(ran.exceeded)
     return Arm(code=ran.code, stdout=ran.output.text, stderr=ran.errors.text, timedOut=ran.timed_out), staged
 
 
