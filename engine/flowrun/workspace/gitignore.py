@@ -32,14 +32,14 @@ Chain = tuple[_Patterns, ...]
 
 def top_level_filter(root: Path, defaults: Sequence[str]) -> Callable[[str], bool]:
     """By `defaults` and the top .gitignore alone. Takes a relative path; a folder's ends in a slash."""
-    chain = _load(os.path.realpath(root / ".gitignore"), "") + _compile(defaults, "")
+    chain = _load(os.path.realpath(root / ".gitignore"), "") + _compile(tuple(defaults), "")
 
     @functools.cache
+    def named(path: str) -> bool:
+        return is_ignored(chain, f"/{path}", path[path.rfind("/", 0, -1) + 1 :])
+
     def skips(path: str) -> bool:
-        folder, slash, _ = path.removesuffix("/").rpartition("/")
-        return bool(slash and skips(folder + slash)) or is_ignored(
-            chain, f"/{path}", path[len(folder + slash) :]
-        )
+        return any(named(path[: name.end()]) for name in re.finditer("[^/]+/?", path))
 
     return skips
 
@@ -92,12 +92,13 @@ class Ignores:
 def _load(file: str, folder: str) -> Chain:
     try:
         with open_regular(file) as opened:
-            return _compile(decode(opened.read(_LARGEST)).split("\n"), folder)
+            return _compile(tuple(decode(opened.read(_LARGEST)).split("\n")), folder)
     except OSError:
         return ()
 
 
-def _compile(lines: Sequence[str], folder: str) -> Chain:
+@functools.lru_cache(maxsize=4096)
+def _compile(lines: tuple[str, ...], folder: str) -> Chain:
     parsed = [(line, *found) for line in lines if (found := gitignore_regex(line))]
     chain = []
     for ignores, group in itertools.groupby(parsed, key=lambda one: one[2]):

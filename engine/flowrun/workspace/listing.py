@@ -29,7 +29,11 @@ def look_up(root: Path, paths: Iterable[str]) -> tuple[dict[str, os.stat_result]
 
     @functools.cache
     def is_real(folder: str) -> bool:
-        return not folder or (is_real(folder.rpartition("/")[0]) and not os.path.islink(f"{root}/{folder}"))
+        return not any(map(is_link, parents(f"{folder}/"))) if folder else True
+
+    @functools.cache
+    def is_link(folder: str) -> bool:
+        return os.path.islink(f"{root}/{folder}")
 
     files: dict[str, os.stat_result] = {}
     folders: list[str] = []

@@ -6,7 +6,7 @@ AGENTS = 32
 _IN_A_FOLDER = 20
 
 _SCRIPT = f"""export const meta = {{ name: 'bench', description: 'Agents that use tools' }}
-return await parallel(Array.from({{ length: {AGENTS} }}, (_, n) => () => agent(`You are bench-agent-${{n}}.`)))
+return await parallel(Array.from({{ length: {AGENTS} }}, (_, n) => () => agent(`Be bench-agent-${{n}}.`)))
 """
 
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 import pickle
 from collections.abc import Callable, Sequence
-from typing import TypeVar, TypeVarTuple, cast
+from typing import Any, TypeVar, TypeVarTuple, cast
 
 from flowrun.core.errors import ToolError
 from flowrun.core.processes import helper
@@ -21,12 +21,31 @@ class HelperPool:
         # More than the cores, so that one slow search does not keep the quick ones waiting.
         self._slots = asyncio.Semaphore(min(max(os.cpu_count() or 1, 4), 8))
         self._idle: list[Child] = []
+        self._resident: list[Child] = []
+        self._resident_turn = asyncio.Lock()
+        self._resident_calls: set[asyncio.Task[Any]] = set()
         self._helpers: set[Child] = set()
 
     async def call(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Runs a function in a helper process, which is killed if it is too slow or no longer wanted."""
-        async with self._slots:
-            process = await self._take()
+        return await self._call(self._slots, self._idle, function, arguments)
+
+    async def call_resident(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        """Runs it in the one helper that keeps what earlier calls left there, unless one was too slow."""
+        call = asyncio.create_task(self._call(self._resident_turn, self._resident, function, arguments))
+        self._resident_calls.add(call)
+        call.add_done_callback(self._resident_calls.discard)
+        return await asyncio.shield(call)
+
+    async def _call(
+        self,
+        turn: asyncio.Semaphore | asyncio.Lock,
+        idle: list[Child],
+        function: Callable[..., T],
+        arguments: tuple[object, ...],
+    ) -> T:
+        async with turn:
+            process = await self._take(idle)
             try:
                 async with asyncio.timeout(_TIME_LIMIT):
                     process.stdin.write(helper.framed((function, arguments)))
@@ -39,18 +58,22 @@ class HelperPool:
                 if isinstance(error, OSError | EOFError):
                     raise ToolError("the helper process died, perhaps for want of memory") from None
                 raise
-            self._idle.append(process)
+            idle.append(process)
         if isinstance(answer, ToolError):
             raise answer
         return cast(T, answer)
 
     async def close(self) -> None:
+        for call in self._resident_calls:
+            call.cancel()
+        await asyncio.gather(*self._resident_calls, return_exceptions=True)
         self._idle.clear()
+        self._resident.clear()
         await asyncio.gather(*map(self._end, list(self._helpers)))
 
-    async def _take(self) -> Child:
-        while self._idle:
-            if (process := self._idle.pop()).running:
+    async def _take(self, idle: list[Child]) -> Child:
+        while idle:
+            if (process := idle.pop()).running:
                 return process
         try:
             process = await Child.start(helper.__name__, preload=self._preload)

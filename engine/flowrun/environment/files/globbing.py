@@ -3,7 +3,7 @@
 import re
 
 from flowrun.core.errors import ToolError
-from flowrun.environment.files.tree import Tree
+from flowrun.environment.files.walking import Walk
 from flowrun.policy.patterns import expand_braces, gitignore_regex
 
 
@@ -26,14 +26,16 @@ def matcher(patterns: list[str]) -> re.Pattern[str]:
     return re.compile("|".join(one[0] for one in found if one), re.DOTALL)
 
 
-def find_files(tree: Tree, folder: str, patterns: list[str], prefix: str) -> tuple[list[str], list[str]]:
+def depth_of(patterns: list[str]) -> int | None:
+    """How many levels of folders they reach into, if not all."""
+    return None if any("**" in one for one in patterns) else max(one.count("/") for one in patterns) + 1
+
+
+def find_files(walk: Walk, folder: str, patterns: list[str], prefix: str) -> tuple[list[str], list[str]]:
     """The files and the symlinks that match, sorted, with `prefix` in the place of `folder`."""
-    wanted = matcher([f"/{pattern}" for pattern in patterns])
-    depth = None if any("**" in one for one in patterns) else max(one.count("/") for one in patterns) + 1
-    start = len(folder.rstrip("/")) + 1
-    files: list[str] = []
-    links: list[str] = []
-    for path, kind in tree.walk(folder, depth):
-        if wanted.fullmatch(path[start:]):
-            (files if kind == "file" else links).append(prefix + path[start:])
-    return sorted(files), links
+    wanted, start = matcher([f"/{pattern}" for pattern in patterns]), len(folder.rstrip("/")) + 1
+    files, links = (
+        sorted(prefix + path[start:] for path in paths if wanted.fullmatch(path[start:]))
+        for paths in (walk.files, walk.links)
+    )
+    return files, links

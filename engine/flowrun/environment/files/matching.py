@@ -10,8 +10,9 @@ from flowrun.core.errors import ToolError
 from flowrun.environment.files.encoding import NotText, numbered_lines, text_blocks
 from flowrun.environment.files.file_types import patterns_of_type
 from flowrun.environment.files.globbing import choices, matcher
-from flowrun.environment.files.tree import Tree
+from flowrun.environment.files.walking import Changes, Walk
 from flowrun.environment.searches import FileMatches, FoundLine, Matches, Query
+from flowrun.policy.visibility import Visibility
 
 if TYPE_CHECKING:
     import regex
@@ -32,13 +33,14 @@ _TOKEN = re.compile(
 _SPELLINGS = {r"\<": r"\m", r"\>": r"\M", r"\z": r"\Z", "{": r"\{", "{}": r"\{\}", "{,}": r"\{,\}"}
 
 
-def search(tree: Tree, start: str, is_folder: bool, query: Query) -> Matches:
+def search(visibility: Visibility, start: str, walk: Walk | None, changes: Changes, query: Query) -> Matches:
+    """`walk` is what is below `start`, or None if that is a file."""
     expression = _compile(query)
     found, entries, size, slow = Matches(start), 0, 0, 0
-    for path in _files(tree, start, query, found) if is_folder else [start]:
+    for path in _files(visibility, start, walk, query, found) if walk else [start]:
         try:
-            held = tree.changes.get(path) or path
-            if is_folder and _plainly_lacks(held, expression):
+            held = changes.get(path) or path
+            if walk and _plainly_lacks(held, expression):
                 found.searched += 1
                 continue
             with open_regular(held) as file:
@@ -46,7 +48,7 @@ def search(tree: Tree, start: str, is_folder: bool, query: Query) -> Matches:
                 found.searched += 1
                 if not total:
                     continue
-                matches = FileMatches(path, total, own=path in tree.changes)
+                matches = FileMatches(path, total, own=path in changes)
                 items: Iterable[FoundLine | None] = (
                     _lines(file, columns, query) if query.mode == "content" else [None]
                 )
@@ -61,7 +63,7 @@ def search(tree: Tree, start: str, is_folder: bool, query: Query) -> Matches:
                     if line:
                         matches.lines.append(line)
         except NotText:
-            if not is_folder:
+            if not walk:
                 raise ToolError("it is a binary file") from None
         except TimeoutError:
             # One minified file should not cost the whole search.
@@ -97,19 +99,17 @@ def _compile(query: Query) -> "regex.Pattern[str]":
         ) from None
 
 
-def _files(tree: Tree, folder: str, query: Query, found: Matches) -> Iterator[str]:
-    admits = file_filter(tree, folder, query.globs, query.file_type)
-    left_out: list[str] = []
-    yield from (
-        path for path, kind in tree.walk(folder, left_out=left_out) if kind == "file" and admits(path)
-    )
+def _files(visibility: Visibility, folder: str, walk: Walk, query: Query, found: Matches) -> Iterator[str]:
+    admits = file_filter(visibility, folder, query.globs, query.file_type)
+    found.skipped += walk.unlisted
+    yield from filter(admits, walk.files) if query.globs or query.file_type else walk.files
     found.ignored = sorted(
-        (one for one in left_out if one.endswith("/") or admits(one)),
+        (one for one in walk.ignored if one.endswith("/") or admits(one)),
         key=lambda one: (one.count("/") - one.endswith("/"), one),
     )
 
 
-def file_filter(tree: Tree, folder: str, patterns: str, file_type: str) -> Callable[[str], bool]:
+def file_filter(visibility: Visibility, folder: str, patterns: str, file_type: str) -> Callable[[str], bool]:
     """Tells whether a search of `folder` with these filters takes in a file."""
     globs = [one for part in re.findall(r"(?:\{[^}]*\}|[^\s,])+", patterns) for one in choices(part)]
     wanted = [re.sub(r"^\./", "/", one) for one in globs if not one.startswith("!")]
@@ -123,7 +123,7 @@ def file_filter(tree: Tree, folder: str, patterns: str, file_type: str) -> Calla
         if by_type and not by_type.fullmatch(name):
             return False
         # Models write globs from the folder that they search, and from the workspace.
-        names = (name, tree.visibility.spot(path).relative or name) if globs else ()
+        names = (name, visibility.spot(path).relative or name) if globs else ()
         return (not by_glob or any(map(by_glob.fullmatch, names))) and not (excluded and excluded.match(name))
 
     return admits

@@ -9,6 +9,7 @@ from flowrun.environment.files.globbing import choices, matcher
 from flowrun.environment.files.matching import file_filter, search
 from flowrun.environment.files.tree import Tree
 from flowrun.environment.files.view import FileView, Located
+from flowrun.environment.files.walking import walk_once
 from flowrun.environment.searches import Query, Scope, Search
 from flowrun.policy.visibility import within
 
@@ -99,14 +100,15 @@ def _objection(tree: Tree, sought: Search, scope: Scope, place: str | None) -> s
     if place and scope.skips_ignored and not _reaches(tree, scope, place):
         return "your search skipped that path"
     wanted = matcher([f"/{one}{'**' * one.endswith('/')}" for one in choices(sought.pattern)])
-    for path, _ in tree.walk(start):
+    walk = walk_once(tree, start)
+    for path in (*walk.files, *walk.links):
         # From either folder, as `*.py` beside the path `src` reads as `src/*.py`.
         for base in {scope.path, start}:
             name = PurePosixPath(path).relative_to(base)
             names = [name, *name.parents[:-1]] if sought.of == "names" else [name]
             if any(wanted.fullmatch(str(one)) for one in names):
                 return f"{path} matches it"
-    return None
+    return "not all of that place can be listed" if walk.unlisted else None
 
 
 def _text_objection(tree: Tree, pattern: str, scope: Scope, place: str | None) -> str | None:
@@ -117,7 +119,9 @@ def _text_objection(tree: Tree, pattern: str, scope: Scope, place: str | None) -
     multiline = "\n" in pattern or r"\n" in pattern
     query = Query(pattern, "files_with_matches", globs, file_type, multiline=multiline, limit=1)
     start = place or scope.path
-    found = search(tree, start, os.path.isdir(start), query)
+    found = search(
+        tree.visibility, start, walk_once(tree, start) if os.path.isdir(start) else None, {}, query
+    )
     if found.files:
         return f"it is in {found.files[0].path}"
     return "not all of that place can be searched" if found.skipped or not found.searched else None
@@ -128,8 +132,9 @@ def _reaches(tree: Tree, scope: Scope, place: str) -> bool:
     if place == scope.path:
         return True
     if scope.skips_ignored or os.path.isdir(place):
-        files = (path for path, _ in tree.walk(scope.path if scope.skips_ignored else place))
+        walk = walk_once(tree, scope.path if scope.skips_ignored else place)
+        files = [*walk.files, *walk.links]
     else:
-        files = (path for path in [place])
-    admits = file_filter(tree, scope.path, scope.globs, scope.file_type)
+        files = [place]
+    admits = file_filter(tree.visibility, scope.path, scope.globs, scope.file_type)
     return any(within(path, place) and admits(path) for path in files)

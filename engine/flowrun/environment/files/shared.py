@@ -1,39 +1,71 @@
-"""What a run's agents share of the files: helper processes, what git says of them, and locks."""
+"""What a run's agents share of the files: one listing, helper processes, what git says, and locks."""
 
 import asyncio
 import os
 import weakref
 from pathlib import Path, PurePosixPath
 
+from flowrun.core.data import Repository
+from flowrun.core.disk import Mark, ancestry, mark_of, status_of
 from flowrun.core.errors import ToolError
 from flowrun.core.processes.pool import HelperPool
+from flowrun.environment.files import resident
 from flowrun.environment.files.tree import GitFacts, Tree
+from flowrun.environment.files.walking import Changes, Walk, walk_once
 from flowrun.policy.policy import Policy
+from flowrun.policy.visibility import nearest
 from flowrun.workspace.git import find_repository, git, split_paths
+from flowrun.workspace.index import Index
+
+_PRELOAD = ("flowrun.environment.files.matching", resident.__name__, "pathspec", "regex")
+_MOST_INDEXES = 16
 
 
 class SharedFiles:
     def __init__(self) -> None:
-        self.helpers = HelperPool(preload=("flowrun.environment.files.matching", "pathspec", "regex"))
+        self.helpers = HelperPool(preload=_PRELOAD)
         self._git: dict[Path, GitFacts] = {}
+        self._repositories: dict[Path, tuple[list[Mark], Repository | None]] = {}
+        self._indexes: dict[Path, tuple[Mark, Index]] = {}
         self._secrets: frozenset[str] = frozenset()
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
+        self._asking_git = asyncio.Lock()
 
     def lock(self, path: Path) -> asyncio.Lock:
         """To hold from reading a file until it is replaced."""
         return self._locks.setdefault(str(path).lower(), asyncio.Lock())
 
     async def hidden(self, policy: Policy) -> list[Path]:
-        """The files and folders under the readable roots that the shell must not see. None is a symlink."""
+        """The files and folders that the shell must not see. None is a symlink."""
+        root, repository = policy.places.root, await self.repository(policy)
         try:
-            hidden, secrets = await self.helpers.call(Tree.hidden, await self.tree(policy))
+            hidden, secrets = await self.helpers.call_resident(resident.hidden, await self.tree(policy))
+            self._secrets = self._secrets.union(secrets)
+            if (
+                repository
+                and repository.top != root
+                and policy.places.worktrees not in repository.top.parents
+            ):
+                around = (str(root), str(repository.top), (await self.index(repository)).listed)
+                hidden += await self.helpers.call_resident(resident.untracked_around, *around)
         except ToolError as error:
             raise ToolError(f"cannot tell which files to hide from this agent: {error}") from None
-        self._secrets = self._secrets.union(secrets)
         return [Path(path) for path in hidden]
 
+    async def departed(self, policy: Policy, since: int) -> list[Path]:
+        """The files and folders under the readable roots that were deleted, renamed or replaced since the
+        first call of `hidden` after `since`, a time in nanoseconds. Where that is not known, the roots."""
+        paths = await self.helpers.call_resident(resident.departed, policy.visibility.roots, since)
+        return [Path(path) for path in paths]
+
+    async def walk(self, policy: Policy, start: str, depth: int | None, changes: Changes) -> Walk:
+        tree = await self.tree(policy)
+        if nearest(start, policy.visibility.roots):
+            return await self.helpers.call_resident(resident.walk, tree, start, depth, changes)
+        # The system's folders are not worth keeping, or keeping other agents waiting for.
+        return await self.helpers.call(walk_once, tree, start, depth, changes)
+
     async def tree(self, policy: Policy) -> Tree:
-        """Of the real files, with no layer."""
         return Tree(policy.visibility, await self.git_facts(policy), self._secrets)
 
     async def git_facts(self, policy: Policy) -> GitFacts:
@@ -42,6 +74,28 @@ class SharedFiles:
             if workspace not in self._git:
                 self._git[workspace] = await _git_facts(workspace, policy.places.home)
         return self._git[workspace]
+
+    async def repository(self, policy: Policy) -> Repository | None:
+        """The one that the agent's shell is shown."""
+        root = policy.places.root
+        async with self._asking_git:
+            marks = [mark_of(status_of(folder / ".git")) for folder in ancestry(root)]
+            known, found = self._repositories.get(root, (None, None))
+            if found is None or known != marks:
+                self._repositories[root] = (marks, found := await find_repository(root))
+        # A repository of dotfiles around the workspace would bring the whole home folder in.
+        return None if found and found.top != root and policy.places.home.is_relative_to(found.top) else found
+
+    async def index(self, repository: Repository) -> Index:
+        async with self._asking_git:
+            mark = mark_of(status_of(repository.git_dir / "index"))
+            known, index = self._indexes.pop(repository.top, (None, None))
+            if index is None or not index.listed or known != mark:
+                index = Index(await git(repository.top, "ls-files", "-z", check=False))
+            self._indexes[repository.top] = (mark, index)
+            if len(self._indexes) > _MOST_INDEXES:
+                del self._indexes[next(iter(self._indexes))]
+        return index
 
 
 async def _git_facts(workspace: Path, home: Path) -> GitFacts:

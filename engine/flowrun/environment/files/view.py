@@ -16,10 +16,11 @@ from flowrun.core.text import decode, well_formed
 from flowrun.core.tool_results import Image
 from flowrun.environment.base import Excerpt, Missing, PathFacts, Picture
 from flowrun.environment.files.encoding import Format, NotText, numbered_lines
-from flowrun.environment.files.globbing import choices, find_files
+from flowrun.environment.files.globbing import choices, depth_of, find_files
 from flowrun.environment.files.matching import search
 from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.files.tree import SECRET_CAUSE, Tree, named_like_secret
+from flowrun.environment.files.walking import Changes
 from flowrun.environment.layer import Layer
 from flowrun.environment.searches import Matches, Query
 from flowrun.policy.patterns import split_pattern
@@ -121,20 +122,22 @@ class FileView:
 
         return await self._read_with(entry, text)
 
-    async def _tree(self) -> Tree:
+    async def _changes(self) -> Changes:
         changes = dict(self.layer.changes())
 
         def spelled() -> dict[str, str | None]:
             return {str(self.layer.real(path)): str(held) if held else None for path, held in changes.items()}
 
-        in_layer = await asyncio.to_thread(spelled) if changes else {}
-        return replace(await self.shared.tree(self.policy), changes=in_layer)
+        return await asyncio.to_thread(spelled) if changes else {}
 
     async def grep(self, path: str, query: Query) -> Matches:
         entry = await self._existing(path, "search")
-        tree, start = await self._tree(), str(entry.real)
+        changes, start = await self._changes(), str(entry.real)
         with explained("search", path):
-            found = await self.shared.helpers.call(search, tree, start, entry.is_folder, query)
+            walk = await self.shared.walk(self.policy, start, None, changes) if entry.is_folder else None
+            found = await self.shared.helpers.call(
+                search, self.policy.visibility, start, walk, changes, query
+            )
         # The search went by real paths, and the agent is told its own names for them.
         private = self.layer.owns(entry.real)
         for file in found.files:
@@ -146,7 +149,7 @@ class FileView:
         by_folder: dict[str, list[str]] = {}
         for start, rest in map(split_pattern, choices(pattern)):
             by_folder.setdefault(os.path.join(folder, start), []).append(rest)
-        tree = await self._tree()
+        changes = await self._changes()
         found: list[str] = []
         for start, patterns in by_folder.items():
             entry = await self.locate(start or ".", "list")
@@ -154,9 +157,9 @@ class FileView:
                 continue
             prefix = self.name_of(os.path.join(entry.asked, ""))
             with explained("list", pattern):
-                files, links = await self.shared.helpers.call(
-                    find_files, tree, str(entry.real), patterns, prefix
-                )
+                real = str(entry.real)
+                walk = await self.shared.walk(self.policy, real, depth_of(patterns), changes)
+                files, links = await self.shared.helpers.call(find_files, walk, real, patterns, prefix)
             found += files
             found += [link for link in links if await self._leads_to_a_file(link)]
         # Sorting what is mostly sorted takes no time.

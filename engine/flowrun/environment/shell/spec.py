@@ -6,14 +6,14 @@ from pathlib import Path
 
 from flowrun.core.data import Repository
 from flowrun.core.disk import ancestry, outermost
+from flowrun.environment.files.shared import SharedFiles
 from flowrun.policy.grants import Grant, split_host
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import Spec
 from flowrun.sandbox.toolchain import Toolchain
-from flowrun.workspace.git import git, split_paths
+from flowrun.workspace.index import Index
 
 NETWORK = Grant("network")
-_HOISTED = ("node_modules", ".venv", "venv")
 
 
 def usable(repository: Repository | None, policy: Policy) -> Repository | None:
@@ -25,14 +25,15 @@ def usable(repository: Repository | None, policy: Policy) -> Repository | None:
 
 
 async def build_spec(
-    policy: Policy, private: Path, toolchain: Toolchain, repository: Repository | None, hidden: list[Path]
+    policy: Policy,
+    private: Path,
+    toolchain: Toolchain,
+    repository: Repository | None,
+    hidden: list[Path],
+    shared: SharedFiles | None = None,
 ) -> Spec:
-    places = policy.places
-    top = repository.top if repository else places.root
-    if top != places.root and not top.is_relative_to(places.worktrees):
-        hidden = [*hidden, *await _untracked_around(places.root, top)]
-    tracked = await _tracked(top, hidden) if repository else set()
-    return await asyncio.to_thread(_assemble, policy, private, toolchain, repository, hidden, tracked)
+    index = await (shared or SharedFiles()).index(repository) if repository and hidden else Index(b"")
+    return await asyncio.to_thread(_assemble, policy, private, toolchain, repository, hidden, index)
 
 
 def _assemble(
@@ -41,7 +42,7 @@ def _assemble(
     toolchain: Toolchain,
     repository: Repository | None,
     hidden: list[Path],
-    tracked: set[Path],
+    index: Index,
 ) -> Spec:
     places = policy.places
     git_dirs = [repository.git_dir, repository.common_dir] if repository else []
@@ -59,7 +60,8 @@ def _assemble(
     layered = [top, *(one for one in projects if not one.is_relative_to(top)), places.shared_temp]
     layered = [one for one in dict.fromkeys(layered) if one != top or _stands_alone(top, layered, hidden)]
 
-    closed_off = set(hidden)
+    closed_off, inside = set(hidden), os.path.join(top, "")
+    tracked = {path for path in hidden if index.holds(str(path).removeprefix(inside))}
 
     def is_covered(path: Path, by: list[Path]) -> bool:
         above = next((one for one in ancestry(path) if one in by or one in closed_off), None)
@@ -104,35 +106,3 @@ def _is_unruled(folder: Path, policy: Policy, hidden: list[Path]) -> bool:
 def _stands_alone(top: Path, layered: list[Path], hidden: list[Path]) -> bool:
     """False if a granted folder holds the working folder: then that one's layer serves for both."""
     return next((one in hidden for one in top.parents if one in layered or one in hidden), True)
-
-
-async def _tracked(top: Path, hidden: list[Path]) -> set[Path]:
-    """Those of `hidden` that are, or hold, a file in git's index."""
-    if not any(path.is_relative_to(top) for path in hidden):
-        return set()
-    listing = await git(top, "ls-files", "-z", check=False)
-
-    def find() -> set[Path]:
-        files = b"\0" + listing
-        inside = {path: os.fsencode(path.relative_to(top)) for path in hidden if path.is_relative_to(top)}
-        return {
-            path for path, name in inside.items() if any(b"\0" + name + end in files for end in (b"\0", b"/"))
-        }
-
-    return await asyncio.to_thread(find)
-
-
-async def _untracked_around(root: Path, top: Path) -> list[Path]:
-    """git needs the whole checkout, or it takes the rest for deleted. Outside the workspace the shell gets
-    only what git's history would show it anyway, and the packages that a monorepo keeps at its top."""
-    waiting = [
-        top / name for name in split_paths(await git(top, "ls-files", "-z", "--others", "--directory"))
-    ]
-    found = []
-    while waiting:
-        path = waiting.pop()
-        if path in root.parents:
-            waiting += path.iterdir()
-        elif not path.is_relative_to(root) and path.name not in (*_HOISTED, ".git") and not path.is_symlink():
-            found.append(path)
-    return found

@@ -1,0 +1,53 @@
+"""Runs in the one helper process that lasts for a run, and keeps the listing that its agents share."""
+
+import collections
+import functools
+
+from flowrun.environment.files.around import Surroundings
+from flowrun.environment.files.hiding import Hider
+from flowrun.environment.files.listing import Listing
+from flowrun.environment.files.tree import Tree
+from flowrun.environment.files.walking import Changes, Walk, Walker
+from flowrun.environment.files.watching import FolderWatcher
+from flowrun.policy.visibility import Visibility, nearest
+from flowrun.workspace.index import Index
+
+_VIEWS: collections.deque[tuple[Visibility, Hider, Walker]] = collections.deque(maxlen=32)
+"""What was worked out for the agents that asked last, the latest first."""
+
+
+def hidden(tree: Tree) -> tuple[list[str], list[str]]:
+    return _current(tree.visibility)[0].hidden(tree)
+
+
+def untracked_around(root: str, top: str, listed: bytes) -> list[str]:
+    _listing().refresh()
+    return _surroundings(root, top, listed).untracked()
+
+
+def walk(tree: Tree, start: str, depth: int | None, changes: Changes) -> Walk:
+    return _current(tree.visibility)[1].walk(tree, start, depth, changes)
+
+
+def departed(roots: tuple[str, ...], since: int) -> list[str]:
+    _listing().refresh()
+    paths = _listing().departed(since)
+    return list(roots) if paths is None else [path for path in paths if nearest(path, roots)]
+
+
+@functools.cache
+def _listing() -> Listing:
+    return Listing(FolderWatcher())
+
+
+@functools.lru_cache(maxsize=1)
+def _surroundings(root: str, top: str, listed: bytes) -> Surroundings:
+    return Surroundings(_listing(), root, top, Index(listed))
+
+
+def _current(visibility: Visibility) -> tuple[Hider, Walker]:
+    (listing := _listing()).refresh()
+    if view := next((one for one in _VIEWS if one[0] == visibility), None):
+        _VIEWS.remove(view)
+    _VIEWS.appendleft(view or (visibility, Hider(listing), Walker(listing)))
+    return _VIEWS[0][1:]
