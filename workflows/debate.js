@@ -59,7 +59,7 @@ challenge matters least; then the simpler. Length and confident comments count f
 
 async function argue(approach, index, { options, notice }, original) {
   const name = `candidate ${index + 1}`
-  const tree = args.text ? undefined : await flow.worktree()
+  const tree = args.text ? undefined : await flow.worktree({ key: name })
   const task = paragraphs(args.task, approach && `Take this approach: ${approach}`)
   const ended = await debate(task, {
     check,

@@ -86,7 +86,7 @@ function show({ label, diff }) {
 
 /** An entry that comes back with an outcome is out. */
 async function build({ label, item: { author, model, approach } }, { options, notice }) {
-  const tree = await flow.worktree()
+  const tree = await flow.worktree({ key: author })
   const prompt = paragraphs(task, args.check && fence('The check', args.check), notice, BUILD, approach)
   const done = await attempt(prompt, { ...options, label: author, agentType: 'flowrun:builder', model, worktree: tree })
   const entry = { label, author, model, tree, diff: await tree.diff(), basis: 'reading', votes: [] }

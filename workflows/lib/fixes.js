@@ -49,7 +49,8 @@ async function runFixer(finding, all, changes, { label, test }) {
     fence('The fault', reportOf(finding)),
     experiment ? paragraphs(GIVEN_TEST, describeTest(experiment)) : OWN_TEST,
   )
-  const worktree = await flow.worktree()
+  // After a new review the same label can stand for another fault, which must not get this one's work.
+  const worktree = await flow.worktree({ key: `${label}: ${finding.path}: ${finding.title}` })
   const options = { label, agentType: 'flowrun:fixer', grants: ['write'], disallowedTools, worktree }
   const answer = await attempt(prompt, { ...options, evidence: true, schema: ANSWER })
   let outcome = { applied: true, files: [] }

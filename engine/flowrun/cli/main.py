@@ -11,6 +11,7 @@ import click
 from flowrun.core import VERSION
 from flowrun.core.errors import FlowrunError, Suspend, UsageError
 from flowrun.core.text import did_you_mean, printable
+from flowrun.workspace.own_files import remember, streams
 
 COMMANDS = {
     "run": "Run a workflow.",
@@ -90,3 +91,5 @@ def main() -> None:
         click.echo(f"flowrun: {printable(str(error))}", err=True)
         # Python would fail once more, with a traceback, in flushing a full standard output.
         os._exit(1)
+    finally:
+        remember(streams())

@@ -14,6 +14,7 @@ from flowrun.views.document import RunDocument, open_run
 from flowrun.views.exports import markdown, sarif
 from flowrun.views.page import html
 from flowrun.views.terminal import json_text, line, stderr, stdout
+from flowrun.workspace.own_files import remember
 
 _Format = Literal["html", "md", "sarif"]
 _FORMATS: dict[str, _Format] = {".md": "md", ".markdown": "md", ".sarif": "sarif"}
@@ -49,13 +50,13 @@ def command(*, run: str, form: _Format | None, output: Path | None, opens: bool)
     if output == Path("-") or not (output or opens or form == "html"):
         stdout().write(text)
         return
-    # Not in the workspace, where a new file would make a resume stale.
     path = Path(os.path.abspath(output.expanduser())) if output else files.work / f"report.{form}"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}. Name another file with --output") from None
+    remember([path])
     stdout().lines([line(str(path))])
     if opens:
         import webbrowser

@@ -18,6 +18,8 @@ class Event(Data):
     type: ClassVar[str]
     bulk: ClassVar[frozenset[str]] = frozenset()
     """Fields that may be large. They are stored apart, and read only when asked for."""
+    names_files: ClassVar[bool] = False
+    """It keeps the bytes of a name that are not UTF-8. In other events they become U+FFFD."""
 
     seq: int = 0
     """Its place in the record, from 1."""
@@ -27,6 +29,7 @@ class Event(Data):
 
 class RunCreated(Event):
     type = "run_created"
+    names_files = True
     bulk = frozenset({"args"})
     id: str
     workflow: str
@@ -44,6 +47,7 @@ class AttemptStarted(Event):
     """The first run or a resume."""
 
     type = "attempt_started"
+    names_files = True
     bulk = frozenset({"source"})
     settings: dict[str, Any]
     description: str = ""
@@ -109,6 +113,7 @@ class GrantDecided(Event):
     """The user's answer on the terminal."""
 
     type = "grant_decided"
+    names_files = True
     grant: str
     allowed: bool
 
@@ -117,6 +122,7 @@ class WorkspaceSeen(Event):
     """The files as an attempt found them: each path with a token that changes with its content."""
 
     type = "workspace_seen"
+    names_files = True
     bulk = frozenset({"files"})
     files: dict[str, str] = {}
     rerun: bool = False
@@ -134,11 +140,13 @@ class ChildLoaded(Event):
     """A child workflow and its imports, which the user may edit before a resume."""
 
     type = "child_loaded"
+    names_files = True
     files: list[str]
 
 
 class WorktreeChanged(Event):
     type = "worktree_changed"
+    names_files = True
     id: str
     path: str
     branch: str | None
@@ -249,23 +257,28 @@ class ToolStarted(CallEvent):
 
 class EffectStarted(CallEvent):
     type = "effect_started"
-    paths: list[str] | None
-    """The workspace files that may change; None if any may."""
     lasting: bool
     """Whether it counts as a change if its end is never recorded."""
+    sends: bool | None = None
+    """Whether it can reach the network or a service. flowrun 0.1.0 did not say."""
+    paths: list[str] | None = None
+    """From flowrun 0.1.0 only: the workspace files that may change, if they were known."""
 
 
 class EffectEnded(CallEvent):
     type = "effect_ended"
+    names_files = True
     bulk = frozenset({"files"})
     changed: bool
     """Whether it did what a resume must not repeat: all but ignored and temp files count."""
     ignored: bool = False
-    """Whether it changed ignored files."""
+    """Whether files changed that do not make it a writer, such as ignored ones."""
     temp: list[str] = []
     """The temp files that it changed."""
     files: dict[str, str | None] = {}
     """The workspace files that changed, with their new tokens; None for a removed one."""
+    unsure: bool = False
+    """They were only seen to change while it ran, so somebody else may have done it."""
 
 
 class GrantAsked(CallEvent):

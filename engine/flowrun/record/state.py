@@ -43,6 +43,10 @@ class CallState:
     """Of its last change that a resume must not repeat."""
     touched_seq: int = 0
     """Likewise, or of its last change to ignored files."""
+    unsure_seq: int = 0
+    """Of its last effect during which files changed, by its doing or not."""
+    sent: bool = False
+    """It could reach the network or a service, and may have changed something there."""
     temp_files: tuple[tuple[str, int], ...] = ()
     effect_begun: bool = False
     """Its last tool call or step got as far as an effect."""
@@ -58,6 +62,11 @@ class CallState:
     refusals: tuple[Refusal, ...] = ()
     discarded: int = 0
     sandbox: str | None = None
+
+    @property
+    def acted(self) -> bool:
+        """It did more than read, so that it is not safe to repeat."""
+        return bool(self.changed_seq) or self.sent
 
 
 @dataclass
@@ -85,6 +94,8 @@ class RunState:
     unpriced: set[str] = field(default_factory=set)
     """Models that were used and have no known price."""
     agents_started: int = 0
+    allowed: set[str] = field(default_factory=set)
+    """The grants that the user has given to the latest attempt."""
 
     @property
     def cost(self) -> float | None:
@@ -109,10 +120,13 @@ class RunState:
                 self.stop("running")
                 self.attempts.append(event)
                 self.ended = self.verdict = None
+                self.allowed = set(event.settings.get("allow", ()))
                 self.current, self.log, self.phases = [], [], list(dict.fromkeys(event.phases))
             case e.AttemptEnded():
                 self.ended = event
                 self.stop(event.status)
+            case e.GrantDecided(allowed=True):
+                self.allowed.add(event.grant)
             case e.Logged():
                 self.log.append(event)
             case e.PhaseStarted():
@@ -166,11 +180,13 @@ class RunState:
                 call.sandbox = event.sandbox or call.sandbox
             case e.EffectStarted():
                 call.effect_begun = True
+                call.sent |= self._sent_by_grants(call, event) if event.sends is None else event.sends
             case e.GrantAsked():
                 call.effect_begun = False
             case e.EffectEnded():
                 call.changed_seq = event.seq if event.changed else call.changed_seq
                 call.touched_seq = event.seq if event.changed or event.ignored else call.touched_seq
+                call.unsure_seq = event.seq if event.unsure else call.unsure_seq
                 call.temp_files += tuple((path, event.seq) for path in event.temp)
             case e.CallFinished():
                 call.status = "completed" if event.error is None else "failed"
@@ -178,6 +194,12 @@ class RunState:
                 call.ended_at, call.finished_seq, call.activity = event.at, event.seq, ""
             case e.CallAbandoned():
                 call.status, call.throttled = "abandoned", False
+
+    def _sent_by_grants(self, call: CallState, effect: e.EffectStarted) -> bool:
+        is_open = "network" in self.allowed or self.attempts[-1].settings["no_sandbox"]
+        return not effect.paths and any(
+            grant.startswith("service=") or (grant == "network" and is_open) for grant in call.grants
+        )
 
     def _spend(self, call: CallState, event: e.Spending) -> None:
         call.usage = event.usage if call.usage is _NO_USAGE else call.usage + event.usage

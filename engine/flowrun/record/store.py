@@ -1,12 +1,12 @@
 """One run's SQLite file: a list of events that only grows."""
 
+import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 
 from flowrun.core.errors import RecordError
@@ -90,8 +90,8 @@ class Record(AbstractContextManager["Record"]):
         query = f"SELECT type, data, {'bulk' if full else 'NULL'} FROM events WHERE {where}"
         try:
             for kind, data, bulk in self._db.execute(query, values):
-                yield EVENT_TYPES[kind].model_validate_json(f"{data[:-1]},{bulk[1:]}" if bulk else data)
-        except (sqlite3.Error, ValidationError, KeyError) as error:
+                yield _decode(EVENT_TYPES[kind], f"{data[:-1]},{bulk[1:]}" if bulk else data)
+        except (sqlite3.Error, ValueError, KeyError) as error:
             raise self._unreadable(error) from None
 
     def _unreadable(self, cause: object) -> RecordError:
@@ -119,14 +119,20 @@ def encode(event: Event) -> Row:
     fields = dict(vars(event))
     bulk = {name: fields.pop(name) for name in sorted(event.bulk)}
     call = event.call if isinstance(event, CallEvent) else None
-    return event.seq, event.type, call, _json(fields), _json(bulk) if bulk else None
+    exact = event.names_files
+    return event.seq, event.type, call, _json(fields, exact=exact), _json(bulk, exact=exact) if bulk else None
 
 
-def _json(fields: dict[str, Any]) -> str:
+def _decode(kind: type[Event], text: str) -> Event:
+    # pydantic's parser refuses the lone surrogates by which Python spells a name that is not UTF-8.
+    if kind.names_files and "\\udc" in text:
+        return kind.model_validate(json.loads(text))
+    return kind.model_validate_json(text)
+
+
+def _json(fields: dict[str, Any], *, exact: bool) -> str:
     try:
         return to_json(fields).decode()
     except (PydanticSerializationError, UnicodeEncodeError):
         # A file name that is not UTF-8 can reach any text.
-        import json
-
-        return well_formed(json.dumps(fields, ensure_ascii=False, default=vars))
+        return well_formed(json.dumps(fields, ensure_ascii=exact, default=vars))

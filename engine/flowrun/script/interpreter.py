@@ -142,7 +142,7 @@ class Interpreter:
                 if asked == "workflow":
                     self._starting[request] = (depth + 1, phase)
                 where = self._faults.where(stack, source)
-                return m.Requested(request, asked, payload, phase, source, where, cause)
+                return m.Requested(request, asked, payload, phase, source, where, cause, realm)
             case "threw", [{"error": error}]:
                 return m.ChildThrew(request, str(self._faults.thrown(error)))
             case "cancel", _:

@@ -43,7 +43,7 @@ class Requested:
         experiment        command; options, with its files and control
         read, glob        path; pattern
         fetch, screenshot url; target
-        worktree          nothing. Settles with {id, path}, which the script sees with its methods
+        worktree          options. Settles with {id, path}, which the script sees with its methods
         diff, apply, discard   worktree
         need              grants
         ask               question, options
@@ -59,6 +59,8 @@ class Requested:
     """`file:line:column` at which the script asks."""
     cause: int = 0
     """The request whose settlement the script was acting on; 0 at its start."""
+    parent: int = 0
+    """The request that started the child workflow that asks; 0 in the main one."""
 
 
 @dataclass(slots=True)

@@ -124,11 +124,8 @@ class Snapshots:
             if blob and blob[1] == status.st_size:
                 return blob[0][:16]
             with contextlib.suppress(OSError):
-                file = self._root / path
-                data = os.fsencode(os.readlink(file)) if stat.S_ISLNK(status.st_mode) else file.read_bytes()
-                digest = hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False)
-                return digest.hexdigest()[:16]
-        return f"{status.st_size}@{status.st_mtime_ns}"
+                return _by_content(self._root / path, status)
+        return _by_time(status)
 
     def _walk(self) -> Statuses:
         """Takes whole levels of folders while they fit, so that one new file does not push another out."""
@@ -150,3 +147,21 @@ class Snapshots:
             depth, room = depth + 1, max(0, room - len(names))
         self._depth = None
         return found
+
+
+def digests_of(file: Path) -> list[str]:
+    """What a token of this file may have after its mode."""
+    status = file.lstat()
+    if not stat.S_ISREG(status.st_mode):
+        return []
+    by_time = [_by_time(status)] if status.st_size > _LARGEST_READ_OUTSIDE_GIT else []
+    return by_time + ([_by_content(file, status)] if status.st_size <= _LARGEST_READ else [])
+
+
+def _by_content(file: Path, status: os.stat_result) -> str:
+    data = os.fsencode(os.readlink(file)) if stat.S_ISLNK(status.st_mode) else file.read_bytes()
+    return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()[:16]
+
+
+def _by_time(status: os.stat_result) -> str:
+    return f"{status.st_size}@{status.st_mtime_ns}"

@@ -23,6 +23,7 @@ from flowrun.record import events as e
 from flowrun.record.runs import find_run
 from flowrun.record.state import ENDED, RunState
 from flowrun.record.store import Record
+from flowrun.workspace.own_files import remember
 
 _CASE_GRANTS = ("write", "commit", "web")
 
@@ -58,6 +59,7 @@ async def capture(run: str, target: Path | None, settings: Settings) -> tuple[Pa
     chosen, remark = await best_form(forms, script, target.parent, settings)
     with target.open("x", encoding="utf-8") as file:
         file.write(to_yaml({"workflow": name or os.path.relpath(script, target.parent), "cases": [chosen]}))
+    remember([target])
     warning = "It holds replies and files from the run, so read it before you commit it."
     return target, [line for line in (lacking, remark, warning) if line]
 

@@ -43,6 +43,7 @@ class CallChecks:
         for call in (*scopes.calls("flow.fetch"), *scopes.calls("flow.screenshot")):
             self._need(_web_grant(next(map(scopes.value, arguments_of(call)), None)), call)
         for call in scopes.calls("flow.worktree"):
+            self._options(call, "worktree")
             if b".apply(" in scopes.source.data:
                 self._need(WRITE, call)
 
@@ -65,15 +66,15 @@ class CallChecks:
         narrowing = self.rehearsal.plan(self.workflow, "agent", known)[0].narrowing
         self._powers(call, narrowing, is_sure=is_sure, in_worktree="worktree" in members)
 
-    def _members(self, call: Node) -> tuple[dict[str, Node], bool]:
+    def _members(self, call: Node, place: int = 1) -> tuple[dict[str, Node], bool]:
         arguments = arguments_of(call)
         if any(argument.type == "spread_element" for argument in arguments):
             return {}, False
-        return self.scopes.members(arguments[1]) if arguments[1:] else ({}, True)
+        return self.scopes.members(arguments[place]) if arguments[place:] else ({}, True)
 
     def _options(self, call: Node, kind: KindWithOptions) -> dict[str, Any]:
         """Tries each option alone, so that each fault gets its own place. Gives the sound, known ones."""
-        members, complete = self._members(call)
+        members, complete = self._members(call, 0 if kind == "worktree" else 1)
         sound = {}
         for name, member in members.items():
             choices = [*map(self.scopes.value, self.scopes.choices(value_of(member)))]

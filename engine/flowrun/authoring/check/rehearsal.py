@@ -16,7 +16,7 @@ from flowrun.run.calls.plans import Plan, Planner
 from flowrun.script.loader import Workflow
 from flowrun.script.messages import Requested
 
-KindWithOptions = Literal["agent", "exec", "ask"]
+KindWithOptions = Literal["agent", "exec", "ask", "worktree"]
 
 
 class Rehearsal:

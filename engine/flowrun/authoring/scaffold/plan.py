@@ -8,6 +8,7 @@ from pathlib import Path
 from flowrun.core.errors import UsageError
 from flowrun.core.folders import project_folders
 from flowrun.definitions.workflows.syntax import shown_path
+from flowrun.workspace.own_files import remember
 
 TEMPLATES = Path(__file__).with_name("templates")
 DECLARATIONS = "flowrun.d.ts"
@@ -50,6 +51,7 @@ class NewFiles:
                 self.remarks.append(
                     f"{shown_path(path)} was left as it is, though it differs from what was to go there."
                 )
+        remember(written)
         return written
 
 

@@ -23,6 +23,10 @@ def _rules(value: Any) -> Any:
     return split_rules(value) if isinstance(value, str) else value
 
 
+def _spelled(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
 Rules = Annotated[list[str], BeforeValidator(_rules)]
 Milliseconds = Annotated[float, Field(ge=0)]
 
@@ -76,6 +80,10 @@ class ExecOptions(CommandOptions):
 class ExperimentOptions(CommandOptions):
     files: Files = {}
     control: Variant = Variant()
+
+
+class WorktreeOptions(ScriptOptions):
+    key: Annotated[str, BeforeValidator(_spelled), Field(min_length=1)] | None = None
 
 
 class AskOptions(ScriptOptions):

@@ -19,6 +19,7 @@ from flowrun.run.calls.options import (
     CommandOptions,
     ExecOptions,
     ExperimentOptions,
+    WorktreeOptions,
     parse_options,
 )
 from flowrun.script.loader import Workflow
@@ -73,7 +74,7 @@ class StepPlan:
     narrowing: Narrowing
     kind: StepKind
     subject: Any
-    """The command, path, pattern, URL, target, worktree, grants or question."""
+    """The command, path, pattern, URL, target, worktree, grants, question, or a worktree's key."""
     command: CommandOptions = field(default_factory=CommandOptions)
     choices: list[str] = field(default_factory=list)
 
@@ -98,6 +99,8 @@ def describe(request: Requested) -> tuple[str, str, str | None, dict[str, Any]]:
     payload = request.payload
     options = dict(payload["options"]) if isinstance(payload.get("options"), dict) else {}
     subject = next((payload[name] for name in (*_SUBJECTS, "name", "scriptPath") if name in payload), "")
+    if request.kind == "worktree":
+        subject = options.get("key", "")
     if isinstance(subject, list) and request.kind in COMMAND_STEPS:
         options["argv"] = subject
     text = shlex.join(map(str, subject)) if isinstance(subject, list) else str(subject)
@@ -185,6 +188,9 @@ class Planner:
         if kind == "experiment":
             trial = parse_options(ExperimentOptions, given, caller, self._warn)
             return StepPlan(digest, workflow, Narrowing(grants=[]), kind, subject, trial)
+        if kind == "worktree":
+            key = parse_options(WorktreeOptions, given, caller, self._warn).key
+            return StepPlan(digest, workflow, Narrowing(), kind, key)
         choices = parse_options(AskOptions, given, caller, self._warn).choices
         return StepPlan(digest, workflow, Narrowing(), kind, subject, choices=choices)
 

@@ -78,7 +78,7 @@ class Steps:
             case "screenshot":
                 return (await take_screenshot(subject, context)).shot
             case "worktree":
-                tree = await self.worktrees.open(self._tree_name(call), dirty=True)
+                tree = await self.worktrees.open(self.worktrees.name_for(call.key), dirty=True)
                 return {"id": tree.id, "path": str(tree.path)}
             case "diff":
                 return await (await self.worktrees.get(subject)).diff()
@@ -108,17 +108,12 @@ class Steps:
                 "blankCanvases": [],
                 "blocked": [],
             },
-            "worktree": {"id": self._tree_name(call), "path": str(self.contexts.workspace)},
+            "worktree": {"id": self.worktrees.name_for(call.key), "path": str(self.contexts.workspace)},
             "diff": f"(simulated diff of {subject})",
             "apply": {"applied": True, "files": [], "conflicts": []},
             "ask": next(iter(plan.choices), "(simulated answer)"),
         }
         return values.get(kind)
-
-    def _tree_name(self, call: CallState) -> str:
-        """A worktree that is made again is a new one."""
-        times = sum(one.key == call.key for one in self.recorder.state.calls.values())
-        return f"tree-{call.key.partition('#')[2]}" + (f"-{times}" if times > 1 else "")
 
     async def _exec(self, call: CallState, plan: StepPlan, context: ToolContext) -> dict[str, Any]:
         options = plan.command

@@ -12,6 +12,9 @@ from flowrun.workspace.worktrees.store import Worktrees
 from flowrun.workspace.worktrees.worktree import Worktree
 from flowrun.workspace.writing import Writer
 
+KEYED = "worktree-"
+"""How the record's key of a flow.worktree({ key }) begins."""
+
 
 class RunWorktrees:
     def __init__(self, workspace: Path, files: RunFiles, recorder: Recorder, writer: Writer) -> None:
@@ -19,6 +22,12 @@ class RunWorktrees:
         self._recorder = recorder
         self._state = recorder.state
         self._restorable: dict[str, bool] = {}
+
+    def name_for(self, key: str) -> str:
+        """`key` is that of a flow.worktree() in the record. A worktree that is made again is a new one."""
+        times = sum(call.key == key for call in self._state.calls.values())
+        digest, _, number = key.removeprefix(KEYED).partition("#")
+        return f"tree-{f'k{digest[:10]}' if key.startswith(KEYED) else number}" + f"-{times}" * (times > 1)
 
     async def open(self, name: str, *, dirty: bool) -> Worktree:
         tree = await self._worktrees.open(name, dirty=dirty)

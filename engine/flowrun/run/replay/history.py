@@ -42,9 +42,7 @@ class History:
         self._ended_at = max((end.seq for end in ends if end.status in ENDED), default=0)
         marks = record.all(e.WorkspaceSeen, full=False)
         self._stale_before = max((mark.seq for mark in marks if mark.rerun), default=0)
-        self._worked_in = {
-            call.tree for call in state.calls.values() if call.changed_seq or call.effect_begun
-        }
+        self._worked_in = {call.tree for call in state.calls.values() if call.acted or call.effect_begun}
         # When files last changed, as far as the script can know by now: in a worktree, or in the workspace.
         self._changed_at: defaultdict[str | None, int] = defaultdict(int)
         self._any_changed_at = 0
@@ -84,30 +82,43 @@ class History:
             return Past(why_live="its worktree changed after it ran")
         if overtaken and call.kind == "worktree" and call.status == "completed" and self._is_bare(call):
             return Past(why_live="files changed after it ran")
+        return self._judge(call, granted)
+
+    def _judge(self, call: CallState, granted: Callable[[str], bool]) -> Past:
+        outdated = self._outdated(call)
         cut_off = call.effect_begun and not call.finished_seq
-        if call.started_seq and not (call.changed_seq or cut_off or call.kind in _LASTING_STEPS):
-            if call.started_seq < self._stale_before:
-                return Past(why_live="the workspace changed")
-            # A call in the workspace may read the worktrees too.
-            enclosed = call.tree and call.kind != "apply"
-            changed_at = self._changed_at[call.tree] if enclosed else self._any_changed_at
-            if call.started_seq < changed_at or self._used_old_temp_file(call):
-                return Past(why_live="files changed after it ran")
+        if outdated and not (call.acted or cut_off):
+            return Past(why_live=outdated)
         # An identical call made after the failure is the script's own retry; one beside it is another vote.
         retried = self._last_success[_digest(call)] > call.finished_seq
         if call.status == "failed" and call.finished_seq < self._ended_at and not retried:
+            if call.sent:
+                return _kept(call, "failed")
             return Past(why_live="it failed before", half_done=bool(call.changed_seq))
         refused = (one.grant for one in call.refusals if call.finished_seq and one.grant)
-        now_granted = next(filter(granted, refused), None)
-        if now_granted and not call.changed_seq:
+        if grant := next(filter(granted, refused), None):
+            if call.acted:
+                return _kept(call, f"was refused {grant}")
             return Past(why_live="it was refused something now granted")
-        outdated = overtaken or self._stale_before > self._last_start
-        if call.changed_seq and call.finished_seq and (now_granted or outdated):
-            cause = f"was refused {now_granted}" if now_granted else "ran before files changed"
-            return Past(
-                call, warning=f'"{call.label}" {cause}, but it made changes, so only --redo repeats it'
-            )
+        if outdated and call.finished_seq:
+            return _kept(call, "ran before files changed")
+        if call.unsure_seq > self._last_start:
+            cause = "ran outside the sandbox while files changed, by its doing or by somebody else's"
+            return Past(call, warning=f'"{call.label}" {cause}. --redo repeats it')
         return Past(call)
+
+    def _outdated(self, call: CallState) -> str | None:
+        """Why it would not find the same files today, if it would not."""
+        if not call.started_seq or call.kind in _LASTING_STEPS:
+            return None
+        if call.started_seq < self._stale_before:
+            return "the workspace changed"
+        # A call in the workspace may read the worktrees too.
+        enclosed = call.changed_seq or (call.tree and call.kind != "apply")
+        changed_at = self._changed_at[call.tree] if enclosed else self._any_changed_at
+        if call.started_seq < changed_at or self._used_old_temp_file(call):
+            return "files changed after it ran"
+        return None
 
     def _is_bare(self, worktree: CallState) -> bool:
         return self._record.get(e.CallFinished, worktree.finished_seq).result["id"] not in self._worked_in
@@ -148,6 +159,11 @@ def pinned_models(state: RunState) -> dict[str, str]:
         call.model_name: call.model for call in state.current if call.model_name and call.model and call.turns
     }
     return state.attempts[-1].pinned | used
+
+
+def _kept(call: CallState, cause: str) -> Past:
+    did = "may have sent something to a server" if call.sent else "made changes"
+    return Past(call, warning=f'"{call.label}" {cause}, but it {did}, so only --redo repeats it')
 
 
 def _digest(call: CallState) -> str:

@@ -1,4 +1,4 @@
-"""Gives each flow.worktree() of a resumed script the worktree that it had before.
+"""Guesses which worktree a flow.worktree() with no key had before.
 
 Such calls are all alike, so their order cannot tell them apart: a retried call that now leads to one more
 would shift the rest, and hand one builder another's work. The first guess goes by their cause, the request
@@ -13,12 +13,14 @@ from flowrun.record import events as e
 from flowrun.record.state import CallState, RunState
 from flowrun.record.store import Record
 from flowrun.run.calls.plans import digest_of
+from flowrun.run.calls.worktrees import KEYED
 
 _Position = tuple[str, int]
 """A cause, and which of its worktrees is meant."""
 Corrections = dict[_Position, str | None]
 """The key of the worktree that a position must get; None for a new one."""
 
+_KEYLESS = "worktree#"
 _NAME = re.compile(r"tree-(\d+)(-\d+)?")
 _WORKERS = ("agent", "exec", "experiment")
 
@@ -32,6 +34,8 @@ class Lineage:
         self._corrections = corrections
         self._unclaimed = _as_last_used(state)
         self._count = len(self._unclaimed)
+        keyed = any(call.key.startswith(KEYED) for call in state.calls.values())
+        self._overrules_keys = False if keyed else None
         labels = {call.key: call.label for call in state.calls.values()} if self._unclaimed else {}
         times = Counter(labels.values())
         self._by_label = {label: key for key, label in labels.items() if times[label] == 1}
@@ -43,7 +47,7 @@ class Lineage:
         self._builders: dict[str, str] = {}
         """The task that first changed each worktree, until the script gives it there again."""
         for call in state.calls.values():
-            if call.tree and call.kind in _WORKERS:
+            if call.tree and call.kind in _WORKERS and _NAME.fullmatch(call.tree):
                 task = _task(record.get(e.CallIssued, call.issued_seq).prompt)
                 self._tasks[_key_of(call.tree)].add(task)
                 if call.changed_seq:
@@ -52,6 +56,12 @@ class Lineage:
     @property
     def misplaced(self) -> bool:
         return bool(self._wrong)
+
+    def overrules_keys(self) -> bool:
+        """Whether the script got its keys only after this run had made worktrees, which it must not lose."""
+        if self._overrules_keys is None:
+            self._overrules_keys = bool(self._unclaimed)
+        return self._overrules_keys
 
     def settled(self, key: str, call: CallState | None) -> None:
         if self._unclaimed:
@@ -66,7 +76,7 @@ class Lineage:
         key = self._corrections[position] if position in self._corrections else self._guess(cause)
         if key is None:
             self._count += 1
-            key = f"worktree#{self._count}"
+            key = f"{_KEYLESS}{self._count}"
         self._unclaimed.pop(key, None)
         if position not in self._corrections or key not in self._builders:
             self._guessed[key] = position
@@ -105,7 +115,7 @@ class Lineage:
 def _as_last_used(state: RunState) -> dict[str, str]:
     """Each worktree's key and cause: the latest attempt's first, in the order in which it asked."""
     starts = [attempt.seq for attempt in state.attempts]
-    latest = {call.key: call for call in state.calls.values() if call.kind == "worktree"}
+    latest = {call.key: call for call in state.calls.values() if call.key.startswith(_KEYLESS)}
     ordered = sorted(latest.values(), key=lambda call: (-bisect(starts, call.taken_seq), call.taken_seq))
     return {call.key: call.cause for call in ordered}
 

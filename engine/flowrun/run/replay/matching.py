@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flowrun.core.errors import CallRejected, UsageError
+from flowrun.core.text import shorten
 from flowrun.definitions.workflows.catalog import Catalog
 from flowrun.executors import prompts
 from flowrun.policy.grants import Ceiling, Grant
@@ -15,7 +16,7 @@ from flowrun.record.recorder import Recorder
 from flowrun.record.state import CallState
 from flowrun.run.calls.missing_values import missing_values
 from flowrun.run.calls.plans import AgentPlan, Plan, Planner, StepPlan, describe, digest_of, may_write
-from flowrun.run.calls.worktrees import RunWorktrees
+from flowrun.run.calls.worktrees import KEYED, RunWorktrees
 from flowrun.run.replay.history import History, Past
 from flowrun.run.replay.lineage import Corrections, Lineage
 from flowrun.run.replay.repeats import Repeats
@@ -165,11 +166,23 @@ class CallMatcher:
                 )
             return self._key(hashlib.sha256(f"{plan.digest}{text}".encode()).hexdigest()[:32])
         if plan.kind == "worktree":
-            return self.lineage.key_for(self._settled[request.cause])
+            return self._identify_worktree(request, plan.subject)
         # "Go on?" is asked of one item after another, and each answer must stay with its own.
         return self._key(
             digest_of(plan.digest, self._settled[request.cause]) if plan.kind == "ask" else plan.digest
         )
+
+    def _identify_worktree(self, request: Requested, name: str | None) -> str:
+        if name is not None:
+            # A child workflow that runs twice has its keys anew each time.
+            key = self._key(KEYED + digest_of(self._settled[request.parent], name))
+            if not key.endswith("#1"):
+                raise CallRejected(
+                    f'flow.worktree(): the key "{shorten(name, 60)}" is taken. Give each worktree its own key'
+                )
+            if not self.lineage.overrules_keys():
+                return key
+        return self.lineage.key_for(self._settled[request.cause])
 
     def _past(self, key: str, plan: Plan) -> Past:
         past = self.history.look_up(key, lambda grant: self.ceiling.decide(Grant.parse(grant)) == "allow")

@@ -1,4 +1,4 @@
-"""Keeps a finished writer from running again under another identity.
+"""Keeps a finished call that wrote or sent something from running again under another identity.
 
 After `--stale rerun` a planner may word its plan anew, and after `--model` every key changes. Either makes
 the writer a new call, although nobody asked for its work to be done twice.
@@ -24,7 +24,7 @@ class Repeats:
         self._unclaimed = {
             call.key: call
             for call in state.calls.values()
-            if call.changed_seq and call.status == "completed" and call.kind != "apply"
+            if (call.sent or (call.changed_seq and call.status == "completed")) and call.kind != "apply"
             if edited < call.finished_seq < upset and call.id not in redone
         }
         self._first_issued = {call.key: call.issued_seq for call in reversed(state.calls.values())}
@@ -34,16 +34,17 @@ class Repeats:
 
     def reasons(self, call: CallState, plan: Plan) -> list[Suspend]:
         """Why the call must wait. A sibling may yet claim the writer that it seems to repeat."""
-        if not self._unclaimed or call.started_seq or not may_write(plan):
+        if not self._unclaimed or call.started_seq:
             return []
         issued = self._first_issued.get(call.key, call.issued_seq)
         return [
             Suspend(
-                f'"{writer.label}" already made changes, and would run again with another prompt or model',
+                f'"{writer.label}" already had effects, and would run again with another prompt or model',
                 flags=("--redo", f"#{writer.id}"),
             )
             for writer in self._unclaimed.values()
             if writer.where == call.where and writer.finished_seq < issued
+            if writer.sent or may_write(plan)
         ]
 
 

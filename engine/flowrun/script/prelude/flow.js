@@ -39,7 +39,12 @@ export const flow = {
   glob: textStep('glob', 'pattern'),
   fetch: (url) => fetch(url?.href ?? url),
   screenshot: textStep('screenshot', 'target'),
-  worktree: () => request('worktree', {}).then(withMethods),
+  worktree: rejecting((given) => {
+    // As a stage of a pipeline it is handed an item, so this is no error.
+    const stray = given != null && kindOf(given) !== 'an object'
+    if (stray) host('print', `flow.worktree() takes { key }, and ignores ${kindOf(given)}`, 'warning')
+    return request('worktree', { options: toOptions(stray ? null : given, 'flow.worktree()') }).then(withMethods)
+  }),
   need: rejecting((...grants) =>
     request('need', { grants: grants.flat().map((grant) => requireText(grant, 'a grant of flow.need()')) }),
   ),

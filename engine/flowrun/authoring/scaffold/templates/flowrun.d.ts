@@ -125,8 +125,8 @@ declare namespace Flowrun {
       blankCanvases: string[]
       blocked: string[]
     }>
-    /** A git worktree that holds the workspace as it is now. */
-    worktree(): Promise<Worktree>
+    /** A git worktree that holds the workspace as it is now. A resume gives each `key` its worktree again. */
+    worktree(options?: { key?: string | number; label?: string; phase?: string }): Promise<Worktree>
     /** Asks for grants, or suspends the run for them. False if one is denied. */
     need(...grants: Grant[]): Promise<boolean>
     /** A person's answer. With no terminal the run suspends until `resume --answer`. */
