@@ -11,6 +11,8 @@ from typing import BinaryIO
 
 READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+_MOST_LEVELS = 128
+_LONGEST_PATH = os.pathconf("/", "PC_PATH_MAX") * 3 // 4
 
 Mark = tuple[int, ...] | None
 """Differs whenever a file was touched. None for no file."""
@@ -37,6 +39,11 @@ def mark_of(status: os.stat_result | None) -> Mark:
     return (status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
+def is_too_deep(path: Path) -> bool:
+    """Whether changes are not followed this far. Each level costs more, and past PATH_MAX no path works."""
+    return len(path.parts) > _MOST_LEVELS or len(bytes(path)) > _LONGEST_PATH
+
+
 def walk(top: Path, enters: Callable[[Path], bool] | None = None) -> Iterator[tuple[Path, os.stat_result]]:
     """All that is under `top`, parents first. A folder that is swapped for a symlink is never entered."""
     waiting = [(Path(), status_of(top))]
@@ -48,10 +55,12 @@ def walk(top: Path, enters: Callable[[Path], bool] | None = None) -> Iterator[tu
                 waiting.append((folder / name, status))
 
 
-def walk_own(top: Path) -> Iterator[tuple[Path, os.stat_result]]:
+def walk_own(
+    top: Path, enters: Callable[[Path], bool] | None = None
+) -> Iterator[tuple[Path, os.stat_result]]:
     """As `walk`, in a tree of flowrun's own, where it opens the folders that a command has locked."""
     unlock(top, status_of(top), 0o700)
-    for relative, status in walk(top):
+    for relative, status in walk(top, enters):
         if stat.S_ISDIR(status.st_mode):
             unlock(top / relative, status, 0o700)
         yield relative, status

@@ -3,12 +3,15 @@
 import contextlib
 import os
 import re
+import stat
+from collections import defaultdict
+from itertools import takewhile
 from pathlib import Path
 
 from flowrun.core.disk import ancestry, remove_tree
 from flowrun.core.errors import SandboxError
 from flowrun.sandbox.base import TEMP, Spec
-from flowrun.sandbox.bubblewrap.upper import Upper, make_whiteout
+from flowrun.sandbox.bubblewrap.upper import Upper, make_opaque, make_whiteout
 from flowrun.sandbox.copies import Copies, make_like
 
 _SHARED_MEMORY_BYTES = 2 << 30
@@ -22,9 +25,13 @@ class Mounts:
         self._copies = copies
         self._mounts: list[tuple[Path, list[str | Path]]] = []
         self._last: list[str | Path] = []
-        self._absent: set[Path] = set()
+        self._covered: set[Path] = set()
+        """What a sheet hides."""
         self._host_mounts = _host_mounts()
-        self._sources = [*spec.layered, *spec.readable, *spec.programs, *spec.caches]
+        self._sources = {*spec.layered, *spec.readable, *spec.programs, *spec.caches}
+        self._hidden: dict[Path | None, list[Path]] = defaultdict(list)
+        for path in spec.hidden:
+            self._hidden[self._source_of(path)].append(path)
         self.overlays: dict[Path, bool] = {}
         """Where overlays of the user's folders are mounted, and whether each is read-only."""
 
@@ -60,7 +67,9 @@ class Mounts:
         fixed = ["--proc", "/proc", "--dev", "/dev", "--size", _SHARED_MEMORY_BYTES, "--tmpfs", "/dev/shm"]
         by_depth = sorted(self._mounts, key=lambda mount: len(mount[0].parts))
         mounted = [word for _, words in by_depth for word in words]
-        return [str(word) for word in (*fixed, *mounted, *self._last, "--remount-ro", "/")]
+        return [
+            str(word) for word in (*fixed, *mounted, *self._last, "--remount-ro", "/dev", "--remount-ro", "/")
+        ]
 
     def _add(self, at: Path, *words: str | Path) -> None:
         self._mounts.append((at, [*words, at]))
@@ -105,29 +114,33 @@ class Mounts:
         self._add(folder, *self._lower(folder), "--overlay", store / "upper", store / "work")
 
     def _lower(self, folder: Path) -> list[str | Path]:
-        """The real folder, under a sheet of whiteouts that no command can remove."""
+        """The real folder, under a sheet that covers what is hidden. bwrap takes too few mounts for that."""
         if self._spec.private.is_relative_to(folder):
             # The kernel refuses a lower folder that lies in another.
             return ["--overlay-src", folder]
         sheet = self._spec.store(folder) / "sheet"
         remove_tree(sheet, ignore_errors=True)
         make_like(sheet, folder)
-        for path in self._spec.absent:
-            if self._source_of(path) == folder and not any(one.is_relative_to(path) for one in self._sources):
-                relative = path.relative_to(folder)
-                with contextlib.suppress(FileNotFoundError):
-                    for parent in reversed(relative.parents):
-                        make_like(sheet / parent, folder / parent)
-                    make_whiteout(sheet / relative)
-                    self._absent.add(path)
+        absent, made = set(self._spec.absent), {folder}
+        ways_in = {above for source in self._sources for above in ancestry(source)}
+        for path in self._hidden[folder]:
+            if path in ways_in or not self._covered.isdisjoint(ancestry(path)):
+                continue
+            # What cannot be covered here gets a mount.
+            with contextlib.suppress(OSError):
+                for parent in reversed([*takewhile(lambda one: one not in made, ancestry(path)[1:])]):
+                    make_like(sheet / parent.relative_to(folder), parent)
+                    made.add(parent)
+                _cover(sheet / path.relative_to(folder), path, absent=path in absent)
+                self._covered.add(path)
         return ["--overlay-src", folder, "--overlay-src", sheet]
 
     def _source_of(self, path: Path) -> Path | None:
-        return next((one for one in path.parents if one in self._sources), None)
+        return next((one for one in ancestry(path)[1:] if one in self._sources), None)
 
     def _hide(self, path: Path) -> None:
         source = self._source_of(path)
-        if source is None or not self._absent.isdisjoint(ancestry(path)):
+        if source is None or not self._covered.isdisjoint(ancestry(path)):
             return
         at = TEMP / path.relative_to(source) if source == self._spec.behind_tmp else path
         if path.is_dir():
@@ -138,6 +151,18 @@ class Mounts:
             if not blank.exists():
                 blank.touch(mode=0)
             self._add(at, "--ro-bind", blank)
+
+
+def _cover(place: Path, real: Path, *, absent: bool) -> None:
+    """A command that unlocks or replaces the cover gets a file of its own, and never the real one."""
+    if absent:
+        make_whiteout(place)
+    elif stat.S_ISDIR(real.stat().st_mode):
+        place.mkdir()
+        make_opaque(place)
+        place.chmod(0o555)
+    else:
+        os.mknod(place, stat.S_IFREG)
 
 
 def _host_mounts() -> list[Path]:

@@ -5,7 +5,7 @@ import os
 import stat
 from pathlib import Path
 
-from flowrun.core.disk import is_folder, remove_tree, status_of, walk_own
+from flowrun.core.disk import is_folder, is_too_deep, remove_tree, status_of, walk_own
 from flowrun.sandbox.copies import Copied, make_like
 
 _OPAQUE = "user.overlay.opaque"
@@ -13,6 +13,10 @@ _OPAQUE = "user.overlay.opaque"
 
 def make_whiteout(path: Path) -> None:
     os.mknod(path, stat.S_IFCHR, 0)
+
+
+def make_opaque(folder: Path) -> None:
+    os.setxattr(folder, _OPAQUE, b"y")
 
 
 class Upper:
@@ -42,13 +46,16 @@ class Upper:
     def scan(self) -> dict[Path, Copied]:
         found = {}
         replaced: set[Path] = set()
-        for relative, status in walk_own(self.folder):
+        for relative, status in walk_own(self.folder, self._is_followed):
             path = self.folder / relative
             found[relative] = Copied(None) if stat.S_ISCHR(status.st_mode) else Copied(path, status)
             if stat.S_ISDIR(status.st_mode) and (relative.parent in replaced or _is_opaque(path)):
                 replaced.add(relative)
                 self._spell_out(relative)
         return found
+
+    def _is_followed(self, folder: Path) -> bool:
+        return not is_too_deep(self.real / folder.relative_to(self.folder))
 
     def _spell_out(self, relative: Path) -> None:
         """Turns a folder that hides the real one into one that hides each of its present files.
