@@ -102,7 +102,7 @@ def test_on_a_terminal_each_grant_is_asked_once_and_the_command_takes_effect_onc
     server = listen()
     flow.repo({"a.txt": "a\n"})
     script = flow.script(
-        f"""await flow.exec(`{FIX}; curl -sS {server.url}`, {{grants: ['write', 'network']}})"""
+        f"""return flow.exec(`{FIX}; curl -sS {server.url}`, {{grants: ['write', 'network']}})"""
     )
     ours, theirs = pty.openpty()
     with flow.fork("run", script, "--quiet", terminal=theirs) as process:
@@ -112,7 +112,8 @@ def test_on_a_terminal_each_grant_is_asked_once_and_the_command_takes_effect_onc
             while f"Allow {grant}".encode() not in b" ".join(shown.split()):
                 shown += os.read(ours, 4096)
             os.write(ours, b"yes\n")
-        assert process.finish()[0] == 0
+        code, result, _ = process.finish()
+        assert code == 0 and "taken back, and it ran again" in result
     os.close(ours)
 
     assert len(server.received) == 1 and (flow.workspace / "a.txt").read_text() == "a fixed\n"

@@ -3,7 +3,6 @@ import os
 
 import pytest
 
-from flowrun.environment.shell.network import wanted_network
 from flowrun.environment.shell.weight import is_light
 
 
@@ -24,22 +23,6 @@ from flowrun.environment.shell.weight import is_light
 )
 def test_commands_are_told_apart_by_their_programs(command, light):
     assert is_light(command) == light
-
-
-@pytest.mark.parametrize(
-    ("command", "code", "stdout", "stderr", "wanted"),
-    [
-        ("git push", 128, "", "ssh: Could not resolve hostname github.com", True),
-        ("gh pr view 2>&1 | head", 0, "error connecting to api.github.com", "", True),
-        ("curl -s https://example.invalid", 6, "", "", True),
-        ("python get.py", 1, "", "URLError: Temporary failure in name resolution", True),
-        ("grep -r resolve logs", 0, "Could not resolve host", "", False),
-        ("pytest", 1, "assert 'Network is unreachable' in message", "", False),
-        ("git push", 1, "", "error: src refspec x does not match any", False),
-    ],
-)
-def test_only_a_plain_failure_counts_as_want_of_the_network(command, code, stdout, stderr, wanted):
-    assert wanted_network(command, code, stdout, stderr) == wanted
 
 
 def test_heavy_commands_take_turns_and_a_light_one_does_not_wait(flow, any_back_end):

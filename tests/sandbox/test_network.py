@@ -99,11 +99,3 @@ def test_a_tunnel_leads_to_the_agent_s_own_server_and_to_no_other(flow, listen):
             await machine.shared.helpers.close()
 
     assert asyncio.run(fetch()) == b"inside" and other.received == []
-
-
-def test_a_missing_module_or_file_is_no_wish_for_the_network(flow):
-    errors = ["ModuleNotFoundError: No module named x", "FileNotFoundError: x"]
-
-    told = bash(flow, [f"echo '{error}' >&2; exit 1" for error in errors])
-
-    assert [one.text for one in told] == [f"{error}\n[Exit code 1]" for error in errors]

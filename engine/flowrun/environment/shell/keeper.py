@@ -15,7 +15,7 @@ from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.layer import Layer
 from flowrun.environment.shell.descriptors import Descriptors
 from flowrun.environment.shell.home import furnish, git_settings, ignore_in_git
-from flowrun.environment.shell.spec import build_spec, usable
+from flowrun.environment.shell.spec import build_spec
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import Sandbox, Spec
 from flowrun.sandbox.choice import choose, forget_trials, is_likely
@@ -23,7 +23,6 @@ from flowrun.sandbox.processes import CommandLimits
 from flowrun.sandbox.session import Session
 from flowrun.sandbox.toolchain import Toolchain, find_toolchain
 from flowrun.sandbox.unconfined import Unconfined
-from flowrun.workspace.git import find_repository
 from flowrun.workspace.writing import Writer
 
 _GO_WITHOUT = "To let agents work with no shell, set FLOWRUN_REQUIRE_SHELL=false"
@@ -149,7 +148,7 @@ class SandboxKeeper:
         policy, places = self._policy, self._policy.places
         toolchain, settings = await self._machine.toolchain(places.home, places.workspace)
         if not self._furnished:
-            self._repository = usable(await find_repository(places.root), policy)
+            self._repository = await self._machine.shared.repository(policy)
             if any(map(places.private.is_relative_to, roots := policy.readable_roots())):
                 self._layer.private = _folder_outside(roots)
             await asyncio.to_thread(furnish, self._layer.private, places.home, toolchain.links, settings)
@@ -158,7 +157,9 @@ class SandboxKeeper:
                 await asyncio.to_thread(ignore_in_git, self._layer.private, records)
             self._furnished = True
         hidden = [] if self._machine.no_sandbox else await self._machine.shared.hidden(policy)
-        return await build_spec(policy, self._layer.private, toolchain, self._repository, hidden)
+        return await build_spec(
+            policy, self._layer.private, toolchain, self._repository, hidden, self._machine.shared
+        )
 
     async def close(self) -> None:
         await self._stop()

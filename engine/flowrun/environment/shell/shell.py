@@ -19,20 +19,24 @@ from flowrun.environment.changes.lander import Lander, LandingLock
 from flowrun.environment.changes.outcome import Landing
 from flowrun.environment.changes.review import Review
 from flowrun.environment.layer import Layer
+from flowrun.environment.shell.failing_parts import a_part_failed, report_failing_parts
 from flowrun.environment.shell.hints import hints
 from flowrun.environment.shell.home import find_shell, variables_for
 from flowrun.environment.shell.keeper import Machine, SandboxKeeper
-from flowrun.environment.shell.network import may_use_network, wanted_network
 from flowrun.environment.shell.spec import NETWORK
 from flowrun.environment.shell.weight import is_light
 from flowrun.policy.policy import Policy
+from flowrun.policy.shell import outline
 from flowrun.sandbox.output import SAVED_BYTES, Capture
 from flowrun.sandbox.relay import Relay, Streams
 from flowrun.sandbox.session import Command, Session
 
 _LONGEST_ARGUMENT = 100_000
+_LONGEST_PARSED = 20_000
 _PREPARED_BYTES = 20_000
 _SECOND_TURN = "Another call of this run changed the same files, so the command ran again after it."
+_NOW_ONLINE = "The command lacked the network, and the user has now granted that."
+_STILL_OFFLINE = "A connection was tried, but this shell has no network."
 
 
 class Shell:
@@ -107,6 +111,9 @@ class Shell:
         spec, was_busy, sandbox = session.spec, session.busy, await self._machine.sandbox()
         reaches_out = spec.network or bool(spec.services or session.direct)
         command = self._command(request, session)
+        if was_busy:
+            # What background processes have tried so far is not this command's doing.
+            await session.was_kept_offline()
         async with (
             self._host.effect(None if session.direct else []) if reaches_out else contextlib.nullcontext()
         ):
@@ -117,22 +124,32 @@ class Shell:
 
         landing, refusal = Landing(), None
         if not self._machine.no_sandbox:
-            output, errors = command.stdout.tail(), command.stderr.tail()
-            if not spec.network and wanted_network(text, code, output, errors):
-                refusal = await self._seek(NETWORK, f"reach the network with `{shorten(text, 120)}`")
-                if refusal is None:
-                    await self._lander.undo(since)
-                    return await self._run_once(request, lock)
-            notes += [f"Refused: {refusal}."] if refusal else []
+            failed = a_part_failed(spec) or bool(code)
             try:
+                if not spec.network and await session.was_kept_offline():
+                    if not failed:
+                        notes.append(_STILL_OFFLINE)
+                    elif refusal := await self._seek(
+                        NETWORK, f"reach the network with `{shorten(text, 120)}`"
+                    ):
+                        notes.append(f"Refused: {refusal}.")
+                    elif reaches_out:
+                        notes.append(
+                            f"{_NOW_ONLINE} It may have had effects already, so it was not run again."
+                        )
+                    else:
+                        await self._lander.undo(since)
+                        result, again = await self._run_once(request, lock)
+                        notes.append(f"{_NOW_ONLINE} Its changes were taken back, and it ran again.")
+                        return replace(result, repeated=True, notes=notes + result.notes), again
                 landing = await self._lander.conclude(text, since, Review(self._policy, spec), lock)
             except Suspend:
-                if reaches_out and may_use_network(text):
+                if reaches_out:
                     # A resume runs a command that asked once more, unless an effect came after the question.
                     async with self._host.effect([]):
                         pass
                 raise
-            notes += hints(text, code, output, errors, session)
+            notes += hints(text, code, command.stdout.tail(), command.stderr.tail(), session)
         is_repeatable = landing.repeatable and not reaches_out and not timed_out and session.busy == was_busy
         return ShellResult(
             code=code or int(landing.failed),
@@ -179,6 +196,8 @@ class Shell:
             argv = [find_shell(), str(stem.with_suffix(".sh"))]
         output, errors = (Capture(request.limit, stem.with_suffix(end)) for end in (".stdout", ".stderr"))
         variables = variables_for(self._policy, session, cwd, self._machine.secrets)
+        if self._may_ask_for_network(session) and _has_parts(request) and argv[0].endswith("bash"):
+            variables = report_failing_parts(session.spec) | variables
         stdin = request.stdin.encode(errors="surrogateescape")
         return Command(
             argv,
@@ -191,6 +210,9 @@ class Shell:
             self._machine.limits,
             self._machine.descriptors.users_limit,
         )
+
+    def _may_ask_for_network(self, session: Session) -> bool:
+        return not (self._machine.no_sandbox or session.spec.network or self._policy.gave_up(NETWORK))
 
     @contextlib.asynccontextmanager
     async def tunnel(self, port: int) -> AsyncIterator[int]:
@@ -213,6 +235,11 @@ class Shell:
 
 def _text(request: ShellRequest) -> str:
     return request.command if isinstance(request.command, str) else shlex.join(request.command)
+
+
+def _has_parts(request: ShellRequest) -> bool:
+    command = request.command
+    return isinstance(command, str) and (len(command) > _LONGEST_PARSED or len(outline(command).parts) > 1)
 
 
 def _stream(capture: Capture) -> Stream:

@@ -1,19 +1,18 @@
 """Linux namespaces through bubblewrap, with overlays as the layer."""
 
 import asyncio
-import contextlib
 import ctypes
 import json
 import os
 import shutil
-import socket
 from pathlib import Path
 from typing import Final
 
 from flowrun.core.errors import SandboxError
-from flowrun.core.processes.child import socket_pair
 from flowrun.sandbox.base import TEMP, Spec
+from flowrun.sandbox.bubblewrap.attempts import Attempts
 from flowrun.sandbox.bubblewrap.forwarding import Forwarder
+from flowrun.sandbox.bubblewrap.handles import fetch_handles
 from flowrun.sandbox.bubblewrap.mounts import Mounts
 from flowrun.sandbox.copies import Copies
 from flowrun.sandbox.relay import Relay
@@ -50,7 +49,7 @@ class Bubblewrap:
                 [program, *given, *python(SUPERVISOR)], pass_fds=[arguments.fileno(), told.fileno()]
             )
         async with session.closing_on_failure():
-            session.pid, session.overlays = _child_pid(info), mounts.overlays
+            await session.look_inside(_child_pid(info), mounts.overlays)
             await services.open(session, session.relays)
         return session
 
@@ -65,32 +64,27 @@ def _child_pid(info: Path) -> int:
 class _Session(Session):
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
-        self.pid = 0
-        self.overlays: dict[Path, bool] = {}
         self.relays: list[Relay] = []
+        self._overlays: dict[Path, bool] = {}
         self._handles: list[int] = []
+        self._attempts: Attempts | None = None
+
+    async def look_inside(self, pid: int, overlays: dict[Path, bool]) -> None:
+        handles = await fetch_handles(pid, overlays, tapped=not self.spec.network)
+        self._overlays, self._handles = overlays, handles[: len(overlays)]
+        if not self.spec.network:
+            self._attempts = Attempts(pid, handles[len(overlays) :])
+
+    async def was_kept_offline(self) -> bool:
+        return self._attempts is not None and self.alive and self._attempts.any_new()
 
     async def refresh(self) -> bool:
-        self._handles = self._handles or await self._fetch_handles()
-        return bool(self._handles) and await asyncio.to_thread(self._reconfigure)
-
-    async def _fetch_handles(self) -> list[int]:
-        ours, theirs = socket_pair()
-        with ours, theirs, contextlib.suppress(OSError):
-            helper = await asyncio.create_subprocess_exec(
-                *python(Path(__file__).resolve().with_name("overlay_handles.py")),
-                *map(str, (self.pid, *self.overlays)),
-                stdin=theirs.fileno(),
-                stderr=asyncio.subprocess.DEVNULL,
-                env={},
-            )
-            await helper.wait()
-            return socket.recv_fds(ours, 1, len(self.overlays), socket.MSG_CMSG_CLOEXEC)[1]
-        return []
+        """An overlay remembers what it found in the real folder. Reconfiguring it makes it look again."""
+        return len(self._handles) == len(self._overlays) and await asyncio.to_thread(self._reconfigure)
 
     def _reconfigure(self) -> bool:
         syscall = ctypes.CDLL(None).syscall
-        for handle, read_only in zip(self._handles, self.overlays.values(), strict=True):
+        for handle, read_only in zip(self._handles, self._overlays.values(), strict=True):
             if read_only:
                 syscall(_FSCONFIG, handle, _SET_FLAG, b"ro", None, 0)
             if syscall(_FSCONFIG, handle, _RECONFIGURE, None, None, 0):
@@ -99,6 +93,8 @@ class _Session(Session):
 
     async def close(self) -> None:
         await super().close()
+        if self._attempts is not None:
+            self._attempts.close()
         while self.relays:
             await self.relays.pop().close()
         while self._handles:
