@@ -3,7 +3,7 @@ import { toNumber } from './lib/checks.js'
 import { guard } from './lib/guard.js'
 import { abstention, decide } from './lib/votes.js'
 import { concludeDenied } from './lib/result.js'
-import { count, paragraphs, shorten } from './lib/text.js'
+import { count, paragraphs, shorten, uncoloured } from './lib/text.js'
 
 export const meta = {
   name: 'build',
@@ -64,7 +64,7 @@ async function figuresOf(command) {
     .exec(command, { timeoutMs: args.timeoutMs })
     .catch(error => ({ code: 126, stdout: '', stderr: error.message }))
   const text = stdout.trim()
-  const cited = { command, quote: (text || stderr.trim()).slice(-4000), checked: true }
+  const cited = { command, quote: uncoloured(text || stderr.trim()).slice(-4000), checked: true }
   if (code !== 0) return { cited, fault: `"${command}" ${timedOut ? 'timed out' : `exited with code ${code}`}.` }
   if (!text || truncated) return { cited, fault: `"${command}" printed ${text ? 'too much to compare' : 'nothing'}.` }
   // A bare number stays text, so that 60.80 is shown with its last digit.

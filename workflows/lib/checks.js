@@ -1,5 +1,5 @@
 import { unanimous } from './rules.js'
-import { oneLine, shorten } from './text.js'
+import { oneLine, shorten, uncoloured } from './text.js'
 import { abstention } from './votes.js'
 
 const QUOTED = 4000
@@ -69,7 +69,7 @@ async function run(command, options, judge) {
     return abstention('check', `The check could not run: ${error.message}`)
   }
   const { code, stdout, stderr, timedOut } = result
-  const quote = [stdout.trim(), stderr.trim()].filter(Boolean).join('\n').slice(-QUOTED)
+  const quote = [stdout, stderr].map(text => uncoloured(text).trim()).filter(Boolean).join('\n').slice(-QUOTED)
   const shown = Array.isArray(command) ? command.join(' ') : command
   const cited = { command: shown, ...(timedOut ? {} : { code }), ...(quote ? { quote } : {}), checked: true }
   const fault = timedOut ? 'timed out' : code < 0 ? 'was killed' : NO_ANSWER[code]

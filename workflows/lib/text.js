@@ -17,6 +17,9 @@ export function escapeMarkdown(value) {
     .replace(/^(\d+)([.)])(?= |$)/, '$1\\$2')
 }
 
+/** What a command printed, without the codes that colour it on a terminal. */
+export const uncoloured = text => text.replace(/\x1b(\[[\d;:]*[mK]|\(B)/g, '')
+
 export const oneLine = value => String(value).replace(/\s+/g, ' ').trim()
 
 export function shorten(value, width) {

@@ -14,6 +14,9 @@ from flowrun.core.errors import UsageError
 MAX_DEPTH = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Colours and styles, with what compilers and test runners send beside them: erasing to the line's end, a
+# reset of the character set, and links.
+_COLOUR = re.compile(r"\x1b(\[[\d;:]*[mK]|\(B|\]8;[^\x07\x1b\n]*(\x07|\x1b\\))")
 
 
 def encoding_of(data: bytes, declared: str | None = None) -> str:
@@ -79,6 +82,11 @@ def parse_json(text: str) -> Any:
 def printable(text: str) -> str:
     """Text for a terminal: escape codes and direction marks are spelled out, so none takes effect."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], well_formed(text).replace("\r\n", "\n"))
+
+
+def uncoloured(text: str) -> str:
+    """A command's output as a model should read it."""
+    return _COLOUR.sub("", text)
 
 
 def shorten(text: str, width: int) -> str:

@@ -29,7 +29,7 @@ _IN_HOME = (
     *(".local/share/mise/installs", ".local/share/mise/shims", ".virtualenvs", ".conda/envs"),
     *(".cache/pypoetry/virtualenvs", ".cache/ms-playwright", ".cache/node/corepack"),
 )
-WRITTEN_CACHES = (".cache/uv", ".gradle/caches", ".gradle/wrapper")
+WRITTEN_CACHES = (".cache/uv", ".cache/go-build", ".gradle/caches", ".gradle/wrapper")
 """Their tools do not start on a read-only one."""
 _CACHES = (
     *WRITTEN_CACHES,
@@ -55,8 +55,8 @@ class Toolchain:
     """What the private home should point to, by name."""
 
 
-def find_toolchain(home: Path, workspace: Path, environment: Mapping[str, str]) -> Toolchain:
-    """Slow."""
+def find_toolchain(home: Path, workspace: Path, environment: Mapping[str, str], *also: Path) -> Toolchain:
+    """`also` are further folders that its programs read. Slow."""
     on_path = [Path(one) for one in environment.get("PATH", "").split(os.pathsep) if os.path.isabs(one)]
     # The toolchain on PATH may be in another home than HOME, as under sudo.
     homes = [home, *(one.parents[1] for one in on_path if one.match(".cargo/bin"))]
@@ -85,7 +85,7 @@ def find_toolchain(home: Path, workspace: Path, environment: Mapping[str, str]) 
     closed = {home / name for name in CREDENTIALS}
     found = [
         path
-        for one in filter(os.path.exists, [*wanted, SUPERVISOR])
+        for one in filter(os.path.exists, [*wanted, *also, SUPERVISOR])
         for path in (one.resolve(), *([one] if one.is_absolute() and ".." not in one.parts else []))
         if not _too_wide(path, home) and closed.isdisjoint(ancestry(path))
     ]

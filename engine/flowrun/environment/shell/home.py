@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shutil
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
@@ -20,31 +21,26 @@ _PASSED = (
     *("CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS", "SDKROOT", "DEVELOPER_DIR", "PYTHONPATH", "NODE_PATH"),
     *("PYENV_VERSION", "CONDA_DEFAULT_ENV", "NVM_BIN", "RUSTUP_TOOLCHAIN", "RBENV_VERSION", "GEM_PATH"),
     *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL"),
-    *("LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_NUMERIC", "LC_TIME"),
+    *("LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME"),
+    *("SHELL", "TERM", "COLORTERM", "NO_COLOR", "FORCE_COLOR", "NODE_ENV", "RUSTFLAGS", "RUST_BACKTRACE"),
+    *("PYTHONHASHSEED", "PYTHONIOENCODING", "PYTHONUTF8", "PYTHONWARNINGS", "CGO_ENABLED", "GOFLAGS"),
 )
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
-_FIXED = {
-    "TERM": "dumb",
-    "NO_COLOR": "1",
-    "PAGER": "cat",
-    "GIT_PAGER": "cat",
-    "GIT_EDITOR": "true",
-    "GIT_TERMINAL_PROMPT": "0",
-    "GIT_OPTIONAL_LOCKS": "0",
-    "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",
-}
-# These outrank a repository's own settings. Housekeeping would copy every object into the layer.
-_GIT_OVERRIDES = {
-    "commit.gpgSign": "false",
-    "tag.gpgSign": "false",
+# Signing needs the user's keys, and housekeeping would copy every object into the layer.
+_GIT_NEEDS = {
+    "commit.gpgsign": "false",
+    "tag.gpgsign": "false",
     "gc.auto": "0",
     "maintenance.auto": "false",
     "core.fsmonitor": "",
+    "core.editor": "true",
 }
 _GIT_KEPT = re.compile(
     r"(user|author|committer)\.(name|email)|core\.(autocrlf|eol|ignorecase|precomposeunicode)"
     r"|init\.defaultbranch|pull\.(rebase|ff)|push\.(default|autosetupremote)|filter\.lfs\.\w+"
 )
+_GIT_FILES = {"core.excludesfile": "ignore", "core.attributesfile": "attributes"}
+_FORCED = ".config/git/forced"
 
 
 def find_shell() -> str:
@@ -52,22 +48,27 @@ def find_shell() -> str:
 
 
 def variables_for(policy: Policy, session: Session, cwd: Path, secrets: Collection[str]) -> dict[str, str]:
-    """`secrets` are the names of those that hold model keys."""
+    """A test can notice any variable, so each is the user's own or is needed. `secrets` hold model keys."""
 
     def inherited(names: Iterable[str]) -> dict[str, str]:
         return {name: os.environ[name] for name in names if name in os.environ and name not in secrets}
 
     places = policy.places
-    variables = {"PATH": os.defpath, "LANG": "C.UTF-8", **inherited(_PASSED)}
+    variables = {"PATH": os.defpath, **inherited(_PASSED)}
     if session.spec.network:
         # A proxy's address may hold a password.
         names = (*_PROXIES, *map(str.upper, _PROXIES))
         variables |= {name: os.environ[name] for name in names if "@" not in os.environ.get(name, "@")}
-    variables |= {**_FIXED, "GIT_CONFIG_COUNT": str(len(_GIT_OVERRIDES))}
-    for number, (key, value) in enumerate(_GIT_OVERRIDES.items()):
-        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    # Or `git status` would put an index in the layer, which would hide the user's later commits.
+    variables["GIT_OPTIONAL_LOCKS"] = "0"
+    if (forced := session.spec.home / _FORCED).exists():
+        variables |= {
+            "GIT_CONFIG_COUNT": "1",
+            "GIT_CONFIG_KEY_0": "include.path",
+            "GIT_CONFIG_VALUE_0": str(forced),
+        }
     folders = {"HOME": session.spec.home, "TMPDIR": session.temp, "PWD": session.place_of(cwd)}
-    variables |= {name: str(folder) for name, folder in folders.items()} | {"SHELL": find_shell()}
+    variables |= {name: str(folder) for name, folder in folders.items()}
     if places.plugin_root:
         variables["CLAUDE_PLUGIN_ROOT"] = str(places.plugin_root)
     if places.root != places.workspace:
@@ -87,18 +88,28 @@ def _in_worktree(folder: str, places: Places) -> str:
 
 
 async def git_settings(root: Path) -> dict[str, str]:
-    """The user's identity, and the other settings of theirs that change what git writes."""
+    """The user's identity, and the other settings of theirs that change what git writes.
+
+    Those that must outrank the repository's own have `_FORCED` before their key.
+    """
     inherited = {name: os.environ[name] for name in ("GIT_CONFIG_GLOBAL",) if name in os.environ}
     try:
         fields = split_paths(await git(root, "config", "--list", "-z", "--show-scope", env=inherited))
     except GitError:
         return {}
-    pairs = (
-        one.partition("\n")
-        for scope, one in zip(fields[::2], fields[1::2], strict=False)
-        if scope == "global"
-    )
-    return {key: value for key, _, value in pairs if _GIT_KEPT.fullmatch(key) or key == "core.excludesfile"}
+    scopes: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for scope, entry in zip(fields[::2], fields[1::2], strict=False):
+        key, has_value, value = entry.partition("\n")
+        scopes[scope][key] = value if has_value else "true"
+    own = scopes["local"] | scopes["worktree"]
+    forced = {key: value for key, value in _GIT_NEEDS.items() if own.get(key, value) != value}
+    if any(key.startswith("include") for key in own):
+        # The included file may be out of the shell's sight.
+        forced |= {key: value for key, value in own.items() if _GIT_KEPT.fullmatch(key)}
+    kept = {
+        key: value for key, value in scopes["global"].items() if _GIT_KEPT.fullmatch(key) or key in _GIT_FILES
+    }
+    return kept | {_FORCED + key: value for key, value in forced.items()}
 
 
 def furnish(private: Path, real_home: Path, links: Mapping[str, Path], settings: Mapping[str, str]) -> None:
@@ -112,14 +123,20 @@ def furnish(private: Path, real_home: Path, links: Mapping[str, Path], settings:
     for name, target in links.items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).symlink_to(target)
-    kept = dict(settings)
-    ignores = kept.pop("core.excludesfile", real_home / ".config/git/ignore")
-    with contextlib.suppress(OSError):
-        shutil.copyfile(os.path.expanduser(ignores), home / ".config/git/ignore")
-    kept["safe.directory"] = "*"
+    kept = {**settings, **_GIT_NEEDS, "safe.directory": "*"}
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or real_home / ".config", "git")
+    for key, name in _GIT_FILES.items():
+        with contextlib.suppress(OSError):
+            shutil.copyfile(os.path.expanduser(kept.pop(key, usual / name)), home / ".config/git" / name)
     if shutil.which("gh"):
         kept["credential.https://github.com.helper"] = "!gh auth git-credential"
-    (home / ".gitconfig").write_bytes(os.fsencode("".join(_git_entry(*pair) for pair in kept.items())))
+    if forced := {key.removeprefix(_FORCED): kept.pop(key) for key in settings if key.startswith(_FORCED)}:
+        _write_config(home / _FORCED, forced)
+    _write_config(home / ".gitconfig", kept)
+
+
+def _write_config(path: Path, settings: Mapping[str, str]) -> None:
+    path.write_bytes(os.fsencode("".join(_git_entry(*pair) for pair in settings.items())))
 
 
 def ignore_in_git(private: Path, relative: Path) -> None:
