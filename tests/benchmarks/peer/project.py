@@ -33,7 +33,8 @@ def make(workspace, files, environment):
     (workspace / ".env").write_text("TOKEN=none\n")
     (workspace / "bench.js").write_text(_SCRIPT)
     git = ["git", "-c", "user.name=Bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]
-    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
+    # Packed, as a clone is.
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"], ["repack", "-adq"]):
         subprocess.run([*git, *arguments], cwd=workspace, env=environment, check=True)
 
 

@@ -1,15 +1,15 @@
 """Searches files for a regular expression in ripgrep's dialect."""
 
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, BinaryIO
 
-from flowrun.core.disk import READING, open_regular
+from flowrun.core.disk import open_regular
 from flowrun.core.errors import ToolError
 from flowrun.environment.files.encoding import NotText, numbered_lines, text_blocks
 from flowrun.environment.files.file_types import patterns_of_type
 from flowrun.environment.files.globbing import choices, matcher
+from flowrun.environment.files.sieve import sieve
 from flowrun.environment.files.walking import Changes, Walk
 from flowrun.environment.searches import FileMatches, FoundLine, Matches, Query
 from flowrun.policy.visibility import Visibility
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 MAX_OUTPUT = 20_000
 _WIDTH = 500
-_SMALL = 100_000
+_BATCH = 200
 _SLOW_SECONDS = 3
 _MAX_SLOW_FILES = 3
 _LARGEST_MULTILINE = 64 << 20
@@ -37,13 +37,10 @@ def search(visibility: Visibility, start: str, walk: Walk | None, changes: Chang
     """`walk` is what is below `start`, or None if that is a file."""
     expression = _compile(query)
     found, entries, size, slow = Matches(start), 0, 0, 0
-    for path in _files(visibility, start, walk, query, found) if walk else [start]:
+    paths = _candidates(visibility, walk, changes, expression, query, found) if walk else [start]
+    for path in paths:
         try:
-            held = changes.get(path) or path
-            if walk and _plainly_lacks(held, expression):
-                found.searched += 1
-                continue
-            with open_regular(held) as file:
+            with open_regular(changes.get(path) or path) as file:
                 total, columns = _matching_lines(file, expression, query)
                 found.searched += 1
                 if not total:
@@ -99,10 +96,23 @@ def _compile(query: Query) -> "regex.Pattern[str]":
         ) from None
 
 
-def _files(visibility: Visibility, folder: str, walk: Walk, query: Query, found: Matches) -> Iterator[str]:
-    admits = file_filter(visibility, folder, query.globs, query.file_type)
+def _candidates(
+    visibility: Visibility,
+    walk: Walk,
+    changes: Changes,
+    expression: "regex.Pattern[str]",
+    query: Query,
+    found: Matches,
+) -> Iterator[str]:
+    """The files that need a close look. `found` is told of the others."""
+    admits = file_filter(visibility, found.start, query.globs, query.file_type)
+    files = list(filter(admits, walk.files)) if query.globs or query.file_type else walk.files
     found.skipped += walk.unlisted
-    yield from filter(admits, walk.files) if query.globs or query.file_type else walk.files
+    for at in range(0, len(files), _BATCH):
+        batch = files[at : at + _BATCH]
+        left = sieve(batch, changes, expression)
+        found.searched += len(batch) - len(left)
+        yield from left
     found.ignored = sorted(
         (one for one in walk.ignored if one.endswith("/") or admits(one)),
         key=lambda one: (one.count("/") - one.endswith("/"), one),
@@ -127,17 +137,6 @@ def file_filter(visibility: Visibility, folder: str, patterns: str, file_type: s
         return (not by_glob or any(map(by_glob.fullmatch, names))) and not (excluded and excluded.match(name))
 
     return admits
-
-
-def _plainly_lacks(path: str, expression: "regex.Pattern[str]") -> bool:
-    """Most files are small, plain and without a match, and this finds that out several times faster."""
-    descriptor = os.open(path, READING)
-    try:
-        data = os.read(descriptor, _SMALL)
-    finally:
-        os.close(descriptor)
-    is_plain = len(data) < _SMALL and data.isascii() and 0 not in data and b"\r" not in data
-    return is_plain and not expression.search(data.decode(), timeout=_SLOW_SECONDS)
 
 
 def _matching_lines(
