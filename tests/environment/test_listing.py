@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from flowrun.environment.files import listing as listing_module
-from flowrun.environment.files.hiding import Hider
-from flowrun.environment.files.listing import Listing
+from flowrun.environment.files.listing import folders
+from flowrun.environment.files.listing.folders import Listing
+from flowrun.environment.files.listing.hiding import Hider
+from flowrun.environment.files.listing.walking import Walker
+from flowrun.environment.files.listing.watching import FolderWatcher
 from flowrun.environment.files.tree import GitFacts, Tree
-from flowrun.environment.files.walking import Walker
-from flowrun.environment.files.watching import FolderWatcher
 from flowrun.policy.visibility import Visibility
 
 
@@ -82,7 +82,7 @@ def test_it_lists_only_the_folder_that_changed(project, monkeypatch):
     for name in "abcdef":
         project.write(f"{name}/inner/file")
     # Long enough for any clock of a file system that tests run on.
-    monkeypatch.setattr(listing_module, "_FRESH_NS", 20_000_000)
+    monkeypatch.setattr(folders, "_FRESH_NS", 20_000_000)
     time.sleep(0.05)
     project.hidden()
     listed, scandir = [], os.scandir
@@ -137,7 +137,7 @@ def test_departures_are_those_since_the_command_began(project):
 
 
 def test_departures_that_were_forgotten_are_not_taken_for_none(project, monkeypatch):
-    monkeypatch.setattr(listing_module, "_MOST_DEPARTURES", 4)
+    monkeypatch.setattr(folders, "_MOST_DEPARTURES", 4)
     for name in "abcdef":
         project.write(name)
     since = project.begin_command()

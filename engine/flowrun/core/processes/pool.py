@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, TypeVarTuple, cast
 
-from flowrun.core.errors import ToolError
+from flowrun.core.errors import ToolError, Unavailable
 from flowrun.core.processes import helper
 from flowrun.core.processes.child import Child
 
@@ -21,8 +21,7 @@ class HelperPool:
         # More than the cores, so that one slow search does not keep the quick ones waiting.
         self._slots = asyncio.Semaphore(min(max(os.cpu_count() or 1, 4), 8))
         self._idle: list[Child] = []
-        self._resident: list[Child] = []
-        self._resident_turn = asyncio.Lock()
+        self._residents: dict[str, tuple[asyncio.Lock, list[Child]]] = {}
         self._resident_calls: set[asyncio.Task[Any]] = set()
         self._helpers: set[Child] = set()
 
@@ -31,8 +30,9 @@ class HelperPool:
         return await self._call(self._slots, self._idle, function, arguments)
 
     async def call_resident(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        """Runs it in the one helper that keeps what earlier calls left there, unless one was too slow."""
-        call = asyncio.create_task(self._call(self._resident_turn, self._resident, function, arguments))
+        """Runs it in its module's own helper, which keeps what calls leave there unless one is too slow."""
+        turn, idle = self._residents.setdefault(function.__module__, (asyncio.Lock(), []))
+        call = asyncio.create_task(self._call(turn, idle, function, arguments))
         self._resident_calls.add(call)
         call.add_done_callback(self._resident_calls.discard)
         return await asyncio.shield(call)
@@ -68,7 +68,7 @@ class HelperPool:
             call.cancel()
         await asyncio.gather(*self._resident_calls, return_exceptions=True)
         self._idle.clear()
-        self._resident.clear()
+        self._residents.clear()
         await asyncio.gather(*map(self._end, list(self._helpers)))
 
     async def _take(self, idle: list[Child]) -> Child:
@@ -78,7 +78,7 @@ class HelperPool:
         try:
             process = await Child.start(helper.__name__, preload=self._preload)
         except OSError as error:
-            raise ToolError(f"cannot start a helper process: {error.strerror}") from None
+            raise Unavailable(f"cannot start a helper process: {error.strerror}") from None
         self._helpers.add(process)
         return process
 

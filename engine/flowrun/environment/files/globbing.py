@@ -3,7 +3,7 @@
 import re
 
 from flowrun.core.errors import ToolError
-from flowrun.environment.files.walking import Walk
+from flowrun.environment.files.listing.walking import Walk
 from flowrun.policy.patterns import expand_braces, gitignore_regex
 
 

@@ -9,8 +9,8 @@ from flowrun.core.errors import ToolError
 from flowrun.environment.files.encoding import NotText, numbered_lines, text_blocks
 from flowrun.environment.files.file_types import patterns_of_type
 from flowrun.environment.files.globbing import choices, matcher
-from flowrun.environment.files.sieve import sieve
-from flowrun.environment.files.walking import Changes, Walk
+from flowrun.environment.files.listing.walking import Changes, Walk
+from flowrun.environment.files.sieve import sieve, sieve_kept
 from flowrun.environment.searches import FileMatches, FoundLine, Matches, Query
 from flowrun.policy.visibility import Visibility
 
@@ -31,6 +31,12 @@ _TOKEN = re.compile(
 )
 # In the regex package "{e}" would ask for fuzzy matching.
 _SPELLINGS = {r"\<": r"\m", r"\>": r"\M", r"\z": r"\Z", "{": r"\{", "{}": r"\{\}", "{,}": r"\{,\}"}
+
+
+def narrow(visibility: Visibility, start: str, walk: Walk, changes: Changes, query: Query) -> Walk:
+    """A first pass, for a helper that lasts."""
+    admits = file_filter(visibility, start, query.globs, query.file_type)
+    return sieve_kept(walk, changes, _compile(query), admits if query.globs or query.file_type else None)
 
 
 def search(visibility: Visibility, start: str, walk: Walk | None, changes: Changes, query: Query) -> Matches:
@@ -108,6 +114,7 @@ def _candidates(
     admits = file_filter(visibility, found.start, query.globs, query.file_type)
     files = list(filter(admits, walk.files)) if query.globs or query.file_type else walk.files
     found.skipped += walk.unlisted
+    found.searched += walk.ruled_out
     for at in range(0, len(files), _BATCH):
         batch = files[at : at + _BATCH]
         left = sieve(batch, changes, expression)

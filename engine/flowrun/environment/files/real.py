@@ -6,10 +6,10 @@ from pathlib import Path, PurePosixPath
 
 from flowrun.core.errors import ToolError
 from flowrun.environment.files.globbing import choices, matcher
+from flowrun.environment.files.listing.walking import walk_once
 from flowrun.environment.files.matching import file_filter, search
 from flowrun.environment.files.tree import Tree
 from flowrun.environment.files.view import FileView, Located
-from flowrun.environment.files.walking import walk_once
 from flowrun.environment.searches import Query, Scope, Search
 from flowrun.policy.visibility import within
 

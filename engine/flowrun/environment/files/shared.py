@@ -9,9 +9,9 @@ from flowrun.core.data import Repository
 from flowrun.core.disk import Mark, ancestry, mark_of, status_of
 from flowrun.core.errors import ToolError
 from flowrun.core.processes.pool import HelperPool
-from flowrun.environment.files import resident
+from flowrun.environment.files.listing import resident
+from flowrun.environment.files.listing.walking import Changes, Walk, walk_once
 from flowrun.environment.files.tree import GitFacts, Tree
-from flowrun.environment.files.walking import Changes, Walk, walk_once
 from flowrun.policy.policy import Policy
 from flowrun.policy.visibility import nearest
 from flowrun.workspace.git import find_repository, git, split_paths

@@ -17,10 +17,10 @@ from flowrun.core.tool_results import Image
 from flowrun.environment.base import Excerpt, Missing, PathFacts, Picture
 from flowrun.environment.files.encoding import Format, NotText, numbered_lines
 from flowrun.environment.files.globbing import choices, depth_of, find_files
-from flowrun.environment.files.matching import search
+from flowrun.environment.files.listing.walking import Changes
+from flowrun.environment.files.matching import narrow, search
 from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.files.tree import SECRET_CAUSE, Tree, named_like_secret
-from flowrun.environment.files.walking import Changes
 from flowrun.environment.layer import Layer
 from flowrun.environment.searches import Matches, Query
 from flowrun.policy.patterns import split_pattern
@@ -133,11 +133,12 @@ class FileView:
     async def grep(self, path: str, query: Query) -> Matches:
         entry = await self._existing(path, "search")
         changes, start = await self._changes(), str(entry.real)
+        helpers, visibility, walk = self.shared.helpers, self.policy.visibility, None
         with explained("search", path):
-            walk = await self.shared.walk(self.policy, start, None, changes) if entry.is_folder else None
-            found = await self.shared.helpers.call(
-                search, self.policy.visibility, start, walk, changes, query
-            )
+            if entry.is_folder:
+                walk = await self.shared.walk(self.policy, start, None, changes)
+                walk = await helpers.call_resident(narrow, visibility, start, walk, changes, query)
+            found = await helpers.call(search, visibility, start, walk, changes, query)
         # The search went by real paths, and the agent is told its own names for them.
         private = self.layer.owns(entry.real)
         for file in found.files:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from flowrun.core.disk import status_of
-from flowrun.environment.files.watching import FolderWatcher
+from flowrun.environment.files.listing.watching import FolderWatcher
 
 Kind = Literal["file", "folder", "link", "other"]
 
@@ -76,7 +76,7 @@ class Listing:
         return status is None or (folder.identity, folder.times) != _marks(status)
 
     def _read(self, path: str) -> Folder:
-        folder, is_local = Folder(), self._watcher.is_local(path)
+        folder, is_local = Folder(), self._watcher.mounts.is_local(path)
         # Watched first, so that no change falls between the two.
         watched = is_local and self._watcher.watch(path)
         try:

@@ -8,8 +8,8 @@ import os
 import sys
 import unicodedata
 
-from flowrun.environment.files.listing import Folder, Listing
-from flowrun.environment.files.summaries import Summaries
+from flowrun.environment.files.listing.folders import Folder, Listing
+from flowrun.environment.files.listing.summaries import Summaries
 from flowrun.policy.visibility import within
 from flowrun.workspace.index import Index
 

@@ -5,8 +5,8 @@ import os
 from functools import partial
 from typing import NamedTuple
 
-from flowrun.environment.files.listing import PATH_MAX, Folder, Listing
-from flowrun.environment.files.summaries import Summaries
+from flowrun.environment.files.listing.folders import PATH_MAX, Folder, Listing
+from flowrun.environment.files.listing.summaries import Summaries
 from flowrun.environment.files.tree import Tree, is_environment, named_like_secret
 from flowrun.policy.visibility import Visibility, nearest, within
 

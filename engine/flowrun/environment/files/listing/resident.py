@@ -1,14 +1,14 @@
-"""Runs in the one helper process that lasts for a run, and keeps the listing that its agents share."""
+"""Runs in a helper process that lasts for a run, and keeps the listing that its agents share."""
 
 import collections
 import functools
 
-from flowrun.environment.files.around import Surroundings
-from flowrun.environment.files.hiding import Hider
-from flowrun.environment.files.listing import Listing
+from flowrun.environment.files.listing.around import Surroundings
+from flowrun.environment.files.listing.folders import Listing
+from flowrun.environment.files.listing.hiding import Hider
+from flowrun.environment.files.listing.walking import Changes, Walk, Walker
+from flowrun.environment.files.listing.watching import FolderWatcher
 from flowrun.environment.files.tree import Tree
-from flowrun.environment.files.walking import Changes, Walk, Walker
-from flowrun.environment.files.watching import FolderWatcher
 from flowrun.policy.visibility import Visibility, nearest
 from flowrun.workspace.index import Index
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
 
-from flowrun.environment.files.listing import Folder, Listing
+from flowrun.environment.files.listing.folders import Folder, Listing
 
 T = TypeVar("T")
 

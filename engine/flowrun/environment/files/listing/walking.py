@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from flowrun.environment.files.listing import Folder, Kind, Listing, kind_of
+from flowrun.environment.files.listing.folders import Folder, Kind, Listing, kind_of
+from flowrun.environment.files.listing.watching import FolderWatcher
 from flowrun.environment.files.tree import Tree, named_like_secret
-from flowrun.environment.files.watching import FolderWatcher
 from flowrun.workspace.gitignore import Chain, Ignores, is_ignored
 
 Changes = Mapping[str, str | None]
@@ -22,12 +22,14 @@ class Walk:
     """What is below a folder, by name."""
 
     runs: list[str] = field(default_factory=list)
-    """Paths with a NUL after each, since a few long strings pass between processes faster than many short."""
+    """Paths with a NUL after each. A few long strings pass between processes faster than many short."""
     links: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
     """Left out, though not hidden. A folder ends in a slash."""
     unlisted: list[str] = field(default_factory=list)
     """Folders that could not be looked into."""
+    ruled_out: int = 0
+    """How many further files a first pass has searched."""
 
     @property
     def files(self) -> list[str]:
