@@ -16,23 +16,15 @@ from flowrun.workspace.index import Index
 NETWORK = Grant("network")
 
 
-def usable(repository: Repository | None, policy: Policy) -> Repository | None:
-    """A repository of dotfiles around the workspace would bring the whole home folder in."""
-    places = policy.places
-    if repository and repository.top != places.root and places.home.is_relative_to(repository.top):
-        return None
-    return repository
-
-
 async def build_spec(
     policy: Policy,
     private: Path,
     toolchain: Toolchain,
     repository: Repository | None,
     hidden: list[Path],
-    shared: SharedFiles | None = None,
+    shared: SharedFiles,
 ) -> Spec:
-    index = await (shared or SharedFiles()).index(repository) if repository and hidden else Index(b"")
+    index = await shared.index(repository) if repository and hidden else Index(b"")
     return await asyncio.to_thread(_assemble, policy, private, toolchain, repository, hidden, index)
 
 
