@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from flowrun.core.data import Repository
+from flowrun.core.disk import ancestry
 from flowrun.sandbox.copies import Copies
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ class Spec:
         if self.repository is None:
             return []
         top, absent = self.repository.top, set(self.absent)
-        kept = (path for path in self.hidden if path not in absent and path.is_relative_to(top))
+        kept = (path for path in self.hidden if path not in absent and top in ancestry(path))
         return [str(path.relative_to(top)) for path in kept]
 
     def covers(self, newer: "Spec") -> bool:

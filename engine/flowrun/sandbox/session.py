@@ -1,8 +1,9 @@
 """A running sandbox, seen from outside. It lasts for an agent, so that background processes do too."""
 
+import ast
 import asyncio
 import contextlib
-import json
+import marshal
 import socket
 import sys
 import time
@@ -136,9 +137,9 @@ class Session:
     async def run(self, command: Command) -> tuple[int, bool]:
         """The exit code, and whether the time ran out."""
         request = {
-            "argv": command.argv,
+            "argv": list(command.argv),
             "cwd": str(self.place_of(command.cwd)),
-            "environment": command.environment,
+            "environment": dict(command.environment),
             "open_files": command.open_files,
         }
         async with feeding(command.stdin) as stdin:
@@ -221,7 +222,7 @@ class Session:
         made.setblocking(False)
         return made
 
-    async def _send(self, request: Mapping[str, object], *streams: FileIO) -> socket.socket:
+    async def _send(self, request: Mapping[str, Any], *streams: FileIO) -> socket.socket:
         """Gives `streams` away."""
         channel, theirs = socket_pair()
         given: list[socket.socket | FileIO] = [theirs, *streams]
@@ -234,7 +235,7 @@ class Session:
                 for one in given:
                     one.close()
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                await asyncio.get_running_loop().sock_sendall(channel, json.dumps(request).encode() + b"\n")
+                await asyncio.get_running_loop().sock_sendall(channel, marshal.dumps(dict(request)))
         except OSError:
             channel.close()
             raise await self._lost() from None
@@ -249,8 +250,8 @@ class Session:
             loop.remove_reader(channel)
         try:
             message, descriptors, _, _ = socket.recv_fds(channel, 4096, 1)
-            return json.loads(message), descriptors
-        except (OSError, ValueError):
+            return ast.literal_eval(message.decode()), descriptors
+        except (OSError, ValueError, SyntaxError):
             if self.exceeded:
                 return _KILLED, []
             raise await self._lost() from None

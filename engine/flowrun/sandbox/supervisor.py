@@ -1,18 +1,19 @@
 """The first process in a sandbox. It starts commands, and ends them all when flowrun is gone.
 
 It runs on its own, with the standard library alone, and has no more rights than its commands. Standard
-input is a socket. Each message there carries descriptors: a channel for one request and its reply, a
-line of JSON each, and for a command its three streams.
+input is a socket. Each message there carries descriptors: a channel for one request and its reply, and for
+a command its three streams. A request is marshalled, and a reply is a Python literal.
+
+Every sandbox pays for its start, which json, signal, socket and contextlib would more than double.
 """
 
-import contextlib
+import _signal as signal  # type: ignore[import-not-found]
+import _socket as socket
 import ctypes
-import json
+import marshal
 import os
 import resource
 import select
-import signal
-import socket
 import struct
 import sys
 import time
@@ -20,6 +21,17 @@ import time
 _MAX_FILE_BYTES = 8 << 30
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
 _LANDLOCK_CREATE_RULESET, _LANDLOCK_RESTRICT_SELF, _SCOPE_ABSTRACT_SOCKETS = 444, 446, 1
+
+
+class _Ignoring:
+    def __init__(self, *errors: type[Exception]) -> None:
+        self._errors = errors
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: object, __: object) -> bool:
+        return isinstance(error, self._errors)
 
 
 def adopt_orphans() -> None:
@@ -31,9 +43,9 @@ def end_descendants() -> None:
     """Kills children until none is left; their own children take their place."""
     while sys.platform == "linux" and (children := children_by_parent().get(os.getpid())):
         for pid in children:
-            with contextlib.suppress(OSError):
+            with _Ignoring(OSError):
                 os.kill(pid, signal.SIGKILL)
-        with contextlib.suppress(ChildProcessError):
+        with _Ignoring(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
         time.sleep(0.005)
@@ -42,7 +54,7 @@ def end_descendants() -> None:
 def children_by_parent() -> dict[int, list[int]]:
     found: dict[int, list[int]] = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+        with _Ignoring(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
             parent = int(file.read().rpartition(b")")[2].split()[1])
             found.setdefault(parent, []).append(int(name))
     return found
@@ -77,7 +89,7 @@ def _spawn(
             resource.setrlimit(
                 resource.RLIMIT_NOFILE, (open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
             )
-        with contextlib.suppress(ValueError):
+        with _Ignoring(ValueError):
             resource.setrlimit(resource.RLIMIT_FSIZE, (_MAX_FILE_BYTES, _MAX_FILE_BYTES))
         os.chdir(cwd)
         subject = argv[0]
@@ -91,14 +103,23 @@ def _spawn(
 
 def _dial(port: int) -> socket.socket:
     try:
-        return socket.create_connection(("127.0.0.1", port), 5)
+        return _connect(socket.AF_INET, "127.0.0.1", port)
     except OSError:
-        return socket.create_connection(("::1", port), 5)
+        return _connect(socket.AF_INET6, "::1", port)
+
+
+def _connect(family: int, host: str, port: int) -> socket.socket:
+    made = socket.socket(family)
+    made.settimeout(5)
+    made.connect((host, port))
+    return made
 
 
 def _reply(channel: socket.socket, descriptors: list[int], **message: object) -> None:
-    with contextlib.suppress(OSError), channel:
-        socket.send_fds(channel, [json.dumps(message).encode()], descriptors)
+    attached = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", one)) for one in descriptors]
+    with _Ignoring(OSError):
+        channel.sendmsg([ascii(message).encode()], attached)
+    channel.close()
 
 
 def _signal_group(group: int, number: int) -> bool:
@@ -133,25 +154,25 @@ class Supervisor:
                 os.read(woken, 4096)
                 self._reap()
             if 0 in ready:
-                message, descriptors, _, _ = socket.recv_fds(control, 1, 4)
+                message, attached, _, _ = control.recvmsg(1, socket.CMSG_LEN(4 * 4))
                 if not message:
                     return
-                self._answer(socket.socket(fileno=descriptors[0]), descriptors[1:])
+                channel, *streams = memoryview(attached[0][2]).cast("i")
+                self._answer(socket.socket(fileno=channel), streams)
 
     def _answer(self, channel: socket.socket, streams: list[int]) -> None:
         try:
-            with channel.makefile("rb") as lines:
-                request = json.loads(lines.readline())
+            with open(channel.fileno(), "rb", closefd=False) as incoming:
+                request = marshal.load(incoming)
             if "argv" in request:
                 pid = _spawn(**request, streams=streams)
                 self._running[pid] = channel
                 self._groups.add(pid)
             else:
-                with (
-                    _dial(request["port"]) if "port" in request else socket.socket(request["family"]) as made
-                ):
-                    _reply(channel, [made.fileno()])
-        except (OSError, ValueError) as error:
+                made = _dial(request["port"]) if "port" in request else socket.socket(request["family"])
+                _reply(channel, [made.fileno()])
+                made.close()
+        except (OSError, ValueError, EOFError) as error:
             _reply(channel, [], error=str(error))
         finally:
             for stream in streams:
@@ -173,7 +194,9 @@ class Supervisor:
     def end(self) -> None:
         for group in self._groups:
             _signal_group(group, signal.SIGKILL)
-        end_descendants()
+        # The end of a namespace's first process is that of all the others.
+        if os.getpid() != 1:
+            end_descendants()
 
 
 def main() -> None:
@@ -182,7 +205,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     adopt_orphans()
     # Should the machine run out of memory after all, the kernel ends a command first.
-    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "wb") as score:
+    with _Ignoring(OSError), open("/proc/self/oom_score_adj", "wb") as score:
         score.write(b"1000")
     if sys.platform == "linux" and os.getpid() == 1:
         _shut_out_host()
@@ -195,3 +218,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    os._exit(0)

@@ -181,10 +181,7 @@ class Shell:
 
     def _command(self, request: ShellRequest, session: Session) -> Command:
         cwd = Path(os.path.normpath(self._policy.places.root / request.cwd))
-        held = None
-        with contextlib.suppress(OSError):
-            held = self.layer.locate(self.layer.resolve(cwd))
-        if held is None or not os.path.isdir(held):
+        if request.cwd and not self._is_folder(cwd):
             raise ToolError(f"cannot run a command in {cwd}: there is no such folder")
         stem = session.spec.output / str(next(self._numbers))
         if not isinstance(request.command, str):
@@ -210,6 +207,13 @@ class Shell:
             self._machine.limits,
             self._machine.descriptors.users_limit,
         )
+
+    def _is_folder(self, path: Path) -> bool:
+        try:
+            held = self.layer.locate(self.layer.resolve(path))
+            return held is not None and held.is_dir()
+        except OSError:
+            return False
 
     def _may_ask_for_network(self, session: Session) -> bool:
         return not (self._machine.no_sandbox or session.spec.network or self._policy.gave_up(NETWORK))

@@ -1,18 +1,21 @@
 """Linux namespaces through bubblewrap, with overlays as the layer."""
 
 import asyncio
+import contextlib
 import ctypes
 import json
 import os
 import shutil
+import socket
 from pathlib import Path
-from typing import Final
+from typing import Final, cast
 
 from flowrun.core.errors import SandboxError
+from flowrun.core.processes.child import Child
 from flowrun.sandbox.base import TEMP, Spec
+from flowrun.sandbox.bubblewrap import handles
 from flowrun.sandbox.bubblewrap.attempts import Attempts
 from flowrun.sandbox.bubblewrap.forwarding import Forwarder
-from flowrun.sandbox.bubblewrap.handles import fetch_handles
 from flowrun.sandbox.bubblewrap.mounts import Mounts
 from flowrun.sandbox.copies import Copies
 from flowrun.sandbox.relay import Relay
@@ -23,6 +26,7 @@ _ISOLATION = (
     *("--cap-drop", "ALL", "--new-session", "--die-with-parent", "--as-pid-1"),
 )
 _FSCONFIG, _SET_FLAG, _RECONFIGURE = 431, 0, 7
+_PATIENCE_SECONDS = 60
 
 
 class Bubblewrap:
@@ -61,6 +65,25 @@ def _child_pid(info: Path) -> int:
         raise SandboxError("bwrap did not say which process it started") from None
 
 
+async def _fetch_handles(pid: int, overlays: dict[Path, bool], *, tapped: bool) -> list[int]:
+    """One for each overlay, then if `tapped` a raw TCP socket for each family, as far as is allowed."""
+    helper = await Child.start(handles.__name__, pid, tapped, *map(str, overlays))
+    try:
+        # The stream would read the message, and drop its descriptors.
+        transport = cast(asyncio.Transport, helper.stdin.transport)
+        transport.pause_reading()
+        with transport.get_extra_info("socket").dup() as channel:
+            channel.send(b"!")
+            await asyncio.wait_for(helper.ending(), _PATIENCE_SECONDS)
+            with contextlib.suppress(BlockingIOError, ConnectionError):
+                return socket.recv_fds(
+                    channel, 1, len(overlays) + len(handles.TAPS), socket.MSG_CMSG_CLOEXEC
+                )[1]
+        return []
+    finally:
+        await helper.close()
+
+
 class _Session(Session):
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
@@ -70,10 +93,10 @@ class _Session(Session):
         self._attempts: Attempts | None = None
 
     async def look_inside(self, pid: int, overlays: dict[Path, bool]) -> None:
-        handles = await fetch_handles(pid, overlays, tapped=not self.spec.network)
-        self._overlays, self._handles = overlays, handles[: len(overlays)]
+        found = await _fetch_handles(pid, overlays, tapped=not self.spec.network)
+        self._overlays, self._handles = overlays, found[: len(overlays)]
         if not self.spec.network:
-            self._attempts = Attempts(pid, handles[len(overlays) :])
+            self._attempts = Attempts(pid, found[len(overlays) :])
 
     async def was_kept_offline(self) -> bool:
         return self._attempts is not None and self.alive and self._attempts.any_new()

@@ -53,7 +53,9 @@ class Forwarder:
 
 
 async def _bind(session: Session, address: Address, port: int, number: int) -> socket.socket:
-    inside = await session.open_socket(family=socket.AF_INET if address.version == 4 else socket.AF_INET6)
+    inside = await session.open_socket(
+        family=int(socket.AF_INET if address.version == 4 else socket.AF_INET6)
+    )
     try:
         if not address.is_loopback:
             # The socket belongs to the sandbox's network, so it is that loopback which gets the address.

@@ -1,38 +1,14 @@
-"""Descriptors from inside a sandbox's namespaces, which only a process with one thread may enter."""
+"""Sends descriptors from inside a sandbox's namespaces, which only a process with one thread may enter."""
 
-import asyncio
 import contextlib
 import ctypes
 import fcntl
 import os
 import socket
-from collections.abc import Collection
-from pathlib import Path
-from typing import cast
-
-from flowrun.core.processes.child import Child
 
 TAPS = (socket.AF_INET, socket.AF_INET6)
 _NS_GET_USERNS, _FSPICK, _AT_FDCWD, _FSPICK_SYMLINK_NOFOLLOW = 0xB701, 433, -100, 2
 _LIBC = ctypes.CDLL(None, use_errno=True)
-_PATIENCE_SECONDS = 60
-
-
-async def fetch_handles(pid: int, overlays: Collection[Path], *, tapped: bool) -> list[int]:
-    """One for each overlay, then if `tapped` a raw TCP socket for each family, as far as is allowed."""
-    helper = await Child.start(__name__, pid, tapped, *map(str, overlays))
-    try:
-        # The stream would read the message, and drop its descriptors.
-        transport = cast(asyncio.Transport, helper.stdin.transport)
-        transport.pause_reading()
-        with transport.get_extra_info("socket").dup() as channel:
-            channel.send(b"!")
-            await asyncio.wait_for(helper.ending(), _PATIENCE_SECONDS)
-            with contextlib.suppress(BlockingIOError, ConnectionError):
-                return socket.recv_fds(channel, 1, len(overlays) + len(TAPS), socket.MSG_CMSG_CLOEXEC)[1]
-        return []
-    finally:
-        await helper.close()
 
 
 def _checked(result: int) -> int:
