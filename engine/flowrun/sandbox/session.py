@@ -189,6 +189,8 @@ class Session:
         """A command can kill no more than the supervisor. A process around that then ends in good order."""
         await self.close()
         code = self._process.returncode if self._process else None
+        if self.exceeded:
+            return ToolError(f"the shell's processes were killed for going over {self.exceeded}")
         if code == 0 or len(self._own) == 1:
             return ToolError("the command ended its own shell, and with it any background processes")
         return SandboxError(f"the sandbox ended unexpectedly, with code {code}")

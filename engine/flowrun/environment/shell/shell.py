@@ -118,7 +118,8 @@ class Shell:
             self._host.effect(None if session.direct else []) if reaches_out else contextlib.nullcontext()
         ):
             code, timed_out = await session.run(command)
-        if exceeded := session.exceeded:
+            exceeded = session.exceeded
+        if exceeded:
             command.stderr.add(f"flowrun: the command was killed for going over {exceeded}.\n".encode())
             command.stderr.close()
 
