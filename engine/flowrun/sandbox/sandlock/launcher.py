@@ -1,86 +1,110 @@
-"""The process that holds a sandlock sandbox and answers its system calls. Usage: -m MODULE SETTINGS.json
+"""The process that confines the supervisor, and answers the system calls of all that runs under it.
 
-It has flowrun's socket as standard input, hands that to the supervisor, and ends with it.
+It has flowrun's socket as standard input, hands that to the supervisor, and ends with either of them.
 """
 
+import _thread
 import contextlib
-import ctypes
 import json
 import os
 import select
-import struct
+import socket
 import sys
-import threading
-from typing import Any
+from collections.abc import Iterable
 
-from flowrun.sandbox.ports import is_name
-from flowrun.sandbox.sandlock.files import FileGuard
+import sandlock
+
+from flowrun.sandbox import supervisor
+from flowrun.sandbox.sandlock import filter
+from flowrun.sandbox.sandlock.calls import serve
+from flowrun.sandbox.sandlock.kernel import borrow, give_up_privileges
+from flowrun.sandbox.sandlock.listing import Listings
 from flowrun.sandbox.sandlock.network import Network
-from flowrun.sandbox.sandlock.system_calls import LIBC, handlers
-from flowrun.sandbox.supervisor import adopt_orphans, end_descendants
-
-_CONTROL = "/dev/flowrun-control"
-_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
-_PR_SET_NO_NEW_PRIVS, _CAPABILITY_VERSION = 38, 0x20080522
-
-
-def _give_up_privileges() -> None:
-    """Root's commands, and the system calls made for them, get no more than a file's owner has."""
-    header, nothing = struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24)
-    if LIBC.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) or LIBC.capset(header, nothing):
-        sys.exit(f"cannot drop capabilities: {os.strerror(ctypes.get_errno())}")
-
-
-def _end(link: str) -> None:
-    end_descendants()
-    with contextlib.suppress(OSError):
-        os.unlink(link)
-    os._exit(0)
-
-
-def _end_with_flowrun(link: str) -> None:
-    watch = select.poll()
-    watch.register(0, select.POLLRDHUP)
-    watch.poll()
-    _end(link)
-
-
-def _network_rules(settings: dict[str, Any]) -> list[str]:
-    """With none, connections are left to Network. Only sandlock's own rules can make a name resolve."""
-    if settings["network"]:
-        return ["tcp://*:*", "udp://*:*"]
-    if any(is_name(host) for host, _ in settings["services"]):
-        return [f"tcp://{f'[{host}]' if ':' in host else host}:{port}" for host, port in settings["services"]]
-    return []
+from flowrun.sandbox.sandlock.overlay import Overlay
+from flowrun.sandbox.sandlock.paths import Paths
+from flowrun.sandbox.sandlock.programs import Programs
+from flowrun.sandbox.sandlock.reading import Reading
+from flowrun.sandbox.sandlock.sockets import Sockets
+from flowrun.sandbox.sandlock.view import View
+from flowrun.sandbox.sandlock.writing import Writing
 
 
 def main(path: str) -> None:
     with open(path, encoding="utf-8") as file:
-        settings = json.load(file)
-    _give_up_privileges()
-    adopt_orphans()
-    threading.Thread(target=_end_with_flowrun, args=[settings["link"]], daemon=True).start()
-
-    import sandlock
-
-    if (have := sandlock.landlock_abi_version()) < (need := sandlock.min_landlock_abi()):
-        sys.exit(f"the kernel has {f'Landlock {have}' if have > 0 else 'no Landlock'}, and {need} is needed")
-    sandbox = sandlock.Sandbox(
-        fs_readable=[*filter(os.path.exists, settings["readable"]), "/proc"],
-        fs_writable=[*settings["writable"], *filter(os.path.exists, _DEVICES)],
-        fs_denied=settings["denied"],
-        cwd="/",
-        clean_env=True,
-        net_allow=(rules := _network_rules(settings)),
-        net_allow_bind=["*"],
+        given = json.load(file)
+    view = View(
+        {at: tuple(sides) for at, sides in given["mounts"].items()}, given["hidden"], given["origins"]
     )
-    files = FileGuard(settings["writable"], dict(settings["moved"]), offered={_CONTROL: os.dup(0)})
-    responders = files.responders() | ({} if rules else {"connect": Network(settings["services"]).connect})
-    argv = ["/bin/sh", "-c", f'exec "$@" < {_CONTROL}', "sh", *settings["supervisor"]]
-    result = sandbox.run_with_handlers(argv, handlers(responders))
-    print(result.error or result.stderr.decode(errors="replace"), file=sys.stderr, flush=True)
-    _end(settings["link"])
+    paths, overlay = Paths(view, tuple(given["plain"])), Overlay(view)
+    responders = {
+        "getdents64": Listings(paths, overlay).getdents,
+        **Reading(paths, overlay).responders(),
+        **Writing(paths, overlay, tuple(given["own"])).responders(),
+        **Programs(paths, given["granted"], given["programs"], given["stale"]).responders(),
+        **Sockets(
+            paths, overlay, Network(given["network"], given["services"], given["offline"])
+        ).responders(),
+    }
+    try:
+        give_up_privileges(but_file_modes=True)
+        _confine(*given["launcher's rights"])
+        supervisor.adopt_orphans()
+        child, listener = _start_supervisor(given["commands' rights"], responders)
+    except (OSError, sandlock.SandlockError) as error:
+        sys.exit(f"the kernel refused Landlock, seccomp or pidfd_getfd: {error}")
+    os.umask(0)
+    _thread.start_new_thread(_end_with, (child,))
+    serve(listener, responders)
 
 
-if __name__ == "__main__":
-    main(sys.argv[1])
+def _confine(readable: list[str], writable: list[str]) -> None:
+    """Landlock also keeps the processes and abstract sockets outside out of reach."""
+    with contextlib.ExitStack() as stack:
+
+        def names(paths: list[str]) -> list[str]:
+            # A rule for a symlink would hold for wherever it leads.
+            found = [one for one in paths if os.path.lexists(one) and not os.path.islink(one)]
+            return [one if one.isprintable() else by_descriptor(one) for one in found]
+
+        def by_descriptor(path: str) -> str:
+            """sandlock takes UTF-8 only."""
+            stack.callback(os.close, descriptor := os.open(path, os.O_PATH))
+            return f"/proc/self/fd/{descriptor}"
+
+        sandlock.confine(sandlock.Sandbox(fs_readable=names(readable), fs_writable=names(writable)))
+
+
+def _start_supervisor(rights: list[list[str]], answered: Iterable[str]) -> tuple[int, int]:
+    """Gives its process id, and the descriptor on which system calls arrive."""
+    mine, theirs = socket.socketpair()
+    if child := os.fork():
+        theirs.close()
+        with mine:
+            if not (number := mine.recv(16)):
+                sys.exit(1)
+            listener = borrow(child, int(number))
+            mine.send(b"!")
+        return child, listener
+    mine.close()
+    give_up_privileges(but_file_modes=False)
+    _confine(*rights)
+    listener = filter.install(answered)
+    with theirs:
+        theirs.send(b"%d" % listener)
+        if not theirs.recv(1):
+            os._exit(1)
+    # Whoever holds it can answer for the launcher.
+    os.close(listener)
+    supervisor.main()
+    os._exit(0)
+
+
+def _end_with(child: int) -> None:
+    try:
+        watch = select.poll()
+        watch.register(0, select.POLLRDHUP)
+        watch.register(os.pidfd_open(child), select.POLLIN)
+        watch.poll()
+        supervisor.end_descendants()
+    finally:
+        os._exit(0)

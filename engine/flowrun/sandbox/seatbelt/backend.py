@@ -9,12 +9,19 @@ from typing import Final
 from flowrun.core.errors import SandboxError
 from flowrun.sandbox.base import Spec
 from flowrun.sandbox.copies import Copies
-from flowrun.sandbox.hosted import HostedSession
 from flowrun.sandbox.ports import listening_ports
+from flowrun.sandbox.seatbelt.session import ClonedSession
 from flowrun.sandbox.session import SUPERVISOR, Session, python
 
 _BASE = Path(__file__).with_name("seatbelt.sb")
-_FOR_TLS = ("trustd.agent", "SystemConfiguration.configd")
+_FOR_NETWORK = (
+    "trustd",
+    "trustd.agent",
+    "ocspd",
+    "networkd",
+    "SystemConfiguration.configd",
+    "SystemConfiguration.DNSConfiguration",
+)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -30,14 +37,14 @@ class Seatbelt:
                 raise SandboxError(
                     f"Seatbelt cannot open service={host}:{port} and no other host. Forward it to localhost"
                 )
-        session = await asyncio.to_thread(HostedSession, spec, copies, links_packages=False)
+        session = await asyncio.to_thread(ClonedSession, spec, copies)
         async with session.closing_on_failure():
             file = await asyncio.to_thread(_write_profile, session)
             await session.launch([self._program, "-f", str(file), *python(SUPERVISOR)])
         return session
 
 
-def _write_profile(session: HostedSession) -> Path:
+def _write_profile(session: ClonedSession) -> Path:
     spec = session.spec
     file = spec.private / "seatbelt.sb"
     file.write_text(profile(spec, session.writable, listening_ports()))
@@ -59,7 +66,8 @@ def profile(spec: Spec, writable: Collection[Path], busy_ports: Collection[int])
         rules.append(f"(allow network-outbound (remote unix-socket (subpath {_quoted(path)})))")
     if spec.network:
         rules.append('(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))')
-        rules += [f'(allow mach-lookup (global-name "com.apple.{name}"))' for name in _FOR_TLS]
+        rules.append("(allow system-socket (require-all (socket-domain AF_SYSTEM) (socket-protocol 2)))")
+        rules += [f'(allow mach-lookup (global-name "com.apple.{name}"))' for name in _FOR_NETWORK]
     else:
         # The loopback is the host's: whatever already listens there is shut off, but for the services.
         closed = set(busy_ports) - {port for _, port in spec.services}

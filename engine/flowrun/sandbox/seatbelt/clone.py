@@ -9,7 +9,7 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-from flowrun.core.disk import Mark, is_folder, mark_of, remove_tree, status_of, walk, walk_own
+from flowrun.core.disk import Mark, is_folder, is_too_deep, mark_of, remove_tree, status_of, walk, walk_own
 from flowrun.sandbox.copies import Copied, make_like
 
 
@@ -19,9 +19,6 @@ class Clone:
         self.folder = self.seen_at = folder
         self.left_out: Collection[Path] = ()
         """Real paths that the clone does without."""
-        self.links_packages = False
-        """Whether what is in a folder of installed packages is linked to, and builds' caches left out."""
-        self.linked: set[Path] = set()
         self._marks: dict[Path, tuple[Mark, Mark]] = {}
         """For each cloned path, the marks that the real file and its clone had then."""
         self._planted: dict[Path, tuple[str, int, Mark]] = {}
@@ -58,7 +55,9 @@ class Clone:
         return None
 
     def scan(self) -> dict[Path, Copied]:
-        present = dict(walk_own(self.folder))
+        present = dict(
+            walk_own(self.folder, lambda one: not is_too_deep(self.real / one.relative_to(self.folder)))
+        )
         found = {
             relative: Copied(self.folder / relative, status)
             for relative, status in present.items()
@@ -113,21 +112,7 @@ class Clone:
         return {under / one: status for one, status in found if top / one not in self.left_out}
 
     def _enters(self, real: Path) -> bool:
-        if real in self.left_out or self._is_package(real):
-            return False
-        if not self.links_packages:
-            return True
-        if real.name == "node_modules" or (real / "pyvenv.cfg").is_file():
-            self.linked.add(real.relative_to(self.real))
-            return True
-        # A build's cache, such as cargo's, can be huge, and is made anew at need.
-        return not (real / "CACHEDIR.TAG").exists()
-
-    def _is_package(self, real: Path) -> bool:
-        """Caches such as node_modules/.vite are the clone's own, since tools write to them."""
-        if not self.linked or (real.name.startswith(".") and real.name not in (".bin", ".pnpm")):
-            return False
-        return real.parent.relative_to(self.real) in self.linked
+        return real not in self.left_out and not is_too_deep(real)
 
     def _crosses_link(self, relative: Path) -> bool:
         parent = (self.folder / relative).parent
@@ -141,7 +126,7 @@ class Clone:
         # With a mark and no file, or with half a file, a failure here would pass for a command's change.
         self._marks.pop(relative, None)
         try:
-            _clone(self.real / relative, target, status, link=self._is_package(self.real / relative))
+            _clone(self.real / relative, target, status)
         except OSError as error:
             remove_tree(target, ignore_errors=True)
             if not isinstance(error, FileNotFoundError | PermissionError):
@@ -150,16 +135,14 @@ class Clone:
             self._marks[relative] = (mark_of(status), mark_of(made))
 
 
-def _clone(source: Path, target: Path, status: os.stat_result, *, link: bool) -> None:
-    if stat.S_ISDIR(status.st_mode) and not link:
+def _clone(source: Path, target: Path, status: os.stat_result) -> None:
+    if stat.S_ISDIR(status.st_mode):
         if not is_folder(target):
             remove_tree(target, ignore_errors=True)
         make_like(target, source)
         return
     remove_tree(target, ignore_errors=True)
-    if stat.S_ISDIR(status.st_mode):
-        target.symlink_to(source)
-    elif stat.S_ISLNK(status.st_mode):
+    if stat.S_ISLNK(status.st_mode):
         target.symlink_to(source.readlink())
     elif stat.S_ISREG(status.st_mode) and not _apfs_clones(source, target):
         with source.open("rb") as content, target.open("xb") as file:

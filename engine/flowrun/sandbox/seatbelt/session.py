@@ -1,4 +1,4 @@
-"""What the back ends without a mount namespace share: the layer is a clone, which lies at another path."""
+"""macOS has no overlay, so the layer is a clone, which lies at another path."""
 
 import secrets
 import shlex
@@ -8,8 +8,8 @@ from pathlib import Path
 from flowrun.core.disk import ancestry, walk
 from flowrun.policy.protection import CONFIGURING
 from flowrun.sandbox.base import TEMP, TEMP_LINK, Spec
-from flowrun.sandbox.clone import Clone
 from flowrun.sandbox.copies import Copies
+from flowrun.sandbox.seatbelt.clone import Clone
 from flowrun.sandbox.session import Session
 from flowrun.sandbox.toolchain import WRITTEN_CACHES
 
@@ -17,9 +17,9 @@ from flowrun.sandbox.toolchain import WRITTEN_CACHES
 _TRUST_TIMES = "'core.checkStat=minimal' 'core.trustCtime=false'"
 
 
-class HostedSession(Session):
-    def __init__(self, spec: Spec, copies: Copies, *, links_packages: bool) -> None:
-        """With `links_packages`, installed packages are linked to and stay read-only. Slow."""
+class ClonedSession(Session):
+    def __init__(self, spec: Spec, copies: Copies) -> None:
+        """Slow."""
         super().__init__(spec)
         self.direct = tuple(filter(_is_plain, spec.direct))
         work = next(folder for folder in spec.layered if spec.root.is_relative_to(folder))
@@ -32,23 +32,27 @@ class HostedSession(Session):
             clone = kept if isinstance(kept, Clone) else Clone(real, spec.store(real) / real.name)
             self.clones[real] = copies[real] = clone
         self.writable = [spec.home, *self.direct, *(clone.folder for clone in self.clones.values())]
-        self._fill(links_packages)
+        self._fill()
         for link in (spec.home / name for name in WRITTEN_CACHES):
             if link.is_symlink() and link.parent.resolve() == link.parent:
                 link.unlink()
         # A socket's path may have some hundred bytes, and test suites put sockets in the temp folder.
         self.temp = TEMP / f"{TEMP_LINK}{secrets.token_hex(6)}"
         self.temp.symlink_to(self.clones[spec.temp].folder)
-        self.moved = self._moved()
         self.renamed = {bytes(clone.folder): bytes(clone.real) for clone in self.clones.values()}
-        self.variables = {"BASH_FUNC_cd%%": self._cd(), "GIT_CONFIG_PARAMETERS": _TRUST_TIMES}
+        self.variables = {
+            "BASH_FUNC_cd%%": self._cd(),
+            "GIT_CONFIG_PARAMETERS": _TRUST_TIMES,
+            # Apple's git and python3 keep the real programs' paths there. Whoever could write to the user's
+            # own cache would choose what the user runs.
+            "xcrun_db": str(spec.home / ".xcrun_db"),
+        }
 
-    def _fill(self, links_packages: bool) -> None:
+    def _fill(self) -> None:
         spec, found = self.spec, self.spec.repository
         borrowed = [found.common_dir / "objects", found.common_dir / "lfs"] if found else []
         for clone in self.clones.values():
             clone.left_out = {*spec.hidden, *borrowed, *self.clones, spec.private} - {clone.real}
-            clone.links_packages = links_packages and clone.real != spec.temp
             clone.catch_up()
         for path in set(spec.hidden) - set(spec.absent):
             if path.is_file():
@@ -73,7 +77,6 @@ class HostedSession(Session):
         """For each folder that a command may name, the one that it should get. The deepest comes first."""
         spec = self.spec
         staying = [one for one in (*spec.shown, self.temp) if one.is_relative_to(TEMP) or self._clone_of(one)]
-        staying += [clone.real / one for clone in self.clones.values() for one in clone.linked]
         staying += [spec.repository.common_dir / "objects"] if spec.repository else []
         moved = {TEMP: self.clones[spec.temp].folder} | {one: one for one in staying}
         moved |= {real: clone.folder for real, clone in self.clones.items()}
@@ -82,13 +85,10 @@ class HostedSession(Session):
     def _cd(self) -> str:
         """A bash function that enters a folder's clone where a command names the folder itself."""
         cases = ""
-        for real, place in self.moved.items():
+        for real, place in self._moved().items():
             name = shlex.quote(str(real))
             cases += f'{name}|{name}/*) set -- {shlex.quote(str(place))}"${{1#{name}}}";; '
         return f'() {{ case "${{1-}}" in {cases}esac; builtin cd "$@"; }}'
-
-    async def refresh(self) -> bool:
-        return self.moved == self._moved()
 
     async def close(self) -> None:
         await super().close()
