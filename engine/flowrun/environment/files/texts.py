@@ -1,8 +1,8 @@
 """The text of small, plain files. Opening one costs more than searching it, so some are kept in memory."""
 
 import contextlib
+import itertools
 import os
-from collections.abc import Iterator
 
 from inotify_simple import flags
 
@@ -31,66 +31,73 @@ def plain_text(path: str) -> str | None:
 
 
 class KeptTexts:
-    """Each is kept until anything opens, changes, renames or deletes its file, by any of its names."""
+    """Each is kept until anything opens, changes, renames or deletes its file, by any of its names.
+
+    It is not kept a second time, since keeping a text costs more than reading it.
+    """
 
     def __init__(self) -> None:
-        self._inotify, self._most = open_inotify()
+        self._inotify, self._watches_left = open_inotify()
+        self._bytes_left = _MOST_BYTES
         self._mounts = Mounts()
         self._folders: dict[tuple[int, int], _Texts] = {}
         """By identity and not by path, since a file is not told that its folder has moved."""
         self._watched: dict[int, tuple[_Texts, str]] = {}
-        self._bytes = 0
 
     def read(self, runs: list[list[str]]) -> list[tuple[str, str | None]]:
         """Each path with its text, if that is kept or can be. The paths of a run have one folder."""
-        self._drop_changed()
+        self._drop_used()
         found: list[tuple[str, str | None]] = []
         for paths in filter(None, runs):
             start = paths[0].rindex("/") + 1
             names = [path[start:] for path in paths]
-            texts = self._in_folder(paths[0][:start], names) if self._inotify else {}
+            texts = self._in_folder(paths[0][:start], names) if self._watched or self._has_room else {}
             found += zip(paths, map(texts.get, names), strict=True)
         return found
 
-    def _drop_changed(self) -> None:
+    @property
+    def _has_room(self) -> bool:
+        return self._watches_left > 0 and self._bytes_left > 0
+
+    def _drop_used(self) -> None:
         events = self._inotify.read(timeout=0) if self._inotify else []
         known, self._mounts = self._mounts, Mounts()
         is_complete = known == self._mounts and not any(one.mask & flags.Q_OVERFLOW for one in events)
         for watch in [one.wd for one in events] if is_complete else list(self._watched):
             if watch in self._watched:
                 texts, name = self._watched.pop(watch)
-                self._bytes -= len(texts.pop(name) or "")
-        self._folders = {identity: texts for identity, texts in self._folders.items() if texts}
+                texts[name] = None
 
-    def _in_folder(self, folder: str, names: list[str]) -> _Texts:
-        with contextlib.suppress(OSError), _opened(folder, os.O_RDONLY | os.O_DIRECTORY) as descriptor:
-            status = os.fstat(descriptor)
-            texts = self._folders.setdefault((status.st_dev, status.st_ino), {})
-            if (missing := [name for name in names if name not in texts]) and self._mounts.is_local(folder):
-                for name in missing:
-                    if len(self._watched) < self._most and self._bytes < _MOST_BYTES:
-                        self._keep(texts, name, descriptor)
+    def _in_folder(self, path: str, names: list[str]) -> _Texts:
+        try:
+            folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+        except OSError:
+            return {}
+        try:
+            status = os.fstat(folder)
+            texts = self._folders.get(identity := (status.st_dev, status.st_ino), {})
+            if (missing := [name for name in names if name not in texts]) and self._mounts.is_local(path):
+                for name in itertools.takewhile(lambda _: self._has_room, missing):
+                    self._folders[identity] = texts
+                    self._keep(texts, name, folder)
             return texts
-        return {}
+        finally:
+            os.close(folder)
 
     def _keep(self, texts: _Texts, name: str, folder: int) -> None:
         assert self._inotify
-        with contextlib.suppress(OSError), _opened(name, READING, folder) as descriptor:
-            # Watched before it is read, so that no change falls between the two.
-            watch = self._inotify.add_watch(f"/proc/self/fd/{descriptor}", _ANY_USE)
-            if watch not in self._watched:
-                texts[name] = text = _read(descriptor)
-                self._watched[watch] = (texts, name)
-                self._bytes += len(text or "")
-
-
-@contextlib.contextmanager
-def _opened(path: str, mode: int, folder: int | None = None) -> Iterator[int]:
-    descriptor = os.open(path, mode, dir_fd=folder)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+        texts[name] = None
+        self._watches_left -= 1
+        with contextlib.suppress(OSError):
+            descriptor = os.open(name, READING, dir_fd=folder)
+            try:
+                # Watched before it is read, so that no change falls between the two.
+                watch = self._inotify.add_watch(f"/proc/self/fd/{descriptor}", _ANY_USE)
+                if watch not in self._watched and (text := _read(descriptor)) is not None:
+                    texts[name], self._watched[watch] = text, (texts, name)
+                    self._bytes_left -= len(text)
+            finally:
+                os.close(descriptor)
 
 
 def _read(descriptor: int) -> str | None:

@@ -50,10 +50,13 @@ class Hider:
             hidden += [target for link in survey.links for target in _behind(tree.visibility, link)]
             for path in set(suspects).difference(roots):
                 is_link = os.path.islink(path)
-                if tree.is_secret(path):
-                    secrets.append(path)
+                is_folder = not is_link and os.path.isdir(path)
+                secrets += [path] * (is_secret := tree.is_secret(path))
+                if tree.is_closed(path, is_folder):
+                    continue
+                if is_secret:
                     hidden += _behind(tree.visibility, path) if is_link else [path]
-                elif not is_link and os.path.isdir(path) and not tree.is_closed(path, True):
+                elif is_folder and (not path.endswith("/.git") or tree.visibility.has_rules):
                     begins = named_like_secret(path[path.rfind("/") :]) and not is_environment(path)
                     waiting.append((path, all_suspect or begins))
         return list(dict.fromkeys(_within_reach(path, roots) for path in hidden)), secrets
