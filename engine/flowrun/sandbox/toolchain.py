@@ -44,6 +44,9 @@ LOCATIONS = (
 )
 """Variables that name something which the shell needs to read."""
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "pyvenv.cfg", "conda-meta")
+_OF_A_KIT = ("pkg/tool", "lib/jvm.cfg")
+"""What marks the folder of Go or of a JDK, which need all that is in it."""
+_SYSTEM_PROGRAMS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +79,9 @@ def find_toolchain(home: Path, workspace: Path, environment: Mapping[str, str], 
     wanted += [Path("/etc/resolv.conf"), *(Path(sys.base_prefix, name) for name in ("bin", "lib")), PYTHON]
     for folder in on_path:
         wanted += _installation(folder, home)
+        # A link in the project may be a stranger's.
+        if str(folder) not in _SYSTEM_PROGRAMS and not folder.resolve().is_relative_to(workspace):
+            wanted += _behind_links(folder, home)
     for venv in (workspace / ".venv", workspace / "venv"):
         if os.path.exists(venv / "pyvenv.cfg"):
             wanted += (
@@ -107,6 +113,18 @@ def _installation(folder: Path, home: Path) -> Iterator[Path]:
         if prefix.name != ".local":
             yield prefix / "share"
         yield from _base_python(prefix, home)
+        if any(os.path.exists(prefix / name) for name in _OF_A_KIT):
+            yield prefix
+
+
+def _behind_links(folder: Path, home: Path) -> Iterator[Path]:
+    """The programs that links in this folder lead to, with their installations."""
+    with contextlib.suppress(OSError):
+        targets = {Path(os.path.realpath(one)) for one in os.scandir(folder) if one.is_symlink()}
+        programs = {one for one in targets if os.path.isfile(one) and os.access(one, os.X_OK)}
+        yield from programs
+        for other in {one.parent for one in programs if one.parent.name == "bin"}:
+            yield from _installation(other, home)
 
 
 def _base_python(venv: Path, home: Path) -> Iterable[Path]:
