@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from flowrun.core.disk import Mark, mark_of
+from flowrun.core.disk import Mark, is_too_deep, mark_of
 from flowrun.workspace.git import commit_of, find_repository, git, split_paths
 from flowrun.workspace.gitignore import top_level_filter
 from flowrun.workspace.ignoring import ignored
@@ -144,6 +144,7 @@ class Snapshots:
             found |= {path: status for path, status in files.items() if not skips(path)}
             folders = [f"{name}/" for name in below if not skips(f"{name}/")]
             folders = [folder for folder in folders if not folder.startswith(self._excluded)]
+            folders = [folder for folder in folders if not is_too_deep(self._root / folder)]
             depth, room = depth + 1, max(0, room - len(names))
         self._depth = None
         return found
