@@ -158,3 +158,50 @@ def test_a_script_that_means_to_write_is_told_of_an_ignored_file_that_was_not_sa
     flow.repo({".gitignore": "*.local\n"})
 
     assert "throwaway layer" in execute(flow, "echo x > a.local", grants=["write"])["stderr"]
+
+
+def test_write_never_replaces_a_version_that_the_agent_has_not_seen(flow, back_end):
+    flow.repo({"a.txt": "a\n", "b.txt": "b\n", "gone.txt": ""})
+    read, write = ("Read", {"file_path": "a.txt"}), ("Write", {"file_path": "a.txt", "content": "agent\n"})
+    other, gone = ({"file_path": name, "content": "agent\n"} for name in ("b.txt", "gone.txt"))
+    seen = []
+
+    def save():
+        flow.write("a.txt", "a\nthe user's\n")
+        flow.write("b.txt", "the user's\n")
+        (flow.workspace / "gone.txt").unlink()
+
+    told = converse(
+        flow,
+        [
+            *(read, "cat b.txt", ("Read", {"file_path": "gone.txt"}), save),
+            *(write, ("Write", other), ("Write", gone)),
+            *(
+                "echo more >> a.txt",
+                ("Edit", {"file_path": "a.txt", "old_string": "a", "new_string": "A"}),
+                write,
+            ),
+            lambda: seen.append((flow.workspace / "a.txt").read_text()),
+            *(read, "echo own >> a.txt", write, write),
+        ],
+        *("--allow", "write"),
+    )
+
+    assert [number for number, one in enumerate(told) if one.is_error] == [3, 4, 5, 8]
+    assert "you have not seen" in told[3].text and "removed it" in told[5].text
+    assert seen == ["A\nthe user's\nmore\n"] and (flow.workspace / "a.txt").read_text() == "agent\n"
+    assert (flow.workspace / "b.txt").read_text() == "the user's\n"
+
+
+def test_a_write_that_waited_for_its_grant_spares_what_the_user_saved_meanwhile(flow):
+    flow.repo({"a.txt": "a\n"})
+    steps = [tool("Read", file_path="a.txt"), tool("Write", file_path="a.txt", content="agent\n")]
+    flow.api.reply = lambda request: (
+        steps[request.turn] if request.turn < 2 else text(request.tool_results[0].text)
+    )
+    assert flow.run("return await agent('rewrite it')").code == 4
+    file = flow.write("a.txt", "the user's\n")
+
+    out = flow.cli("resume", "last", "--allow", "write", "--stale", "keep")
+
+    assert "you have not seen" in out.result and file.read_text() == "the user's\n"

@@ -1,3 +1,8 @@
+import threading
+from pathlib import Path
+
+import pytest
+
 from tests.doubles.messages_api import text, tool
 
 
@@ -61,3 +66,70 @@ def test_agents_that_edit_one_file_at_once_lose_nothing(flow):
         == 0
     )
     assert file.read_text() == "".join(f"[{number}]\n" for number in range(16))
+
+
+def test_no_line_that_the_user_appends_meanwhile_is_lost(flow):
+    file = flow.write("a.txt", "".join(f"<{number}>\n" for number in range(40)))
+    appended, done = [], threading.Event()
+
+    def append():
+        while not done.wait(0.002):
+            with file.open("a") as stream:
+                stream.write(f"user-{len(appended)}\n")
+            appended.append(f"user-{len(appended)}")
+
+    (user := threading.Thread(target=append)).start()
+    try:
+        told = flow.use_tools([edit("a.txt", f"<{n}>", f"[{n}]") for n in range(40)], "--allow", "write")
+    finally:
+        done.set()
+        user.join()
+
+    kept = [Path(one["path"]).read_text() for one in flow.show()["displaced"]]
+    assert set(appended) <= set("".join([file.read_text(), *kept]).split())
+    assert [f"[{n}]" in file.read_text() for n in range(40)] == [not one.is_error for one in told]
+    assert not all(one.is_error for one in told)
+
+
+def test_two_runs_that_edit_one_file_lose_nothing(flow):
+    file = flow.write("a.txt", "".join(f"<{name}{number}>\n" for name in "ab" for number in range(20)))
+
+    def reply(request):
+        word = f"{request.prompt}{request.turn}"
+        return text("done") if request.turn == 20 else tool("Edit", **edit("a.txt", f"<{word}>", word)[1])
+
+    flow.api.reply, script = reply, flow.script("await agent(args)")
+    with flow.fork("run", script, "a", "--allow", "write") as one:
+        with flow.fork("run", script, "b", "--allow", "write") as other:
+            assert other.finish()[0] == 0
+        assert one.finish()[0] == 0
+    assert "<" not in file.read_text()
+
+
+@pytest.mark.parametrize(
+    ("codec", "words"),
+    [
+        ("shift_jis", "設定を読み込んで表示する"),
+        ("shift_jis", "テスト"),
+        ("gbk", "读取配置并显示"),
+        ("euc_kr", "설정을 읽는다"),
+        ("big5", "讀取設定並顯示"),
+        ("cp1251", "Настройки"),
+    ],
+)
+def test_only_ascii_is_added_to_a_file_in_another_encoding(flow, codec, words):
+    file = flow.write("a.c", f"// {words}\nint a = 1;\n".encode(codec))
+
+    *refused, plain = flow.use_tools(
+        [*(edit("a.c", "int", f"// {new}\nint") for new in (words, "é")), edit("a.c", "= 1", "= 2")],
+        *("--allow", "write"),
+    )
+
+    assert all(one.is_error and "its encoding" in one.text for one in refused) and not plain.is_error
+    assert file.read_bytes() == f"// {words}\nint a = 2;\n".encode(codec)
+
+
+def test_half_of_a_character_is_never_replaced(flow):
+    file = flow.write("a.c", data := "// テスト X\n".encode("shift_jis"))
+    [told] = flow.use_tools([edit("a.c", "X", "Y", replace_all=True)], "--allow", "write")
+    assert "inside a character" in told.text and file.read_bytes() == data
