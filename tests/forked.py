@@ -27,14 +27,14 @@ _CONTEXT.set_forkserver_preload(
 class Forked:
     """Leaving its `with` block kills it, if it still runs."""
 
-    def __init__(self, args, cwd, given):
-        """`given` has descriptors to use for its standard streams, by number."""
+    def __init__(self, args, cwd, given, audit=None):
+        """`given` has descriptors to use for its standard streams, by number. `audit` is an audit hook."""
         self._folder = tempfile.TemporaryDirectory()
         self._streams = [Path(self._folder.name, name) for name in ("stdout", "stderr")]
         # A Connection is how multiprocessing hands a descriptor over.
         given = {number: Connection(os.dup(descriptor)) for number, descriptor in given.items()}
         self._process = _CONTEXT.Process(
-            target=_run, args=(args, cwd, dict(os.environ), self._streams, given)
+            target=_run, args=(args, cwd, dict(os.environ), self._streams, given, audit)
         )
         self._process.start()
         for connection in given.values():
@@ -60,7 +60,7 @@ class Forked:
         return self.code, *(path.read_text() for path in self._streams)
 
 
-def _run(args, cwd, environment, streams, given):
+def _run(args, cwd, environment, streams, given, audit):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(environment)
@@ -71,4 +71,6 @@ def _run(args, cwd, environment, streams, given):
     sys.argv[1:] = args
     # The old objects remember what their descriptors were.
     sys.stdin, sys.stdout, sys.stderr = os.fdopen(0), os.fdopen(1, "w"), os.fdopen(2, "w", buffering=1)
+    if audit:
+        sys.addaudithook(audit)
     main()

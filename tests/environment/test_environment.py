@@ -60,7 +60,7 @@ class Host:
     @asynccontextmanager
     async def effect(self, paths, *, lasting=False):
         before = [path.exists() for path in paths]
-        yield
+        yield {}
         self.told.append(("effect", [path.name for path in paths], before, [path.exists() for path in paths]))
 
     def warn(self, text):

@@ -4,14 +4,16 @@ import os
 import signal
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 
 from tests.doubles.messages_api import text, tool
+from tests.forked import Forked
 from tests.harness import wait_for
 from tests.sandbox.probes import bash, execute
 
-MANY = [f"many/{number:03}.txt" for number in range(300)]
+MANY = [f"many/{number:03}.txt" for number in range(30)]
 REWRITE = "sed -i s/old/agent/ many/*"
 
 
@@ -23,61 +25,40 @@ def while_it_runs(flow, listen, command, deed, *grants):
     return bash(flow, [f"{command}; curl -s {server.url}"], "--allow", allowed)[0]
 
 
+class StopHalfWay:
+    """Freezes the engine between two files of a landing. Each swap opens the way to its journal."""
+
+    def __init__(self):
+        self.is_due = True
+
+    def __call__(self, event, arguments):
+        if event == "open" and arguments[0] == "journals" and self.is_due and len(landed(Path())) >= 10:
+            self.is_due = False
+            os.kill(os.getpid(), signal.SIGSTOP)
+
+
 def stopped_while_landing(flow, command, grant="write"):
-    """A run, frozen by SIGSTOP once the first of MANY has been replaced and the last has not."""
     flow.api.reply = lambda request: (
         text(request.tool_results[0].text) if request.turn else tool("Bash", command=command)
     )
-    for _ in range(20):
-        process = flow.fork("run", flow.script("return await agent('go')"), "--allow", grant)
-        while process.code is None and not landed(flow, MANY[:1] + MANY[150:151]):
-            pass
-        if process.code is None:
-            os.kill(process.pid, signal.SIGSTOP)
-            wait_for(lambda pid=process.pid: is_frozen(pid))
-            if 0 < len(landed(flow, MANY)) < len(MANY) - 1:
-                return process
-            os.kill(process.pid, signal.SIGCONT)
-        with process:
-            process.finish()
-        flow.git("reset", "-q", "--hard", "start")
-    pytest.fail("the landing was never caught half way")
+    args = ["run", str(flow.script("return await agent('go')")), "--allow", grant]
+    process = Forked(args, flow.workspace, {}, StopHalfWay())
+    wait_for(lambda: ") T " in Path(f"/proc/{process.pid}/stat").read_text())
+    return process
 
 
-def is_frozen(pid):
-    states = subprocess.run(
-        ["sh", "-c", f"cat /proc/{pid}/task/*/stat"], capture_output=True, text=True
-    ).stdout
-    return all(line.rpartition(") ")[2][0] in "TZ" for line in states.splitlines())
-
-
-def landed(flow, names):
-    return [name for name in names if (flow.workspace / name).read_text().startswith("agent")]
+def landed(workspace):
+    return [name for name in MANY if (workspace / name).read_text().startswith("agent")]
 
 
 @pytest.fixture
 def many(flow):
     flow.repo(dict.fromkeys(MANY, "old\n"))
-    flow.git("tag", "start")
-
-
-def untouched(flow):
-    """One that the landing has not reached, nor is just taking hold of."""
-    waiting = sorted(set(MANY) - set(landed(flow, MANY)))
-    return next(name for name in waiting if opens(flow.workspace / name))
-
-
-def opens(file):
-    try:
-        os.close(os.open(file, os.O_WRONLY | os.O_NONBLOCK))
-    except BlockingIOError:
-        return False
-    return True
 
 
 def test_a_save_and_a_commit_during_a_landing_stay_and_the_landing_is_taken_back(flow, back_end, many):
     with stopped_while_landing(flow, REWRITE) as process:
-        flow.write(name := untouched(flow), "the user's\n")
+        flow.write(name := max(set(MANY) - set(landed(flow.workspace))), "the user's\n")
         flow.git("commit", "-qm", "Mine", name)
         os.kill(process.pid, signal.SIGCONT)
         code, told, _ = process.finish()
@@ -91,7 +72,7 @@ def test_git_s_own_locks_are_held_while_a_commit_lands(flow, back_end, many):
     with stopped_while_landing(flow, f"{REWRITE}; git commit -qam Agent", "commit") as process:
         refused = [
             subprocess.run(["git", *words.split()], cwd=flow.workspace, capture_output=True, text=True).stderr
-            for words in ("commit -qam Mine", "update-ref refs/heads/main start")
+            for words in ("commit -qam Mine", "update-ref refs/heads/main HEAD")
         ]
         os.kill(process.pid, signal.SIGCONT)
         assert process.finish()[0] == 0
@@ -114,7 +95,7 @@ def test_a_resume_takes_back_a_killed_landing_and_leaves_nothing_behind(flow, ba
 def test_what_cannot_be_put_back_is_kept_and_named_and_outlasts_rm(flow, any_back_end, many):
     with stopped_while_landing(flow, REWRITE):
         pass
-    flow.write(name := landed(flow, MANY)[0], "saved over the agent's\n")
+    flow.write(name := landed(flow.workspace)[0], "saved over the agent's\n")
 
     out = flow.cli("resume", "last", "--stale", "keep", "--quiet")
 
@@ -294,7 +275,7 @@ def test_a_save_during_another_file_s_landing_is_not_credited_to_the_run(flow, b
     flow.write("mine.txt", "old\n")
     with stopped_while_landing(flow, f"{REWRITE}; git commit -qam Agent", "commit") as process:
         flow.write("mine.txt", "saved meanwhile\n")
-        flow.write(name := landed(flow, MANY)[0], "saved over the agent's\n")
+        flow.write(name := landed(flow.workspace)[0], "saved over the agent's\n")
         os.kill(process.pid, signal.SIGCONT)
         assert process.finish()[0] == 0
 

@@ -12,6 +12,7 @@ from flowrun.core.tool_results import Image, Refusal
 from flowrun.environment.searches import Matches, Query, Search
 from flowrun.policy.grants import Grant
 from flowrun.policy.policy import Policy
+from flowrun.workspace.updates import Written
 
 DEFAULT_SECONDS = 120
 
@@ -168,11 +169,12 @@ class Host(Protocol):
 
     def effect(
         self, paths: Sequence[Path] | None, *, lasting: bool = False
-    ) -> AbstractAsyncContextManager[None]:
+    ) -> AbstractAsyncContextManager[Written]:
         """Wraps whatever outlasts the agent, so that a resume never repeats it blindly.
 
         `paths` are the files that may change: None if unknown, empty for an effect outside the files.
-        With `lasting`, the call counts as a writer even if no file changes.
+        With `lasting`, the call counts as a writer even if no file changes. It gives a dictionary, in
+        which to note what was left at each path that did change.
         """
 
     def warn(self, text: str) -> None:

@@ -108,6 +108,7 @@ class Attempt:
             no_sandbox=settings.no_sandbox,
             secrets=settings.key_variables,
             writer=self._writer,
+            settings=settings,
         )
         self._helpers = machine.shared.helpers
         self._supply = ToolSupply(McpServers(workspace, settings), hooks.tools, machine.shell_problem)

@@ -23,7 +23,7 @@ def parse(markdown: str, *, after: str = "") -> list[Node]:
     parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 40}).enable("table")
     root = Node("")
     _build(parser.disable(["link", "image", "autolink", "reference"]).parse(markdown), [root])
-    repeats = after and Writer().write(root.children[:1]) == after
+    repeats = after and ProseWriter().write(root.children[:1]) == after
     return root.children[1:] if repeats else root.children
 
 
@@ -46,7 +46,7 @@ def _build(tokens: list["Token"], open_nodes: list[Node]) -> None:
 
 
 @dataclass(kw_only=True)
-class Writer:
+class ProseWriter:
     """Writes nodes out again, as Markdown or as plain text, by how it spells each kind of text."""
 
     text: Callable[[str], str] = str
@@ -98,4 +98,4 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def plain(markdown: str) -> str:
-    return Writer().write(parse(markdown))
+    return ProseWriter().write(parse(markdown))

@@ -35,9 +35,10 @@ class Saver:
             # so the order does not matter.
             for file_lock in {self.shared.lock(change.path) for change in changes if not change.minor}:
                 await stack.enter_async_context(file_lock)
-            await stack.enter_async_context(self.host.effect([change.path for change in changes]))
+            paths = [change.path for change in changes if not change.is_cache]
+            written = await stack.enter_async_context(self.host.effect(paths))
             baseline = await self._baseline(turn)
-            written = await to_the_end(lambda: self._write(changes, baseline, landing))
+            await to_the_end(lambda: written.update(self._write(changes, baseline, landing)))
         await asyncio.to_thread(self._align_layer, changes, held, written, undone=landing.conflict)
 
     async def save_times(self, changes: list[JudgedChange], turn: Turn) -> None:
@@ -45,7 +46,8 @@ class Saver:
         await asyncio.to_thread(self._write_times, changes, await self._baseline(turn))
 
     async def _baseline(self, turn: Turn) -> Baseline:
-        return Baseline(writer=self.writer, turn=turn, departed=())
+        departed = set(await self.shared.departed(self.policy, turn.since))
+        return Baseline(writer=self.writer, turn=turn, departed=departed)
 
     def _write(self, changes: list[JudgedChange], baseline: Baseline, landing: Landing) -> Written:
         states = [one.git for one in changes if one.git and not one.minor]

@@ -119,12 +119,12 @@ class Editor:
                 raise ToolError(_UNSEEN if old else _REMOVED)
             data = await asyncio.to_thread(_made, entry, make)
         update = Update(path=target, base=identity_of(old), content=[data])
-        async with self.host.effect([target]):
+        async with self.host.effect([target]) as written:
             with explained(verb, path):
-                made = (await to_the_end(lambda: self.writer.write([update])))[target]
-        layer.forget(target, made)
+                await to_the_end(lambda: written.update(self.writer.write([update])))
+        layer.forget(target, written[target])
         if knows:
-            layer.knowledge.learn(target, made)
+            layer.knowledge.learn(target, written[target])
         return entry.held is not None
 
 

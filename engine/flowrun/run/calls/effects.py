@@ -1,11 +1,14 @@
 """Records what calls do beyond their answers, and tells the run's changes from somebody else's."""
 
+import asyncio
 import os
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from flowrun.core.disk import is_folder, status_of
 from flowrun.core.errors import Suspend
 from flowrun.core.text import well_formed
 from flowrun.policy.grants import Grant
@@ -14,22 +17,26 @@ from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.runs import RunFiles
 from flowrun.workspace.own_files import is_own, streams
-from flowrun.workspace.snapshot import Snapshots
+from flowrun.workspace.snapshot import HEAD, Snapshots
+from flowrun.workspace.swapping import Identity, identity_at
+from flowrun.workspace.updates import Written
 
 _Tokens = dict[str, str]
 
 _ANY = "*"
 """The token of a file whose changes do not count."""
+_OVERWRITTEN = "?"
+"""That of a file which somebody else changed just after the run did."""
 _TEMP_FILES = 100
 _READ_NO_FILES = ("need", "ask", "worktree", "discard")
 
 
-class _Look(NamedTuple):
-    project: _Tokens
-    outside: object
-    inside: object
-    """Unlike `project`, this shows a change to an ignored file."""
-    temp: _Tokens
+class _Outcome(NamedTuple):
+    files: dict[str, str | None]
+    differs: bool
+    touched: bool
+    """Unlike `differs`, this shows a change to an ignored file."""
+    temp: list[str]
 
 
 class Effects:
@@ -101,9 +108,10 @@ class Effects:
     @asynccontextmanager
     async def effect(
         self, call: int, policy: Policy, paths: Sequence[Path] | None, *, lasting: bool = False
-    ) -> AsyncIterator[None]:
+    ) -> AsyncIterator[Written]:
         """Records an effect on `paths`, or on anything in the call's folders and those granted to it."""
-        before = await self._look(policy, paths)
+        written: Written = {}
+        outcome = await (self._watch_all(policy) if paths is None else self._watch(policy, paths, written))
         # What changes beside a call that may not write is not its work, or is nothing that it was meant for.
         writes = paths is not None or policy.writes_for_real
         on_files = paths is None or not all(path.is_relative_to(policy.places.shared_temp) for path in paths)
@@ -113,19 +121,17 @@ class Effects:
             # An effect that the record does not know of would be repeated blindly.
             if self._recorder.failure:
                 raise Suspend(self._recorder.failure)
-            yield
+            yield written
         finally:
-            after = await self._look(policy, paths)
-            files = {path: after.project.get(path) for path in _differing(before.project, after.project)}
-            differs = bool(files) or before.outside != after.outside
+            found = await outcome()
             self._recorder.add(
                 e.EffectEnded(
                     call=call,
-                    changed=lasting or (differs and writes),
-                    ignored=before.inside != after.inside or (differs and not writes),
-                    temp=sorted(_differing(before.temp, after.temp))[:_TEMP_FILES],
-                    files=files if policy.places.root == self._workspace else {},
-                    unsure=paths is None and bool(files),
+                    changed=lasting or (found.differs and writes),
+                    ignored=found.touched,
+                    temp=sorted(found.temp)[:_TEMP_FILES],
+                    files=found.files if policy.places.root == self._workspace else {},
+                    unsure=paths is None and bool(found.files),
                 )
             )
 
@@ -135,23 +141,59 @@ class Effects:
         network = policy.decide(Grant("network"))
         return network == "allow" or (network == "ask" and unconfined) or bool(policy.held("service"))
 
-    async def _look(self, policy: Policy, paths: Sequence[Path] | None) -> _Look:
-        root, temp = policy.places.root, policy.places.shared_temp
-        if paths is None:
-            granted = [await self._take(Path(grant.target)) for grant in policy.held("write") if grant.target]
-            return _Look(await self._take(root), granted, [], await self._take(temp))
-        scratch = {str(path.relative_to(temp)): _stamp(path) for path in paths if path.is_relative_to(temp)}
-        others = [path for path in paths if not path.is_relative_to(temp)]
-        inside = [path for path in others if path.is_relative_to(root)]
-        outside = [path for path in others if not path.is_relative_to(root)]
+    async def _watch_all(self, policy: Policy) -> Callable[[], Awaitable[_Outcome]]:
+        """For what writes by itself, so that only a look before and after can tell what changed."""
+        granted = [Path(grant.target) for grant in policy.held("write") if grant.target]
+        folders = [policy.places.root, policy.places.shared_temp, *granted]
+        before = [await self._take(folder) for folder in folders]
+
+        async def outcome() -> _Outcome:
+            after = [await self._take(folder) for folder in folders]
+            project, temp, *outside = map(_differing, before, after)
+            differs = bool(project) or any(outside)
+            return _Outcome({path: after[0].get(path) for path in project}, differs, differs, temp)
+
+        return outcome
+
+    async def _watch(
+        self, policy: Policy, paths: Sequence[Path], written: Written
+    ) -> Callable[[], Awaitable[_Outcome]]:
+        """The run is credited with what it wrote, for as long as that is there, and with nothing else."""
+        root, temp, began = policy.places.root, policy.places.shared_temp, time.time_ns()
+        counted = _names(root, (path for path in paths if not path.is_relative_to(temp)))
         # A change to git's state moves HEAD, and one to .gitignore changes which files count.
-        whole = any(".git" in path.parts or path.name == ".gitignore" for path in inside)
-        names = None if whole else [str(path.relative_to(root)) for path in inside]
-        project = await self._take(root, names) if inside else {}
-        return _Look(project, list(map(_stamp, outside)), list(map(_stamp, inside)), scratch)
+        whole = any(".git" in path.parts or path.name == ".gitignore" for path in paths)
+        before = await self._take(root, None if whole else list(counted))
+
+        def credit(after: _Tokens, names: dict[str, Path]) -> _Outcome:
+            intact = {path for path, identity in written.items() if _is_intact(path, identity)}
+            gone = {name for name in names.keys() - counted if written[names[name]] is None}
+            listed = [name for name in names if name in before or name in after or name in gone]
+            files = {name: after.get(name) if names[name] in intact else _OVERWRITTEN for name in listed}
+            differs = any(before.get(name) != token for name, token in files.items() if name in counted)
+            # The user's `git status` may rewrite the index at any time.
+            moved_on = any(".git" in one.parts and one.name != "index" for one in written.keys() - intact)
+            for name in set(_differing(before, after)).difference(names) if whole and written else ():
+                status = status_of(root / name)
+                only_relisted = (name in before) != (name in after) and status and status.st_ctime_ns < began
+                if name == HEAD or only_relisted:
+                    files[name], differs = (
+                        _OVERWRITTEN if name == HEAD and moved_on else after.get(name),
+                        True,
+                    )
+            done = [path for path in paths if path in written and not path.is_relative_to(temp)]
+            differs |= not all(path.is_relative_to(root) for path in done)
+            return _Outcome(files, differs, bool(done), list(_names(temp, written.keys() & paths)))
+
+        async def outcome() -> _Outcome:
+            names = _names(root, (path for path in written if not path.is_relative_to(temp)))
+            after = await self._take(root, None if whole else list(names))
+            return await asyncio.to_thread(credit, after, names)
+
+        return outcome
 
     async def _take(self, root: Path, names: list[str] | None = None) -> _Tokens:
-        if not root.is_dir():
+        if names == [] or not root.is_dir():
             return {}
         if root not in self._snapshots:
             self._snapshots[root] = Snapshots(root, [])
@@ -168,9 +210,9 @@ def _differing(before: Mapping[str, str | None], after: _Tokens) -> list[str]:
     return [path for path in before.keys() | after.keys() if before.get(path) != after.get(path)]
 
 
-def _stamp(path: Path) -> str:
-    try:
-        status = path.lstat()
-    except OSError:
-        return ""
-    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
+def _names(root: Path, paths: Iterable[Path]) -> dict[str, Path]:
+    return {str(path.relative_to(root)): path for path in paths if path.is_relative_to(root)}
+
+
+def _is_intact(path: Path, identity: Identity) -> bool:
+    return identity_at(path) == identity or is_folder(path)

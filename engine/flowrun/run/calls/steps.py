@@ -145,8 +145,8 @@ class Steps:
         paths = [self.contexts.workspace / path for path in await tree.changed_paths()]
         for grant in {context.policy.check_write(path) for path in paths}:
             await context.require(grant, f"apply the changes of {tree.id}")
-        async with context.host.effect(paths):
-            outcome = dict(await tree.apply())
+        async with context.host.effect(paths) as written:
+            outcome = dict(await tree.apply(written))
         if not outcome["applied"]:
             context.host.warn(
                 f"{tree.id} was not applied, and nothing changed. Conflicts: {outcome['conflicts']}"

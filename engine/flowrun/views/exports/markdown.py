@@ -47,7 +47,7 @@ def _result(document: RunDocument) -> Iterator[str]:
 
 def _verdicts(verdicts: Verdicts, state: RunState) -> Iterator[str]:
     if summary := prose.parse(verdicts.summary, after=state.verdict.reason if state.verdict else ""):
-        yield prose.Writer(text=text, code=code, block=code_block, emphasis="*").write(summary)
+        yield prose.ProseWriter(text=text, code=code, block=code_block, emphasis="*").write(summary)
     for outcome in OUTCOMES:
         if findings := verdicts.of(outcome):
             columns = {
