@@ -37,12 +37,22 @@ class StopHalfWay:
             os.kill(os.getpid(), signal.SIGSTOP)
 
 
-def stopped_while_landing(flow, command, grant="write"):
+def stop_when_landed(event, arguments):
+    """Freezes it once all has landed, and before the record says so."""
+    if (
+        event == "open"
+        and arguments[0] == "journals"
+        and any(Path("../state").glob("work/*/journals/*/done.json"))
+    ):
+        os.kill(os.getpid(), signal.SIGSTOP)
+
+
+def stopped_while_landing(flow, command, grant="write", hook=None):
     flow.api.reply = lambda request: (
         text(request.tool_results[0].text) if request.turn else tool("Bash", command=command)
     )
     args = ["run", str(flow.script("return await agent('go')")), "--allow", grant]
-    process = Forked(args, flow.workspace, {}, StopHalfWay())
+    process = Forked(args, flow.workspace, {}, hook or StopHalfWay())
     wait_for(lambda: ") T " in Path(f"/proc/{process.pid}/stat").read_text())
     return process
 
@@ -90,6 +100,17 @@ def test_a_resume_takes_back_a_killed_landing_and_leaves_nothing_behind(flow, ba
     assert out.code == 0 and "Displaced" not in out.stderr
     assert flow.git("status", "--short", "--ignored") == "" and flow.git("log", "--format=%s") == "Start\n"
     assert [*flow.workspace.rglob("*.lock"), *flow.state.glob("work/*/journals/*")] == []
+
+
+def test_a_landing_that_ended_just_before_a_kill_stays_and_is_the_run_s_own(flow, back_end, many):
+    with stopped_while_landing(
+        flow, f"{REWRITE}; rm many/000.txt; git commit -qam Agent", "commit", stop_when_landed
+    ):
+        pass
+
+    assert flow.cli("resume", "last").code == flow.cli("resume", "last").code == 0
+    assert flow.git("status", "--short") == "" and flow.git("log", "--format=%s") == "Agent\nStart\n"
+    assert [*flow.workspace.rglob("*.lock")] == []
 
 
 def test_what_cannot_be_put_back_is_kept_and_named_and_outlasts_rm(flow, any_back_end, many):
@@ -224,13 +245,20 @@ def test_a_command_that_only_names_a_stash_is_saved(flow, back_end):
 
 
 @pytest.mark.parametrize(
-    "command", ["sh hide.sh; echo x > a.txt", "git reset -q --hard", "git switch -qf other"]
+    "command",
+    [
+        "sh hide.sh; echo x > a.txt",
+        "git reset -q --hard",
+        "git switch -qf other",
+        "git commit -qam Safe && echo x > a.txt && git add a.txt",
+    ],
 )
 def test_without_commit_no_half_of_a_git_command_lands(flow, back_end, command):
     flow.repo({"a.txt": "a\n", "hide.sh": "git stash -q 2>/dev/null\n"})
     flow.git("branch", "other")
-    flow.write("a.txt", "the user's\n")
+    flow.write("a.txt", "staged\n")
     flow.git("add", "a.txt")
+    flow.write("a.txt", "the user's\n")
 
     assert execute(flow, command, "--allow", "write", grants=["write"])["code"] == 1
     assert (flow.workspace / "a.txt").read_text() == "the user's\n"

@@ -252,7 +252,7 @@ class Attempt:
         )
 
     async def _check_workspace(self) -> None:
-        changed = [*await self._effects.foreign(), *await self._worktrees.foreign()]
+        changed = [*await self._effects.foreign(self._writer.before_kill), *await self._worktrees.foreign()]
         stale = bool(changed) and any(
             call.started_seq and call.kind != "need" for call in self.state.calls.values()
         )

@@ -5,9 +5,11 @@ question, and never covers anything that git tracks.
 """
 
 import os
+import stat
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from flowrun.core.disk import is_too_deep, walk
 from flowrun.workspace.git import git, split_paths
 from flowrun.workspace.venvs import is_venv
 
@@ -41,11 +43,15 @@ def _named_like_cache(path: Path, root: Path) -> Path | None:
 
 def written_after(root: Path, moment: int) -> Iterator[str]:
     """The files under `root` that changed after `moment`, but for git's, caches and installed packages."""
-    for folder, folders, files in os.walk(root):
-        here = Path(folder)
-        if here.name in (".git", "node_modules") or "CACHEDIR.TAG" in files or is_venv(here):
-            folders.clear()
-            continue
-        for path in (here / name for name in files if name != ".git"):
-            if path.lstat().st_ctime_ns > moment and not _named_like_cache(path, root):
-                yield str(path.relative_to(root))
+
+    def enters(folder: Path) -> bool:
+        is_made = folder.name in (".git", "node_modules") or is_venv(folder)
+        return not (is_made or is_too_deep(folder) or os.path.exists(folder / "CACHEDIR.TAG"))
+
+    for relative, status in walk(root, enters):
+        path = root / relative
+        is_file = not stat.S_ISDIR(status.st_mode) and path.name != ".git"
+        if is_too_deep(path) or (
+            is_file and status.st_ctime_ns > moment and not _named_like_cache(path, root)
+        ):
+            yield str(relative)

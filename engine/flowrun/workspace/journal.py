@@ -15,6 +15,7 @@ from typing import Literal, NamedTuple
 
 from flowrun.core.disk import is_folder, open_folder, remove_tree, status_of
 from flowrun.workspace.swapping import Identity, InUse, holding_off_writers, identity_at, swap
+from flowrun.workspace.updates import Written
 
 SLOTS = ".flowrun-slots-"
 """How the name begins of a folder of slots that has to be among the user's files, to be on their disk."""
@@ -94,6 +95,11 @@ class Journal:
         is_broken = any(one.is_taken and identity_at(one.path) != one.draft for one in locks)
         for step in reversed(locks if self._done.exists() or is_broken else steps):
             step.take_back()
+
+    def written(self) -> Written:
+        """What it left at each path, if it has happened."""
+        steps = self._steps() if self._done.exists() else []
+        return {one.path: one.draft for one in steps if one.action in ("swap", "add") and one.is_taken}
 
     def clear(self, keep: Callable[[Path, Path], None]) -> None:
         """Removes itself. `keep` is given each displaced file that may be somebody's work, and its path."""

@@ -30,6 +30,8 @@ class Writer:
         self._journals, self._kept = (folder.resolve() / name for name in ("journals", "kept"))
         self._workspace = workspace
         self._made: Written = {}
+        self.before_kill: Written = {}
+        """What `tidy` found that a killed attempt had written in its last moments."""
         self._ended: list[tuple[float, Journal]] = []
         self._clearing = threading.Lock()
         self._timer: threading.Timer | None = None
@@ -84,6 +86,7 @@ class Writer:
             for journal in map(Journal, self._journals.glob("*")):
                 if journal.folder not in ended:
                     journal.conclude()
+                    self.before_kill |= journal.written()
                 journal.clear(self._keep)
         kept = (path for path, _ in walk(self._kept) if not is_folder(self._kept / path))
         return sorted(("/".join(path.parts[1:]), self._kept / path) for path in kept)

@@ -78,8 +78,12 @@ class GitState:
         self._git_dirs: dict[Path, bool] = {}
 
     def classify(self, path: Path) -> GitPath | None:
-        chain = ancestry(path)
-        named = next((one for one in reversed(chain) if self._is_named_git(one)), None)
+        # The workspace is not git's state, even where it lies in a bare repository.
+        around = (
+            self._repository.common_dir if self._repository and self._root not in ancestry(path) else None
+        )
+        chain = [one for one in ancestry(path) if one == around or not self._root.is_relative_to(one)]
+        named = next((one for one in reversed(chain) if one.name.lower() == ".git"), None)
         folder = next((one for one in chain if self._is_git_dir(one)), None)
         if folder is None or (named is not None and named != folder and named.is_relative_to(folder)):
             if named is None:
@@ -88,15 +92,10 @@ class GitState:
         inside = str(path.relative_to(folder))
         return GitPath(folder, inside, real=True, open=self._is_open(folder, inside))
 
-    def _is_named_git(self, path: Path) -> bool:
-        return path.name.lower() == ".git" and not self._root.is_relative_to(path)
-
     def _is_git_dir(self, folder: Path) -> bool:
         if folder not in self._git_dirs:
-            self._git_dirs[folder] = (
-                not self._root.is_relative_to(folder)
-                and (folder / "HEAD").is_file()
-                and (is_folder(folder / "objects") or (folder / "commondir").is_file())
+            self._git_dirs[folder] = (folder / "HEAD").is_file() and (
+                is_folder(folder / "objects") or (folder / "commondir").is_file()
             )
         return self._git_dirs[folder]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from flowrun.core.disk import ancestry, is_folder, walk
+from flowrun.core.disk import ancestry, is_folder, is_too_deep, walk
 from flowrun.core.errors import Refused
 from flowrun.environment.changes.git_state import GitPath, GitState, same_index
 from flowrun.environment.layer import Change
@@ -121,6 +121,9 @@ class Review:
         if is_hidden:
             return judged(self._refusal(path, "it is hidden from this agent"))
         is_temp = path.is_relative_to(places.shared_temp)
+        if is_too_deep(path):
+            cause = "cannot save a path that is over 127 folders deep, or about 3,000 bytes long"
+            return judged(Refused(cause), is_temp=is_temp, minor=is_temp)
         is_link = status is not None and stat.S_ISLNK(status.st_mode)
         if status and not (is_link or change.entry.is_folder or stat.S_ISREG(status.st_mode)):
             return judged(self._refusal(path, "it is not a file"), is_temp=is_temp, minor=True)
@@ -165,5 +168,5 @@ def _by_path(change: Change) -> list[Change]:
     """A change as parts that each touch one path: a real folder in its way is emptied file by file."""
     if not change.existed or change.entry.is_folder or not is_folder(change.path):
         return [change]
-    inside = [change.path / relative for relative, _ in walk(change.path)]
+    inside = [change.path / relative for relative, _ in walk(change.path, lambda one: not is_too_deep(one))]
     return [*(replace(change, path=path, entry=Copied(None)) for path in inside), change]

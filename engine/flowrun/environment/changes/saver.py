@@ -45,6 +45,10 @@ class Saver:
         """For files that a command rewrote just as they were."""
         await asyncio.to_thread(self._write_times, changes, await self._baseline(turn))
 
+    async def start_watching(self) -> None:
+        """The listing knows of removals only from when it is first asked."""
+        await self.shared.departed(self.policy, 0)
+
     async def _baseline(self, turn: Turn) -> Baseline:
         departed = set(await self.shared.departed(self.policy, turn.since))
         return Baseline(writer=self.writer, turn=turn, departed=departed)

@@ -1,8 +1,10 @@
 """Which of a command's changes may land when others may not. No half of a change may lose anything."""
 
 import hashlib
-import stat
+import os
+from typing import BinaryIO
 
+from flowrun.core.disk import open_checked
 from flowrun.environment.changes.review import JudgedChange
 from flowrun.policy.grants import COMMIT, WRITE, Grant
 from flowrun.policy.policy import Policy
@@ -66,16 +68,23 @@ def _only_records(files: list[JudgedChange]) -> bool:
         return False
     added = {"".join(state.inside.split("/")[1:]) for state in states if state.is_object}
     replaced = (change for change in files if change.existed and not change.git and not change.minor)
-    return all(not added.isdisjoint(_blob_ids(change)) for change in replaced)
+    try:
+        return all(
+            change.entry.source
+            and added & _blob_ids(open_copied(change.entry))
+            and not added & _blob_ids(open_checked(change.path))
+            for change in replaced
+        )
+    except OSError:
+        return False
 
 
-def _blob_ids(change: JudgedChange) -> list[str]:
-    if change.entry.status is None or not stat.S_ISREG(change.entry.status.st_mode):
-        return []
-    header = b"blob %d\0" % change.entry.status.st_size
-    digests = [hashlib.new(name, header, usedforsecurity=False) for name in ("sha1", "sha256")]
-    with open_copied(change.entry) as file:
+def _blob_ids(file: BinaryIO) -> set[str]:
+    """In each of git's two formats."""
+    with file:
+        header = b"blob %d\0" % os.fstat(file.fileno()).st_size
+        digests = [hashlib.new(name, header, usedforsecurity=False) for name in ("sha1", "sha256")]
         for block in iter(lambda: file.read(1 << 20), b""):
             for digest in digests:
                 digest.update(block)
-    return [digest.hexdigest() for digest in digests]
+    return {digest.hexdigest() for digest in digests}

@@ -50,7 +50,7 @@ class Effects:
         self._exempt = self._relative([*scripts, *streams()])
         self._found: _Tokens = {}
 
-    async def foreign(self) -> list[str]:
+    async def foreign(self, before_kill: Written) -> list[str]:
         """Names, for the user, the files that changed since the run last saw them, unless it is known to
         have changed them itself."""
         self._found = await self._snapshots[self._workspace].take()
@@ -58,7 +58,7 @@ class Effects:
         seen = record.last(e.WorkspaceSeen)
         if seen is None:
             return []
-        self._end_killed(seen)
+        self._end_killed(seen, before_kill)
         expected, doubts = self._expected(seen)
         exempt = {*self._exempt, *(path for path, token in seen.files.items() if token == _ANY)}
         exempt.update(self._relative([Path(file) for one in record.all(e.ChildLoaded) for file in one.files]))
@@ -75,13 +75,16 @@ class Effects:
             e.WorkspaceSeen(files=self._found | dict.fromkeys(self._exempt, _ANY), rerun=rerun)
         )
 
-    def _end_killed(self, seen: e.WorkspaceSeen) -> None:
-        """Nobody saw what these did, so they are credited with no file."""
+    def _end_killed(self, seen: e.WorkspaceSeen, written: Written) -> None:
+        """Nobody saw what these did, so they are credited with no file but those that they had `written`."""
+        intact = [path for path, identity in written.items() if _is_intact(path, identity)]
+        names = [*_names(self._workspace, intact), *[HEAD] * _moved_head(written, intact)]
+        files = {name: self._found.get(name) for name in names}
         record = self._recorder.record
         ends = {end.call: end.seq for end in record.all(e.EffectEnded, after=seen.seq, full=False)}
         for start in list(record.all(e.EffectStarted, after=seen.seq)):
             if ends.get(start.call, 0) < start.seq:
-                self._recorder.add(e.EffectEnded(call=start.call, changed=start.lasting))
+                self._recorder.add(e.EffectEnded(call=start.call, changed=start.lasting, files=files))
 
     def _expected(self, seen: e.WorkspaceSeen) -> tuple[dict[str, str | None], dict[str, str]]:
         """The files as the run left them, and a note on each that somebody else may have changed after a
@@ -162,7 +165,7 @@ class Effects:
         root, temp, began = policy.places.root, policy.places.shared_temp, time.time_ns()
         counted = _names(root, (path for path in paths if not path.is_relative_to(temp)))
         # A change to git's state moves HEAD, and one to .gitignore changes which files count.
-        whole = any(".git" in path.parts or path.name == ".gitignore" for path in paths)
+        whole = any(map(_steers_head, paths)) or any(path.name in ("index", ".gitignore") for path in paths)
         before = await self._take(root, None if whole else list(counted))
 
         def credit(after: _Tokens, names: dict[str, Path]) -> _Outcome:
@@ -171,16 +174,12 @@ class Effects:
             listed = [name for name in names if name in before or name in after or name in gone]
             files = {name: after.get(name) if names[name] in intact else _OVERWRITTEN for name in listed}
             differs = any(before.get(name) != token for name, token in files.items() if name in counted)
-            # The user's `git status` may rewrite the index at any time.
-            moved_on = any(".git" in one.parts and one.name != "index" for one in written.keys() - intact)
+            head = after.get(HEAD) if _moved_head(written, intact) else _OVERWRITTEN
             for name in set(_differing(before, after)).difference(names) if whole and written else ():
                 status = status_of(root / name)
                 only_relisted = (name in before) != (name in after) and status and status.st_ctime_ns < began
                 if name == HEAD or only_relisted:
-                    files[name], differs = (
-                        _OVERWRITTEN if name == HEAD and moved_on else after.get(name),
-                        True,
-                    )
+                    files[name], differs = head if name == HEAD else after.get(name), True
             done = [path for path in paths if path in written and not path.is_relative_to(temp)]
             differs |= not all(path.is_relative_to(root) for path in done)
             return _Outcome(files, differs, bool(done), list(_names(temp, written.keys() & paths)))
@@ -216,3 +215,13 @@ def _names(root: Path, paths: Iterable[Path]) -> dict[str, Path]:
 
 def _is_intact(path: Path, identity: Identity) -> bool:
     return identity_at(path) == identity or is_folder(path)
+
+
+def _steers_head(path: Path) -> bool:
+    return path.name in ("HEAD", "packed-refs", "tables.list") or "refs" in path.parts
+
+
+def _moved_head(written: Written, intact: Collection[Path]) -> bool:
+    """Whether the run changed refs, and nobody has changed those since."""
+    refs = set(filter(_steers_head, written))
+    return bool(refs) and refs.issubset(intact)
