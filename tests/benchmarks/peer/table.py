@@ -51,7 +51,7 @@ def measure(program, workspace, files):
         else:
             environment["FLOWRUN_SANDBOX"] = program
             command = [sys.executable, "-m", "flowrun", "bench.js", "--concurrency", _AT_ONCE]
-        offline = ["unshare", "--net", *(["--map-current-user", "--keep-caps"] if os.geteuid() else [])]
+        offline = ["unshare", "--map-root-user", "--net"]
         cell = [sys.executable, "-m", "tests.benchmarks.peer.cell", workspace, str(files)]
         return float(subprocess.check_output([*offline, *cell, *command], cwd=ROOT, env=environment))
 
