@@ -11,7 +11,7 @@ from flowrun.core.errors import ToolError
 from flowrun.core.processes.pool import HelperPool
 from flowrun.environment.files.listing import resident
 from flowrun.environment.files.listing.walking import Changes, Walk, walk_once
-from flowrun.environment.files.listing.watching import Mounts
+from flowrun.environment.files.listing.watching import MountTable
 from flowrun.environment.files.tree import GitFacts, Tree
 from flowrun.policy.policy import Policy
 from flowrun.policy.visibility import nearest
@@ -61,7 +61,7 @@ class SharedFiles:
 
     async def walk(self, policy: Policy, start: str, depth: int | None, changes: Changes) -> Walk:
         tree = await self.tree(policy)
-        if nearest(start, policy.visibility.roots) and Mounts().is_local(start):
+        if nearest(start, policy.visibility.roots) and MountTable().is_local(start):
             return await self.helpers.call_resident(resident.walk, tree, start, depth, changes)
         # Other agents should not wait for a listing that is not worth keeping, or cannot be trusted later.
         return await self.helpers.call(walk_once, tree, start, depth, changes)

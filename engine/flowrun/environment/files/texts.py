@@ -7,7 +7,7 @@ import os
 from inotify_simple import flags
 
 from flowrun.core.disk import READING
-from flowrun.environment.files.listing.watching import Mounts, open_inotify
+from flowrun.environment.files.listing.watching import MountTable, open_inotify
 
 _SMALL = 100_000
 _MOST_BYTES = 64 << 20
@@ -39,7 +39,7 @@ class KeptTexts:
     def __init__(self) -> None:
         self._inotify, self._watches_left = open_inotify()
         self._bytes_left = _MOST_BYTES
-        self._mounts = Mounts()
+        self._mounts = MountTable()
         self._folders: dict[tuple[int, int], _Texts] = {}
         """By identity and not by path, since a file is not told that its folder has moved."""
         self._watched: dict[int, tuple[_Texts, str]] = {}
@@ -61,7 +61,7 @@ class KeptTexts:
 
     def _drop_used(self) -> None:
         events = self._inotify.read(timeout=0) if self._inotify else []
-        known, self._mounts = self._mounts, Mounts()
+        known, self._mounts = self._mounts, MountTable()
         is_complete = known == self._mounts and not any(one.mask & flags.Q_OVERFLOW for one in events)
         for watch in [one.wd for one in events] if is_complete else list(self._watched):
             if watch in self._watched:

@@ -38,7 +38,7 @@ def _mounts() -> dict[str, tuple[str, str]]:
 
 
 @dataclass(frozen=True)
-class Mounts:
+class MountTable:
     """As they are now. A new one changes what a path leads to, with no event."""
 
     points: dict[str, tuple[str, str]] = field(default_factory=_mounts)
@@ -65,7 +65,7 @@ class FolderWatcher:
     def __init__(self, most: int | None = None) -> None:
         self._folders: dict[int, str] = {}
         self._watches: dict[str, int] = {}
-        self.mounts = Mounts()
+        self.mounts = MountTable()
         self._inotify, allowed = (None, 0) if most == 0 else open_inotify()
         self._most = most or allowed
 
@@ -91,7 +91,7 @@ class FolderWatcher:
 
     def notices(self) -> Notices:
         """All since the last call. The kernel queues an event before the call that causes it returns."""
-        known, self.mounts = self.mounts, Mounts()
+        known, self.mounts = self.mounts, MountTable()
         changed, departed, complete = set(), [], known == self.mounts
         if self._inotify:
             for watch, mask, _, name in self._inotify.read(timeout=0):
