@@ -137,7 +137,8 @@ def test_a_workspace_with_such_a_name_resumes(flow, monkeypatch):
     out, sent = flow.resume()
     assert (out.result, sent) == (["green", "ok"], [])
     reports = [("report", "--format", form) for form in ("html", "md", "sarif")]
-    for command in [("show", "last"), ("show", "last", "--json"), ("runs",), *reports, ("rm", "last")]:
+    assert flow.show()["workspace"].endswith("caf\ufffd")
+    for command in [("show", "last"), ("runs",), *reports, ("test", "--from", "last"), ("rm", "last")]:
         assert flow.cli(*command).code == 0, command
 
 
@@ -179,3 +180,22 @@ def test_a_report_that_replaced_a_file_of_the_users_is_stale(flow):
     flow.run("await agent('read')")
     flow.cli("report", "-o", "README.md")
     assert flow.resume()[0].code == 4
+
+
+def test_a_case_can_be_written_beside_such_a_name(flow):
+    flow.repo({LATIN: "one", "main.js": "return (await flow.exec('cat caf*')).stdout"})
+    flow.cli("run", "main.js")
+    out = flow.cli("test", "--from", "last")
+    assert (out.code, flow.resume()[0].code) == (0, 0), out.stdout + out.stderr
+
+
+def test_such_a_name_comes_back_from_a_worktree(flow):
+    flow.repo({LATIN: "one"})
+    out = flow.run(
+        """
+        const worktree = await flow.worktree({ key: 'edit' })
+        await flow.exec('echo two | tee caf*', { worktree, grants: ['write'] })
+        return [await worktree.diff(), await worktree.apply()]""",
+        *("--allow", "write"),
+    )
+    assert ((flow.workspace / LATIN).read_text(), flow.resume()[0].result) == ("two\n", out.result)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TextIO
 
 from flowrun.core.errors import FlowrunError
-from flowrun.core.text import printable, shorten
+from flowrun.core.text import printable, shorten, well_formed
 
 Style = Literal["", "bold", "dim", "red", "green", "yellow", "cyan"]
 Span = tuple[str, Style]
@@ -29,7 +29,7 @@ _MARKS: dict[str, Span] = {
 }
 # CI runners obey `::name::` at the start of a line, and `##[name]` or `##vso[name]` anywhere in it.
 _RUNNER_COMMAND = re.compile(r"^([^\S\n]*)(?=::)|(##(?:vso)?)(?=\[)", re.MULTILINE)
-_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _ASCII_SIGNS = str.maketrans("✓✗▸·│×…", "+x>.|x~")
 _WIDEST = 120
 
@@ -84,7 +84,8 @@ def inert(text: str) -> str:
 
 def json_text(value: Any, *, indent: int | None = None) -> str:
     """Exactly the value, with what could act on a terminal or a CI runner written as escapes."""
-    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    # Many parsers refuse the lone surrogates of a file name that is not UTF-8.
+    text = well_formed(json.dumps(value, ensure_ascii=False, indent=indent))
     text = _UNSAFE_IN_JSON.sub(_json_escape, text) if not text.isascii() or "\x7f" in text else text
     return text.replace("##[", "##\\u005b").replace("##vso[", "##vso\\u005b")
 

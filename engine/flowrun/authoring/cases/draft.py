@@ -42,8 +42,10 @@ async def best_form(
 async def _try(form: CaseSpec, script: Path, folder: Path, settings: Settings) -> CaseResult:
     with tempfile.TemporaryDirectory() as temporary:
         path = Path(temporary, "draft.test.yaml")
-        path.write_text(to_yaml({"workflow": str(script), "cases": [form]}), encoding="utf-8")
-        case = replace(load_cases(path)[0], folder=folder)
+        # YAML cannot spell a path that is not UTF-8.
+        path.with_name("workflow.js").symlink_to(script)
+        path.write_text(to_yaml({"workflow": "./workflow.js", "cases": [form]}), encoding="utf-8")
+        case = replace(load_cases(path)[0], folder=folder, workflow=script)
     return await run_case(case, load(case.workflow), settings)
 
 
