@@ -20,6 +20,7 @@ from pathlib import Path
 import pytest
 
 from tests.doubles.messages_api import text, tool
+from tests.harness import wait_for
 
 NOTES = [f"notes/{number}.txt" for number in range(4)]
 MANY = [f"many/{number}.txt" for number in range(40)]
@@ -111,14 +112,15 @@ class User(threading.Thread):
 
 def kill_at_random(process, state, chance):
     """Half of the kills wait for a moment at which files are being replaced."""
-    deadline, aims = time.monotonic() + chance.uniform(0.3, 2), chance.random() < 0.5
+    wait_for(lambda: any(state.glob("work/*")))
+    deadline, aims = time.monotonic() + chance.uniform(0, 1.5), chance.random() < 0.5
     while process.code is None:
         if any(state.glob("work/*/journals/*/begun.json")) if aims else time.monotonic() > deadline:
             time.sleep(chance.uniform(0, 0.004))
             with contextlib.suppress(ProcessLookupError):
                 os.kill(process.pid, signal.SIGKILL)
             return
-        time.sleep(0.002)
+        time.sleep(0.003)
 
 
 def lines_under(*paths):
@@ -157,9 +159,9 @@ def test_all_of_the_user_s_work_is_in_place_or_kept_and_named(
         ]
         for killer in killers:
             killer.start()
-        ends = [run.finish() for run in runs]
         for killer in killers:
             killer.join()
+        ends = [run.finish() for run in runs]
         record_property("killed", sum(end[0] == -signal.SIGKILL for end in ends))
         record_property("cut_short", sum(any(one.glob("work/*/journals/*/begun.json")) for one in states))
         again = {
@@ -169,8 +171,8 @@ def test_all_of_the_user_s_work_is_in_place_or_kept_and_named(
         }
         for state, end in zip(states, ends, strict=True):
             code, _, summary = again[state].finish() if state in again else end
-            # A worktree cannot be made of files that keep vanishing, and an early kill leaves no run.
-            assert code in (0, 3) or not any(state.glob("work/*")), summary
+            # A worktree cannot be made of files that keep vanishing.
+            assert code in (0, 3), summary
             assert "a fault in flowrun" not in summary
             summaries.append(summary)
         user.done.set()
