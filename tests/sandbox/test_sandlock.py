@@ -8,6 +8,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -100,6 +101,15 @@ def test_packages_and_builds_are_there_to_change(flow):
 
     assert execute(flow, command, "--read-only")["stdout"] == "real\nx\n" * 3
     assert state_of(flow.workspace, flow.home) == before
+
+
+def test_the_layer_may_be_on_another_disk_than_the_workspace(flow, monkeypatch):
+    flow.repo({"a/b.txt": "real\n"})
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as state:
+        monkeypatch.setenv("FLOWRUN_HOME", state)
+        result = execute(flow, "mkdir new; mv a new; cd new; git status --short", "--read-only")
+
+    assert (result["stdout"], result["stderr"]) == (" D ../a/b.txt\n?? ./\n", "")
 
 
 def test_only_what_a_command_changes_is_copied(flow):

@@ -46,6 +46,9 @@ class _Session(Session):
         super().__init__(spec)
         self.temp = TEMP if spec.behind_tmp != TEMP else spec.temp
         self.direct = tuple(filter(Path.is_file, spec.direct))
+        if spec.root.stat().st_dev != spec.private.stat().st_dev:
+            # A folder that a command makes is then on another disk than the repository around it.
+            self.variables = {"GIT_DISCOVERY_ACROSS_FILESYSTEM": "1"}
         self._folder = spec.private / "launcher"
         self._stale, self._offline = self._folder / "stale", self._folder / "offline"
 
