@@ -9,6 +9,7 @@ import errno
 import os
 import pty
 import random
+import resource
 import socket
 import stat
 import subprocess
@@ -103,6 +104,23 @@ def large_folders(temp):
     os.unlink("a/c")
     print(len(names := os.listdir("a")), len(set(names)), "c" in names)
     shell("find a -type f | wc -l; rm -r a; ls")
+
+
+def background_jobs(temp):
+    loop = (
+        "for job in $(seq 150); do /bin/true & for n in 1 2 3 4 5 6; do test -d a || echo missed; done; done"
+    )
+    shell('sh -c "$1"', loop)
+
+
+def out_of_descriptors(temp):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (20, 20))
+    held = []
+    try:
+        while True:
+            held.append(os.open("a/c", os.O_RDONLY))
+    except OSError as error:
+        print(len(held), error)
 
 
 def terminals(temp):

@@ -41,7 +41,18 @@ def work(flow, part, under_tmp):
     return f"{PYTHON} work.py {part} {under_tmp}/work"
 
 
-@pytest.mark.parametrize("part", ["programs", "large_folders", "terminals", "sockets", "watching"])
+@pytest.mark.parametrize(
+    "part",
+    [
+        "programs",
+        "large_folders",
+        "background_jobs",
+        "out_of_descriptors",
+        "terminals",
+        "sockets",
+        "watching",
+    ],
+)
 def test_ordinary_work_gives_what_it_gives_outside(flow, under_tmp, part):
     flow.repo(ordinary_work.FILES)
     flow.write("kept/script", '#!/bin/sh\necho real "$0" "$@"').chmod(0o755)

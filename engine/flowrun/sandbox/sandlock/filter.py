@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import signal
 import struct
 from collections.abc import Iterable
 
@@ -32,6 +33,8 @@ _REFUSED_IOCTLS = (
     *(0x5412, 0x541C),  # Typing into a terminal.
     # A file's flags, version, verity and encryption, which a descriptor that only reads can set.
     *(0x40086602, 0x401C5820, 0x40087602, 0x40086604, 0x40806685, 0x800C6613),
+    # Making and removing subvolumes and snapshots of btrfs, which Landlock does not see.
+    *(0x50009400 + number for number in (1, 14, 15, 23, 24, 63)),
 )
 
 
@@ -48,6 +51,7 @@ def install(answered: Iterable[str]) -> int:
     # This is how libc makes fstat, which names no file.
     for name, flags_at in (("newfstatat", 3), ("statx", 2)):
         code += _for(name, _argument(flags_at) + _if(_IF_ANY_BIT, AT_EMPTY_PATH, _RUN) + _step(_RETURN, _ASK))
+    code += _for("rt_sigaction", _argument(0) + _if(_IF_EQUAL, signal.SIGCHLD, _ASK))
     # With no length, there is no address to judge.
     code += _for("sendto", _argument(5) + _if(_IF_ABOVE, 0, _ASK))
     for names, verdict in ((_REFUSED.split(), refuse), (_MISSING.split(), missing), (answered, _ASK)):

@@ -22,6 +22,7 @@ from flowrun.sandbox.sandlock.listing import Listings
 from flowrun.sandbox.sandlock.network import Network
 from flowrun.sandbox.sandlock.overlay import Overlay
 from flowrun.sandbox.sandlock.paths import Paths
+from flowrun.sandbox.sandlock.processes import restart_after_children
 from flowrun.sandbox.sandlock.programs import Programs
 from flowrun.sandbox.sandlock.reading import Reading
 from flowrun.sandbox.sandlock.sockets import Sockets
@@ -37,6 +38,7 @@ def main(path: str) -> None:
     )
     paths, overlay = Paths(view, tuple(given["plain"])), Overlay(view)
     responders = {
+        "rt_sigaction": restart_after_children,
         "getdents64": Listings(paths, overlay).getdents,
         **Reading(paths, overlay).responders(),
         **Writing(paths, overlay, tuple(given["own"])).responders(),

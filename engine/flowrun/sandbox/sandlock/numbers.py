@@ -18,12 +18,12 @@ nfsservctl:180:42 open:2: open_by_handle_at:304:265 open_tree:428:428 openat:257
 perf_event_open:298:241 personality:135:92 pidfd_getfd:438:438 pivot_root:155:41 prctl:157:167
 process_vm_readv:310:270 process_vm_writev:311:271 ptrace:101:117 quotactl:179:60 quotactl_fd:443:443
 readlink:89: readlinkat:267:78 reboot:169:142 removexattr:197:14 rename:82: renameat:264:38
-renameat2:316:276 request_key:249:218 rmdir:84: seccomp:317:277 semctl:66:191 semget:64:190 semop:65:193
-semtimedop:220:192 sendmmsg:307:269 sendmsg:46:211 sendto:44:206 setdomainname:171:162 sethostname:170:161
-setns:308:268 setxattr:188:5 shmat:30:196 shmctl:31:195 shmdt:67:197 shmget:29:194 socket:41:198
-socketpair:53:199 stat:4: statfs:137:43 statx:332:291 swapoff:168:225 swapon:167:224 symlink:88:
-symlinkat:266:36 syslog:103:116 truncate:76:45 umount2:166:39 unlink:87: unlinkat:263:35 unshare:272:97
-userfaultfd:323:282 utime:132: utimensat:280:88 utimes:235:
+renameat2:316:276 request_key:249:218 rmdir:84: rt_sigaction:13:134 seccomp:317:277 semctl:66:191
+semget:64:190 semop:65:193 semtimedop:220:192 sendmmsg:307:269 sendmsg:46:211 sendto:44:206
+setdomainname:171:162 sethostname:170:161 setns:308:268 setxattr:188:5 shmat:30:196 shmctl:31:195
+shmdt:67:197 shmget:29:194 socket:41:198 socketpair:53:199 stat:4: statfs:137:43 statx:332:291
+swapoff:168:225 swapon:167:224 symlink:88: symlinkat:266:36 syslog:103:116 truncate:76:45 umount2:166:39
+unlink:87: unlinkat:263:35 unshare:272:97 userfaultfd:323:282 utime:132: utimensat:280:88 utimes:235:
 """
 NUMBERS = {
     row[0]: int(number) for word in _TABLE.split() if (number := (row := word.split(":"))[1 if IS_X86 else 2])

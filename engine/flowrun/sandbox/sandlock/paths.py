@@ -6,7 +6,7 @@ import os
 from flowrun.sandbox.sandlock.calls import Call
 from flowrun.sandbox.sandlock.kernel import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, failure
 from flowrun.sandbox.sandlock.redirect import Redirects
-from flowrun.sandbox.sandlock.view import PathNode, View, link_to
+from flowrun.sandbox.sandlock.view import PathNode, View, absolute, link_to
 
 Spot = tuple[int | None, int]
 """Which arguments of a system call are a descriptor and a path that counts from it."""
@@ -30,8 +30,8 @@ class Paths:
         start = AT_FDCWD if spot[0] is None else call.args[spot[0]]
         if not path and flags & AT_EMPTY_PATH:
             return self.open_file(call, start)
-        absolute = self.view.absolute(call.thread, start, path)
-        return self.view.resolve(absolute, call.thread, not flags & AT_SYMLINK_NOFOLLOW)
+        known = self.view.path_of(absolute(call.thread, start, path))
+        return self.view.resolve(known, call.thread, not flags & AT_SYMLINK_NOFOLLOW)
 
     def entry(self, call: Call, spot: Spot) -> PathNode:
         """For calls that make, move or remove a name. Not even a slash after it makes them follow a link."""

@@ -4,10 +4,13 @@ import contextlib
 import errno
 import fcntl
 import os
+import signal
+import struct
 
+from flowrun.sandbox.sandlock.calls import Call
 from flowrun.sandbox.sandlock.kernel import borrow, failure, status_field
 
-_NUMBER_OF_TERMINAL, _OPEN_OTHER_END = 0x80045430, 0x5441
+_NUMBER_OF_TERMINAL, _OPEN_OTHER_END, _SA_RESTART = 0x80045430, 0x5441, 0x10000000
 
 
 def is_inside(thread: str) -> bool:
@@ -17,6 +20,19 @@ def is_inside(thread: str) -> bool:
         return int(status_field(thread, b"Tgid")) != os.getpid()
     except (OSError, OverflowError):
         return False
+
+
+def restart_after_children(call: Call) -> None:
+    """Adds SA_RESTART to a handler of SIGCHLD.
+
+    Until the launcher has taken a call, a signal ends it. In dash, `test -d` then failed whenever a
+    background job happened to end.
+    """
+    if action := call.args[1]:
+        handler, flags = struct.unpack("QQ", call.read(action, 16))
+        if handler > signal.SIG_IGN and not flags & _SA_RESTART:
+            with contextlib.suppress(OSError):
+                call.write(action + 8, struct.pack("Q", flags | _SA_RESTART))
 
 
 def open_terminal(number: int, caller: int, flags: int) -> int:

@@ -22,7 +22,7 @@ from flowrun.sandbox.sandlock.kernel import (
 from flowrun.sandbox.sandlock.numbers import NUMBERS
 from flowrun.sandbox.sandlock.overlay import Overlay
 from flowrun.sandbox.sandlock.paths import AT, PLAIN, Paths, Spot
-from flowrun.sandbox.sandlock.view import link_to
+from flowrun.sandbox.sandlock.view import absolute, link_to
 
 _STAT_BYTES, _STATX_BYTES, _STATFS_BYTES, _LONGEST_ATTRIBUTE = 144 if IS_X86 else 128, 256, 120, 65536
 _IN_DONT_FOLLOW = 0x02000000
@@ -54,10 +54,11 @@ class Reading:
         }
 
     def _stat(self, call: Call, spot: Spot, flags: int, into: int, mask: int | None = None) -> int | None:
-        if self._paths.is_plain(path := call.string(call.args[spot[1]])):
+        start = AT_FDCWD if spot[0] is None else call.args[spot[0]]
+        if self._paths.is_plain(path := absolute(call.thread, start, call.string(call.args[spot[1]]))):
             return None
         node = self._paths.find(call, spot, flags, path).existing()
-        if node.host == path and not node.is_own:
+        if node.host == path and not (node.is_own and node.is_folder):
             return None
         # A real folder that the agent changed keeps its identity, as `find` and `rm` check.
         host, real = node.host, node.is_folder and node.is_own and node.real_folder()

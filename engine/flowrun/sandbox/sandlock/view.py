@@ -131,20 +131,6 @@ class View:
             return None, folder.upper
         return folder.lower, folder.upper
 
-    def absolute(self, thread: int, start: int, path: str) -> str:
-        """For a path that counts from a descriptor, or from the current folder."""
-        if not path:
-            raise failure(errno.ENOENT)
-        if path[0] == "/":
-            return self.path_of(path)
-        try:
-            folder = os.readlink(link_to(thread, start))
-        except FileNotFoundError:
-            raise failure(errno.EBADF) from None
-        if folder[0] != "/":
-            raise failure(errno.ENOTDIR)
-        return f"{self.path_of(folder).rstrip('/')}/{path}"
-
     def resolve(self, path: str, thread: int, follow: bool) -> PathNode:
         """As the kernel would, for an absolute path. Only its last name may be missing."""
         folder, _, name = path.rpartition("/")
@@ -194,6 +180,21 @@ class View:
             process = status_field(thread, b"Tgid").decode()
             return process if link.path == "/proc/self" else f"{process}/task/{thread}"
         return self.path_of(os.readlink(link.host))
+
+
+def absolute(thread: int, start: int, path: str) -> str:
+    """A path that counts from a descriptor or from the current folder, as the kernel would take it."""
+    if not path:
+        raise failure(errno.ENOENT)
+    if path[0] == "/":
+        return path
+    try:
+        folder = os.readlink(link_to(thread, start))
+    except FileNotFoundError:
+        raise failure(errno.EBADF) from None
+    if folder[0] != "/":
+        raise failure(errno.ENOTDIR)
+    return f"{folder.rstrip('/')}/{path}"
 
 
 def link_to(thread: int, descriptor: int) -> str:
