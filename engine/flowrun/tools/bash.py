@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from flowrun.core.text import uncoloured
 from flowrun.core.tool_results import Sighting, ToolResult
 from flowrun.environment.base import DEFAULT_SECONDS, ShellRequest
 from flowrun.tools.base import STRING, ToolContext, tool_spec
@@ -41,8 +42,10 @@ class Bash:
             if stream.saved:
                 part = f"The first {stream.saved_mib} MiB of the" if stream.saved_mib else "The whole"
                 remarks.append(f"{part} {name} is in {stream.saved}")
-        printed = [text.removesuffix("\n") for text in (ran.output.text, ran.errors.text) if text]
-        shown = "\n".join(part for stream in (ran.output, ran.errors) for part in stream.parts if part)
+        printed = [uncoloured(text).removesuffix("\n") for text in (ran.output.text, ran.errors.text) if text]
+        shown = "\n".join(
+            uncoloured(part) for stream in (ran.output, ran.errors) for part in stream.parts if part
+        )
         code = None if ran.timed_out or ran.exceeded else ran.code
         seen = Sighting(
             kind="command", source=command, text=shown, code=code, tainted=ran.tainted, changed=ran.changed

@@ -23,6 +23,7 @@ from flowrun.sandbox.processes import CommandLimits
 from flowrun.sandbox.session import Session
 from flowrun.sandbox.toolchain import Toolchain, find_toolchain
 from flowrun.sandbox.unconfined import Unconfined
+from flowrun.workspace.borrowed import borrowed_objects
 from flowrun.workspace.writing import Writer
 
 _GO_WITHOUT = "To let agents work with no shell, set FLOWRUN_REQUIRE_SHELL=false"
@@ -83,9 +84,12 @@ class Machine:
     async def toolchain(self, home: Path, workspace: Path) -> tuple[Toolchain, dict[str, str]]:
         """The toolchain, and the user's settings of git."""
         async with self._finding:
-            self._toolchain = self._toolchain or await asyncio.gather(
-                asyncio.to_thread(find_toolchain, home, workspace, dict(os.environ)), git_settings(workspace)
-            )
+            if self._toolchain is None:
+                borrowed, settings = await asyncio.gather(
+                    borrowed_objects(workspace), git_settings(workspace)
+                )
+                found = await asyncio.to_thread(find_toolchain, home, workspace, dict(os.environ), *borrowed)
+                self._toolchain = found, settings
             return self._toolchain
 
 

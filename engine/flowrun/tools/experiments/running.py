@@ -2,6 +2,7 @@
 
 from flowrun.core.errors import ToolError
 from flowrun.core.experiments import Arm, Experiment, ExperimentOutcome, ExperimentResult, Variant
+from flowrun.core.text import uncoloured
 from flowrun.environment.base import NoLayer, ShellRequest, Staged
 from flowrun.tools.base import ToolContext
 from flowrun.tools.experiments.reproduction import reproduction
@@ -70,7 +71,8 @@ async def _arm(experiment: Experiment, control: Variant, context: ToolContext) -
             raise _Unfit(str(error).rstrip(".")) from None
     if ran.exceeded:
         raise _Cut(ran.exceeded)
-    return Arm(code=ran.code, stdout=ran.output.text, stderr=ran.errors.text, timedOut=ran.timed_out), staged
+    stdout, stderr = uncoloured(ran.output.text), uncoloured(ran.errors.text)
+    return Arm(code=ran.code, stdout=stdout, stderr=stderr, timedOut=ran.timed_out), staged
 
 
 def _judged(as_is: Arm, control: Arm) -> tuple[ExperimentOutcome, str]:
