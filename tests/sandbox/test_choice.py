@@ -32,6 +32,15 @@ def test_sandlock_takes_over_where_bubblewrap_does_not_work(flow, broken_bubblew
     assert not (flow.workspace / "a").exists()
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+@pytest.mark.parametrize("working_back_end", ["sandlock"], indirect=True)
+def test_a_command_can_write_in_a_workspace_that_another_user_owns(flow, working_back_end):
+    for path in (flow.write("sub/a", "old\n"), flow.workspace / "sub", flow.workspace):
+        os.chown(path, 65534, 65534)
+
+    assert execute(flow, "echo new > sub/a; echo b > sub/b; cat sub/*")["stdout"] == "new\nb\n"
+
+
 def test_with_no_working_back_end_there_is_no_shell(flow, broken_bubblewrap, monkeypatch):
     monkeypatch.setenv("FLOWRUN_SANDBOX", "bubblewrap")
     flow.api.reply = lambda request: text("done") if request.turn else tool("Bash", command="touch made")

@@ -66,6 +66,12 @@ def test_an_agent_s_own_server_that_is_down_asks_for_nothing(flow):
     assert down.text == "(no output)\n[Exit code 7]"
 
 
+def test_looking_up_this_machine_asks_for_nothing(flow):
+    (told,) = bash(flow, [python("socket.gethostbyname(socket.gethostname()); raise SystemExit(3)")])
+
+    assert told.text == "(no output)\n[Exit code 3]"
+
+
 def test_a_command_does_not_notice_that_its_parts_are_watched(flow):
     traced, strict = bash(
         flow,

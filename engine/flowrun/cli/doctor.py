@@ -42,7 +42,7 @@ def _sandboxes() -> list[_Row]:
     from flowrun.sandbox.choice import candidates, no_shell, remedy, try_out
 
     try:
-        names = candidates()
+        names = candidates(Path.cwd())
     except SandboxError as error:
         return [(False, "sandbox", str(error))]
     failures: dict[str, str] = {}
@@ -55,8 +55,8 @@ def _sandboxes() -> list[_Row]:
             findings.append((False, "sandbox", f"{name}: {error}"))
         else:
             role = "is the fallback" if any(fine for fine, _, _ in findings) else "will be used"
-            if faster := next(iter(failures), None):
-                role += f". It is slower than {faster}. To get that, {remedy(faster, failures[faster])}"
+            if cause := failures.get("bubblewrap"):
+                role += f". It is slower than bubblewrap. To get that, {remedy('bubblewrap', cause)}"
             findings.append((True, "sandbox", f"{name} confined a trial command, and {role}"))
     return findings if len(failures) < len(names) else [(False, "sandbox", no_shell(failures))]
 

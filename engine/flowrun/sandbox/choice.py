@@ -40,7 +40,7 @@ _PASSED: set[tuple[object, ...]] = set()
 """The circumstances of each trial that passed, so that a process with many runs need not repeat it."""
 
 
-def candidates() -> tuple[str, ...]:
+def candidates(workspace: Path | None = None) -> tuple[str, ...]:
     """The back ends to try, in order."""
     forced = os.environ.get("FLOWRUN_SANDBOX", "").strip().lower()
     if forced and forced not in _REMEDIES:
@@ -48,7 +48,10 @@ def candidates() -> tuple[str, ...]:
             f'there is no shell, since FLOWRUN_SANDBOX names no sandbox: "{forced}".'
             f"{did_you_mean(forced, _REMEDIES)} Unset it, or use one of: {', '.join(_REMEDIES)}"
         )
-    return (forced,) if forced else _BY_PLATFORM.get(sys.platform, ())
+    names = (forced,) if forced else _BY_PLATFORM.get(sys.platform, ())
+    # In bubblewrap's namespace another user's files cannot be changed, not even in the layer.
+    is_foreign = workspace is not None and (status := status_of(workspace)) and status.st_uid != os.geteuid()
+    return names[::-1] if is_foreign else names
 
 
 def is_likely() -> bool:
@@ -62,10 +65,10 @@ def _is_filtered() -> bool:
     return ctypes.get_errno() != errno.EBADF
 
 
-async def choose(state: Path) -> Sandbox:
+async def choose(state: Path, workspace: Path | None = None) -> Sandbox:
     """Raises SandboxError, with what to install, if none works."""
     failures = {}
-    for name in candidates():
+    for name in candidates(workspace):
         try:
             # The program is looked at first, since it may be replaced during the trial.
             program = _bwrap()

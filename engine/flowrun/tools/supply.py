@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from flowrun.core.errors import FlowrunError, Refused, ToolError, shortage_behind
@@ -39,7 +40,7 @@ class ToolSupply:
     """What the tools of one run share."""
 
     def __init__(
-        self, mcp: McpServers, own: Sequence[Tool], shell_problem: Callable[[], Awaitable[str | None]]
+        self, mcp: McpServers, own: Sequence[Tool], shell_problem: Callable[[Path], Awaitable[str | None]]
     ) -> None:
         """`own` are the tools of a Python caller."""
         self._mcp = mcp
@@ -61,7 +62,7 @@ class ToolSupply:
         if not policy.dry_run:
             await self._checker.load()
             tools += await self._mcp.tools(policy, context.host)
-            if policy.offers("Bash") and (problem := await self._shell_problem()):
+            if policy.offers("Bash") and (problem := await self._shell_problem(policy.places.workspace)):
                 context.host.warn(problem)
                 return AgentTools(tools, context, self._checker, unlisted=("Bash", "Experiment"))
         return AgentTools(tools, context, self._checker)

@@ -1,24 +1,19 @@
-"""Explains failures that the sandbox causes, which an agent would otherwise blame on the project."""
+"""Explains failures that the sandbox causes, which an agent would otherwise blame on the project.
 
-import re
+These are guesses from text, so they only ever add a note.
+"""
+
 import shlex
 
 from flowrun.policy.programs import may_run
-from flowrun.sandbox.base import TEMP
 from flowrun.sandbox.session import Session
 
 _NAMED = 5
 _RENAME = "The sandbox cannot rename an existing folder in one step. `mv` works, as it copies."
-_TEMP = (
-    "In this sandbox a program cannot be started from /tmp by that name, nor enter a folder there "
-    "(`git clone`, `git -C`, `make -C`). If that is why this failed, write $TMPDIR for /tmp."
-)
 
 
-def hints(command: str, code: int, output: str, errors: str, session: Session) -> list[str]:
+def hints(command: str, output: str, errors: str, session: Session) -> list[str]:
     found = [_RENAME] * ("invalid cross-device link" in errors.lower())
-    if code and session.temp != TEMP and re.search(r"(?<![\w./])/tmp/", command):
-        found.append(_TEMP)
     if may_run(command, "git"):
         names = [name for name in session.spec.masked if name in output or name in errors][:_NAMED]
         if names:

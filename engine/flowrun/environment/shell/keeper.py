@@ -55,26 +55,26 @@ class Machine:
         self._sandbox: Sandbox | str | None = Unconfined() if no_sandbox else None
         self._toolchain: tuple[Toolchain, dict[str, str]] | None = None
 
-    async def shell_problem(self) -> str | None:
+    async def shell_problem(self, workspace: Path) -> str | None:
         """Why agents go without a shell. Raises SandboxError instead, if the user requires one.
 
         Where one is likely, the trial waits. No command ever runs before a trial has passed.
         """
         try:
             if self._sandbox is not None or not is_likely():
-                await self.sandbox()
+                await self.sandbox(workspace)
         except SandboxError as error:
             if self._requires_shell:
                 raise SandboxError(f"{error}. {_GO_WITHOUT}") from None
             return str(error)
         return None
 
-    async def sandbox(self) -> Sandbox:
+    async def sandbox(self, workspace: Path) -> Sandbox:
         """Raises SandboxError if none works."""
         async with self._finding:
             if self._sandbox is None:
                 try:
-                    self._sandbox = await choose(folders.state_home())
+                    self._sandbox = await choose(folders.state_home(), workspace)
                 except SandboxError as error:
                     self._sandbox = str(error)
         if isinstance(self._sandbox, str):
@@ -109,10 +109,13 @@ class SandboxKeeper:
         self._repository: Repository | None = None
         self.session: Session | None = None
 
+    async def sandbox(self) -> Sandbox:
+        return await self._machine.sandbox(self._policy.places.workspace)
+
     async def ready(self, notes: list[str]) -> Session:
         """A sandbox for the next command. One that no longer fits the policy is replaced."""
         try:
-            sandbox, spec = await self._machine.sandbox(), await self._spec()
+            sandbox, spec = await self.sandbox(), await self._spec()
         except ToolError as error:
             raise SandboxError(f"the sandbox cannot be set up: {error}") from None
         if (session := self.session) is not None:

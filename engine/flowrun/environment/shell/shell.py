@@ -61,7 +61,7 @@ class Shell:
         if "\0" in _text(request) + request.cwd:
             raise ToolError("a command cannot hold a NUL character. Pass such text on standard input")
         self._policy.check_command(command)
-        await self._machine.sandbox()
+        await self._keeper.sandbox()
         self._warn()
         slot = contextlib.nullcontext() if is_light(command) else self._machine.heavy
         async with self._one_at_a_time, slot, self._turn():
@@ -108,7 +108,7 @@ class Shell:
         text = _text(request)
         since = await self._lander.begin(busy=self._keeper.session is not None and self._keeper.session.busy)
         session = await self._keeper.ready(notes)
-        spec, was_busy, sandbox = session.spec, session.busy, await self._machine.sandbox()
+        spec, was_busy, sandbox = session.spec, session.busy, await self._keeper.sandbox()
         reaches_out = spec.network or bool(spec.services or session.direct)
         command = self._command(request, session)
         if was_busy:
@@ -150,7 +150,7 @@ class Shell:
                     async with self._host.effect([]):
                         pass
                 raise
-            notes += hints(text, code, command.stdout.tail(), command.stderr.tail(), session)
+            notes += hints(text, command.stdout.tail(), command.stderr.tail(), session)
         is_repeatable = landing.repeatable and not reaches_out and not timed_out and session.busy == was_busy
         return ShellResult(
             code=code or int(landing.failed),

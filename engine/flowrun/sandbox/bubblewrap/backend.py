@@ -41,7 +41,7 @@ class Bubblewrap:
         session.direct = tuple(filter(Path.is_file, spec.direct))
         mounts = await asyncio.to_thread(Mounts, spec, copies)
         services = Forwarder(() if spec.network else spec.services)
-        if hosts := services.hosts_file():
+        if not spec.network and (hosts := services.hosts_file()):
             mounts.replace(Path("/etc/hosts"), hosts)
         options = [*_ISOLATION, *([] if spec.network else ["--unshare-net"]), *mounts.arguments()]
         # In a file, since there may be more than a command line holds.

@@ -29,11 +29,17 @@ class Forwarder:
         self._named = {name: _FIRST_NAMED + number for number, name in enumerate(dict.fromkeys(names))}
 
     def hosts_file(self) -> str | None:
-        """An /etc/hosts that gives each named host an address of the sandbox's own."""
-        if not self._named:
+        """An /etc/hosts that gives each named host an address of the sandbox's own.
+
+        It names this machine too: servers look that up, which is no wish for the network.
+        """
+        try:
+            known = Path("/etc/hosts").read_text(errors="replace")
+        except OSError:
             return None
-        lines = "".join(f"{address} {name}\n" for name, address in self._named.items())
-        return lines + Path("/etc/hosts").read_text(errors="replace")
+        named = "".join(f"{address} {name}\n" for name, address in self._named.items())
+        own = "" if socket.gethostname() in known.split() else f"\n127.0.0.1 {socket.gethostname()}\n"
+        return named + known + own if named or own else None
 
     async def open(self, session: Session, relays: list[Relay]) -> None:
         taken: set[tuple[Address, int]] = set()

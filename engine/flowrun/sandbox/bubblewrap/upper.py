@@ -1,12 +1,13 @@
-"""A copy kept as the upper folder of an overlay: changed files, and a whiteout for each deleted one."""
+"""The upper folder of the kernel's overlay, which has whiteouts, and opaque folders that hide real ones."""
 
 import contextlib
 import os
 import stat
 from pathlib import Path
 
-from flowrun.core.disk import is_folder, is_too_deep, remove_tree, status_of, walk_own
-from flowrun.sandbox.copies import Copied, make_like
+from flowrun.core.disk import is_folder, status_of, walk_own
+from flowrun.sandbox.copies import Copied
+from flowrun.sandbox.upper import UpperFolder
 
 _OPAQUE = "user.overlay.opaque"
 
@@ -19,11 +20,9 @@ def make_opaque(folder: Path) -> None:
     os.setxattr(folder, _OPAQUE, b"y")
 
 
-class Upper:
+class Upper(UpperFolder):
     def __init__(self, real: Path, folder: Path) -> None:
-        self.real = self.seen_at = real
-        self.folder = folder
-        make_like(folder, real)
+        super().__init__(real, folder, stat.S_IFCHR)
 
     def locate(self, relative: Path) -> Path | None:
         here, covered = self.folder, False
@@ -54,9 +53,6 @@ class Upper:
                 self._spell_out(relative)
         return found
 
-    def _is_followed(self, folder: Path) -> bool:
-        return not is_too_deep(self.real / folder.relative_to(self.folder))
-
     def _spell_out(self, relative: Path) -> None:
         """Turns a folder that hides the real one into one that hides each of its present files.
 
@@ -69,26 +65,6 @@ class Upper:
                     make_whiteout(self.folder / relative / name)
         with contextlib.suppress(OSError):
             os.removexattr(self.folder / relative, _OPAQUE, follow_symlinks=False)
-
-    def drop(self, relative: Path) -> None:
-        for parent in reversed(relative.parents[:-1]):
-            here = self.folder / parent
-            if is_folder(here):
-                continue
-            if status_of(here) is None or not is_folder(self.real / parent):
-                return
-            here.unlink()
-            make_like(here, self.real / parent)
-            self._spell_out(parent)
-        path = self.folder / relative
-        if is_folder(path) and is_folder(self.real / relative):
-            # It stays, since a process may stand in it.
-            make_like(path, self.real / relative)
-        else:
-            remove_tree(path, ignore_errors=True)
-
-    def catch_up(self) -> None:
-        """The real folder is the overlay's lower one, so there is nothing to copy."""
 
 
 def _is_opaque(folder: Path) -> bool:
