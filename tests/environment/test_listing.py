@@ -132,17 +132,18 @@ def test_departures_are_those_since_the_command_began(project):
     project.write("swapped/file")
     project.write("stays", "changed")
     (project.root / "deleted").unlink()
-    assert project.departed(since) == {"src/renamed", "swapped", "deleted"}
-    assert project.departed(later) == {"swapped", "deleted"}
+    assert project.departed(since) == {"src/renamed", "swapped", "deleted", "away/*"}
+    assert project.departed(later) == {"swapped", "deleted", "away/*"}
 
 
-def test_departures_that_were_forgotten_are_not_taken_for_none(project, monkeypatch):
+def test_of_very_many_departures_their_folders_are_remembered(project, monkeypatch):
     monkeypatch.setattr(folders, "_MOST_DEPARTURES", 4)
     for name in "abcdef":
-        project.write(name)
+        project.write(f"big/{name}")
     since = project.begin_command()
     for name in "abcde":
-        (project.root / name).unlink()
+        (project.root / "big" / name).unlink()
     later = project.begin_command()
-    (project.root / "f").unlink()
-    assert (project.departed(since), project.departed(later)) == (None, {"f"})
+    (project.root / "big/f").unlink()
+    assert "big" in project.departed(since) and project.departed(later) == {"big/f"}
+    assert len(project.departed(since)) <= 4 and "." not in project.departed(since)

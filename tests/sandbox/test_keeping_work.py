@@ -205,3 +205,66 @@ def test_a_write_that_waited_for_its_grant_spares_what_the_user_saved_meanwhile(
     out = flow.cli("resume", "last", "--allow", "write", "--stale", "keep")
 
     assert "you have not seen" in out.result and file.read_text() == "the user's\n"
+
+
+@pytest.mark.parametrize(
+    "overwrite",
+    ["echo agent > a.txt", "rm a.txt", ("Write", {"file_path": "a.txt", "content": "agent\n"})],
+    ids=["redirection", "rm", "Write"],
+)
+def test_a_look_at_the_first_line_does_not_let_an_agent_overwrite_the_last(flow, back_end, overwrite):
+    flow.repo({"a.txt": "a\n"})
+    whole, part = ("Read", {"file_path": "a.txt"}), ("Read", {"file_path": "a.txt", "limit": 1})
+
+    *_, told = converse(
+        flow, [whole, lambda: flow.write("a.txt", "a\nmine\n"), part, overwrite], "--allow", "write"
+    )
+
+    assert told.is_error and (flow.workspace / "a.txt").read_text() == "a\nmine\n"
+
+
+def test_a_command_that_was_told_of_the_user_s_change_can_be_run_again(flow, any_back_end):
+    flow.repo({"a.txt": "a\n"})
+    steps = [
+        ("Read", {"file_path": "a.txt"}),
+        lambda: flow.write("a.txt", "a\nmine\n"),
+        *["sed -i s/a/b/ a.txt"] * 2,
+    ]
+
+    _, first, second = converse(flow, steps, "--allow", "write")
+
+    assert "changed a.txt since you read it" in first.text and not second.is_error
+    assert (flow.workspace / "a.txt").read_text() == "b\nmine\n"
+
+
+def test_an_agent_can_overwrite_its_own_file_after_a_resume(flow, any_back_end):
+    flow.repo({})
+    first, second = (tool("Write", file_path="n.txt", content=content) for content in "12")
+    steps = [first, tool("Bash", command="git tag here"), second, text("done")]
+    flow.api.reply = lambda request: steps[request.turn]
+
+    assert flow.run("await agent('go')", "--allow", "write").code == 4
+    assert flow.cli("resume", "last", "--allow", "commit").code == 0
+    assert (flow.workspace / "n.txt").read_text() == "2"
+
+
+def test_an_agent_can_overwrite_what_its_unconfined_shell_wrote(flow):
+    converse(
+        flow,
+        ["echo 1 > n.txt", ("Write", {"file_path": "n.txt", "content": "2"})],
+        "--allow",
+        "write",
+        "--no-sandbox",
+    )
+
+    assert (flow.workspace / "n.txt").read_text() == "2"
+
+
+def test_an_edit_does_not_make_the_user_s_earlier_one_the_run_s_own(flow):
+    flow.repo({"a.txt": "a\n"})
+    edit = ("Edit", {"file_path": "a.txt", "old_string": "a", "new_string": "b"})
+    converse(flow, [lambda: flow.write("a.txt", "a\nmine\n"), edit], "--allow", "write")
+
+    out = flow.cli("resume", "last")
+
+    assert out.code == 4 and "a.txt" in out.stderr

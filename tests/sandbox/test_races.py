@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import tempfile
 import threading
 from pathlib import Path
 
@@ -111,6 +112,15 @@ def test_a_landing_that_ended_just_before_a_kill_stays_and_is_the_run_s_own(flow
     assert flow.cli("resume", "last").code == flow.cli("resume", "last").code == 0
     assert flow.git("status", "--short") == "" and flow.git("log", "--format=%s") == "Agent\nStart\n"
     assert [*flow.workspace.rglob("*.lock")] == []
+
+
+def test_a_killed_landing_is_taken_back_after_the_user_removed_its_lock(flow, any_back_end, many):
+    with stopped_while_landing(flow, f"{REWRITE}; git commit -qam Agent", "commit"):
+        pass
+    (flow.workspace / ".git/index.lock").unlink()
+
+    assert flow.cli("resume", "last").code == 0
+    assert flow.git("status", "--short") == "" and flow.git("log", "--format=%s") == "Start\n"
 
 
 def test_what_cannot_be_put_back_is_kept_and_named_and_outlasts_rm(flow, any_back_end, many):
@@ -313,3 +323,58 @@ def test_a_save_during_another_file_s_landing_is_not_credited_to_the_run(flow, b
         out.code == 4
         and f"2 files changed since the run last saw the workspace: {name}, mine.txt" in out.stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("command", "deed", "left"),
+    [
+        ("mv data/a data/b", "echo mine > data/b", {"data/a": "a\n", "data/b": "mine\n"}),
+        ("mkdir docs; echo agent > docs/a", "mv draft docs", {"docs/a": "draft\n"}),
+        ("mkdir -p x/y; echo agent > x/y/a", "mkdir x; mv draft x/y", {"x/y/a": "draft\n"}),
+        ("echo done >> draft/a", "echo done >> draft/a", {"draft/a": "draft\ndone\n"}),
+    ],
+    ids=["a move among ignored files", "a folder moved in", "one moved into a new one", "the same change"],
+)
+def test_a_clash_that_times_alone_would_miss_is_told(flow, back_end, listen, command, deed, left):
+    flow.repo({".gitignore": "data/\n", "data/a": "a\n", "draft/a": "draft\n"})
+
+    told = while_it_runs(flow, listen, command, lambda: subprocess.run(deed, shell=True, check=True))
+
+    assert told.is_error and "None of this command's changes were saved" in told.text
+    assert {name: (flow.workspace / name).read_text() for name in left} == left
+
+
+def test_the_user_s_git_status_is_no_conflict(flow, back_end, listen):
+    flow.repo({"a.txt": "a\n", "b.txt": "b\n"})
+
+    def look():
+        os.utime(flow.workspace / "b.txt", (1, 1))
+        flow.git("status")
+
+    told = while_it_runs(flow, listen, "echo b > a.txt; git commit -qam Agent", look, "commit")
+
+    assert not told.is_error and flow.git("log", "--format=%s") == "Agent\nStart\n"
+
+
+def test_an_index_that_has_landed_describes_the_real_files(flow, back_end):
+    flow.repo({"a.txt": "a\n"})
+
+    execute(flow, "echo b > a.txt; git commit -qam B", "--allow", "commit", grants=["commit"])
+
+    assert flow.git("diff-index", "HEAD") == ""
+
+
+def test_displaced_files_never_show_in_a_workspace_on_another_disk(flow, back_end, monkeypatch):
+    flow.write("a.txt", "a\n")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as state:
+        monkeypatch.setenv("FLOWRUN_HOME", state)
+        _, listed = bash(flow, ["echo b > a.txt", "ls -A; cat a.txt"], "--allow", "write")
+
+    assert listed.text == "a.txt\nb"
+
+
+def test_a_folder_that_becomes_a_link_leaves_a_resume_nothing_to_ask(flow, any_back_end):
+    flow.repo({"d/e/f": "f\n"})
+    execute(flow, "mv d moved; ln -s moved d", "--allow", "write", grants=["write"])
+
+    assert flow.cli("resume", "last").code == 0 and (flow.workspace / "d").is_symlink()

@@ -114,6 +114,7 @@ def test_two_runs_that_edit_one_file_lose_nothing(flow):
         ("gbk", "读取配置并显示"),
         ("euc_kr", "설정을 읽는다"),
         ("big5", "讀取設定並顯示"),
+        ("iso2022_jp", "設定"),
         ("cp1251", "Настройки"),
     ],
 )
@@ -133,3 +134,10 @@ def test_half_of_a_character_is_never_replaced(flow):
     file = flow.write("a.c", data := "// テスト X\n".encode("shift_jis"))
     [told] = flow.use_tools([edit("a.c", "X", "Y", replace_all=True)], "--allow", "write")
     assert "inside a character" in told.text and file.read_bytes() == data
+
+
+@pytest.mark.parametrize("words", ["“I’m here”", "«\u00a0À bientôt\u00a0»", "informação générée"])
+def test_western_text_is_not_taken_for_another_encoding(flow, words):
+    file = flow.write("a.txt", f"{words}\nold\n".encode("cp1252"))
+    flow.use_tools([edit("a.txt", "old", "é")], "--allow", "write")
+    assert file.read_text("cp1252") == f"{words}\né\n"

@@ -170,6 +170,12 @@ class Layer:
             self._settled[change.path] = (mark_of(change.entry.status), mark_of(real) or ())
         self._list_files()
 
+    def reopen(self, changes: Iterable[Change]) -> None:
+        """These are changes after all, though the real files look the same."""
+        for change in changes:
+            self._settled.pop(change.path, None)
+            self.pending[change.path] = change
+
     def drop(self, changes: Iterable[Change]) -> None:
         """Undoes these."""
         for path in sorted((change.path for change in changes), reverse=True):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from flowrun.core.disk import remove_tree
 from flowrun.environment.base import Environment, Host
@@ -33,14 +33,23 @@ async def open_local(
 ) -> AsyncIterator[Environment]:
     """Leaving it ends the call's processes, and discards its layer. A resumed call `began` earlier."""
     shell = Shell(machine, policy, host)
+    knowledge, private = shell.layer.knowledge, policy.places.private
+    notes = private.parent.with_name("knowledge") / private.name
     if began:
-        shell.layer.knowledge.began = int(began * 1e9)
+        knowledge.began = int(began * 1e9)
+        # After a kill there are none, and the agent has to read again what has changed.
+        with suppress(OSError, ValueError):
+            knowledge.load(notes)
     try:
         view = FileView(policy, machine.shared, shell.layer)
         yield LocalEnvironment(view, shell, Editor(view, host, machine.writer))
+    except BaseException:
+        with suppress(OSError):
+            knowledge.save(notes)
+        raise
     finally:
         try:
             await shell.close()
         finally:
-            if policy.places.private.exists():
-                await asyncio.to_thread(remove_tree, policy.places.private)
+            if private.exists():
+                await asyncio.to_thread(remove_tree, private)

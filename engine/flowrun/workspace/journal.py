@@ -57,6 +57,10 @@ class Step(NamedTuple):
     def is_taken(self) -> bool:
         return identity_at(self.slot) != self.draft
 
+    @property
+    def is_in_place(self) -> bool:
+        return identity_at(self.path) == self.draft
+
 
 class Journal:
     def __init__(self, folder: Path) -> None:
@@ -64,6 +68,11 @@ class Journal:
         self._begun, self._done = folder / "begun.json", folder / "done.json"
         self._homes = [folder]
         self._count = 0
+
+    @property
+    def is_in_sight(self) -> bool:
+        """Whether it has slots where commands and the user would come across them."""
+        return any(home.parent.name != ".git" for home in self._homes[1:])
 
     def new_slot(self, beside: Path, places: Sequence[Path]) -> Path:
         """One that a file in the folder `beside` can be renamed to. It is in one of `places` if need be."""
@@ -91,23 +100,25 @@ class Journal:
         """Takes the change back unless it has happened, and gives up its locks."""
         steps = self._steps() if steps is None else steps
         locks = [step for step in steps if step.action == "lock"]
-        # Whoever broke a lock may have built on what was half done.
-        is_broken = any(one.is_taken and identity_at(one.path) != one.draft for one in locks)
+        # Whoever broke a lock and changed what it guarded, as by a commit, has built on what was half done.
+        guarded = {one.path.with_suffix("") for one in locks}
+        is_broken = any(one.path in guarded and one.is_taken and not one.is_in_place for one in steps)
         for step in reversed(locks if self._done.exists() or is_broken else steps):
             step.take_back()
 
     def written(self) -> Written:
-        """What it left at each path, if it has happened."""
-        steps = self._steps() if self._done.exists() else []
-        return {one.path: one.draft for one in steps if one.action in ("swap", "add") and one.is_taken}
+        """What it left at each path, where that was not taken back."""
+        return {
+            one.path: one.draft for one in self._steps() if one.action in ("swap", "add") and one.is_taken
+        }
 
     def clear(self, keep: Callable[[Path, Path], None]) -> None:
         """Removes itself. `keep` is given each displaced file that may be somebody's work, and its path."""
         is_done = self._done.exists()
         for step in self._steps():
-            spent = (None, step.draft, *([step.base] * is_done))
+            spent = (step.draft, *([step.base] * is_done))
             for file in (step.slot, Path(f"{step.slot}.aside")) if step.slot.name else ():
-                if not _is_one_of(file, spent):
+                if os.path.lexists(file) and not _is_one_of(file, spent):
                     keep(file, step.path)
         # A journal that outlived its slots would take them for files that were put in place.
         for file in (self._begun, self._done):

@@ -76,8 +76,10 @@ def write_draft(update: Update, draft: Path, folder: Path) -> None:
                 os.fchmod(file.fileno(), mode)
         if update.times:
             os.utime(file.fileno(), ns=update.times)
-        if is_file and not update.optional:
-            # Or a power cut could leave an empty file in the old one's place.
+        # A power cut could leave an empty file in the old one's place. The advice starts the writing.
+        if is_file and hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        elif is_file:
             os.fsync(file.fileno())
 
 

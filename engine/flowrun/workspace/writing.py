@@ -32,9 +32,8 @@ class Writer:
         self._made: Written = {}
         self.before_kill: Written = {}
         """What `tidy` found that a killed attempt had written in its last moments."""
-        self._ended: list[tuple[float, Journal]] = []
+        self._ended: set[Journal] = set()
         self._clearing = threading.Lock()
-        self._timer: threading.Timer | None = None
 
     def write(self, updates: Sequence[Update], *, locks: Collection[Path] = ()) -> Written:
         """Makes all of the updates, but for optional ones, or none. Raises Conflict or OSError.
@@ -77,12 +76,9 @@ class Writer:
         Gives each file that was ever displaced and kept: its old name, and where it is now.
         """
         with self._clearing:
-            if self._timer:
-                self._timer.cancel()
-            if self._ended:
-                time.sleep(max(0, self._ended[-1][0] + _LAST_GRACE_SECONDS - time.monotonic()))
-            ended = {journal.folder for _, journal in self._ended}
-            self._ended, self._timer = [], None
+            ended = {journal.folder for journal in self._ended}
+            time.sleep(_LAST_GRACE_SECONDS * bool(ended))
+            self._ended.clear()
             for journal in map(Journal, self._journals.glob("*")):
                 if journal.folder not in ended:
                     journal.conclude()
@@ -92,23 +88,21 @@ class Writer:
         return sorted(("/".join(path.parts[1:]), self._kept / path) for path in kept)
 
     def _clear_later(self, journal: Journal) -> None:
-        with self._clearing:
-            self._ended.append((time.monotonic(), journal))
-            self._timer = self._timer or self._new_timer()
-
-    def _new_timer(self) -> threading.Timer:
-        timer = threading.Timer(_GRACE_SECONDS, self._clear_old)
+        self._ended.add(journal)
+        timer = threading.Timer(
+            _LAST_GRACE_SECONDS if journal.is_in_sight else _GRACE_SECONDS, self._clear, [journal]
+        )
         timer.daemon = True
         timer.start()
-        return timer
+        if journal.is_in_sight:
+            timer.join()
 
-    def _clear_old(self) -> None:
-        with self._clearing:
-            while self._ended and self._ended[0][0] + _GRACE_SECONDS <= time.monotonic():
-                # `tidy` tries again, and reports it.
-                with contextlib.suppress(OSError):
-                    self._ended.pop(0)[1].clear(self._keep)
-            self._timer = self._new_timer() if self._ended else None
+    def _clear(self, journal: Journal) -> None:
+        # `tidy` tries again what fails here, and reports it.
+        with self._clearing, contextlib.suppress(OSError):
+            if journal in self._ended:
+                self._ended.remove(journal)
+                journal.clear(self._keep)
 
     def _keep(self, file: Path, path: Path) -> None:
         self._kept.mkdir(exist_ok=True)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from flowrun.core.disk import ancestry, status_of
 from flowrun.environment.changes.review import JudgedChange
 from flowrun.workspace.swapping import Identity, identity_of
+from flowrun.workspace.updates import Written
 from flowrun.workspace.writing import Writer
 
 _CLOCK_REALTIME_COARSE = 5
@@ -43,10 +44,12 @@ class Baseline:
     writer: Writer
     turn: Turn
     departed: Collection[Path]
-    """What was deleted or renamed away while it ran."""
+    """What was deleted or renamed away while it ran, and `*` in each folder that came."""
+    as_good: Written
+    """Versions that are newer than the command, but say the same as those that it saw."""
 
     def compare(self, changes: Sequence[JudgedChange], relied_on: Collection[Path]) -> Comparison:
-        """Slow."""
+        """Times alone do not tell, since the files of a folder that is moved keep theirs. Slow."""
         found = Comparison()
         swept: dict[Path, bool] = {}
         for change in sorted(changes, key=lambda one: len(one.path.parts)):
@@ -55,10 +58,11 @@ class Baseline:
             if is_folder and change.entry.is_folder:
                 found.bases[path] = identity_of(real)
             elif path.parent in swept:
-                # What was moved into a folder keeps its own times.
                 found.outdated[path] = swept[path] = swept[path.parent]
             elif gone := next((one for one in ancestry(path) if one in self.departed), None):
                 found.outdated[path] = self.writer.made(gone, status_of(gone))
+            elif real and any(one / "*" in self.departed for one in ancestry(path.parent)):
+                found.outdated[path] = self.writer.made(path, real)
             elif not self._note(path, real, change.seen, found) and is_folder:
                 swept[path] = found.outdated[path]
         for path in relied_on:
@@ -73,7 +77,7 @@ class Baseline:
     def _note(self, path: Path, real: os.stat_result | None, seen: int, found: Comparison) -> bool:
         is_ours = self.writer.made(path, real)
         seen = seen if is_ours or self.turn.first is None else min(seen, self.turn.first)
-        if real is not None and seen < real.st_ctime_ns <= time.time_ns():
+        if real and seen < real.st_ctime_ns <= time.time_ns() and self.as_good.get(path) != identity_of(real):
             found.outdated[path] = is_ours
             return False
         found.bases[path] = identity_of(real)

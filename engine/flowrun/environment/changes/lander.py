@@ -48,8 +48,8 @@ class Lander:
         Notes what background processes wrote since the last command, from files as old as that one.
         """
         may_save = self._policy.decide(WRITE) != "deny" or self._policy.writes_for_real
-        if may_save and self._last_began is None:
-            await self._saver.start_watching()
+        if may_save:
+            await self._saver.get_ready()
         since = time.time_ns()
         seen, self._last_began = self._last_began, since
         self._first_turn, self._is_second_turn = seen if self._is_second_turn else None, False

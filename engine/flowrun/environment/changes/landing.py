@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from flowrun.core.disk import is_folder
+from flowrun.core.disk import is_folder, open_checked
 from flowrun.environment.changes.git_state import GitPath
 from flowrun.environment.changes.review import JudgedChange
 from flowrun.environment.layer import Change
@@ -23,7 +23,7 @@ def updates_for(
 ) -> list[Update]:
     """For each path in `bases`. The others can land without those that are `spare`. Slow."""
     renamed = {bytes(clone): bytes(real) for clone, real in aliases.items()}
-    cut_logs = {one.path for one in changes if one.git and _cuts_log(one, one.git)}
+    cut_logs = {one.path for one in changes if _cuts_log(one)}
     updates = {path: Update(path=path, base=base, kind="same") for path, base in bases.items()}
     for change in (one for one in changes if one.path in bases):
         status, git = change.entry.status, change.git
@@ -69,18 +69,6 @@ def _stage(change: Change, git: GitPath | None, cut_logs: set[Path]) -> int:
     return 1 if names_work and cut_logs.isdisjoint((change.path, git.folder / "logs" / git.inside)) else 4
 
 
-def _cuts_log(change: Change, git: GitPath) -> bool:
-    """Whether a ref's log loses entries, as the list of stashes does in `git stash pop`."""
-    if not change.existed or change.entry.source is None or not git.inside.startswith("logs/"):
-        return False
-    try:
-        before = change.path.read_bytes()
-        with open_copied(change.entry) as after:
-            return after.read(len(before)) != before
-    except OSError:
-        return False
-
-
 def locks_for(changes: Sequence[JudgedChange], relied_on: Collection[Path]) -> set[Path]:
     """Those by which git itself keeps two writers apart."""
     files = (one.git for one in changes if one.git and not one.entry.is_folder and not _was_folder(one))
@@ -89,3 +77,19 @@ def locks_for(changes: Sequence[JudgedChange], relied_on: Collection[Path]) -> s
 
 def _was_folder(change: JudgedChange) -> bool:
     return change.entry.source is None and is_folder(change.path)
+
+
+def _cuts_log(change: JudgedChange) -> bool:
+    """Whether a ref's log loses entries, as the list of stashes does in `git stash pop`."""
+    is_log = change.git is not None and change.git.inside.startswith("logs/")
+    return is_log and change.existed and change.entry.source is not None and not only_appends(change)
+
+
+def only_appends(change: Change) -> bool:
+    if change.entry.source is None or change.entry.is_folder:
+        return False
+    try:
+        with open_checked(change.path) as before, open_copied(change.entry) as after:
+            return all(block == after.read(len(block)) for block in iter(lambda: before.read(_BLOCK), b""))
+    except OSError:
+        return False

@@ -6,13 +6,16 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from flowrun.core.disk import status_of
 from flowrun.environment.base import Host
 from flowrun.environment.changes.conflicts import Baseline, Turn
-from flowrun.environment.changes.landing import locks_for, updates_for
+from flowrun.environment.changes.index import SeenIndex
+from flowrun.environment.changes.landing import locks_for, only_appends, updates_for
 from flowrun.environment.changes.outcome import Landing, names_of, some_of
 from flowrun.environment.changes.review import JudgedChange
 from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.layer import Layer
+from flowrun.policy.grants import COMMIT
 from flowrun.policy.policy import Policy
 from flowrun.workspace.updates import IN_USE, Conflict, Written
 from flowrun.workspace.writing import Writer, to_the_end
@@ -25,6 +28,19 @@ class Saver:
     layer: Layer
     shared: SharedFiles
     writer: Writer
+    _index: SeenIndex | None = None
+    _is_watching: bool = False
+
+    async def get_ready(self) -> None:
+        """Before a command begins. The listing knows of removals only from when it is first asked."""
+        if not self._is_watching:
+            await self.shared.departed(self.policy, 0)
+            self._is_watching = True
+        if self.policy.decide(COMMIT) == "allow" and (
+            repository := await self.shared.repository(self.policy)
+        ):
+            self._index = self._index or SeenIndex(repository)
+            await self._index.note()
 
     async def save(
         self, changes: list[JudgedChange], held: list[JudgedChange], turn: Turn, landing: Landing
@@ -39,35 +55,35 @@ class Saver:
             written = await stack.enter_async_context(self.host.effect(paths))
             baseline = await self._baseline(turn)
             await to_the_end(lambda: written.update(self._write(changes, baseline, landing)))
+            if self._index:
+                await self._index.refresh(written, self.writer)
         await asyncio.to_thread(self._align_layer, changes, held, written, undone=landing.conflict)
 
     async def save_times(self, changes: list[JudgedChange], turn: Turn) -> None:
-        """For files that a command rewrote just as they were."""
+        """For files that a command left just as the real ones are."""
         await asyncio.to_thread(self._write_times, changes, await self._baseline(turn))
-
-    async def start_watching(self) -> None:
-        """The listing knows of removals only from when it is first asked."""
-        await self.shared.departed(self.policy, 0)
 
     async def _baseline(self, turn: Turn) -> Baseline:
         departed = set(await self.shared.departed(self.policy, turn.since))
-        return Baseline(writer=self.writer, turn=turn, departed=departed)
+        as_good = await self._index.as_good() if self._index and turn.first is None else {}
+        return Baseline(writer=self.writer, turn=turn, departed=departed, as_good=as_good)
 
     def _write(self, changes: list[JudgedChange], baseline: Baseline, landing: Landing) -> Written:
         states = [one.git for one in changes if one.git and not one.minor]
         relied_on = {path for state in states for path in state.rests_on} - {one.path for one in changes}
         found, spare = baseline.compare(changes, relied_on), _spare(changes)
+        unseen = self._unseen(changes, found.bases)
         wanted = {one.path for one in changes if _is_missed(one)} | relied_on
         known = self.layer.knowledge.covered(found.bases)
         written: Written = {}
         try:
-            if conflicts := found.outdated.keys() - spare:
+            if conflicts := (found.outdated.keys() - spare) | unseen:
                 raise Conflict(conflicts)
             updates = updates_for(changes, found.bases, self.layer.aliases, spare=spare)
             written = self.writer.write(updates, locks=locks_for(changes, relied_on))
         except (Conflict, OSError) as error:
             landing.conflict = landing.failed = True
-            landing.notes.append(self._why_not(error, changes))
+            landing.notes.append(self._why_not(error, changes, is_unseen=bool(unseen)))
             lost = {*error.paths, *(found.outdated.keys() & wanted)} if isinstance(error, Conflict) else set()
         else:
             if lost := wanted - relied_on - written.keys():
@@ -83,8 +99,21 @@ class Saver:
         landing.repeatable = bool(lost) and by_this_run and is_own and wanted.isdisjoint(written)
         return written
 
+    def _unseen(self, changes: list[JudgedChange], bases: Written) -> set[Path]:
+        """Files that the user changed after the agent read them. The command may spell out the old text."""
+        knowledge = self.layer.knowledge
+        return {
+            one.path
+            for one in changes
+            if one.is_users and knowledge.has_read_another(one.path, bases.get(one.path))
+            if not self.writer.made(one.path, status_of(one.path)) and not only_appends(one)
+            if knowledge.tell(one.path, bases[one.path])
+        }
+
     def _write_times(self, changes: list[JudgedChange], baseline: Baseline) -> None:
         bases = baseline.compare(changes, ()).bases
+        # Two that each append the same line, or add one to a number, have not made one change.
+        clashes = [one.whole for one in changes if one.path not in bases and not one.minor]
         known = self.layer.knowledge.covered(bases)
         written: Written = {}
         for one in changes:
@@ -94,6 +123,7 @@ class Saver:
                 )
         self.layer.knowledge.follow(written, known)
         self.layer.settle(changes, written)
+        self.layer.reopen(clashes)
 
     def _align_layer(
         self, changes: list[JudgedChange], held: list[JudgedChange], written: Written, *, undone: bool
@@ -107,7 +137,7 @@ class Saver:
         self.layer.settle([one for path, one in wholes.items() if path not in unsettled], written)
         self.layer.drop(gone.values())
 
-    def _why_not(self, error: Conflict | OSError, changes: list[JudgedChange]) -> str:
+    def _why_not(self, error: Conflict | OSError, changes: list[JudgedChange], *, is_unseen: bool) -> str:
         if isinstance(error, OSError):
             cause = f"cannot change {self._names([Path(error.filename or '.')])}: {error.strerror}"
         elif error.in_use:
@@ -117,7 +147,8 @@ class Saver:
             names = (
                 names_of((one for one in changes if one.path in paths), self.policy.places) or "git's state"
             )
-            cause = f"something else changed {names} while it ran. Look at the files as they are now"
+            when = "since you read it" if is_unseen else "while it ran"
+            cause = f"something else changed {names} {when}. Look at the files as they are now"
         is_older = any(one.seen < one.since for one in changes if not one.minor)
         others = ", nor those of background processes," * is_older
         return f"None of this command's changes{others} were saved: {cause}."
@@ -131,8 +162,8 @@ def _spare(changes: list[JudgedChange]) -> set[Path]:
 
     But not if it may be where a deleted file was moved to.
     """
-    moves = any(one.entry.source is None and not one.minor for one in changes)
-    return {one.path for one in changes if one.minor and not (moves and _is_missed(one))}
+    moves = any(one.entry.source is None and one.is_users for one in changes)
+    return {one.path for one in changes if one.minor and not (moves and one.entry.source and _is_missed(one))}
 
 
 def _is_missed(change: JudgedChange) -> bool:

@@ -5,7 +5,8 @@ import os
 import re
 import stat
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,12 +16,12 @@ from flowrun.environment.base import Excerpt, Host, Picture, seek_grant
 from flowrun.environment.files.encoding import Format, NotText
 from flowrun.environment.files.view import FileView, Located, explained, whole
 from flowrun.workspace.swapping import identity_at, identity_of
-from flowrun.workspace.updates import IN_USE, Conflict, Update
+from flowrun.workspace.updates import IN_USE, Conflict, Update, Written
 from flowrun.workspace.writing import Writer, to_the_end
 
 LARGEST_EDITED = 16 << 20
 _TRIES = 20
-_UNSEEN = "something else has changed it, and you have not seen that. Read it, and keep those changes"
+_UNSEEN = "something else has changed it, and you have not seen that. Read all of it first, or use Edit"
 _REMOVED = "something else has removed it since you saw it. Write it again only if it should come back"
 _OVERTAKEN = "something else changed it after your shell did, and that version stands. Read it again"
 _UNKNOWN = "its encoding is neither Unicode nor Windows-1252, but one such as Shift-JIS or GBK"
@@ -38,10 +39,13 @@ class Editor:
     async def read(self, path: str, *, first: int, limit: int) -> Excerpt | Picture:
         """Notes which version the agent is shown."""
         real, layer = (await self.view.locate(path)).real, self.view.layer
-        version = identity_at(real)
+        status = status_of(real)
+        if status is None:
+            layer.knowledge.learn(real, None)
         page = await self.view.read(path, first=first, limit=limit)
-        if not layer.is_behind(real):
-            layer.knowledge.learn(real, version)
+        is_whole = isinstance(page, Picture) or (first == 1 and not page.more)
+        if (is_whole or layer.knowledge.covers(real, status)) and not layer.is_behind(real):
+            layer.knowledge.learn(real, identity_of(status))
         return page
 
     async def write(self, path: str, content: str) -> bool:
@@ -67,17 +71,9 @@ class Editor:
 
     async def _change(self, tool: str, path: str, make: _Maker) -> bool:
         """Replaces a file with what `make` makes of the old one, and tells whether there was one."""
-        view, verb = self.view, tool.lower()
         target = await self._allowed(tool, path)
-        async with view.shared.lock(target):
-            # An edit is made anew from the file as it then is, so trying again loses nothing.
-            for _ in range(_TRIES):
-                try:
-                    return await self._replace(verb, path, target, make)
-                except Conflict as conflict:
-                    if conflict.in_use:
-                        raise ToolError(f"cannot {verb} {path}: {IN_USE}") from None
-        raise ToolError(f"cannot {verb} {path}: something else keeps changing it, so it was left as it is")
+        async with self.view.shared.lock(target):
+            return await self._replace(tool.lower(), path, target, make)
 
     async def _allowed(self, tool: str, path: str) -> Path:
         """The real file, once the policy and the user have agreed."""
@@ -118,14 +114,28 @@ class Editor:
                     layer.knowledge.learn(target, None)
                 raise ToolError(_UNSEEN if old else _REMOVED)
             data = await asyncio.to_thread(_made, entry, make)
+        # An edit of the real file can be made anew from what that has become.
+        remake = partial(_made, entry, make) if verb == "edit" and entry.held == target else None
         update = Update(path=target, base=identity_of(old), content=[data])
         async with self.host.effect([target]) as written:
             with explained(verb, path):
-                await to_the_end(lambda: written.update(self.writer.write([update])))
+                is_first = await to_the_end(lambda: self._write(update, remake, written))
         layer.forget(target, written[target])
-        if knows:
+        if knows and is_first:
             layer.knowledge.learn(target, written[target])
         return entry.held is not None
+
+    def _write(self, update: Update, remake: Callable[[], bytes] | None, written: Written) -> bool:
+        """Tells whether the first try held."""
+        for number in range(_TRIES):
+            try:
+                written |= self.writer.write([update])
+                return number == 0
+            except Conflict as conflict:
+                if conflict.in_use or remake is None:
+                    raise ToolError(IN_USE if conflict.in_use else _UNSEEN) from None
+            update = replace(update, base=identity_at(update.path), content=[remake()])
+        raise ToolError("something else keeps changing it, so it was left as it is")
 
 
 def _made(entry: Located, make: _Maker) -> bytes:

@@ -12,7 +12,10 @@ _BLOCK = 1 << 20
 _LONGEST_LINE = 16 << 20
 _SNIFFED = 8192
 _NARROW = ("utf-8", "cp1252")
-_FOREIGN_WORD = re.compile(rb"(?:[\x81-\x9f][@-~]|[\x80-\xff]){3,}")
+# Three letters in a row that are not ASCII, leaving aside the quotes, dashes and spaces of Western text.
+_FOREIGN_WORD = re.compile(rb"(?:[\x81-\x84\x86-\x90\x98-\x9f][@-~]?|[\xa1-\xaa\xac-\xba\xbc-\xff]){3,}")
+_WORD = re.compile(rb"[\x80-\xff][@-~\x80-\xff]*")
+_ISO_2022 = re.compile(rb"\x1b\$[@AB()]")
 
 
 class NotText(Exception):
@@ -55,8 +58,9 @@ def _seems_foreign(data: bytes) -> bool:
         # Not final, since `data` may stop in the middle of a character.
         codecs.utf_8_decode(data, "strict", False)
     except UnicodeDecodeError:
-        return any(word.decode(errors="ignore").encode() != word for word in _FOREIGN_WORD.findall(data))
-    return False
+        words = (word for word in _WORD.findall(data) if word.decode(errors="ignore").encode() != word)
+        return any(map(_FOREIGN_WORD.search, words))
+    return bool(_ISO_2022.search(data))
 
 
 def _codec_and_mark(data: bytes) -> tuple[str, bytes]:

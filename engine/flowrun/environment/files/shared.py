@@ -54,8 +54,8 @@ class SharedFiles:
         return [Path(path) for path in hidden]
 
     async def departed(self, policy: Policy, since: int) -> list[Path]:
-        """The files and folders under the readable roots that were deleted, renamed or replaced since the
-        first call of `hidden` after `since`, a time in nanoseconds. Where that is not known, the roots."""
+        """The files and folders that were deleted, renamed or replaced since the first call of `hidden` after
+        `since`, a time in nanoseconds, and `*` in each new folder. Where that is not known, the roots."""
         paths = await self.helpers.call_resident(resident.departed, policy.visibility.roots, since)
         return [Path(path) for path in paths]
 

@@ -6,6 +6,7 @@ import itertools
 import os
 import shlex
 import socket
+import time
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import partial
@@ -119,6 +120,8 @@ class Shell:
         ):
             code, timed_out = await session.run(command)
             exceeded = session.exceeded
+        if self._machine.no_sandbox:
+            self.layer.knowledge.unconfined.append(range(since, time.time_ns()))
         if exceeded:
             command.stderr.add(f"flowrun: the command was killed for going over {exceeded}.\n".encode())
             command.stderr.close()

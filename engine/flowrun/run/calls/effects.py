@@ -26,7 +26,7 @@ _Tokens = dict[str, str]
 _ANY = "*"
 """The token of a file whose changes do not count."""
 _OVERWRITTEN = "?"
-"""That of a file which somebody else changed just after the run did."""
+"""That of a file which somebody else changed too."""
 _TEMP_FILES = 100
 _READ_NO_FILES = ("need", "ask", "worktree", "discard")
 
@@ -49,6 +49,8 @@ class Effects:
         self._snapshots = {workspace: Snapshots(workspace, [files.home])}
         self._exempt = self._relative([*scripts, *streams()])
         self._found: _Tokens = {}
+        self._latest: dict[str, str | None] = {}
+        """What this attempt's effects have left."""
 
     async def foreign(self, before_kill: Written) -> list[str]:
         """Names, for the user, the files that changed since the run last saw them, unless it is known to
@@ -127,6 +129,8 @@ class Effects:
             yield written
         finally:
             found = await outcome()
+            if policy.places.root == self._workspace:
+                self._latest |= found.files
             self._recorder.add(
                 e.EffectEnded(
                     call=call,
@@ -139,10 +143,7 @@ class Effects:
             )
 
     def _can_connect(self, policy: Policy) -> bool:
-        """With no sandbox, nothing makes a command ask for the network first."""
-        unconfined = self._recorder.state.attempts[-1].settings["no_sandbox"]
-        network = policy.decide(Grant("network"))
-        return network == "allow" or (network == "ask" and unconfined) or bool(policy.held("service"))
+        return policy.decide(Grant("network")) == "allow" or bool(policy.held("service"))
 
     async def _watch_all(self, policy: Policy) -> Callable[[], Awaitable[_Outcome]]:
         """For what writes by itself, so that only a look before and after can tell what changed."""
@@ -167,6 +168,11 @@ class Effects:
         # A change to git's state moves HEAD, and one to .gitignore changes which files count.
         whole = any(map(_steers_head, paths)) or any(path.name in ("index", ".gitignore") for path in paths)
         before = await self._take(root, None if whole else list(counted))
+        # The run's change to a file must not make an earlier one of the user's pass for its own.
+        watched = counted if root == self._workspace else ()
+        mixed = {
+            name for name in watched if before.get(name) != self._latest.get(name, self._found.get(name))
+        }
 
         def credit(after: _Tokens, names: dict[str, Path]) -> _Outcome:
             intact = {path for path, identity in written.items() if _is_intact(path, identity)}
@@ -175,6 +181,7 @@ class Effects:
             files = {name: after.get(name) if names[name] in intact else _OVERWRITTEN for name in listed}
             differs = any(before.get(name) != token for name, token in files.items() if name in counted)
             head = after.get(HEAD) if _moved_head(written, intact) else _OVERWRITTEN
+            files |= dict.fromkeys(mixed & files.keys(), _OVERWRITTEN)
             for name in set(_differing(before, after)).difference(names) if whole and written else ():
                 status = status_of(root / name)
                 only_relisted = (name in before) != (name in after) and status and status.st_ctime_ns < began
@@ -214,7 +221,8 @@ def _names(root: Path, paths: Iterable[Path]) -> dict[str, Path]:
 
 
 def _is_intact(path: Path, identity: Identity) -> bool:
-    return identity_at(path) == identity or is_folder(path)
+    """A path that was removed may now lead through a symlink, to another file."""
+    return identity_at(path) == identity or is_folder(path) or path.parent.resolve() != path.parent
 
 
 def _steers_head(path: Path) -> bool:

@@ -44,7 +44,7 @@ class Listing:
         """The folders of which events would not tell every change."""
         self._refreshed = self._known_since = time.time_ns()
         self._departures: dict[str, int] = {}
-        """Each with a moment at which it had not left yet, the oldest first."""
+        """Each with a moment at which it had not left yet."""
 
     def folder(self, path: str) -> Folder:
         if (folder := self._folders.get(path)) is None:
@@ -65,7 +65,8 @@ class Listing:
     def departed(self, since: int) -> list[str] | None:
         """What was deleted, renamed or replaced after the first refresh that followed `since`.
 
-        None if that is no longer known.
+        `FOLDER/*` says that a folder came, with whatever is in it. Of very many departures, only their
+        folders are remembered. None if the listing is younger than `since`.
         """
         if since <= self._known_since:
             return None
@@ -109,15 +110,19 @@ class Listing:
             for name, kind in old.entries.items():
                 if (kind, old.inodes[name]) != (new.entries.get(name), new.inodes.get(name)):
                     self._depart(os.path.join(path, name))
+            for name in new.entries.keys() - old.entries.keys():
+                if new.entries[name] == "folder":
+                    self._depart(os.path.join(path, name, "*"))
             self._note_change(path)
         old.entries, old.inodes, old.error, old.times = new.entries, new.inodes, new.error, new.times
 
     def _depart(self, path: str) -> None:
         self._departures.pop(path, None)
         self._departures[path] = self._refreshed
-        if len(self._departures) > _MOST_DEPARTURES:
-            oldest = list(self._departures)[: _MOST_DEPARTURES // 2]
-            self._known_since = max(map(self._departures.pop, oldest))
+        while len(self._departures) > _MOST_DEPARTURES:
+            for oldest in list(self._departures)[: _MOST_DEPARTURES // 2]:
+                moment, above = self._departures.pop(oldest, 0), os.path.dirname(oldest)
+                self._departures[above] = max(moment, self._departures.pop(above, 0))
         if path in self._folders:
             self._forget(path)
 

@@ -9,7 +9,7 @@ from flowrun.environment.files.listing.hiding import Hider
 from flowrun.environment.files.listing.walking import Changes, Walk, Walker
 from flowrun.environment.files.listing.watching import FolderWatcher
 from flowrun.environment.files.tree import Tree
-from flowrun.policy.visibility import Visibility, nearest
+from flowrun.policy.visibility import Visibility
 from flowrun.workspace.index import Index
 
 _VIEWS: collections.deque[tuple[Visibility, Hider, Walker]] = collections.deque(maxlen=32)
@@ -32,7 +32,7 @@ def walk(tree: Tree, start: str, depth: int | None, changes: Changes) -> Walk:
 def departed(roots: tuple[str, ...], since: int) -> list[str]:
     _listing().refresh()
     paths = _listing().departed(since)
-    return list(roots) if paths is None else [path for path in paths if nearest(path, roots)]
+    return list(roots) if paths is None else paths
 
 
 @functools.cache
