@@ -17,6 +17,12 @@ from tests.views.samples import hold_replies
 pytestmark = pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="reads /proc")
 
 
+def descriptors_of(pid):
+    """But for the one by which a listing hears of changes, which its process makes itself."""
+    folder = f"/proc/{pid}/fd"
+    return sorted(one for one in os.listdir(folder) if os.readlink(f"{folder}/{one}") != "anon_inode:inotify")
+
+
 def test_runs_in_one_program_share_no_process_and_no_descriptor(flow):
     release = hold_replies(flow.api)
     script = flow.script(
@@ -27,11 +33,11 @@ def test_runs_in_one_program_share_no_process_and_no_descriptor(flow):
         try:
             wait_for(lambda: len(flow.api.requests) == 2)
             server, *children = server_and_children(os.getpid())
-            held = [sorted(os.listdir(f"/proc/{pid}/fd")) for pid in children]
+            held = [descriptors_of(pid) for pid in children]
         finally:
             release.set()
     assert [run.result().result for run in runs] == [1, 1]
-    assert held == [["0", "1", "2"]] * 4
+    assert held == [["0", "1", "2"]] * 6
     assert server_and_children(os.getpid()) == [server]
 
 

@@ -2,9 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flowrun.environment.shell.hints import tried_stash
-from flowrun.environment.shell.network import may_use_network
 from flowrun.environment.shell.weight import is_light
+from flowrun.policy.programs import may_run
 from flowrun.policy.shell import outline, split_command
 
 
@@ -45,22 +44,8 @@ def test_a_rare_character_after_a_brace_does_not_crash_the_parser():
         ("echo curl 'open", True),
     ],
 )
-def test_a_client_that_is_only_printed_does_not_use_the_network(command, may):
-    assert may_use_network(command) == may
-
-
-@pytest.mark.parametrize(
-    ("command", "stashes"),
-    [
-        ("git -C 'my dir' stash", True),
-        ("timeout 5 sh -c 'git stash -q'", True),
-        ("bash <<END\ngit stash\nEND", True),
-        ("git stash list; $PYTHON x.py", False),
-        ("ls | xargs grep 'git stash'", False),
-    ],
-)
-def test_a_stash_is_told_from_the_same_words_as_data(command, stashes):
-    assert tried_stash(command, "") == stashes
+def test_a_program_that_is_only_printed_is_not_run(command, may):
+    assert bool(may_run(command, "curl", "git")) == may
 
 
 @pytest.mark.parametrize(

@@ -83,11 +83,21 @@ def test_a_post_from_a_worktree_is_not_repeated_in_a_new_one(flow, server):
     assert (flow.resume("--redo", "edit")[0].code, len(server.received)) == (0, 1)
 
 
-def test_with_no_sandbox_an_agent_needs_no_grant_to_count_as_sending(flow, server):
+def test_with_no_sandbox_the_grant_tells_whether_an_agent_may_have_sent(flow, server):
     flow.api.reply = posts_once(server)
-    flow.run("await agent('publish')", "--no-sandbox")
+    flow.run("await agent('publish')", "--no-sandbox", "--allow", "network")
     flow.write("notes.md", "by the user")
     assert (flow.resume("--stale", "rerun", "--no-sandbox")[1], len(server.received)) == ([], 1)
+
+
+def test_with_no_sandbox_an_agent_without_that_grant_looks_again(flow):
+    flow.write("a.txt", "pass")
+    flow.api.reply = lambda request: (
+        text(request.tool_results[0].text) if request.turn else tool("Bash", command="cat a.txt")
+    )
+    flow.run("return await agent('check')", "--no-sandbox")
+    flow.write("a.txt", "fail")
+    assert flow.resume("--stale", "rerun", "--no-sandbox")[0].result == "fail"
 
 
 def test_an_agent_that_had_the_network_but_ran_no_command_only_read(flow):

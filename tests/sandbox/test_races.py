@@ -35,7 +35,7 @@ class StopHalfWay:
     def __call__(self, event, arguments):
         if event == "open" and arguments[0] == "journals" and self.is_due and len(landed(Path())) >= 10:
             self.is_due = False
-            os.kill(os.getpid(), signal.SIGSTOP)
+            signal.raise_signal(signal.SIGSTOP)
 
 
 def stop_when_landed(event, arguments):
@@ -45,7 +45,7 @@ def stop_when_landed(event, arguments):
         and arguments[0] == "journals"
         and any(Path("../state").glob("work/*/journals/*/done.json"))
     ):
-        os.kill(os.getpid(), signal.SIGSTOP)
+        signal.raise_signal(signal.SIGSTOP)
 
 
 def stopped_while_landing(flow, command, grant="write", hook=None):

@@ -32,7 +32,7 @@ def cloned(flow, tmp_path, monkeypatch):
     stand_in.write_text('#!/bin/sh\nshift 2; exec "$@"')
     stand_in.chmod(0o755)
 
-    async def choose(state):
+    async def choose(*_):
         return Seatbelt(str(stand_in))
 
     monkeypatch.setattr("flowrun.environment.shell.keeper.choose", choose)
