@@ -17,6 +17,8 @@ class Copied:
     source: Path | None
     """None if the path was deleted, with all that is under it."""
     status: os.stat_result | None = None
+    untouched: bool = False
+    """It was copied only to be locked or watched, and no command has written it."""
 
     @property
     def is_folder(self) -> bool:

@@ -9,8 +9,9 @@ from flowrun.sandbox.copies import Copied, make_like
 
 
 class UpperFolder:
-    def __init__(self, real: Path, folder: Path, deleted: int) -> None:
-        """`deleted` is the mode of a mark."""
+    def __init__(self, real: Path, folder: Path, deleted: int, untouched: Path | None = None) -> None:
+        """`deleted` is the mode of a mark. `untouched` lists copies by inode and time of change."""
+        self._untouched = untouched
         self.real = self.seen_at = real
         self._deleted = deleted
         self.folder = folder
@@ -31,10 +32,11 @@ class UpperFolder:
         return None
 
     def scan(self) -> dict[Path, Copied]:
+        untouched = set(os.listdir(self._untouched) if self._untouched else ())
         return {
             relative: Copied(None)
             if status.st_mode == self._deleted
-            else Copied(self.folder / relative, status)
+            else Copied(self.folder / relative, status, f"{status.st_ino}-{status.st_ctime_ns}" in untouched)
             for relative, status in walk_own(self.folder, self._is_followed)
         }
 

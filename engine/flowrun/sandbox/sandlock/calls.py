@@ -14,7 +14,7 @@ from flowrun.sandbox.sandlock.kernel import LIBC, failure
 from flowrun.sandbox.sandlock.numbers import NUMBERS
 
 _RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
-_AND_ANSWER, _SAME_PROCESSOR = 2, 1
+_AT_NUMBER, _AND_ANSWER, _SAME_PROCESSOR = 1, 2, 1
 _REQUEST, _REPLY = struct.Struct("QI4xi12x6Q"), struct.Struct("QqiI")
 _LONGEST_PATH = 4096
 _Span = ctypes.c_size_t * 2
@@ -67,6 +67,11 @@ class Call:
             os.close(descriptor)
         return ANSWERED
 
+    def replace(self, number: int, descriptor: int, flags: int) -> None:
+        """Makes the caller's descriptor `number` a duplicate of `descriptor`."""
+        request = struct.pack("QIIII", self._id, _AT_NUMBER, descriptor, number, flags & os.O_CLOEXEC)
+        fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, request)
+
     def answer(self, result: int | None, error: int = 0) -> None:
         try:  # noqa: SIM105, as this is on the path of every call
             fcntl.ioctl(self._listener, _SEND, _REPLY.pack(self._id, result or 0, -error, result is None))
@@ -93,16 +98,22 @@ Responder = Callable[[Call], int | None]
 """Gives the system call's result, or None to let the kernel run it. Raises OSError for its errno."""
 
 
-def serve(listener: int, responders: Mapping[str, Responder]) -> None:
+def serve(
+    listener: int,
+    responders: Mapping[str, Responder],
+    wait: Callable[[int], None],
+    prepare: Callable[[Call], None],
+) -> None:
     by_number = {NUMBERS[name]: one for name, one in responders.items() if name in NUMBERS}
     # The caller and the launcher take turns, which is several times quicker on one processor.
     with contextlib.suppress(OSError):
         fcntl.ioctl(listener, _SET_FLAGS, _SAME_PROCESSOR)
     while True:
+        wait(listener)
         request = bytearray(_REQUEST.size)
         try:
             fcntl.ioctl(listener, _RECEIVE, request)
         except (FileNotFoundError, InterruptedError):
             continue
-        call = Call(listener, request)
+        prepare(call := Call(listener, request))
         call.answer_by(by_number[call.number])

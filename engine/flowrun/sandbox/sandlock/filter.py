@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import fcntl
 import signal
 import struct
 from collections.abc import Iterable
@@ -29,6 +30,8 @@ _MISSING = "clone3 openat2 io_uring_setup getdents utime utimes futimesat"
 _LAST_KNOWN = 451
 """A later call may name a file, so it seems to be missing."""
 _NEW_NAMESPACES, _PR_SET_DUMPABLE, _PR_SET_PTRACER = 0x7E020000, 4, 0x59616D61
+_LOCKING = (fcntl.F_GETLK, fcntl.F_SETLK, fcntl.F_SETLKW, 36, 37, 38)
+"""The last three are those for locks that belong to an open file."""
 _REFUSED_IOCTLS = (
     *(0x5412, 0x541C),  # Typing into a terminal.
     # A file's flags, version, verity and encryption, which a descriptor that only reads can set.
@@ -52,6 +55,7 @@ def install(answered: Iterable[str]) -> int:
     for name, flags_at in (("newfstatat", 3), ("statx", 2)):
         code += _for(name, _argument(flags_at) + _if(_IF_ANY_BIT, AT_EMPTY_PATH, _RUN) + _step(_RETURN, _ASK))
     code += _for("rt_sigaction", _argument(0) + _if(_IF_EQUAL, signal.SIGCHLD, _ASK))
+    code += _for("fcntl", _argument(1) + b"".join(_if(_IF_EQUAL, one, _ASK) for one in _LOCKING))
     # With no length, there is no address to judge.
     code += _for("sendto", _argument(5) + _if(_IF_ABOVE, 0, _ASK))
     for names, verdict in ((_REFUSED.split(), refuse), (_MISSING.split(), missing), (answered, _ASK)):

@@ -17,6 +17,7 @@ import sandlock
 from flowrun.sandbox import supervisor
 from flowrun.sandbox.sandlock import filter
 from flowrun.sandbox.sandlock.calls import serve
+from flowrun.sandbox.sandlock.descriptors import Descriptors
 from flowrun.sandbox.sandlock.kernel import borrow, give_up_privileges
 from flowrun.sandbox.sandlock.listing import Listings
 from flowrun.sandbox.sandlock.network import Network
@@ -36,7 +37,8 @@ def main(path: str) -> None:
     view = View(
         {at: tuple(sides) for at, sides in given["mounts"].items()}, given["hidden"], given["origins"]
     )
-    paths, overlay = Paths(view, tuple(given["plain"])), Overlay(view)
+    descriptors = Descriptors()
+    paths, overlay = Paths(view, tuple(given["plain"])), Overlay(view, descriptors, given["untouched"])
     responders = {
         "rt_sigaction": restart_after_children,
         "getdents64": Listings(paths, overlay).getdents,
@@ -56,7 +58,7 @@ def main(path: str) -> None:
         sys.exit(f"the kernel refused Landlock, seccomp or pidfd_getfd: {error}")
     os.umask(0)
     _thread.start_new_thread(_end_with, (child,))
-    serve(listener, responders)
+    serve(listener, responders, descriptors.wait, descriptors.catch_up)
 
 
 def _confine(readable: list[str], writable: list[str]) -> None:

@@ -26,6 +26,8 @@ class Layout:
         """Holds the folders that are only a way to what is shown."""
         self._programs = folder / "programs"
         self._blank = spec.private / "hidden"
+        self._untouched = spec.private / "untouched"
+        self._untouched.mkdir(parents=True, exist_ok=True)
         remove_tree(folder, ignore_errors=True)
         for made in (Path(self._empty), self._programs):
             made.mkdir(parents=True)
@@ -62,7 +64,7 @@ class Layout:
             return
         upper = spec.store(real) / "upper"
         if real not in copies:
-            copies[real] = UpperFolder(real, upper, DELETED)
+            copies[real] = UpperFolder(real, upper, DELETED, self._untouched)
         self._mounts[str(TEMP if real == spec.behind_tmp else real)] = (str(real), str(upper))
         if real == spec.behind_tmp != TEMP:
             (link := self._folder / "tmp").symlink_to(TEMP)
@@ -101,6 +103,7 @@ class Layout:
         granted = [*_all_but({*open_ones.values()} - {self._empty}, closed)]
         devices = [os.path.realpath(one) for one in _DEVICES]
         lowers = {lower for lower, _ in mounts.values() if lower} - {str(self._blank)}
+        its_own = map(str, (self._folder, self._untouched))
         return {
             "mounts": mounts,
             "hidden": [*self._hidden],
@@ -109,7 +112,8 @@ class Layout:
             "granted": granted,
             "plain": _plain(granted, [str(one) for one in spec.programs]),
             "programs": str(self._programs),
-            "launcher's rights": ([*lowers], [*own, *devices, str(self._folder), "/proc", "/dev/pts"]),
+            "untouched": str(self._untouched),
+            "launcher's rights": ([*lowers], [*own, *devices, *its_own, "/proc", "/dev/pts"]),
             "commands' rights": ([*granted, str(self._programs)], [*own, *devices]),
         }
 

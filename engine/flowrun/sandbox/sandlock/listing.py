@@ -12,6 +12,8 @@ from flowrun.sandbox.sandlock.view import PathNode, status_of
 
 # A listing's place is kept as its descriptor's offset, with numbers that no file system is likely to use.
 _END = 1 << 30
+# For `seekdir`, each entry also has a place of its own, counted from here.
+_FIRST = 1 << 29
 _MOST_UNFINISHED = 4096
 
 
@@ -33,6 +35,8 @@ class Listings:
                 return 0
             # One that the kernel began, before anything in the folder was changed, is its to finish.
             left = self._unfinished.pop(offset, None) if offset else self._records(folder)
+            if _FIRST < offset < _END and not (left := self._records(folder)[: _FIRST - offset]):
+                return 0
             if left is None:
                 return None
             data = bytearray()
@@ -55,12 +59,11 @@ class Listings:
 
     def _records(self, folder: PathNode) -> list[bytes]:
         """The last comes first."""
-        found = []
+        found: list[bytes] = []
         for name, node in {".": folder, "..": folder, **self._overlay.entries(folder)}.items():
             assert node.status is not None
             text = os.fsencode(name)
             size = (len(text) + 27) // 8 * 8
-            found.append(
-                struct.pack(f"=QqHB{size - 19}s", node.status.st_ino, _END, size, node.mode >> 12, text)
-            )
+            fields = (node.status.st_ino, _FIRST + len(found) + 1, size, node.mode >> 12, text)
+            found.append(struct.pack(f"=QqHB{size - 19}s", *fields))
         return found[::-1]

@@ -7,7 +7,8 @@ _TABLE = """
 access:21: acct:163:89 add_key:248:217 bind:49:200 bpf:321:280 chdir:80:49 chmod:90: chown:92: chroot:161:51
 clone:56:220 clone3:435:435 connect:42:203 creat:85: delete_module:176:106 execve:59:221 execveat:322:281
 faccessat:269:48 faccessat2:439:439 fanotify_init:300:262 fchmod:91:52 fchmodat:268:53 fchown:93:55
-fchownat:260:54 finit_module:313:273 fremovexattr:199:16 fsetxattr:190:7 futimesat:261: getcwd:79:17
+fchownat:260:54 fcntl:72:25 finit_module:313:273 flock:73:32
+fremovexattr:199:16 fsetxattr:190:7 futimesat:261: getcwd:79:17
 getdents:78: getdents64:217:61 getpeername:52:205 getsockname:51:204 getxattr:191:8 init_module:175:105
 inotify_add_watch:254:27 io_uring_enter:426:426 io_uring_register:427:427 io_uring_setup:425:425 ioctl:16:29
 ioperm:173: iopl:172: kexec_load:246:104 keyctl:250:219 lchown:94: lgetxattr:192:9 link:86: linkat:265:37

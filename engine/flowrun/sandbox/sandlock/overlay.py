@@ -6,6 +6,7 @@ import os
 import stat
 from collections.abc import Iterator
 
+from flowrun.sandbox.sandlock.descriptors import Descriptors
 from flowrun.sandbox.sandlock.kernel import AT_FDCWD, failure, open_exactly, system_call
 from flowrun.sandbox.sandlock.numbers import NUMBERS
 from flowrun.sandbox.sandlock.view import DELETED, PathNode, View, ancestry, status_of
@@ -14,13 +15,17 @@ _NO_REPLACE, _EXCHANGE = 1, 2
 
 
 def copy_file(source: str, target: str, *, content: bool = True) -> None:
-    """With its mode and times. A copy that is cut short would pass for a command's change."""
+    """With its mode, times and attributes. A copy that is cut short would pass for a command's change."""
     with open(open_exactly(source, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as real:
         status = os.fstat(real.fileno())
         copy = open_exactly(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         try:
             while content and os.sendfile(copy, real.fileno(), None, 1 << 30):
                 pass
+            with contextlib.suppress(OSError):
+                for name in os.listxattr(real.fileno()):
+                    if name.startswith("user."):
+                        os.setxattr(copy, name, os.getxattr(real.fileno(), name))
             os.fchmod(copy, status.st_mode & 0o777)
             os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
         except OSError:
@@ -31,8 +36,10 @@ def copy_file(source: str, target: str, *, content: bool = True) -> None:
 
 
 class Overlay:
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, descriptors: Descriptors, untouched: str) -> None:
         self._view = view
+        self._untouched = untouched
+        self.descriptors = descriptors
 
     def entries(self, folder: PathNode) -> dict[str, PathNode]:
         """What a folder holds."""
@@ -60,15 +67,25 @@ class Overlay:
         """The agent's own file for what exists at a path."""
         if node.existing().is_own:
             return node.host
-        upper = self._place(node)
-        if node.is_folder:
-            _make_like(upper, node.host)
-        elif stat.S_ISLNK(node.mode):
-            os.symlink(os.readlink(node.host), upper)
-        elif stat.S_ISREG(node.mode):
-            copy_file(node.host, upper, content=content)
-        else:
-            raise failure(errno.EACCES)
+        if _is_special(node):
+            raise failure(errno.EACCES if node.upper else errno.EROFS)
+        with _unnoticed(os.path.dirname(upper := self._place(node, to_copy=True))):
+            if node.is_folder:
+                _make_like(upper, node.host)
+            elif stat.S_ISLNK(node.mode):
+                os.symlink(os.readlink(node.host), upper)
+            else:
+                copy_file(node.host, upper, content=content)
+        self.descriptors.move(self.descriptors.holding(node), upper)
+        return upper
+
+    def stand_in(self, node: PathNode) -> str:
+        """As `own`, for a lock or a watch. flowrun is told that making this copy was no write."""
+        upper = self.own(node)
+        if not node.is_own and not node.is_folder:
+            with contextlib.suppress(OSError):
+                status = os.lstat(upper)
+                os.mknod(f"{self._untouched}/{status.st_ino}-{status.st_ctime_ns}")
         return upper
 
     @contextlib.contextmanager
@@ -86,6 +103,7 @@ class Overlay:
                 os.mknod(upper, DELETED)
             raise
         if node.status:
+            self._view.moved.pop(node.path, None)
             self._cover(node)
 
     def remove(self, node: PathNode, *, folder: bool) -> None:
@@ -95,7 +113,7 @@ class Overlay:
         if folder:
             self._empty(node)
             self._view.forget(node.path)
-        if node.is_own:
+        if node.is_own or self._keep_for_holders(node):
             (os.rmdir if folder else os.unlink)(upper)
         self._leave(node)
 
@@ -117,6 +135,8 @@ class Overlay:
         elif new.is_folder and self.entries(new):
             raise failure(errno.ENOTEMPTY)
         source = self._own_tree(old)
+        if not flags & _EXCHANGE:
+            self._keep_for_holders(new)
         try:
             if new.is_folder and not flags & _EXCHANGE:
                 self._empty(new)
@@ -130,14 +150,20 @@ class Overlay:
                 self._cover(new)
                 self._cover(old)
         self._leave(old)
+        if old.is_folder and not flags & _EXCHANGE:
+            self._view.note_move(old, new.path)
+
+    def _keep_for_holders(self, going: PathNode) -> bool:
+        """Copies a real file that is open, since its descriptors may no longer lead to its path."""
+        return bool(going.host and self.descriptors.holding(going) and self.own(going))
 
     def _movable(self, node: PathNode, otherwise: int) -> PathNode:
         if node.path in self._view.mounts or node.path in self._view.ways_in:
             raise failure(otherwise)
         return node
 
-    def _place(self, node: PathNode) -> str:
-        """The upper path, with the folders above it made like the real ones."""
+    def _place(self, node: PathNode, *, to_copy: bool = False) -> str:
+        """The upper path, with the folders above it made like the real ones. Copying takes no rights."""
         if node.upper is None:
             raise failure(errno.EROFS)
         missing, path = [], node.path
@@ -146,8 +172,11 @@ class Overlay:
             if (folder := self._view.resolve(path or "/", 0, False).existing()).is_own:
                 break
             missing.append(folder)
+        if missing and not to_copy:
+            self.check_writable(missing[0])
         for folder in reversed(missing):
-            _make_like(str(folder.upper), folder.host)
+            with _unnoticed(os.path.dirname(upper := str(folder.upper))):
+                _make_like(upper, folder.host)
         return node.upper
 
     def _leave(self, node: PathNode) -> None:
@@ -160,7 +189,8 @@ class Overlay:
         if self.entries(folder):
             raise failure(errno.ENOTEMPTY)
         for name in _names(folder.host) if folder.is_own else ():
-            os.unlink(f"{folder.host}/{name}")
+            with _unnoticed(folder.host):
+                os.unlink(f"{folder.host}/{name}")
 
     def _own_tree(self, top: PathNode) -> str:
         """Makes all under a path the agent's own, with no marks left in it, so that it can be moved."""
@@ -174,7 +204,8 @@ class Overlay:
                 waiting += (one for one in shown.values() if one.is_own or not _is_special(one))
                 marks += (f"{upper}/{name}" for name in _names(upper) if name not in shown)
         for mark in marks:
-            os.unlink(mark)
+            with _unnoticed(os.path.dirname(mark)):
+                os.unlink(mark)
         return str(top.upper)
 
     def _cover(self, top: PathNode) -> None:
@@ -186,7 +217,8 @@ class Overlay:
                     if node.is_own:
                         waiting.append(node)
                     elif node.path not in self._view.mounts:
-                        os.mknod(str(node.upper), DELETED)
+                        with _unnoticed(folder.host):
+                            os.mknod(str(node.upper), DELETED)
 
 
 def _is_special(node: PathNode) -> bool:
@@ -204,8 +236,22 @@ def _names(folder: str) -> list[str]:
         os.close(descriptor)
 
 
+@contextlib.contextmanager
+def _unnoticed(folder: str) -> Iterator[None]:
+    """For the overlay's own work in an upper folder, which neither heeds its mode nor changes its time."""
+    before = os.lstat(folder)
+    if locked := not before.st_mode & stat.S_IWUSR:
+        os.chmod(folder, before.st_mode | stat.S_IWUSR)
+    try:
+        yield
+    finally:
+        if locked:
+            os.chmod(folder, before.st_mode)
+        os.utime(folder, ns=(before.st_atime_ns, before.st_mtime_ns), follow_symlinks=False)
+
+
 def _make_like(folder: str, real: str) -> None:
     status = os.lstat(real)
     os.mkdir(folder)
-    os.chmod(folder, stat.S_IMODE(status.st_mode) | 0o700)
+    os.chmod(folder, stat.S_IMODE(status.st_mode) | 0o500)
     os.utime(folder, ns=(status.st_atime_ns, status.st_mtime_ns))

@@ -6,7 +6,7 @@ import os
 from flowrun.sandbox.sandlock.calls import Call
 from flowrun.sandbox.sandlock.kernel import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, failure
 from flowrun.sandbox.sandlock.redirect import Redirects
-from flowrun.sandbox.sandlock.view import PathNode, View, absolute, link_to
+from flowrun.sandbox.sandlock.view import PathNode, View, link_to
 
 Spot = tuple[int | None, int]
 """Which arguments of a system call are a descriptor and a path that counts from it."""
@@ -30,7 +30,7 @@ class Paths:
         start = AT_FDCWD if spot[0] is None else call.args[spot[0]]
         if not path and flags & AT_EMPTY_PATH:
             return self.open_file(call, start)
-        known = self.view.path_of(absolute(call.thread, start, path))
+        known = self.view.path_of(self.view.absolute(call.thread, start, path))
         return self.view.resolve(known, call.thread, not flags & AT_SYMLINK_NOFOLLOW)
 
     def entry(self, call: Call, spot: Spot) -> PathNode:
@@ -48,7 +48,7 @@ class Paths:
         except FileNotFoundError:
             raise failure(errno.EBADF) from None
         if path.startswith("/") and not path.endswith(" (deleted)"):
-            return self.view.resolve(self.view.path_of(path), call.thread, False)
+            return self.view.resolve(self.view.path_now(path), call.thread, False)
         return PathNode(link, link, None)
 
     def kernel_finds(self, call: Call, spot: Spot, path: str, host: str, follow: bool = True) -> bool:

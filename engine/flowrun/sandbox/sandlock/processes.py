@@ -6,6 +6,7 @@ import fcntl
 import os
 import signal
 import struct
+from collections.abc import Iterator
 
 from flowrun.sandbox.sandlock.calls import Call
 from flowrun.sandbox.sandlock.kernel import borrow, failure, status_field
@@ -35,19 +36,25 @@ def restart_after_children(call: Call) -> None:
                 call.write(action + 8, struct.pack("Q", flags | _SA_RESTART))
 
 
-def open_terminal(number: int, caller: int, flags: int) -> int:
-    """/dev/pts/NUMBER, if a process of the sandbox holds its other end. The user's are there too."""
-    for process in (str(caller), *filter(str.isdigit, os.listdir("/proc"))):
-        for name in os.listdir(f"/proc/{process}/fd") if is_inside(process) else ():
+def open_files(thread: int) -> Iterator[tuple[int, str]]:
+    """Each descriptor, with the host's path for it."""
+    with contextlib.suppress(OSError):
+        for name in os.listdir(f"/proc/{thread}/fd"):
             with contextlib.suppress(OSError):
-                if os.readlink(f"/proc/{process}/fd/{name}").endswith("/ptmx"):
-                    held = borrow(int(process), int(name))
-                    try:
-                        if (
-                            int.from_bytes(fcntl.ioctl(held, _NUMBER_OF_TERMINAL, bytes(4)), "little")
-                            == number
-                        ):
-                            return fcntl.ioctl(held, _OPEN_OTHER_END, flags | os.O_NOCTTY)
-                    finally:
-                        os.close(held)
+                yield int(name), os.readlink(f"/proc/{thread}/fd/{name}")
+
+
+def open_files_inside() -> Iterator[tuple[int, int, str]]:
+    for process in map(int, filter(is_inside, filter(str.isdigit, os.listdir("/proc")))):
+        yield from ((process, number, path) for number, path in open_files(process))
+
+
+def open_terminal(number: int, flags: int) -> int:
+    """/dev/pts/NUMBER, if a process of the sandbox holds its other end. The user's are there too."""
+    for process, descriptor, path in open_files_inside():
+        if path.endswith("/ptmx"):
+            with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+                stack.callback(os.close, held := borrow(process, descriptor))
+                if int.from_bytes(fcntl.ioctl(held, _NUMBER_OF_TERMINAL, bytes(4)), "little") == number:
+                    return fcntl.ioctl(held, _OPEN_OTHER_END, flags | os.O_NOCTTY)
     raise failure(errno.EACCES)

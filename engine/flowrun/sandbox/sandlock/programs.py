@@ -41,6 +41,7 @@ class Programs:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(self._stale)
             self._paths.view.forget()
+            self._paths.view.moved.clear()
         if self._paths.redirects.is_second_try(call):
             return None
         path = call.string(call.args[0])

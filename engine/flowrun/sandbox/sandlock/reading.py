@@ -22,7 +22,7 @@ from flowrun.sandbox.sandlock.kernel import (
 from flowrun.sandbox.sandlock.numbers import NUMBERS
 from flowrun.sandbox.sandlock.overlay import Overlay
 from flowrun.sandbox.sandlock.paths import AT, PLAIN, Paths, Spot
-from flowrun.sandbox.sandlock.view import absolute, link_to
+from flowrun.sandbox.sandlock.view import link_to
 
 _STAT_BYTES, _STATX_BYTES, _STATFS_BYTES, _LONGEST_ATTRIBUTE = 144 if IS_X86 else 128, 256, 120, 65536
 _IN_DONT_FOLLOW = 0x02000000
@@ -32,6 +32,8 @@ class Reading:
     def __init__(self, paths: Paths, overlay: Overlay) -> None:
         self._paths = paths
         self._overlay = overlay
+        self._watched: dict[int, tuple[str, os.stat_result]] = {}
+        """By thread, the real file that it has just begun to watch. `tail` checks that it is still that."""
 
     def responders(self) -> dict[str, Responder]:
         return {
@@ -55,7 +57,7 @@ class Reading:
 
     def _stat(self, call: Call, spot: Spot, flags: int, into: int, mask: int | None = None) -> int | None:
         start = AT_FDCWD if spot[0] is None else call.args[spot[0]]
-        if self._paths.is_plain(path := absolute(call.thread, start, call.string(call.args[spot[1]]))):
+        if self._paths.is_plain(path := self._paths.view.absolute(call.thread, start, call.string(call.args[spot[1]]))):
             return None
         node = self._paths.find(call, spot, flags, path).existing()
         if node.host == path and not (node.is_own and node.is_folder):
@@ -64,6 +66,8 @@ class Reading:
         host, real = node.host, node.is_folder and node.is_own and node.real_folder()
         if real and node.status and real.st_ctime_ns > node.status.st_ctime_ns:
             host = node.entrance
+        if self._watched and (watched := self._watched.pop(call.thread, None)) and watched[0] == node.path:
+            real = watched[1]
         room = ctypes.create_string_buffer(_STAT_BYTES if mask is None else _STATX_BYTES)
         if mask is None:
             checked(LIBC.syscall(NUMBERS["newfstatat"], AT_FDCWD, os.fsencode(host), room, signed(flags)))
@@ -106,7 +110,7 @@ class Reading:
 
     def _getcwd(self, call: Call) -> int | None:
         host = os.readlink(link_to(call.thread, AT_FDCWD))
-        if host.endswith(" (deleted)") or (path := self._paths.view.path_of(host)) == host:
+        if host.endswith(" (deleted)") or (path := self._paths.view.path_now(host)) == host:
             return None
         if len(text := os.fsencode(path) + b"\0") > call.args[1]:
             raise failure(errno.ERANGE)
@@ -124,8 +128,11 @@ class Reading:
     def _watch(self, call: Call) -> int:
         events = call.args[2] & 0xFFFFFFFF
         node = self._paths.find(call, (None, 1), AT_SYMLINK_NOFOLLOW * bool(events & _IN_DONT_FOLLOW))
-        # What commands do in a folder happens on its upper side.
-        host = self._overlay.own(node) if node.is_folder and node.upper else node.existing().host
+        # What commands do to a file or in a folder happens on its upper side.
+        host, is_file = node.existing().host, stat.S_ISREG(node.mode)
+        if node.upper and node.status and not node.is_own and (is_file or node.is_folder):
+            host = self._overlay.stand_in(node)
+            self._watched[call.thread] = (node.path, node.status)
         watcher = borrow(call.thread, call.args[0])
         try:
             return system_call(call.number, watcher, os.fsencode(host), events)

@@ -86,6 +86,8 @@ class View:
         self._origins = sorted(origins.items(), key=lambda pair: -len(pair[0]))
         self._prefixes = tuple(origins)
         self._folders: dict[str, Sides] = {}
+        self.moved: dict[str, str] = {}
+        """Where real folders have gone, for as long as nothing else has their path."""
 
     def forget(self, empty_folder: str | None = None) -> None:
         """That folder, or any, may be something else now."""
@@ -101,6 +103,34 @@ class View:
                 if host.startswith(prefix) and host[len(prefix) : len(prefix) + 1] in ("", "/"):
                     return origin + host[len(prefix) :] or "/"
         return host
+
+    def path_now(self, host: str) -> str:
+        """As `path_of`, for what a process has open or stands in. A real folder stays behind."""
+        path = self.path_of(host)
+        old = next((one for one in ancestry(path) if one in self.moved), None) if self.moved else None
+        return self.moved[old] + path[len(old) :] if old else path
+
+    def note_move(self, folder: PathNode, to: str) -> None:
+        for old, new in self.moved.items():
+            if folder.path in ancestry(new):
+                self.moved[old] = to + new[len(folder.path) :]
+        if folder.real_folder():
+            self.moved[folder.path] = to
+
+    def absolute(self, thread: int, start: int, path: str) -> str:
+        """A path that counts from a descriptor or from the current folder, as the kernel would take it."""
+        if not path:
+            raise failure(errno.ENOENT)
+        if path[0] == "/":
+            return path
+        try:
+            folder = os.readlink(link_to(thread, start))
+        except FileNotFoundError:
+            raise failure(errno.EBADF) from None
+        if folder[0] != "/":
+            raise failure(errno.ENOTDIR)
+        folder = self.path_now(folder) if self.moved else folder
+        return f"{folder.rstrip('/')}/{path}"
 
     def hides_in(self, folder: PathNode) -> bool:
         real = folder.lower
@@ -179,22 +209,7 @@ class View:
         if link.path in ("/proc/self", "/proc/thread-self"):
             process = status_field(thread, b"Tgid").decode()
             return process if link.path == "/proc/self" else f"{process}/task/{thread}"
-        return self.path_of(os.readlink(link.host))
-
-
-def absolute(thread: int, start: int, path: str) -> str:
-    """A path that counts from a descriptor or from the current folder, as the kernel would take it."""
-    if not path:
-        raise failure(errno.ENOENT)
-    if path[0] == "/":
-        return path
-    try:
-        folder = os.readlink(link_to(thread, start))
-    except FileNotFoundError:
-        raise failure(errno.EBADF) from None
-    if folder[0] != "/":
-        raise failure(errno.ENOTDIR)
-    return f"{folder.rstrip('/')}/{path}"
+        return self.path_now(os.readlink(link.host))
 
 
 def link_to(thread: int, descriptor: int) -> str:

@@ -23,7 +23,7 @@ from flowrun.sandbox.sandlock.numbers import NUMBERS
 from flowrun.sandbox.sandlock.overlay import Overlay
 from flowrun.sandbox.sandlock.paths import AT, PLAIN, Paths, Spot
 from flowrun.sandbox.sandlock.processes import open_terminal
-from flowrun.sandbox.sandlock.view import PathNode
+from flowrun.sandbox.sandlock.view import PathNode, link_to
 
 _AT_REMOVEDIR, _AT_SYMLINK_FOLLOW, _LONGEST_ATTRIBUTE = 0x200, 0x400, 65536
 _KNOWN_FLAGS, _EXCLUSIVE = 0o37777703, os.O_CREAT | os.O_EXCL
@@ -67,6 +67,8 @@ class Writing:
             "rename": lambda call: self._rename(call, PLAIN, _SECOND, 0),
             "renameat": lambda call: self._rename(call, AT, _SECOND_AT, 0),
             "renameat2": lambda call: self._rename(call, AT, _SECOND_AT, signed(call.args[4])),
+            "flock": self._lock,
+            "fcntl": self._lock,
             "truncate": self._truncate,
             "chmod": lambda call: self._chmod(find(call, PLAIN), call.args[1]),
             "fchmod": lambda call: self._chmod(held(call, call.args[0]), call.args[1]),
@@ -98,7 +100,7 @@ class Writing:
             return call.give(made, flags)
         host, is_file = node.existing().entrance, stat.S_ISREG(node.mode)
         if node.path.startswith("/dev/pts/") and node.path[9:].isdigit() and not flags & os.O_PATH:
-            return call.give(open_terminal(int(node.path[9:]), call.thread, flags), flags)
+            return call.give(open_terminal(int(node.path[9:]), flags), flags)
         if flags & os.O_PATH or not (is_file or node.is_folder):
             # Such a descriptor cannot be handed over, and opening a pipe has to wait for its other end.
             return self._paths.hand_over(call, spot, path, host, follow)
@@ -111,7 +113,21 @@ class Writing:
         if flags & _CHANGING and not node.is_own and not _OWN_SETTING.fullmatch(node.path):
             self._overlay.check_writable(node)
             host = self._overlay.own(node, content=not flags & os.O_TRUNC)
+        elif is_file and node.upper and node.status and not node.is_own:
+            self._overlay.descriptors.opened.add(node.status.st_ino)
         return call.give(open_exactly(host, flags & ~os.O_CREAT), flags)
+
+    def _lock(self, call: Call) -> None:
+        """A lock is taken on the copy, where a writer's would be, and not on the user's file."""
+        node, descriptors = (
+            self._paths.open_file(call, number := signed(call.args[0])),
+            self._overlay.descriptors,
+        )
+        if node.upper and (node.is_folder or stat.S_ISREG(node.mode)):
+            copy = self._overlay.stand_in(node)
+            if os.readlink(link_to(call.thread, number)) != copy:
+                descriptors.move([(call.thread, number)], copy)
+        descriptors.sweep()
 
     def _mkdir(self, spot: Spot, call: Call) -> int:
         with self._overlay.making(self._paths.entry(call, spot)) as upper:
