@@ -1,9 +1,9 @@
 """What every back end is asked for, and what it gives."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from flowrun.core.data import Repository
 from flowrun.core.disk import ancestry
@@ -15,6 +15,15 @@ if TYPE_CHECKING:
 TEMP = Path("/tmp")
 TEMP_LINK = "flowrun-temp-"
 """How the name begins of a short way into an agent's temp folder, where that cannot be /tmp itself."""
+
+
+class Cleared(NamedTuple):
+    """What the last search for secrets found harmless. A back end that can, hides any other `.env*` name."""
+
+    roots: tuple[str, ...] = ()
+    """The folders that were searched."""
+    paths: tuple[str, ...] = ()
+    """One with a slash at its end is a folder in which a secret may have any name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +48,8 @@ class Spec:
     hidden: tuple[Path, ...] = ()
     absent: tuple[Path, ...] = ()
     """Those of `hidden` that should seem not to exist, which upsets fewer tools than a refusal."""
+    cleared: Cleared = field(default=Cleared(), compare=False)
+    """A running sandbox takes this up at a refresh, so a change in it calls for no new one."""
     granted: tuple[Path, ...] = ()
     """The folders of write=PATH that lie outside the root."""
     direct: tuple[Path, ...] = ()

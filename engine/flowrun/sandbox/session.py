@@ -53,6 +53,8 @@ class Session:
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
+        self.cleared = spec.cleared
+        """For the next refresh."""
         self.temp = TEMP
         """The temp folder, as commands know it."""
         self.variables: dict[str, str] = {}

@@ -36,11 +36,12 @@ class SharedFiles:
         """To hold from reading a file until it is replaced."""
         return self._locks.setdefault(str(path).lower(), asyncio.Lock())
 
-    async def hidden(self, policy: Policy) -> list[Path]:
-        """The files and folders that the shell must not see. None is a symlink."""
+    async def hidden(self, policy: Policy) -> tuple[list[Path], list[str]]:
+        """What the shell must not see, none of it a symlink, and the suspects that turned out harmless."""
         root, repository = policy.places.root, await self.repository(policy)
         try:
-            hidden, secrets = await self.helpers.call_resident(resident.hidden, await self.tree(policy))
+            tree = await self.tree(policy)
+            hidden, secrets, cleared = await self.helpers.call_resident(resident.hidden, tree)
             self._secrets = self._secrets.union(secrets)
             if (
                 repository
@@ -51,7 +52,7 @@ class SharedFiles:
                 hidden += await self.helpers.call_resident(resident.untracked_around, *around)
         except ToolError as error:
             raise ToolError(f"cannot tell which files to hide from this agent: {error}") from None
-        return [Path(path) for path in hidden]
+        return [Path(path) for path in hidden], cleared
 
     async def departed(self, policy: Policy, since: int) -> list[Path]:
         """The files and folders that were deleted, renamed or replaced since the first call of `hidden` after

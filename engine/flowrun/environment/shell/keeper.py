@@ -4,6 +4,7 @@ import asyncio
 import os
 import tempfile
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from flowrun.core import folders
@@ -17,7 +18,7 @@ from flowrun.environment.shell.descriptors import Descriptors
 from flowrun.environment.shell.home import furnish, git_settings, ignore_in_git
 from flowrun.environment.shell.spec import build_spec
 from flowrun.policy.policy import Policy
-from flowrun.sandbox.base import Sandbox, Spec
+from flowrun.sandbox.base import Cleared, Sandbox, Spec
 from flowrun.sandbox.choice import choose, forget_trials, is_likely
 from flowrun.sandbox.processes import CommandLimits
 from flowrun.sandbox.session import Session
@@ -120,6 +121,8 @@ class SandboxKeeper:
             raise SandboxError(f"the sandbox cannot be set up: {error}") from None
         if (session := self.session) is not None:
             fits = session.spec == spec or (session.busy and session.spec.covers(spec))
+            if fits:
+                session.cleared = spec.cleared
             if session.alive and fits and await self.catch_up(session):
                 return session
             if session.busy and session.exceeded:
@@ -163,10 +166,11 @@ class SandboxKeeper:
                 records = places.state.relative_to(self._repository.top)
                 await asyncio.to_thread(ignore_in_git, self._layer.private, records)
             self._furnished = True
-        hidden = [] if self._machine.no_sandbox else await self._machine.shared.hidden(policy)
-        return await build_spec(
+        hidden, cleared = ([], []) if self._machine.no_sandbox else await self._machine.shared.hidden(policy)
+        spec = await build_spec(
             policy, self._layer.private, toolchain, self._repository, hidden, self._machine.shared
         )
+        return replace(spec, cleared=Cleared(policy.visibility.roots, tuple(cleared)))
 
     async def close(self) -> None:
         await self._stop()

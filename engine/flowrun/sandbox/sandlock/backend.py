@@ -68,13 +68,18 @@ class _Session(Session):
             "stale": str(self._stale),
             "offline": str(self._offline),
         }
+        self._mark_stale()
         file = self._folder / "settings.json"
         file.write_text(json.dumps(settings))
         return file
 
     async def refresh(self) -> bool:
-        self._stale.touch()
+        self._mark_stale()
         return True
+
+    def _mark_stale(self) -> None:
+        (draft := self._stale.with_suffix(".new")).write_text(json.dumps(self.cleared))
+        draft.rename(self._stale)
 
     async def was_kept_offline(self) -> bool:
         try:

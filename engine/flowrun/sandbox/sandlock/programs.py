@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import json
 import os
 import re
 import stat
@@ -22,7 +23,7 @@ class Programs:
     def __init__(self, paths: Paths, granted: Collection[str], copies: str, stale: str) -> None:
         """The kernel may read what is under `granted`. Any other real program is started from `copies`.
 
-        flowrun makes the file `stale` before each command.
+        flowrun makes the file `stale` before each command, with what `View.refresh` takes.
         """
         self._paths = paths
         self._granted = set(granted)
@@ -39,9 +40,9 @@ class Programs:
     def _enter(self, call: Call) -> int | None:
         # Each command begins with this call.
         with contextlib.suppress(FileNotFoundError):
-            os.unlink(self._stale)
-            self._paths.view.forget()
-            self._paths.view.moved.clear()
+            os.rename(self._stale, taken := f"{self._stale}.taken")
+            with open(taken, "rb") as file:
+                self._paths.view.refresh(*json.load(file))
         if self._paths.redirects.is_second_try(call):
             return None
         path = call.string(call.args[0])

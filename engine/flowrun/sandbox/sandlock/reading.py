@@ -57,7 +57,9 @@ class Reading:
 
     def _stat(self, call: Call, spot: Spot, flags: int, into: int, mask: int | None = None) -> int | None:
         start = AT_FDCWD if spot[0] is None else call.args[spot[0]]
-        if self._paths.is_plain(path := self._paths.view.absolute(call.thread, start, call.string(call.args[spot[1]]))):
+        if self._paths.is_plain(
+            path := self._paths.view.absolute(call.thread, start, call.string(call.args[spot[1]]))
+        ):
             return None
         node = self._paths.find(call, spot, flags, path).existing()
         if node.host == path and not (node.is_own and node.is_folder):

@@ -86,8 +86,18 @@ class View:
         self._origins = sorted(origins.items(), key=lambda pair: -len(pair[0]))
         self._prefixes = tuple(origins)
         self._folders: dict[str, Sides] = {}
+        self._searched: tuple[str, ...] = ()
+        self._cleared: set[str] = set()
         self.moved: dict[str, str] = {}
         """Where real folders have gone, for as long as nothing else has their path."""
+
+    def refresh(self, roots: list[str], cleared: list[str]) -> None:
+        """flowrun has looked at the real files again. The arguments are those of its `Cleared`."""
+        roots = [os.path.realpath(root) for root in roots]
+        self._searched = tuple(f"{root.rstrip('/')}/" for root in roots)
+        self._cleared = {*cleared, *roots}
+        self.moved.clear()
+        self.forget()
 
     def forget(self, empty_folder: str | None = None) -> None:
         """That folder, or any, may be something else now."""
@@ -139,12 +149,20 @@ class View:
     def is_hidden(self, real: str) -> bool:
         if real.startswith("/proc/"):
             return real[6:].isdigit() and not is_inside(real[6:])
-        if (alike := self._hidden.get(real.casefold())) is None:
+        if "/.env" in (folded := real.casefold()) and self._may_be_new_secret(real):
+            return True
+        if (alike := self._hidden.get(folded)) is None:
             return False
         # On a disk that ignores letter case, a file has many names.
         if real in alike or (status := status_of(real)) is None:
             return real in alike
         return any((other := status_of(one)) and os.path.samestat(status, other) for one in alike)
+
+    def _may_be_new_secret(self, real: str) -> bool:
+        folder, _, name = real.rpartition("/")
+        is_suspect = name.lower().startswith(".env") or f"{folder}/" in self._cleared
+        is_searched = real.startswith(self._searched) and "/.git/" not in real
+        return is_suspect and is_searched and real not in self._cleared
 
     def child(self, folder: str, sides: Sides, name: str) -> PathNode:
         path = f"{folder}/{name}"

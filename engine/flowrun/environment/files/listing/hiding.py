@@ -32,17 +32,19 @@ class Hider:
         self._listing = listing
         self._surveys = Summaries[_Survey](listing)
 
-    def hidden(self, tree: Tree) -> tuple[list[str], list[str]]:
-        """All that a shell must not see below the open folders, and which of it are secrets."""
+    def hidden(self, tree: Tree) -> tuple[list[str], list[str], list[str]]:
+        """All that a shell must not see below the open folders, the secrets in it, and the other suspects."""
         roots = tree.visibility.roots
         hidden: list[str] = []
         secrets: list[str] = []
+        cleared: list[str] = []
         waiting = [(os.path.realpath(root) if os.path.islink(root) else root, False) for root in roots]
         while waiting:
             top, all_suspect = waiting.pop()
             if all_suspect:
                 survey = _survey_of(tree, top, folder := self._listing.folder(top), {})
                 suspects = [f"{top}/{name}" for name in folder.entries]
+                cleared.append(f"{top}/")
             else:
                 survey = self._surveys.of(top, partial(_inner_folders, tree), partial(_survey_of, tree))
                 suspects = survey.suspects
@@ -52,6 +54,7 @@ class Hider:
                 is_link = os.path.islink(path)
                 is_folder = not is_link and os.path.isdir(path)
                 secrets += [path] * (is_secret := tree.is_secret(path))
+                cleared += [path] * (is_link or (not is_secret and os.path.lexists(path)))
                 if tree.is_closed(path, is_folder):
                     continue
                 if is_secret:
@@ -59,7 +62,7 @@ class Hider:
                 elif is_folder and (not path.endswith("/.git") or tree.visibility.has_rules):
                     begins = named_like_secret(path[path.rfind("/") :]) and not is_environment(path)
                     waiting.append((path, all_suspect or begins))
-        return list(dict.fromkeys(_within_reach(path, roots) for path in hidden)), secrets
+        return list(dict.fromkeys(_within_reach(path, roots) for path in hidden)), secrets, cleared
 
 
 def _inner_folders(tree: Tree, path: str, folder: Folder) -> list[str]:

@@ -16,7 +16,7 @@ _VIEWS: collections.deque[tuple[Visibility, Hider, Walker]] = collections.deque(
 """What was worked out for the agents that asked last, the latest first."""
 
 
-def hidden(tree: Tree) -> tuple[list[str], list[str]]:
+def hidden(tree: Tree) -> tuple[list[str], list[str], list[str]]:
     return _current(tree.visibility)[0].hidden(tree)
 
 
