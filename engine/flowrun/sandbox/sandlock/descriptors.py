@@ -26,7 +26,7 @@ class _Move:
         self.offset = 0
 
 
-class Descriptors:
+class OpenFiles:
     def __init__(self) -> None:
         self.opened: set[int] = set()
         """The inodes of the real files that commands have opened. Nobody holds any other."""

@@ -17,7 +17,7 @@ import sandlock
 from flowrun.sandbox import supervisor
 from flowrun.sandbox.sandlock import filter
 from flowrun.sandbox.sandlock.calls import serve
-from flowrun.sandbox.sandlock.descriptors import Descriptors
+from flowrun.sandbox.sandlock.descriptors import OpenFiles
 from flowrun.sandbox.sandlock.kernel import borrow, give_up_privileges
 from flowrun.sandbox.sandlock.listing import Listings
 from flowrun.sandbox.sandlock.network import Network
@@ -37,7 +37,7 @@ def main(path: str) -> None:
     view = View(
         {at: tuple(sides) for at, sides in given["mounts"].items()}, given["hidden"], given["origins"]
     )
-    descriptors = Descriptors()
+    descriptors = OpenFiles()
     paths, overlay = Paths(view, tuple(given["plain"])), Overlay(view, descriptors, given["untouched"])
     responders = {
         "rt_sigaction": restart_after_children,

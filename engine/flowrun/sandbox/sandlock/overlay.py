@@ -6,7 +6,7 @@ import os
 import stat
 from collections.abc import Iterator
 
-from flowrun.sandbox.sandlock.descriptors import Descriptors
+from flowrun.sandbox.sandlock.descriptors import OpenFiles
 from flowrun.sandbox.sandlock.kernel import AT_FDCWD, failure, open_exactly, system_call
 from flowrun.sandbox.sandlock.numbers import NUMBERS
 from flowrun.sandbox.sandlock.view import DELETED, PathNode, View, ancestry, status_of
@@ -36,7 +36,7 @@ def copy_file(source: str, target: str, *, content: bool = True) -> None:
 
 
 class Overlay:
-    def __init__(self, view: View, descriptors: Descriptors, untouched: str) -> None:
+    def __init__(self, view: View, descriptors: OpenFiles, untouched: str) -> None:
         self._view = view
         self._untouched = untouched
         self.descriptors = descriptors
