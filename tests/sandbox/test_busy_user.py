@@ -112,7 +112,7 @@ class User(threading.Thread):
 
 def kill_at_random(process, state, chance):
     """Half of the kills wait for a moment at which files are being replaced."""
-    wait_for(lambda: any(state.glob("work/*")))
+    wait_for(lambda: any(state.glob("work/*")) or process.code is not None)
     deadline, aims = time.monotonic() + chance.uniform(0, 1.5), chance.random() < 0.5
     while process.code is None:
         if any(state.glob("work/*/journals/*/begun.json")) if aims else time.monotonic() > deadline:
@@ -133,6 +133,8 @@ def test_all_of_the_user_s_work_is_in_place_or_kept_and_named(
     flow, back_end, seed, monkeypatch, record_property
 ):
     flow.repo(dict.fromkeys(NOTES + MANY, "title\n"))
+    # The user's git may tidy up, but not go on with that while the files are counted.
+    flow.git("config", "gc.autoDetach", "false")
     flow.api.reply, script = reply, flow.script(SCRIPT)
     chance, user, summaries = random.Random(seed), User(flow.workspace, seed), []
 
