@@ -6,8 +6,10 @@ import sys
 
 import pytest
 
+from flowrun.sandbox.sandlock.backend import kernel_supports
 from tests.doubles.messages_api import in_turn, quota, result, text, tool
 from tests.evidence.test_evidence import READ, SCHEMA, SCRIPT, TAX, bash, cite
+from tests.harness import require
 
 PYTHON = shlex.quote(sys._base_executable)
 VERDICT = "import { verdictSchema as schema } from 'flowrun'\n"
@@ -341,3 +343,11 @@ def test_output_from_under_a_stash_says_that_the_change_came_and_went(project):
     assert citation["changed"].startswith(
         "The command changed these files, perhaps ran them, and put them back"
     )
+
+
+def test_a_file_that_was_only_locked_was_not_changed(project, monkeypatch):
+    require(kernel_supports(), "needs Landlock")
+    monkeypatch.setenv("FLOWRUN_SANDBOX", "sandlock")
+    uses = [bash("flock 8 8<src/tax.py; head -1 src/tax.py")]
+    [citation] = cite(project, uses, [{"ref": "t1", "quote": "RATE = 0.08"}])
+    assert not citation.get("changed")

@@ -153,7 +153,7 @@ class Layer:
                         pending[path] = change
                         continue
                     settled[path] = (mark, mark_of(real))
-                    if real and entry.status and not entry.is_folder:
+                    if real and entry.status and not (entry.is_folder or entry.untouched):
                         rewritten.append(change)
                         if entry.status.st_mtime_ns != real.st_mtime_ns:
                             self._touched.add(path)
