@@ -40,5 +40,6 @@ def _files(private: Path, *, dotted: bool) -> Iterator[tuple[str, Path, os.stat_
 
     for folder, shown in _FOLDERS.items():
         for relative, status in walk(private / folder, counts):
-            if stat.S_ISREG(status.st_mode) and counts(relative):
+            # An empty file holds no work, and may be one that the sandbox made to mount another on.
+            if stat.S_ISREG(status.st_mode) and status.st_size and counts(relative):
                 yield f"{shown}/{relative}", private / folder / relative, status
