@@ -11,7 +11,7 @@ import re
 import time
 from urllib.parse import unquote
 
-from tests.doubles import chat_wire, rules
+from tests.doubles import chat_wire, responses_wire, rules
 from tests.doubles.claude_wire import BedrockWire, ClaudeWire
 from tests.doubles.loopback import LoopbackServer
 from tests.doubles.prefix import Cache, Prefixes, signature, tokens
@@ -76,8 +76,14 @@ ROUTES = {
     "bedrock": r"/model/(?P<model>[^/]+)/invoke-with-response-stream",
     "vertex": r"/v1/projects/.+/publishers/anthropic/models/(?P<model>[^/]+):streamRawPredict",
     "openai": r"/v1/chat/completions",
+    "responses": r"/v1/responses",
 }
-WIRES = {"bedrock": BedrockWire(), "openai": chat_wire.ChatWire()}
+WIRES = {
+    "bedrock": BedrockWire(),
+    "openai": chat_wire.ChatWire(),
+    "responses": responses_wire.ResponsesWire(),
+}
+CONVERTERS = {"openai": chat_wire.as_conversation, "responses": responses_wire.as_conversation}
 
 
 class MessagesApi(LoopbackServer):
@@ -133,7 +139,7 @@ class MessagesApi(LoopbackServer):
         if request.model not in self.models:
             return error(404, f"model: {request.model}")
         check = chat_wire.violations if request.provider == "openai" else rules.violations
-        if violation := next(check(request, prefixes), None):
+        if request.provider != "responses" and (violation := next(check(request, prefixes), None)):
             return self._invalid(violation)
         if request.provider != "bedrock" and not request.body.get("stream"):
             return self._invalid("stream: this double only streams")
@@ -147,7 +153,9 @@ class MessagesApi(LoopbackServer):
 
     async def _answer(self, connection, wire, request, prefixes):
         usage = (
-            {"input_tokens": prefixes.tokens} if request.provider == "openai" else self._cache.usage(prefixes)
+            {"input_tokens": prefixes.tokens}
+            if request.provider in CONVERTERS
+            else self._cache.usage(prefixes)
         )
         answer = await self._ask(request)
         if delay := answer.delay + self.latency:
@@ -183,7 +191,7 @@ def _parse(path, headers, data):
         if route := re.fullmatch(pattern, path):
             body = rules.parse_body(data)
             model = unquote(route["model"]) if route.groupdict() else body["model"]
-            conversation = chat_wire.as_conversation(body) if provider == "openai" else body
+            conversation = CONVERTERS[provider](body) if provider in CONVERTERS else body
             return Request(path, headers, body, len(data), provider, model, conversation)
     raise LookupError(path)
 

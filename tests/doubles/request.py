@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from itertools import groupby
 
 
 @dataclass
@@ -84,3 +85,11 @@ def of_type(content, kind):
 
 def text_of(content):
     return "".join(block["text"] for block in of_type(content, "text"))
+
+
+def join_turns(turns):
+    """Messages from pairs of a role and its blocks. Neighbours of one role are one message."""
+    return [
+        {"role": role, "content": [block for _, content in same for block in content]}
+        for role, same in groupby(turns, key=lambda turn: turn[0])
+    ]
