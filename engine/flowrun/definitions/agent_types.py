@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, get_args
 
+from pydantic import Field
+
 from flowrun.core import folders
 from flowrun.core.data import Data
 from flowrun.core.errors import CallRejected, UsageError
@@ -31,6 +33,9 @@ class AgentType(Data):
     """Whether it is given the project's instructions."""
     path: str | None = None
     plugin_root: str | None = None
+    # A call's key covers what is dumped, and released runs had none of the fields below.
+    memory: str | None = Field(default=None, exclude=True)
+    """Where it keeps notes between runs: "user", "project" or "local"."""
 
 
 def _built_in() -> dict[str, AgentType]:
@@ -130,6 +135,7 @@ def _load(path: Path, plugin_root: Path | None) -> AgentType | None:
     held = {"write", "edit"} if tools is None else {rule.partition("(")[0].lower() for rule in tools}
     editors = held & _EDITORS
     effort, turns = _word(keys, "effort").lower(), _word(keys, "maxturns")
+    memory = _word(keys, "memory").lower()
     return AgentType(
         name=_word(keys, "name") or path.stem,
         description=_word(keys, "description"),
@@ -145,6 +151,7 @@ def _load(path: Path, plugin_root: Path | None) -> AgentType | None:
         instructed=_word(keys, "omitclaudemd").lower() != "true",
         path=str(path),
         plugin_root=str(plugin_root) if plugin_root else None,
+        memory=memory if memory in ("user", "project", "local") else None,
     )
 
 
