@@ -48,6 +48,8 @@ class Price(Data):
 
 def cost_of(model: str, usage: Usage, prices: Mapping[str, Price], *, listed: bool = True) -> float | None:
     """One request's dollars by the user's `prices`, else by Anthropic's list; None if neither has it."""
+    if model.startswith("claude-code/") and (alias := model.partition("/")[2]) in ALIASES:
+        model = ALIASES[alias]
     if price := _users_price(model, prices):
         given, made, read, written = price.input, price.output, price.cache_read, price.cache_write
     elif listed and (found := _LISTED.fullmatch(model)):

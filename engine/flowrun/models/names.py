@@ -8,6 +8,9 @@ from flowrun.core.prices import ALIASES
 from flowrun.core.text import did_you_mean, shorten
 from flowrun.definitions.providers import BUILT_IN
 
+PROGRAMS = {"claude-code": "claude", "codex": "codex"}
+"""The installed agents that a model's prefix can name, and the command of each."""
+
 # These use Anthropic's own ids, so `vertex/sonnet` has one meaning.
 _SAME_IDS = ("anthropic", "vertex", "foundry")
 _CLAUDE = re.compile(r"claude-[a-z0-9][a-z0-9.@_-]*")
@@ -37,7 +40,15 @@ class Names:
             return model if provider == "anthropic" and _CLAUDE.fullmatch(model) else f"{provider}/{model}"
         if "all" in self._own:
             return name
+        if model and prefix.lower() in PROGRAMS:
+            return f"{prefix.lower()}/{model}"
         raise CallRejected(self._unknown(name))
+
+    def program(self, model: str) -> str | None:
+        """The key in PROGRAMS that a resolved model names, unless the user has something of that name."""
+        prefix, _ = split(model)
+        taken = prefix in self._providers or model.lower() in self._own or "all" in self._own
+        return prefix if prefix in PROGRAMS and not taken else None
 
     def _follow(self, name: str | None) -> str:
         """Aliases may lead to aliases. A circle, as when two names are swapped, ends before it closes."""
@@ -53,6 +64,8 @@ class Names:
         if not name or name.strip().lower() in ("", "inherit"):
             name = "sonnet" if self._default.lower() == "inherit" else self._default
         name = name.strip()
+        if self.program(name.lower()):
+            return name
         # The models that have a context of a million tokens have it without being asked.
         return name[:-4] if name.lower().endswith("[1m]") else name
 
@@ -60,7 +73,7 @@ class Names:
         shown = f'unknown model "{shorten(name, 100)}"'
         prefix, _, model = name.partition("/")
         if model:
-            hint = did_you_mean(prefix, self._providers.values())
+            hint = did_you_mean(prefix, [*self._providers.values(), *PROGRAMS])
             return f"{shown}: there is no [providers.{shorten(prefix, 40)}] in your config.toml.{hint}"
         known = [alias for alias in (*self._aliases, *self._own.values()) if alias != "all"]
         return (
