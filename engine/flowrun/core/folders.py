@@ -1,9 +1,12 @@
 """Where flowrun keeps and looks for things outside the workspace."""
 
 import os
+import stat
 from pathlib import Path
 
 import platformdirs
+
+from flowrun.core.disk import ancestry, status_of
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 
@@ -29,6 +32,30 @@ def collections_home() -> Path:
     return Path(platformdirs.user_data_dir("flowrun")) / "collections"
 
 
+def claude_home() -> Path:
+    """The user's own Claude Code folder."""
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser().absolute()
+
+
+def project_roots(workspace: Path) -> list[Path]:
+    """The folders that may configure a run: the workspace, then its parents up to the repository's root.
+
+    The home folder is the user's and no project's, and in a folder such as /tmp anybody can plant a file.
+    """
+    roots, home = [workspace], Path.home().resolve()
+    for parent in ancestry(workspace)[1:]:
+        if os.path.lexists(roots[-1] / ".git") or home in (roots[-1], parent) or is_shared(parent):
+            break
+        roots.append(parent)
+    return roots
+
+
+def is_shared(folder: Path) -> bool:
+    """Whether the folder is there for all users to write in, as /tmp is."""
+    status = status_of(folder)
+    return status is None or bool(status.st_mode & stat.S_IWOTH and status.st_mode & stat.S_ISVTX)
+
+
 def project_folders(workspace: Path, name: str) -> list[Path]:
     """A project's folders of `workflows`, `agents` or `skills`, the strongest first."""
     return [workspace / ".flowrun" / name, workspace / ".claude" / name]
@@ -36,4 +63,4 @@ def project_folders(workspace: Path, name: str) -> list[Path]:
 
 def user_folders(name: str) -> list[Path]:
     """The user's folders of `workflows`, `agents` or `skills`, the strongest first."""
-    return [config_home() / name, Path.home() / ".claude" / name]
+    return [config_home() / name, claude_home() / name]
