@@ -76,6 +76,8 @@ class Reply(Data):
     content: list[Block]
     stop_reason: str = "end_turn"
     """In the Messages API's terms."""
+    stop_details: dict[str, Any] | None = None
+    """What the server said about a refusal, such as its `category` and `explanation`."""
     usage: Usage = Usage()
 
     @property

@@ -28,5 +28,8 @@ class Watcher(Protocol):
     def retrying(self, reason: str, delay: float, usage: Usage) -> None:
         """A try failed, having used `usage`. The next comes after `delay` seconds."""
 
-    def cancelled(self, usage: Usage) -> None:
-        """A try was given up half-way, having used `usage`."""
+    def abandoned(self, usage: Usage) -> None:
+        """A try was cancelled, or failed in a way that is not retried, having used `usage`."""
+
+    def warn(self, text: str) -> None:
+        """Tells the user, once a run."""

@@ -27,13 +27,20 @@ class Stalled(Transient):
 
 class Exchange:
     def __init__(
-        self, request: Request, *, started: Callable[[], None], answered: Callable[[Mapping[str, str]], None]
+        self,
+        request: Request,
+        *,
+        started: Callable[[], None],
+        answered: Callable[[Mapping[str, str]], None],
+        warn: Callable[[str], None],
     ) -> None:
         self.request = request
         self.usage = Usage()
         """What the server has reported so far: it is billed even if the stream breaks."""
         self.answered = answered
         """Takes the response's headers."""
+        self.warn = warn
+        """Tells the user, once a run however often it is called with the same text."""
         self._started: Callable[[], None] | None = started
         self._loop = asyncio.get_running_loop()
         self._heard = self._advanced = self._loop.time()

@@ -54,15 +54,14 @@ class ModelPool:
         failures, first_failure, patience = 0, math.inf, 1
         while True:
             ticket = await throttle.enter(first=failures > 0)
-            exchange = Exchange(request, started=watcher.started, answered=throttle.answered)
+            exchange = Exchange(
+                request, started=watcher.started, answered=throttle.answered, warn=watcher.warn
+            )
             try:
                 watcher.sending()
                 reply = await self._send(backend, exchange, stall_seconds * patience)
                 throttle.succeeded()
                 return reply
-            except asyncio.CancelledError:
-                watcher.cancelled(exchange.usage)
-                raise
             except Transient as fault:
                 failures, first_failure = failures + 1, min(first_failure, time.monotonic())
                 if isinstance(fault, Stalled):
@@ -78,6 +77,9 @@ class ModelPool:
                     raise Suspend(self._suspended[request.model]) from None
                 if fault.wait:
                     throttle.pause(fault.wait)
+            except BaseException:
+                watcher.abandoned(exchange.usage)
+                raise
             finally:
                 throttle.leave()
             with contextlib.suppress(TimeoutError):

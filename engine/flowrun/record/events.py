@@ -224,6 +224,7 @@ class Replied(Spending):
     type = "replied"
     bulk = frozenset({"content"})
     stop_reason: str
+    stop_details: dict[str, Any] | None = None
     content: list[Block] = []
 
 

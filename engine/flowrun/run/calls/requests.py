@@ -33,6 +33,7 @@ class Requests:
             call=self.call,
             content=reply.content,
             stop_reason=reply.stop_reason,
+            stop_details=reply.stop_details,
             usage=reply.usage,
             cost=self.models.cost(self.model, reply.usage),
         )
@@ -55,9 +56,12 @@ class Requests:
         cost = self.models.cost(self.model, usage) if usage.prompt_tokens or usage.output_tokens else 0.0
         self.recorder.add(e.Retried(call=self.call, reason=reason, delay=delay, usage=usage, cost=cost))
 
-    def cancelled(self, usage: Usage) -> None:
+    def abandoned(self, usage: Usage) -> None:
         if usage.prompt_tokens or usage.output_tokens:
             self.recorder.add(e.Billed(call=self.call, usage=usage, cost=self.models.cost(self.model, usage)))
+
+    def warn(self, text: str) -> None:
+        self.recorder.warn(text)
 
     def _let_siblings_go(self, *, warm: bool) -> None:
         if self.group and self._leading:
