@@ -8,7 +8,7 @@ import httpx2
 import openai
 
 from flowrun.core.errors import CallRejected, Suspend
-from flowrun.core.messages import Request
+from flowrun.models.exchange import Exchange
 from flowrun.models.names import split
 from flowrun.models.providers.chat_reply import ChatReply
 from flowrun.models.providers.chat_request import chat_body
@@ -25,10 +25,11 @@ _OPTIONAL = {
 
 class ChatBackend(HttpBackend):
     def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint=endpoint, sdk=openai, client=_client(endpoint), reader=ChatReply)
+        super().__init__(endpoint=endpoint, sdk=openai, client=_client(endpoint))
         self._refused: defaultdict[str, set[str]] = defaultdict(set)
 
-    async def _open(self, request: Request) -> httpx2.Response:
+    async def _open(self, exchange: Exchange) -> tuple[httpx2.Response, ChatReply]:
+        request = exchange.request
         if request.web_search is not None:
             raise CallRejected(f"{request.model} has no web search: only Claude's servers have")
         body = chat_body(request, split(request.model)[1])
@@ -38,7 +39,7 @@ class ChatBackend(HttpBackend):
         while True:
             body = {key: value for key, value in body.items() if key not in refused}
             try:
-                return await self._post("/chat/completions", content=encode(body))
+                return await self._post("/chat/completions", content=encode(body)), ChatReply(exchange)
             except ServerError as error:
                 named = {key for key, words in _OPTIONAL.items() if key in body and words.search(error.text)}
                 if error.status not in (400, 422) or not named:

@@ -7,7 +7,7 @@ import anthropic
 import httpx2
 
 from flowrun.core.errors import Suspend
-from flowrun.core.messages import Request
+from flowrun.models.exchange import Exchange
 from flowrun.models.names import split
 from flowrun.models.providers.claude_reply import ClaudeReply
 from flowrun.models.providers.claude_request import claude_body
@@ -19,14 +19,15 @@ _SdkClient = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthro
 
 class ClaudeBackend(HttpBackend):
     def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint=endpoint, sdk=anthropic, client=_client(endpoint), reader=ClaudeReply)
+        super().__init__(endpoint=endpoint, sdk=anthropic, client=_client(endpoint))
 
-    async def _open(self, request: Request) -> httpx2.Response:
+    async def _open(self, exchange: Exchange) -> tuple[httpx2.Response, ClaudeReply]:
+        request = exchange.request
         content = encode(claude_body(request, split(request.model)[1], self.endpoint.config.max_tokens))
         # Bytes spare the SDK a walk through the whole conversation, but these two rewrite the body.
         if self.endpoint.type in ("bedrock", "vertex"):
-            return await self._post("/v1/messages", body=json.loads(content))
-        return await self._post("/v1/messages", content=content)
+            return await self._post("/v1/messages", body=json.loads(content)), ClaudeReply(exchange)
+        return await self._post("/v1/messages", content=content), ClaudeReply(exchange)
 
 
 def _client(endpoint: Endpoint) -> _SdkClient:

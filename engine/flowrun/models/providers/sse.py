@@ -15,6 +15,10 @@ _LINGER_SECONDS = 0.5
 _decode = json.JSONDecoder().decode
 
 
+class LastEvent(Exception):
+    """Raised by a reader whose stream ends with an event that it must read."""
+
+
 async def read_events(response: httpx2.Response, exchange: Exchange, take: Callable[[Any], bool]) -> None:
     """Gives each event to `take`, which says whether it was more than a ping."""
     rest, began = b"", False
@@ -27,12 +31,14 @@ async def read_events(response: httpx2.Response, exchange: Exchange, take: Calla
             for event in events:
                 data = _data(event)
                 if data == "[DONE]" or event.startswith(b"event: message_stop"):
-                    exchange.progress()
-                    await _drain(chunks)
-                    return
+                    raise LastEvent
                 advanced |= bool(data) and _give(data, take)
             began |= advanced
             (exchange.progress if advanced else exchange.ping)()
+    except LastEvent:
+        exchange.progress()
+        await _drain(chunks)
+        return
     finally:
         await response.aclose()
     kind = response.headers.get("content-type", "").partition(";")[0]

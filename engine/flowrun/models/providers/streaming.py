@@ -3,7 +3,6 @@
 import contextlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, Protocol
@@ -12,7 +11,7 @@ import httpx2
 from pydantic_core import PydanticSerializationError, to_json
 
 from flowrun.core.errors import FlowrunError, Suspend
-from flowrun.core.messages import Reply, Request
+from flowrun.core.messages import Reply
 from flowrun.core.text import well_formed
 from flowrun.models.exchange import Exchange, Transient
 from flowrun.models.providers.endpoint import Endpoint
@@ -33,11 +32,10 @@ class HttpBackend(ABC):
     sdk: ModuleType
     """`anthropic` or `openai`. Their clients and errors have the same shape, but no common base."""
     client: Any
-    reader: Callable[[Exchange], ReplyReader]
 
     @abstractmethod
-    async def _open(self, request: Request) -> httpx2.Response:
-        """Opens the stream. Raises ServerError or Transient."""
+    async def _open(self, exchange: Exchange) -> tuple[httpx2.Response, ReplyReader]:
+        """Opens the stream, and gives what reads it. Raises ServerError or Transient."""
 
     async def send(self, exchange: Exchange) -> Reply:
         try:
@@ -64,7 +62,7 @@ class HttpBackend(ABC):
 
     async def _stream(self, exchange: Exchange) -> Reply:
         try:
-            response = await self._open(exchange.request)
+            response, reader = await self._open(exchange)
         except (ServerError, Transient, FlowrunError):
             raise
         except httpx2.HTTPError as error:
@@ -73,7 +71,6 @@ class HttpBackend(ABC):
             # All that an SDK does before it sends is to find its credentials.
             cause = self.endpoint.redact(f"{type(error).__name__}: {error}")
             raise Suspend(f'provider "{self.endpoint.name}" has no usable credentials ({cause})') from None
-        reader = self.reader(exchange)
         try:
             await read_events(response, exchange, reader.take)
         except (ServerError, Transient, FlowrunError):
