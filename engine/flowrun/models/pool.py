@@ -45,10 +45,15 @@ class ModelPool:
         return cost_of(model, usage, self._settings.prices, listed=self._backends.is_claude(model))
 
     async def complete(
-        self, request: Request, watcher: Watcher, *, stall_seconds: float | None = None
+        self,
+        request: Request,
+        watcher: Watcher,
+        *,
+        stall_seconds: float | None = None,
+        backend: Backend | None = None,
     ) -> Reply:
-        """Raises Suspend, ContextFull, CallFailed or CallRejected."""
-        backend = await self._backends.get(request.model)
+        """Raises Suspend, ContextFull, CallFailed or CallRejected. `backend` replaces the usual one."""
+        backend = backend or await self._backends.get(request.model)
         throttle = self._throttles[request.model]
         stall_seconds = stall_seconds or self._settings.stall_seconds
         failures, first_failure, patience = 0, math.inf, 1

@@ -15,7 +15,9 @@ _QUOTA_WORDS = re.compile(r"credit balance|usage limit", re.I)
 _NO_MODEL = re.compile(r"model_not_found|model identifier is invalid|invalid model", re.I)
 _OVERFLOW = re.compile(
     r"(prompt|input) is too long|exceed_context_size|context_length_exceeded|maximum context length"
-    r"|exceeds? (the )?(\w+ )?context (limit|window|size)|context size has been exceeded",
+    r"|exceeds? (the )?(\w+ )?context (limit|window|size)|context size has been exceeded"
+    r"|input token count.{0,20} exceeds the maximum|maximum prompt length is"
+    r"|reduce the length of the messages",
     re.I,
 )
 # An error in the middle of a stream has a type, but the status was 200.
