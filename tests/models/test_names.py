@@ -43,7 +43,9 @@ def test_an_unknown_name_is_rejected_with_a_hint(name, said):
 
 
 @pytest.mark.parametrize("flags", [(), ("--dry-run",)])
-def test_an_unknown_model_is_never_replaced_by_another(flow, flags):
+def test_an_unknown_model_is_never_replaced_by_another(flow, monkeypatch, flags):
+    monkeypatch.delenv("ANTHROPIC_BASE_URL")
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
     out = flow.run("return await agent('one', { model: 'gemini' })", *flags)
 
     assert (out.code, flow.api.count) == (1, 0)
@@ -58,9 +60,9 @@ def test_an_unknown_model_is_never_replaced_by_another(flow, flags):
         (SONNET, Usage(web_searches=2), 0.02),
         (HAIKU, Usage(input_tokens=100_000), 0.01),
         (HAIKU, Usage(input_tokens=100_000, cache_read_tokens=100_000, output_tokens=1000), 0.0575),
-        (f"bedrock/us.anthropic.{SONNET}-v1:0", Usage(input_tokens=1000), 0.002),
+        (f"bedrock/us.anthropic.{SONNET}-v1:0", Usage(input_tokens=1000), 0.0022),
         ("claude-sonnet-5-60", Usage(input_tokens=1000), None),
-        ("ollama/other", Usage(), None),
+        ("vllm/other", Usage(), None),
         ("ollama/free", Usage(input_tokens=1000), 0),
         ("claude-fable-5-2", Usage(cache_read_tokens=1_000_000, cache_write_tokens=1_000_000), 2.25),
     ],

@@ -59,6 +59,7 @@ base_url = "{url}/v1"
 api_key_env = "KEY_LOCAL"
 
 [prices]
+"us.anthropic.claude-sonnet-5-6-v1:0" = {{ input = 2, output = 10 }}
 gpt-5 = {{ input = 2, output = 10 }}
 "local/org/model:8b" = {{ input = 2, output = 10 }}
 """
@@ -271,10 +272,10 @@ def test_a_provider_that_is_set_up_wrongly_gets_a_clear_message(flow, table, cod
 
 def test_a_missing_extra_gives_the_command_that_installs_it(flow, monkeypatch):
     # To Python, this is a package that is not installed.
-    monkeypatch.setitem(sys.modules, "openai", None)
+    monkeypatch.setitem(sys.modules, "boto3", None)
 
-    out = flow.run(ONE, "--model", "local/local-model")
+    out = flow.run(ONE, "--model", MODELS["bedrock"])
 
     assert out.code == 4
     assert "pip install" in out.stderr
-    assert "[openai]" in out.stderr
+    assert "[bedrock]" in out.stderr

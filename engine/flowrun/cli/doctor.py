@@ -19,7 +19,7 @@ _Row = tuple[bool, str, str]
 """Whether it is in order, what was checked, and what was found."""
 
 _OLDEST_GIT = (2, 31)
-_EXTRAS = {"openai": "openai", "bedrock": "boto3", "vertex": "google.auth", "mcp": "mcp"}
+_EXTRAS = {"bedrock": "boto3", "vertex": "google.auth", "mcp": "mcp"}
 
 
 @click.command()

@@ -9,8 +9,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from flowrun.core.errors import Suspend
+from flowrun.core.importing import in_thread
 from flowrun.core.messages import Reply, Request, Usage
-from flowrun.core.prices import cost_of
+from flowrun.core.prices import Tariff
 from flowrun.definitions.settings import Settings
 from flowrun.models.backends import Backends
 from flowrun.models.base import Model, Watcher
@@ -27,7 +28,11 @@ _MOST_PATIENCE = 4
 
 class ModelPool:
     def __init__(self, settings: Settings, custom: Mapping[str, Model]) -> None:
-        self.names = Names(settings.model, settings.aliases, settings.providers, custom)
+        base_url = table.base_url if (table := settings.providers.get("anthropic")) else None
+        self.names = Names(settings.model, settings.aliases, settings.providers, custom, base_url=base_url)
+        self._own = set(custom)
+        self._tariffs: dict[str, Tariff] = {}
+        self._catalogue: asyncio.Future[object] | None = None
         if settings.dry_run:
             from flowrun.models.simulated.model import SimulatedModel
 
@@ -42,7 +47,20 @@ class ModelPool:
         """One request's dollars; None if the price is unknown."""
         if self._settings.dry_run:
             return 0.0
-        return cost_of(model, usage, self._settings.prices, listed=self._backends.is_claude(model))
+        return self._tariff(model).cost(usage)
+
+    async def load_price(self, model: str) -> None:
+        """After this, `cost` does not hold up the loop."""
+        if not self._settings.dry_run and (tariff := self._tariff(model)).needs_catalogue:
+            self._catalogue = self._catalogue or asyncio.wrap_future(in_thread(lambda: tariff.cost(Usage())))
+            await asyncio.shield(self._catalogue)
+
+    def _tariff(self, model: str) -> Tariff:
+        if model not in self._tariffs:
+            tables = {name: table.model_dump() for name, table in self._settings.providers.items()}
+            own = self._own & {model, "all"}
+            self._tariffs[model] = Tariff(model, self._settings.prices, None if own else tables)
+        return self._tariffs[model]
 
     async def complete(
         self,

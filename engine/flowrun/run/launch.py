@@ -29,7 +29,7 @@ from flowrun.script.loader import Workflow, load
 
 
 def start(workflow: Workflow, args: Any, workspace: Path, settings: Settings, hooks: Hooks) -> Attempt:
-    _check_models(settings, hooks)
+    _check_models(settings, hooks, {})
     files = new_run(hooks.home)
     created = e.RunCreated(
         seq=1,
@@ -92,7 +92,8 @@ def resume(
                 "Pass them to resume_workflow() again, or name another with --model"
             )
         settings = resumed_settings(_saved_settings(record, state), workspace, flags)
-        _check_models(settings, hooks)
+        pinned = {} if remapped else pinned_models(state)
+        _check_models(settings, hooks, pinned)
         settings.warnings = _widened(state, settings)
         redone, matched = calls_named(redo, state), _match_answers(answers, record, state)
         workflow = load(_script_path(created))
@@ -106,7 +107,7 @@ def resume(
             redone=redone,
             stale=stale,
             answers=matched,
-            pinned={} if remapped else pinned_models(state),
+            pinned=pinned,
             flags=typed,
         )
         attempt = Attempt(files, lock, recorder, launch)
@@ -114,11 +115,12 @@ def resume(
     return attempt
 
 
-def _check_models(settings: Settings, hooks: Hooks) -> None:
+def _check_models(settings: Settings, hooks: Hooks, pinned: Mapping[str, str]) -> None:
     names = ModelPool(settings, hooks.models).names
     try:
-        for name in (None, *(alias for alias in settings.aliases if alias != "all")):
-            names.resolve(name)
+        for name in ("inherit", *settings.aliases):
+            if name not in (*pinned, "all"):
+                names.check(name)
     except CallRejected as error:
         raise UsageError(str(error)) from None
 

@@ -1,7 +1,8 @@
 """What a dry run says that the real run would do and cost."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from flowrun.core.messages import Usage
 from flowrun.core.prices import Price, cost_of
@@ -40,10 +41,11 @@ class Group:
 
 
 def plan(state: RunState) -> list[Group]:
-    saved = state.attempts[-1].settings.get("prices", {}) if state.attempts else {}
-    prices = {name: Price.model_validate(price) for name, price in saved.items()}
+    saved = state.attempts[-1].settings if state.attempts else {}
+    prices = {name: Price.model_validate(price) for name, price in saved.get("prices", {}).items()}
+    cost = partial(cost_of, prices=prices, providers=saved.get("providers"))
     return [
-        Group(phase, model, ", ".join(grants) or "none", len(calls), _estimate(model, calls, prices))
+        Group(phase, model, ", ".join(grants) or "none", len(calls), _estimate(partial(cost, model), calls))
         for phase, members in tally.by_phase(state, tally.agents(state.current)).items()
         for (model, grants), calls in tally.grouped(
             members, lambda call: (call.model or "", call.grants)
@@ -81,7 +83,9 @@ def plan_lines(state: RunState) -> Iterator[Line]:
     yield line()
 
 
-def _estimate(model: str, calls: list[CallState], prices: dict[str, Price]) -> tuple[float, float] | None:
+def _estimate(
+    cost_for: Callable[[Usage], float | None], calls: list[CallState]
+) -> tuple[float, float] | None:
     # Priced for the average agent, since a long prompt can have a price of its own.
     turns = max(len(calls), sum(call.turns for call in calls))
     prompt = sum(call.usage.prompt_tokens for call in calls) // turns
@@ -99,5 +103,5 @@ def _estimate(model: str, calls: list[CallState], prices: dict[str, Price]) -> t
             for turn in range(_TURNS - 1)
         ),
     ]
-    costs = [cost for usage in requests if (cost := cost_of(model, usage, prices)) is not None]
+    costs = [cost for usage in requests if (cost := cost_for(usage)) is not None]
     return (costs[0] * len(calls), sum(costs[1:]) * len(calls)) if costs else None

@@ -33,6 +33,8 @@ class Rehearsal:
     ) -> tuple[Plan, list[str]]:
         """The plan, and the warnings about it. Raises CallRejected."""
         warnings: list[str] = []
+        if kind == "agent" and isinstance(options.get("model"), str):
+            self._names.check(options["model"])
         planner = Planner(self._types, self._names, {}, warnings.append)
         # A step is refused if it has nothing to run or ask.
         payload = {"command": "true", "options": options}

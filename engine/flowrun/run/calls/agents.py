@@ -51,6 +51,7 @@ class Agents:
         options = plan.options
         if not call.started_seq:
             self.limits.check_budget()
+        await self.models.load_price(plan.model)
         isolated = options.isolation or (plan.agent_type.isolated and not options.worktree)
         own_tree = f"agent-{call.id}" if isolated and not self.dry_run else None
         root = await self._root(own_tree, options.worktree)

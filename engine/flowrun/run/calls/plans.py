@@ -150,6 +150,8 @@ class Planner:
             agent_type = self._types.find(options.agent_type, workflow.path)
         name = options.model or agent_type.model or "inherit"
         model = self._pinned.get(name) or self._names.resolve(name)
+        if name not in self._pinned and (slip := self._names.slip(name)):
+            self._warn(slip)
         narrowing = Narrowing(
             read_only=options.read_only or agent_type.read_only,
             grants=options.grants,

@@ -1,0 +1,47 @@
+"""Slow imports, away from the event loop."""
+
+import contextlib
+import gc
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from typing import TypeVar
+
+T = TypeVar("T")
+
+# Threads that import the same packages at once can deadlock.
+_IMPORTING = threading.Lock()
+
+
+def in_thread(work: Callable[[], T]) -> Future[T]:
+    """Importing an SDK takes seconds. A daemon thread holds up neither the loop nor an interrupted exit."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            with _IMPORTING, _collector_off():
+                result = work()
+        except BaseException as error:
+            outcome.set_exception(error)
+        else:
+            outcome.set_result(result)
+
+    threading.Thread(target=run, name="flowrun-import", daemon=True).start()
+    return outcome
+
+
+@contextlib.contextmanager
+def _collector_off() -> Iterator[None]:
+    """An import makes no garbage, and looking for some takes a third of its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            if not gc.get_freeze_count():
+                # Moves the new objects to the oldest generation without visiting them.
+                gc.freeze()
+                gc.unfreeze()
+            gc.enable()
