@@ -2,8 +2,9 @@
 
 import json
 
+from tests.doubles.chat_services import service_of
 from tests.doubles.claude_wire import input_text, pieces
-from tests.doubles.request import as_blocks, text_of
+from tests.doubles.request import as_blocks, join_turns, text_of
 
 FINISH_REASONS = {
     "end_turn": "stop",
@@ -20,13 +21,20 @@ FIELDS = {
 class ChatWire:
     content_type = "text/event-stream"
 
+    def __init__(self, model):
+        self._service = service_of(model)
+
     def events(self, request, answer, content):
+        seal = request.seal(request.turn)
         deltas, calls = [{"role": "assistant", "content": None}], 0
         for block in content:
-            if block["type"] == "text":
+            if block["type"] == "thinking":
+                deltas += self._service.thoughts(seal)
+            elif block["type"] == "text":
                 deltas += [{"content": piece} for piece in pieces(block["text"], answer.piece)]
             elif block["type"] == "tool_use":
                 parts = [{"id": block["id"], "type": "function", "function": {"name": block["name"]}}]
+                parts[0] |= {} if calls else self._service.first_call(seal)
                 parts += [
                     {"function": {"arguments": piece}} for piece in pieces(input_text(block), answer.piece)
                 ]
@@ -36,10 +44,10 @@ class ChatWire:
         chunks = [{"choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in deltas]
         ending = [{"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]}]
         if request.body.get("stream_options", {}).get("include_usage"):
-            given, made = request.usage["input_tokens"], request.usage["output_tokens"]
-            ending.append(
-                {"choices": [], "usage": {"prompt_tokens": given, "completion_tokens": made, **answer.usage}}
-            )
+            usage = self._service.usage(request.usage["input_tokens"], request.usage["output_tokens"])
+            ending.append({"choices": [], "usage": usage | answer.usage})
+        if answer.stop_reason == "failed":
+            ending = [{**ending[-1], "error": {"code": 400, "message": "The prompt was flagged."}}]
         frames = [self.frame({"object": "chat.completion.chunk", **chunk}) for chunk in chunks + ending]
         return [*frames[: len(chunks)], b"".join(frames[len(chunks) :]), b"data: [DONE]\n\n"]
 
@@ -50,21 +58,21 @@ class ChatWire:
         return b": ping\n\n"
 
     def error(self, error):
-        code = "insufficient_quota" if error.code == "enforced_spend_limit_reached" else error.code
-        return {"error": {"message": error.message, "type": error.type, "code": code}}
+        return self._service.error(error)
 
     def error_event(self, error):
-        return self.frame(self.error(error))
+        # OpenRouter's form, with the status as its code: openrouter.ai/docs/errors
+        return self.frame({"error": {"code": error.status, "message": error.message}})
 
 
 def as_conversation(body):
     """The same request in the Messages API's form, so that one reply function serves every provider."""
-    conversation = {"messages": [], "tools": []}
+    conversation = {"tools": []}
     for tool in body.get("tools", ()):
         conversation["tools"].append(
             {"name": tool["function"]["name"], "input_schema": tool["function"]["parameters"]}
         )
-    messages = conversation["messages"]
+    turns = []
     for message in body["messages"]:
         content = as_blocks(message.get("content") or [])
         if message["role"] == "system":
@@ -78,25 +86,21 @@ def as_conversation(body):
             function = call["function"]
             use = {"id": call["id"], "name": function["name"], "input": json.loads(function["arguments"])}
             content = [*content, {"type": "tool_use", **use}]
-        role = "assistant" if message["role"] == "assistant" else "user"
-        if messages and messages[-1]["role"] == role:
-            content = messages.pop()["content"] + content
-        messages.append({"role": role, "content": content})
-    return conversation
+        turns.append(("assistant" if message["role"] == "assistant" else "user", content))
+    return {**conversation, "messages": join_turns(turns)}
 
 
 def violations(request, prefixes):
-    body = request.body
+    body, service = request.body, service_of(request.model)
     for name in body.keys() - FIELDS:
         yield f"Unrecognized request argument supplied: {name}"
-    if "reasoning_effort" in body and not request.model.startswith("gpt-5"):
-        yield "Unsupported parameter: 'reasoning_effort' is not supported with this model"
-    if "max_tokens" in body and request.model.startswith("gpt-5"):
-        yield "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead"
+    yield from service.violations(request)
     if body.get("tools") == [] or ("tool_choice" in body and "tools" not in body):
         yield "'tools' must not be empty, and 'tool_choice' is only allowed with it"
     awaited = set()
     for index, message in enumerate(body["messages"]):
+        for name in message.keys() - service.message_fields:
+            yield f"messages.{index}: property '{name}' is unsupported"
         content = as_blocks(message.get("content") or [])
         allowed = ("text", "image_url") if message["role"] == "user" else ("text",)
         if any(part["type"] not in allowed or "cache_control" in part for part in content):

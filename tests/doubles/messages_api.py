@@ -68,22 +68,18 @@ __all__ = [
 MODELS = (
     *("claude-haiku-5-5", "claude-sonnet-5-6", "claude-opus-5-6", "claude-fable-5-2"),
     *("claude-sonnet-4-6", "claude-haiku-4-5", "us.anthropic.claude-sonnet-5-6-v1:0"),
-    *("gpt-5", "gpt-4.1", "local-model", "org/model:8b"),
+    *("gpt-5", "gpt-4.1", "gpt-5.4", "gpt-5.6-sol", "local-model", "org/model:8b", "strict-model"),
+    *("gemini-3-pro", "deepseek-v4-pro", "grok-4.20", "anthropic/claude-sonnet-5.6", "qwen3:8b"),
 )
 ROUTES = {
     "anthropic": r"/v1/messages",
     "foundry": r"/anthropic/v1/messages",
     "bedrock": r"/model/(?P<model>[^/]+)/invoke-with-response-stream",
     "vertex": r"/v1/projects/.+/publishers/anthropic/models/(?P<model>[^/]+):streamRawPredict",
-    "openai": r"/v1/chat/completions",
+    "chat": r"/v1/chat/completions",
     "responses": r"/v1/responses",
 }
-WIRES = {
-    "bedrock": BedrockWire(),
-    "openai": chat_wire.ChatWire(),
-    "responses": responses_wire.ResponsesWire(),
-}
-CONVERTERS = {"openai": chat_wire.as_conversation, "responses": responses_wire.as_conversation}
+OPENAI_APIS = {"chat": chat_wire, "responses": responses_wire}
 
 
 class MessagesApi(LoopbackServer):
@@ -97,6 +93,10 @@ class MessagesApi(LoopbackServer):
         self.models = set(MODELS)
         self.key = None
         """If set, the only key that is accepted."""
+        self.absent = {}
+        """The error that each of these ROUTES answers, as on a server that lacks it."""
+        self.loaded = {}
+        """The context of each model that Ollama has in memory."""
         self.requests = []
         self.violations = []
         """Why requests were refused as invalid."""
@@ -111,6 +111,11 @@ class MessagesApi(LoopbackServer):
             raise AssertionError("a reply function raised") from self._crashes[0]
 
     async def handle(self, connection, path, headers, data):
+        if path == "/api/ps":
+            # ProcessModelResponse in api/types.go, of github.com/ollama/ollama
+            models = [{"name": name, "context_length": size} for name, size in self.loaded.items()]
+            connection.begin(200, {"content-type": "application/json"})
+            return connection.send([json.dumps({"models": models}).encode()], end=True)
         self.count += 1
         try:
             request = _parse(path, headers, data)
@@ -122,7 +127,7 @@ class MessagesApi(LoopbackServer):
             )
         if self._keep:
             self.requests.append(request)
-        wire = WIRES.get(request.provider, ClaudeWire())
+        wire = _wire(request)
         if refusal:
             request.status = refusal.status
             return _send_error(connection, wire, refusal)
@@ -134,12 +139,13 @@ class MessagesApi(LoopbackServer):
             self.active -= 1
 
     def _refusal(self, request, prefixes):
+        if request.provider in self.absent:
+            return self.absent[request.provider]
         if not request.key or self.key not in (None, request.key):
             return error(401, f"invalid API key: {request.key}")
         if request.model not in self.models:
             return error(404, f"model: {request.model}")
-        check = chat_wire.violations if request.provider == "openai" else rules.violations
-        if request.provider != "responses" and (violation := next(check(request, prefixes), None)):
+        if violation := next(OPENAI_APIS.get(request.provider, rules).violations(request, prefixes), None):
             return self._invalid(violation)
         if request.provider != "bedrock" and not request.body.get("stream"):
             return self._invalid("stream: this double only streams")
@@ -154,7 +160,7 @@ class MessagesApi(LoopbackServer):
     async def _answer(self, connection, wire, request, prefixes):
         usage = (
             {"input_tokens": prefixes.tokens}
-            if request.provider in CONVERTERS
+            if request.provider in OPENAI_APIS
             else self._cache.usage(prefixes)
         )
         answer = await self._ask(request)
@@ -191,9 +197,17 @@ def _parse(path, headers, data):
         if route := re.fullmatch(pattern, path):
             body = rules.parse_body(data)
             model = unquote(route["model"]) if route.groupdict() else body["model"]
-            conversation = CONVERTERS[provider](body) if provider in CONVERTERS else body
+            conversation = OPENAI_APIS[provider].as_conversation(body) if provider in OPENAI_APIS else body
             return Request(path, headers, body, len(data), provider, model, conversation)
     raise LookupError(path)
+
+
+def _wire(request):
+    if request.provider == "chat":
+        return chat_wire.ChatWire(request.model)
+    return {"bedrock": BedrockWire, "responses": responses_wire.ResponsesWire}.get(
+        request.provider, ClaudeWire
+    )()
 
 
 def _content(answer, request, prefixes):

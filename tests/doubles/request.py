@@ -1,5 +1,6 @@
 """A request as a test sees it, whichever provider's form it came in."""
 
+import hashlib
 import time
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -57,6 +58,10 @@ class Request:
     @property
     def turn(self):
         return sum(message["role"] == "assistant" for message in self.messages)
+
+    def seal(self, turn):
+        """Stands for the hidden reasoning of one turn, which only the same account can send back."""
+        return hashlib.sha1(f"{self.key} {self.model} {turn}".encode()).hexdigest()
 
     @property
     def tools(self):

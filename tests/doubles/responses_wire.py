@@ -2,10 +2,16 @@
 
 import json
 
+from tests.doubles.chat_services import refused_effort
 from tests.doubles.claude_wire import input_text, pieces
 from tests.doubles.request import as_blocks, join_turns, text_of
 
 INCOMPLETE = {"max_tokens": "max_output_tokens", "content_filter": "content_filter"}
+FIELDS = {
+    *("model", "input", "instructions", "stream", "store", "include", "tools", "tool_choice", "reasoning"),
+    *("text", "max_output_tokens", "parallel_tool_calls", "prompt_cache_key"),
+}
+PARTS = {"assistant": ("output_text", "refusal"), None: ("input_text", "input_image")}
 
 
 class ResponsesWire:
@@ -15,6 +21,8 @@ class ResponsesWire:
         name = f"{request.turn}_{request.size}"
         response = {"id": f"resp_{name}", "object": "response", "model": request.model}
         events = [{"type": "response.created", "response": {**response, "status": "in_progress"}}]
+        if request.model == "gpt-4.1":
+            content = [block for block in content if block["type"] != "thinking"]
         items = [_item(block, f"{name}_{index}", request, answer) for index, block in enumerate(content)]
         for index, item in enumerate(items):
             begun, deltas = _streamed(item, answer.piece)
@@ -46,8 +54,8 @@ def _item(block, name, request, answer):
         return {
             "id": f"rs_{name}",
             "type": "reasoning",
-            "summary": [],
-            "encrypted_content": block["signature"],
+            "summary": [{"type": "summary_text", "text": block["thinking"]}] if block["thinking"] else [],
+            "encrypted_content": request.seal(request.turn),
         }
     if block["type"] == "tool_use":
         call = {"call_id": block["id"], "arguments": input_text(block), **_address(block["name"], request)}
@@ -98,6 +106,8 @@ def _usage(request, answer):
 
 
 def _ending(answer):
+    if answer.stop_reason == "failed":
+        return {"status": "failed", "error": {"code": "invalid_prompt", "message": "The prompt was flagged."}}
     if answer.stop_reason in INCOMPLETE:
         return {"status": "incomplete", "incomplete_details": {"reason": INCOMPLETE[answer.stop_reason]}}
     return {"status": "completed"}
@@ -164,3 +174,54 @@ def _blocks(content):
         else {"type": "text", "text": part.get("text", part.get("refusal", ""))}
         for part in as_blocks(content)
     ]
+
+
+def violations(request, prefixes):
+    body, model = request.body, request.model
+    for name in body.keys() - FIELDS:
+        yield f"Unknown parameter: '{name}'."
+    yield from refused_effort(model, "reasoning.effort", body.get("reasoning", {}).get("effort"))
+    # github.com/pydantic/pydantic-ai/issues/2865
+    if model == "gpt-4.1" and "reasoning.encrypted_content" in body.get("include", ()):
+        yield "Encrypted content is not supported with this model."
+    for index, tool in enumerate(body.get("tools", ())):
+        # FunctionToolParam: a tool is flat, unlike one of chat completions.
+        for name in {"name", "parameters", "strict"} - tool.keys():
+            yield f"Missing required parameter: 'tools[{index}].{name}'."
+        if tool.get("parameters", {}).keys() & {"oneOf", "anyOf", "allOf"}:
+            yield f"Invalid schema for function '{tool['name']}': 'oneOf'/'anyOf'/'allOf' at the top level."
+    items, turn = items_of(body), -1
+    for index, item in enumerate(items):
+        turn += _is_models(item) and not (index and _is_models(items[index - 1]))
+        before, after = items[max(index - 1, 0)], next(iter(items[index + 1 :]), {"type": None})
+        yield from _item_violations(item, before, after, request.seal(turn), model)
+    calls, outputs = (
+        [item["call_id"] for item in items if item["type"] == kind]
+        for kind in ("function_call", "function_call_output")
+    )
+    if sorted(calls) != sorted(outputs):
+        yield "No tool output found for a function call, or no function call for an output."
+
+
+def _item_violations(item, before, after, seal, model):
+    if item["type"] == "reasoning":
+        # github.com/vercel/ai/issues/7543
+        if not item.get("encrypted_content"):
+            yield f"Item with id '{item['id']}' not found. Items are not persisted when `store` is false."
+        # github.com/Wei-Shaw/sub2api/issues/3138
+        elif item["encrypted_content"] != seal:
+            yield f"The encrypted content for item {item['id']} could not be verified."
+        # github.com/openai/openai-agents-python/issues/1611
+        if not (_is_models(after) and after.get("id")):
+            yield f"Item '{item['id']}' of type 'reasoning' was provided without its required following item."
+    # The `openai` package's docs of ResponseReasoningItemParam: these must be among the input.
+    elif item.get("id") and model != "gpt-4.1" and not _is_models(before):
+        yield f"Item '{item['id']}' was provided without its required 'reasoning' item."
+    content = item.get("content", item.get("output"))
+    for part in content if isinstance(content, list) and item["type"] != "reasoning" else ():
+        if part["type"] not in PARTS.get(item.get("role"), PARTS[None]):
+            yield f"Invalid value: '{part['type']}'."
+
+
+def _is_models(item):
+    return item["type"] in ("reasoning", "function_call") or item.get("role") == "assistant"

@@ -8,6 +8,7 @@ import pytest
 from tests.doubles.messages_api import (
     MessagesApi,
     RawInput,
+    blocks,
     cut_short,
     drop,
     error,
@@ -20,7 +21,6 @@ from tests.doubles.messages_api import (
     result,
     stall,
     text,
-    tool,
     tools,
 )
 
@@ -29,8 +29,13 @@ MODELS = {
     "bedrock": "bedrock/us.anthropic.claude-sonnet-5-6-v1:0",
     "vertex": "vertex/claude-sonnet-5-6",
     "foundry": "foundry/claude-sonnet-5-6",
-    "openai": "openai/gpt-5",
+    "openai": "openai/gpt-5.6-sol",
     "local": "local/org/model:8b",
+    "gemini": "gemini/gemini-3-pro",
+    "deepseek": "deepseek/deepseek-v4-pro",
+    "xai": "xai/grok-4.20",
+    "openrouter": "openrouter/anthropic/claude-sonnet-5.6",
+    "ollama": "ollama/qwen3:8b",
 }
 CONFIG = """
 stall_seconds = 1
@@ -54,15 +59,15 @@ api_key_env = "KEY_FOUNDRY"
 [providers.openai]
 base_url = "{url}/v1"
 
-[providers.local]
-base_url = "{url}/v1"
-api_key_env = "KEY_LOCAL"
-
-[prices]
-"us.anthropic.claude-sonnet-5-6-v1:0" = {{ input = 2, output = 10 }}
-gpt-5 = {{ input = 2, output = 10 }}
-"local/org/model:8b" = {{ input = 2, output = 10 }}
+[providers.ollama]
+api_key_env = "KEY_OLLAMA"
 """
+ADDED = """
+[providers.{name}]
+base_url = "{url}/v1"
+api_key_env = "KEY_{upper}"
+"""
+PRICE = '\n[prices."{model}"]\ninput = 2\noutput = 10\n'
 ONE = "return await agent('one')"
 PNG = bytes.fromhex(
     "89504e470d0a1a0a0000000d49484452000000010000000108060000001f15c489"
@@ -72,7 +77,11 @@ PNG = bytes.fromhex(
 
 @pytest.fixture(autouse=True)
 def providers(flow, monkeypatch):
-    flow.config(CONFIG.format(url=flow.api.url))
+    names = ("local", "gemini", "deepseek", "xai", "openrouter")
+    added = [ADDED.format(name=name, upper=name.upper(), url=flow.api.url) for name in names]
+    prices = [PRICE.format(model=MODELS[name]) for name in (*names, "bedrock", "openai", "ollama")]
+    flow.config("".join([CONFIG.format(url=flow.api.url), *added, *prices]))
+    monkeypatch.setenv("OLLAMA_HOST", flow.api.url)
     for name in MODELS:
         variable = f"{name}_api_key" if name in ("anthropic", "openai") else f"key_{name}"
         monkeypatch.setenv(variable.upper(), f"dummy-{name}")
@@ -118,7 +127,7 @@ def test_a_whole_reply_is_taken_although_its_connection_stays_open(flow, run):
     assert (run(ONE).result, flow.api.count) == ("whole", 1)
 
 
-@pytest.mark.parametrize("model", ["sonnet", "openai/gpt-5"])
+@pytest.mark.parametrize("model", ["sonnet", "openai/gpt-5", "local/local-model"])
 def test_an_answer_that_is_no_stream_suspends_and_is_not_asked_for_again(flow, model):
     flow.api.reply = lambda request: error(200, "sign in to the network")
 
@@ -128,13 +137,23 @@ def test_an_answer_that_is_no_stream_suspends_and_is_not_asked_for_again(flow, m
     assert "sign in to the network" in out.stderr and "base URL" in out.stderr
 
 
-def test_a_spent_quota_suspends_and_resume_goes_on_from_the_last_turn(flow, run):
+def test_an_agent_of_several_tool_turns_goes_on_after_a_spent_quota_with_no_request_refused(flow, run):
     flow.write("a.txt", "alpha\n")
-    flow.api.reply = in_turn(tool("Read", file_path="a.txt"), quota(), text("done"))
+    read = ("Read", {"file_path": "a.txt"})
+    says_and_reads = blocks({"type": "text", "text": "Again."}, *tools(read).content, stop_reason="tool_use")
+    flow.api.reply = in_turn(tools(read, read), says_and_reads, quota(), tools(read), text("done"))
 
     assert run(ONE).code == 4
     assert flow.cli("resume", "last").result == "done"
-    assert [request.turn for request in flow.api.requests] == [0, 1, 1]
+    assert [request.turn for request in flow.api.requests] == [0, 1, 2, 2, 3]
+    assert flow.api.requests[2].body == flow.api.requests[3].body
+
+
+def test_a_refusal_is_no_answer(flow, run):
+    flow.api.reply = lambda request: text("I cannot help.", stop_reason="refusal")
+
+    assert run(ONE).result is None
+    assert "the model refused" in flow.show()["calls"][0]["error"]
 
 
 def test_the_cost_cap_holds(flow, run):
@@ -159,7 +178,8 @@ def test_a_model_that_the_server_lacks_rejects_by_name(flow, run):
     out = run("return await agent('one').catch(error => error.message)")
 
     assert f'unknown model "{flow.show()["calls"][0]["model"]}"' in out.result
-    assert len(flow.api.requests) == 1
+    # openai/ tries each of its two APIs.
+    assert len(flow.api.requests) == len({request.provider for request in flow.api.requests})
 
 
 def test_one_run_mixes_providers_and_each_gets_only_its_own_key(flow):
@@ -175,8 +195,13 @@ def test_one_run_mixes_providers_and_each_gets_only_its_own_key(flow):
         "bedrock us.anthropic.claude-sonnet-5-6-v1:0",
         "vertex claude-sonnet-5-6",
         "foundry claude-sonnet-5-6",
-        "openai gpt-5",
-        "openai org/model:8b",
+        "responses gpt-5.6-sol",
+        "chat org/model:8b",
+        "chat gemini-3-pro",
+        "chat deepseek-v4-pro",
+        "chat grok-4.20",
+        "chat anthropic/claude-sonnet-5.6",
+        "chat qwen3:8b",
     ]
     for request in flow.api.requests:
         assert [name for name in MODELS if f"dummy-{name}" in str(request.headers)] == [request.prompt]
@@ -230,20 +255,14 @@ def test_arguments_that_are_not_json_go_back_to_the_model_as_an_error(flow):
     assert flow.api.requests[1].tool_results[0].is_error
 
 
-def test_effort_is_left_out_once_a_model_has_refused_it(flow):
-    out = flow.run("for (const n of 'ab') await agent(n, { effort: 'max', model: 'openai/gpt-4.1' })")
-
-    assert out.code == 0
-    assert [request.body.get("reasoning_effort") for request in flow.api.requests] == ["high", None, None]
-
-
-def test_cached_tokens_are_priced_apart_and_a_server_that_reports_none_is_not_free(flow):
-    cached = {"prompt_tokens_details": {"cached_tokens": 600}}
+@pytest.mark.parametrize("name", ["openai", "local"])
+def test_cached_tokens_are_priced_apart_and_a_server_that_reports_none_is_not_free(flow, name):
+    cached = {f"{word}_tokens_details": {"cached_tokens": 600} for word in ("prompt", "input")}
     flow.api.reply = in_turn(
         text("ok", input_tokens=1000, usage=cached), text("ok", input_tokens=0, output_tokens=0)
     )
 
-    flow.run("await agent('a'); await agent('b')", "--model", "openai/gpt-5")
+    flow.run("await agent('a'); await agent('b')", "--model", MODELS[name])
 
     reported, silent = flow.show()["calls"]
     assert (reported["usage"]["input_tokens"], reported["usage"]["cache_read_tokens"]) == (400, 600)

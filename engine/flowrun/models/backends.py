@@ -52,9 +52,10 @@ def _connect(endpoint: Endpoint) -> Backend:
         raise Suspend(f'provider "{endpoint.name}" cannot be used: {missing}')
     try:
         if endpoint.type == "openai":
-            from flowrun.models.providers.chat import ChatBackend
+            from flowrun.models.providers.ollama import OllamaBackend
+            from flowrun.models.providers.openai import OpenAiBackend
 
-            return ChatBackend(endpoint)
+            return (OllamaBackend if endpoint.name == "ollama" else OpenAiBackend)(endpoint)
         from flowrun.models.providers.claude import ClaudeBackend
 
         return ClaudeBackend(endpoint)

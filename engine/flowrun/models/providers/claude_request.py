@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from flowrun.core.messages import RESULT_TOOL, Block, Effort, Message, Request
-from flowrun.models.blocks import input_object
+from flowrun.models.blocks import input_object, without_echoes
 
 _NO_EFFORT = re.compile(r"claude-(3|haiku-4|sonnet-4(?!-[6-9])|opus-4(?!-[5-9]))")
 _NO_XHIGH = re.compile(r"claude-(sonnet|opus)-4-[56]")
@@ -67,7 +67,7 @@ def _content(message: Message) -> list[Block]:
         return message.content
     return [
         {**block, "input": input_object(block)} if block["type"] == "tool_use" else block
-        for block in message.content
+        for block in without_echoes(message.content)
     ]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from flowrun.core.errors import Suspend
 from flowrun.core.text import shorten, well_formed
-from flowrun.definitions.providers import USUAL_KEYS, Provider, ProviderType
+from flowrun.definitions.providers import USUAL_KEYS, Provider, ProviderType, ollama_url
 
 NO_KEY = "no-key"
 """Given to an SDK for a server that needs no key, so that it does not go looking for another provider's."""
@@ -26,6 +26,8 @@ class Endpoint:
     def of(cls, name: str, config: Provider) -> "Endpoint":
         """Raises Suspend if the config names too little, or a variable that is not set."""
         kind = config.type_as(name)
+        if name == "ollama" and kind == "openai" and not config.base_url:
+            config = config.model_copy(update={"base_url": ollama_url()})
         if kind != name and kind not in ("bedrock", "vertex") and not config.base_url:
             raise Suspend(f"[providers.{name}] in your config.toml needs a base_url")
         variable = config.api_key_env or (USUAL_KEYS.get(kind) if kind == name else None)

@@ -10,7 +10,9 @@ from flowrun.models.exchange import Transient
 from flowrun.models.providers.endpoint import Endpoint
 from flowrun.models.providers.headers import retry_after
 
-_QUOTA_CODES = re.compile(r"(enforced|contract)_spend_limit_reached|insufficient_quota|billing_hard_limit")
+_QUOTA_CODES = re.compile(
+    r"(enforced|contract)_spend_limit_reached|insufficient_quota|billing_hard_limit|all available credits"
+)
 _QUOTA_WORDS = re.compile(r"credit balance|usage limit", re.I)
 _NO_MODEL = re.compile(r"model_not_found|model identifier is invalid|invalid model", re.I)
 _OVERFLOW = re.compile(

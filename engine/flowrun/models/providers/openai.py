@@ -1,0 +1,86 @@
+"""OpenAI, and any server that speaks its Responses API or its chat completions."""
+
+import os
+
+import httpx2
+import openai
+
+from flowrun.core.errors import CallFailed, CallRejected, Suspend
+from flowrun.models.base import ContextFull
+from flowrun.models.exchange import Exchange
+from flowrun.models.providers.chat_reply import ChatReply
+from flowrun.models.providers.endpoint import NO_KEY, Endpoint
+from flowrun.models.providers.errors import ServerError
+from flowrun.models.providers.responses_reply import ResponsesReply
+from flowrun.models.providers.streaming import HttpBackend, ReplyReader, client_options, encode
+from flowrun.models.providers.terms import Terms
+
+# How servers and gateways say that they have no such path.
+_NO_PATH = (403, 404, 405, 501)
+
+
+class OpenAiBackend(HttpBackend):
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint=endpoint, sdk=openai, client=_client(endpoint))
+        # OpenAI's current models refuse these two. Most other servers have nothing else.
+        self._at_first = frozenset({"chat", "max_tokens"} if endpoint.built_in else ())
+        self._refused: dict[str, frozenset[str]] = {}
+
+    async def _open(self, exchange: Exchange) -> tuple[httpx2.Response, ReplyReader]:
+        request = exchange.request
+        if request.web_search is not None:
+            raise CallRejected(f"{request.model} has no web search: only Claude's servers have")
+        refused = self._refused.get(request.model, self._at_first)
+        response, terms = await self._agree(
+            Terms(request=request, limit=self.endpoint.config.max_tokens, refused=refused)
+        )
+        # Only what led to a reply is kept, so that one bad request cannot lower the terms of all others.
+        self._refused[request.model] = self._refused.get(request.model, refused) | terms.lasting
+        for warning in terms.warnings():
+            exchange.warn(warning)
+        return response, (ResponsesReply if terms.on_responses else ChatReply)(exchange)
+
+    async def _agree(self, terms: Terms) -> tuple[httpx2.Response, Terms]:
+        of_responses: ServerError | None = None
+        while True:
+            path = "/responses" if terms.on_responses else "/chat/completions"
+            try:
+                return await self._post(path, content=encode(terms.body())), terms
+            except ServerError as error:
+                meaning = error.meaning(terms.request.model, self.endpoint)
+                is_refusal = isinstance(meaning, CallFailed) or error.status in _NO_PATH
+                if isinstance(meaning, ContextFull) or not is_refusal:
+                    raise
+                if named := terms.after(error):
+                    terms = named
+                elif terms.on_responses and self.client.base_url.host != "api.openai.com":
+                    # Many servers lack the Responses API or have only a part of it, and few say which.
+                    terms = terms.without("responses")
+                    of_responses = None if error.status in _NO_PATH else error
+                elif of_responses and (error.status in _NO_PATH or "responses" in error.text):
+                    raise of_responses from None
+                else:
+                    raise
+
+
+def _client(endpoint: Endpoint) -> openai.AsyncOpenAI:
+    base_url = endpoint.config.base_url or os.environ.get("OPENAI_BASE_URL") or None
+    if not endpoint.key and not base_url:
+        raise Suspend(f'provider "openai" has no key. Set {endpoint.key_variable}')
+    headers = endpoint.own_headers("OPENAI_CUSTOM_HEADERS", openai.omit)
+    if not endpoint.built_in:
+        headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.omit)
+    if base_url and base_url.startswith("http:"):
+        # llama.cpp hangs up after a stream without saying so, and without TLS a new connection is cheap.
+        headers["Connection"] = "close"
+    options = client_options()
+    if endpoint.name == "ollama" and httpx2.URL(base_url or "").host in ("localhost", "127.0.0.1", "::1"):
+        # As Ollama's own client does, which is why its users seldom set NO_PROXY.
+        options["trust_env"] = False
+    return openai.AsyncOpenAI(
+        api_key=endpoint.key or NO_KEY,
+        base_url=base_url,
+        max_retries=0,
+        default_headers=headers,
+        http_client=openai.DefaultAioHttpClient(**options),
+    )
