@@ -24,6 +24,7 @@ from flowrun.policy.grants import Grant
 from flowrun.policy.policy import Policy
 from flowrun.policy.rules import mcp_name
 from flowrun.tools.base import Tool, ToolContext
+from flowrun.tools.mcp.schema import plain_object
 
 if TYPE_CHECKING:
     from mcp import types
@@ -80,32 +81,35 @@ class McpServers:
         await asyncio.to_thread(importlib.import_module, "flowrun.tools.mcp.connection")
         from flowrun.tools.mcp.connection import Connection
 
+        tools: list[McpTool] = []
         try:
             if server.name not in self._connections:
                 expanded = server.expanded(self._workspace, self._settings.key_variables)
                 self._connections[server.name] = Connection(expanded, self._workspace)
             connection = self._connections[server.name]
-            tools = [McpTool(server, connection, listed) for listed in await connection.tools()]
+            for listed in await connection.tools():
+                try:
+                    tools.append(McpTool(server, connection, listed))
+                except ValueError as fault:
+                    host.warn(
+                        f'the tool "{listed.name}" of the MCP server "{server.name}" is left out: {fault}'
+                    )
         except ToolError as error:
             host.warn(
                 f'the MCP server "{server.name}" did not start, so agents go without its tools: {error}'
             )
-            tools = []
         # A request with two tools of one name is refused.
         return self._tools.setdefault(server.name, list({tool.spec.name: tool for tool in tools}.values()))
 
 
 class McpTool:
     def __init__(self, server: ServerConfig, connection: "Connection", listed: "types.Tool") -> None:
+        """Raises ValueError if no model can be offered it."""
         self.read_only = bool(listed.annotations and listed.annotations.read_only_hint)
-        # Providers refuse these at the top of a tool's schema. The server still checks its own input.
-        schema = {
-            key: part for key, part in listed.input_schema.items() if key not in ("anyOf", "oneOf", "allOf")
-        }
         self.spec = ToolSpec(
             name=mcp_name(server.prefix + listed.name),
             description=(listed.description or listed.name)[:_MAX_DESCRIPTION],
-            input_schema={"properties": {}, **schema, "type": "object"},
+            input_schema=plain_object(listed.input_schema),
         )
         self._grant = Grant("mcp", server.name)
         self._connection = connection
