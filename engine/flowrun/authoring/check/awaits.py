@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from flowrun.authoring.check.findings import Diagnostic
 from flowrun.authoring.check.names import STEPS
-from flowrun.authoring.check.scopes import Scopes, field_text
+from flowrun.definitions.workflows.scopes import Scopes, field_text
 from flowrun.definitions.workflows.syntax import FUNCTIONS, ancestors
 
 _PROMISING = ("agent", "parallel", "pipeline", "workflow", *(f"flow.{step}" for step in STEPS))

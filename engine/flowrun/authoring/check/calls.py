@@ -11,8 +11,8 @@ from flowrun.authoring.check.findings import Diagnostic, Report, Severity
 from flowrun.authoring.check.names import severity_at
 from flowrun.authoring.check.prompts import grants_suggested, says_read_only, wording
 from flowrun.authoring.check.rehearsal import KindWithOptions, Rehearsal
-from flowrun.authoring.check.scopes import UNKNOWN, Scopes, arguments_of, value_of
 from flowrun.core.errors import CallRejected, UsageError
+from flowrun.definitions.workflows.scopes import UNKNOWN, Scopes, arguments_of, value_of
 from flowrun.definitions.workflows.syntax import text_of
 from flowrun.policy.grants import WRITE, Grant
 from flowrun.policy.narrowing import Narrowing

@@ -9,9 +9,9 @@ from flowrun.authoring.check.findings import Diagnostic, Report
 from flowrun.authoring.check.names import check_names, known_globals, severity_at
 from flowrun.authoring.check.portable import check_portable
 from flowrun.authoring.check.rehearsal import Rehearsal
-from flowrun.authoring.check.scopes import Scopes, arguments_of
 from flowrun.core.errors import CallRejected, UsageError
 from flowrun.definitions.workflows.meta import meta_node
+from flowrun.definitions.workflows.scopes import Scopes, arguments_of
 from flowrun.definitions.workflows.syntax import LoadError, Place, Source
 from flowrun.policy.grants import COMMIT, WRITE, Grant
 from flowrun.script.loader import Workflow, is_bundled, load

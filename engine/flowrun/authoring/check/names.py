@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from flowrun.authoring.check.findings import Diagnostic, Severity
-from flowrun.authoring.check.scopes import UNKNOWN, Scopes, arguments_of, field_text
 from flowrun.core.data import Verdict
 from flowrun.core.text import did_you_mean
+from flowrun.definitions.workflows.scopes import UNKNOWN, Scopes, arguments_of, field_text
 from flowrun.definitions.workflows.syntax import ancestors, text_of
 from flowrun.script.faults import NODE_ADVICE
 from flowrun.script.loader import dukpy_folder

@@ -7,9 +7,9 @@ from tree_sitter import Node
 
 from flowrun.authoring.check.findings import Diagnostic, Severity
 from flowrun.authoring.check.names import ADDED
-from flowrun.authoring.check.scopes import Scopes, arguments_of, field_text, value_of
 from flowrun.definitions.workflows.literals import NotLiteral, literal
 from flowrun.definitions.workflows.meta import meta_node
+from flowrun.definitions.workflows.scopes import Scopes, arguments_of, field_text, value_of
 from flowrun.definitions.workflows.syntax import Place, ancestors, parts_of
 from flowrun.run.calls.options import OPTION_NAMES
 

@@ -6,7 +6,7 @@ from functools import cache
 
 from tree_sitter import Node
 
-from flowrun.authoring.check.scopes import Scopes
+from flowrun.definitions.workflows.scopes import Scopes
 from flowrun.definitions.workflows.syntax import text_of, walk
 
 _OF_THE_AGENT = re.compile(
