@@ -130,7 +130,7 @@ def test_a_commit_leaves_out_what_is_hidden_and_the_records(flow, back_end, monk
         *("--allow", "commit", "--deny", "read=vault"),
     )
 
-    assert everything.is_error and "Hidden from this agent: vault" in everything.text
+    assert everything.is_error and "nothing to commit" in everything.text
     assert not named.is_error, named.text
     assert flow.git("log", "--format=%s").split() == ["Named", "Start"]
     assert flow.git("ls-tree", "-r", "--name-only", "HEAD").split() == ["a.txt", "vault/key"]

@@ -71,7 +71,7 @@ def test_a_hidden_file_cannot_be_read_or_lost(flow, back_end):
     assert [one.text for one in told if "hush" in one.text or "in history" in one.text] == []
     assert "app" in told[5].text and " D tracked_key" not in told[-1].text
     assert [secret.read_text() for secret in secrets] == ["hush"] * len(names)
-    assert told[-2].text == "shareda venv" and "Hidden from this agent: tracked_key" in told[-1].text
+    assert told[-2].text == "shareda venv" and "tracked_key" not in told[-1].text
 
 
 def test_records_that_are_kept_inside_the_workspace_stay_hidden(flow, back_end, monkeypatch):

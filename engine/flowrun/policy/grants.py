@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
 from flowrun.core.errors import UsageError
 from flowrun.core.text import did_you_mean
+from flowrun.policy.protection import claude_folder
 
 Decision = Literal["allow", "deny", "ask"]
 GrantKind = Literal["write", "commit", "web", "network", "mcp", "read", "env", "service"]
@@ -96,9 +98,14 @@ def split_host(address: str) -> tuple[str, int | None]:
 
 
 def host_matches(pattern: str, host: str) -> bool:
-    """`*.example.com` matches the hosts below example.com; any other pattern only itself."""
+    """`*.example.com` matches the hosts below example.com; any other `*` stays between two dots."""
     pattern, host = _ascii_host(pattern), _ascii_host(host)
-    return host.endswith(pattern[1:]) if pattern.startswith("*.") else pattern in (host, "*")
+    if "*" not in pattern:
+        return pattern == host
+    wanted, labels = pattern.split("."), host.split(".")
+    if wanted[0] == "*":
+        labels = labels[-len(wanted) :]
+    return len(labels) == len(wanted) and all(map(fnmatchcase, labels, wanted))
 
 
 def _ascii_host(host: str) -> str:
@@ -141,6 +148,7 @@ class Ceiling:
         """How many grants the user has given or refused during the run."""
 
     def decide(self, grant: Grant) -> Decision:
+        grant = self._located(grant)
         if (self.read_only and grant.kind in CHANGING) or _forbids(self.denied, grant):
             return "deny"
         if self.assume or any(self._gives(held, grant) for held in self.allowed):
@@ -156,10 +164,17 @@ class Ceiling:
 
     def answer(self, grant: Grant, allowed: bool) -> None:
         """Keeps the user's answer. A no takes back nothing that was already allowed."""
-        (self.allowed if allowed else self._declined).append(grant)
+        (self.allowed if allowed else self._declined).append(self._located(grant))
         self.answered += 1
 
+    def _located(self, grant: Grant) -> Grant:
+        return grant.located(self._workspace) if self._workspace else grant
+
     def _gives(self, held: Grant, wanted: Grant) -> bool:
+        if wanted.kind == "write" and wanted.target and self._workspace:
+            folder = claude_folder(Path(wanted.target), self._workspace)
+            if folder and not Grant("write", str(folder)).includes(held):
+                return False
         if held in (WRITE, COMMIT) and wanted.kind == "write":
             return not self._leaves_workspace(wanted)
         if wanted == WRITE and self._workspace is not None:

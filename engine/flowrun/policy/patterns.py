@@ -1,6 +1,7 @@
 """Gitignore patterns as regular expressions, and the path rules made of them."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from flowrun.policy.places import Places
@@ -43,6 +44,8 @@ class Spot:
     """To the nearest folder that the policy opens."""
     in_project: bool
     """That folder is the workspace or a worktree."""
+    original: str
+    """For a path in a worktree, the one that it is a copy of. Empty in the run's other folders."""
     others: tuple[str, ...] = ()
     """Further relative forms, where it is not known which is the right one."""
 
@@ -62,7 +65,7 @@ class PathRule:
             raise ValueError('a path pattern cannot start with "!" or hold ".."')
         absolute = relative = None
         if pattern == "~" or pattern.startswith("~/"):
-            absolute = re.sub(r"[][*?\\]", r"\\\g<0>", str(places.home).rstrip("/")) + pattern[1:]
+            absolute = escaped(str(places.home).rstrip("/")) + pattern[1:]
         elif pattern.startswith("//"):
             absolute = pattern[1:]
         else:
@@ -84,16 +87,23 @@ class PathRule:
 
 
 def _compile(pattern: str | None, *, any_case: bool) -> re.Pattern[str] | None:
-    if pattern is None:
-        return None
-    found = [
-        gitignore_regex("**" if one == "/" else re.sub("^#", r"\#", one)) for one in expand_braces(pattern)
-    ]
+    return None if pattern is None else compile_patterns([pattern], any_case=any_case)
+
+
+def compile_patterns(patterns: Iterable[str], *, any_case: bool) -> re.Pattern[str]:
+    """Raises ValueError."""
+    plain = [one for pattern in patterns for one in expand_braces(pattern)]
+    found = [gitignore_regex("**" if one == "/" else re.sub("^#", r"\#", one)) for one in plain]
     if None in found:
         raise ValueError("it is not a gitignore pattern")
     return re.compile(
         "|".join(one[0] for one in found if one), re.DOTALL | (re.IGNORECASE if any_case else 0)
     )
+
+
+def escaped(path: str) -> str:
+    """The pattern that matches just this path."""
+    return re.sub(r"[][*?{\\]", r"\\\g<0>", path)
 
 
 def expand_braces(pattern: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The folders that one call's policy speaks of. All are absolute, with symlinks resolved."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,16 @@ class Places:
     scripts: tuple[Path, ...] = ()
     """The running workflow and its imports, which no agent may change."""
     plugin_root: Path | None = None
+    checkout: Path | None = None
+    """The top of the repository that holds the workspace."""
+
+    @classmethod
+    def before_a_run(cls, workspace: Path, state: Path, scripts: Iterable[Path] = ()) -> "Places":
+        """For questions about calls that have yet to be made."""
+        own = [state / "work" / name for name in ("worktrees", "temp", "artifacts", "private")]
+        worktrees, temp, artifacts, private = own
+        home = Path.home().resolve()
+        return cls(workspace, workspace, home, state, worktrees, temp, artifacts, private, (), tuple(scripts))
 
     def name_of(self, path: Path | str) -> str:
         """Relative to the working folder, if it is inside."""

@@ -6,10 +6,17 @@ from pathlib import Path
 from flowrun.core import folders
 from flowrun.core.errors import CallRejected, Refused, UsageError
 from flowrun.core.messages import RESULT_TOOL
+from flowrun.policy.denials import Denials
 from flowrun.policy.grants import CHANGING, COMMIT, USER_ONLY, WRITE, Ceiling, Decision, Grant, GrantKind
 from flowrun.policy.narrowing import Narrowing
 from flowrun.policy.places import Places
-from flowrun.policy.protection import CONFIGURES, CONFIGURING, configures_git, protected_paths
+from flowrun.policy.protection import (
+    CONFIGURES,
+    claude_folder,
+    configures_agents,
+    configures_git,
+    protected_paths,
+)
 from flowrun.policy.tool_lists import ToolLists
 from flowrun.policy.visibility import CREDENTIALS, Visibility, within
 
@@ -24,8 +31,11 @@ GRANT_OF_TOOL: dict[str, GrantKind] = {
 
 
 class Policy:
-    def __init__(self, ceiling: Ceiling, narrowing: Narrowing, places: Places) -> None:
+    def __init__(
+        self, ceiling: Ceiling, narrowing: Narrowing, places: Places, denials: Denials | None = None
+    ) -> None:
         self.places = places
+        self.denials = denials or Denials()
         self.read_only = ceiling.read_only or narrowing.read_only
         self.dry_run = ceiling.assume
         self.ceiling = ceiling
@@ -35,7 +45,7 @@ class Policy:
         except UsageError as error:
             raise CallRejected(str(error)) from None
         self._kept = None if narrowing.grants is None else kept
-        self.lists = ToolLists(narrowing, places)
+        self.lists = ToolLists(narrowing, places, self.denials)
 
     # Grants
 
@@ -137,6 +147,7 @@ class Policy:
         places = self.places
         closed = {
             **{f"{places.home}/{name}": "it holds credentials" for name in CREDENTIALS},
+            str(folders.claude_home()): "it holds credentials",
             str(folders.config_home()): "it holds the user's settings",
             **{str(folder): "it holds the records of runs" for folder in self._state_folders()},
             **{
@@ -151,8 +162,9 @@ class Policy:
             scratch=(str(places.shared_temp), str(places.artifacts)),
             roots=tuple(map(str, self.readable_roots())),
             closed={path.replace("//", "/").lower(): cause for path, cause in closed.items()},
-            denied=self.lists.denied_reads(),
+            denied=self.lists.denied_reads,
             allowed=self.lists.allowed_reads(),
+            checkout=str(places.checkout or places.workspace),
         )
 
     def _state_folders(self) -> list[Path]:
@@ -208,6 +220,15 @@ class Policy:
                 raise Refused(f"{refusal}: the user denied {grant}", grant=str(grant))
         fitting = [grant for grant in self._candidates() if grant.target and grant.includes(wanted)]
         choices = [WRITE, *fitting] if in_root else fitting
+        if folder := claude_folder(target := places.workspace / relative, places.workspace):
+            choices = [grant for grant in fitting if Grant("write", str(folder)).includes(grant)]
+            if not choices:
+                data = folder / target.relative_to(folder).parts[0]
+                raise Refused(
+                    f"{refusal}: {folder.name} is protected. To open this part of it takes "
+                    f"--allow write={data.relative_to(places.workspace) if in_root else data}",
+                    grant=f"write={data}",
+                )
         if not choices:
             needed = f"write={path.parent}"
             raise Refused(
@@ -215,12 +236,32 @@ class Policy:
             )
         return min(choices, key=lambda grant: ("allow", "ask", "deny").index(self.decide(grant)))
 
+    def why_void(self, grant: Grant) -> str | None:
+        """Why a grant that names a path can never be used, whatever else is allowed."""
+        if grant.kind not in ("read", "write") or not grant.target:
+            return None
+        path = Path(grant.located(self.places.workspace).target or "")
+        if grant.kind == "read":
+            return self.visibility.why_hidden(str(path), is_folder=not path.is_file())
+        cause = None
+        # It may name a folder that can only be filled, or a file that is not there yet.
+        for one in (path / "file", path):
+            try:
+                self.check_write(one, "Write")
+            except Refused as refusal:
+                cause = None if refusal.grant else str(refusal).partition(": ")[2]
+            else:
+                return None
+            if cause is None:
+                return None
+        return cause
+
     def _why_protected(self, path: Path, names: list[str], tool: str | None) -> str | None:
         if ".git" in names:
             if tool or not path.is_relative_to(self.places.root):
                 return "it is git's state"
             return "it configures git" if configures_git(names) else None
-        if any(name in CONFIGURING for name in names):
+        if configures_agents(names):
             return CONFIGURES
         lowered = str(path).lower()
         return next((why for one, why in self._protected.items() if within(lowered, str(one).lower())), None)

@@ -8,6 +8,10 @@ from fnmatch import fnmatchcase
 
 from flowrun.core.errors import CallRejected
 
+READERS = ("Read", "Grep", "Glob")
+WRITERS = ("Write", "Edit")
+BROWSERS = ("WebFetch", "Screenshot")
+
 _RULE = re.compile(r"([^(),\s]+)\s*(?:\((.*)\))?", re.DOTALL)
 # Tools that take no rule would otherwise read one as a licence for everything.
 _TAKE_NO_RULE = ("websearch",)
@@ -55,6 +59,13 @@ def mcp_name(name: str) -> str:
     """An MCP tool's name in a form that every provider takes."""
     name = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     return name if len(name) <= 64 else f"{name[:55]}_{zlib.crc32(name.lower().encode()):08x}"
+
+
+def host_of(rule: Rule) -> str:
+    host = re.sub(r"^domain\s*:", "", (rule.detail or "").lower()).strip()
+    if not host or any(character in host for character in "/ ") or host.count(":") == 1:
+        raise malformed(rule.text, "name a host, as in WebFetch(domain:example.com)")
+    return host
 
 
 def malformed(rule: str, advice: str) -> CallRejected:

@@ -4,31 +4,51 @@ from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
 from flowrun.core.errors import Refused
+from flowrun.policy.anchored import AnchoredRule
 from flowrun.policy.command_rules import CommandRules
+from flowrun.policy.denials import Denials
 from flowrun.policy.grants import host_matches
 from flowrun.policy.narrowing import Narrowing
 from flowrun.policy.patterns import PathRule, Spot
 from flowrun.policy.places import Places
-from flowrun.policy.rules import Rule, limits, listed, malformed, parse_rules
-
-_READERS = ("Read", "Grep", "Glob")
-_WRITERS = ("Write", "Edit")
-_BROWSERS = ("WebFetch", "Screenshot")
+from flowrun.policy.rules import (
+    BROWSERS,
+    READERS,
+    WRITERS,
+    Rule,
+    host_of,
+    limits,
+    listed,
+    malformed,
+    parse_rules,
+)
 
 
 class ToolLists:
     """Raises CallRejected for a malformed rule."""
 
-    def __init__(self, narrowing: Narrowing, places: Places) -> None:
+    def __init__(self, narrowing: Narrowing, places: Places, denials: Denials) -> None:
+        self._denials = denials
         self._lists = [parse_rules(entries) for entries in narrowing.tool_lists]
-        self._disallowed = parse_rules(narrowing.disallowed)
-        self.commands = CommandRules(self._lists, self._disallowed, narrowing.bash_clamp)
+        own = parse_rules(narrowing.disallowed)
+        self._disallowed = [*own, *denials.rules]
+        self.commands = CommandRules(self._lists, own, narrowing.bash_clamp, denials.rules)
         allowed = [rule for rules in self._lists for rule in rules]
-        self._hosts = {rule: _host(rule) for rule in _about([*allowed, *self._disallowed], *_BROWSERS)}
+        self._hosts = {rule: host_of(rule) for rule in _about([*allowed, *self._disallowed], *BROWSERS)}
         self._allowed_paths = _path_rules(allowed, places, denies=False)
-        self._denied_paths = _path_rules(self._disallowed, places, denies=True)
+        paths = _path_rules(own, places, denies=True)
+        self.denied_reads: tuple[PathRule | AnchoredRule, ...] = (
+            *(paths[rule] for rule in _about(own, *READERS)),
+            *denials.reads,
+        )
+        self._denied_writes: tuple[PathRule | AnchoredRule, ...] = (
+            *(paths[rule] for rule in _about(own, *WRITERS)),
+            *denials.writes,
+        )
 
     def why_withheld(self, tool: str) -> str | None:
+        if denied := self._denials.withholding(tool):
+            return f"the rule {denied.text} forbids it"
         for rule in self._disallowed:
             if rule.names(tool) and not rule.detail:
                 return f"the workflow disallows {rule.text}"
@@ -53,7 +73,7 @@ class ToolLists:
             host = urlsplit(url).hostname or ""
         except ValueError:
             raise Refused(f"cannot open {url}: it is not a valid URL") from None
-        for rule in _about(self._disallowed, *_BROWSERS):
+        for rule in _about(self._disallowed, *BROWSERS):
             if host_matches(self._hosts[rule], host):
                 raise Refused(f"cannot open {url}: the rule {rule.text} forbids it")
         for rules in self._lists:
@@ -76,28 +96,25 @@ class ToolLists:
             if (only := limits(rules, "Skill")) and not any(map(is_named, only)):
                 raise Refused(f"cannot load the skill {name}: this agent is limited to {listed(only)}")
 
-    def denied_reads(self) -> tuple[PathRule, ...]:
-        return tuple(self._denied_paths[rule] for rule in _about(self._disallowed, *_READERS))
-
     def allowed_reads(self) -> tuple[tuple[PathRule, ...], ...]:
         """All tools share one view, so where a list has Read, Read decides."""
         only = [
-            limits(rules, "Read") if any(rule.names("Read") for rule in rules) else limits(rules, *_READERS)
+            limits(rules, "Read") if any(rule.names("Read") for rule in rules) else limits(rules, *READERS)
             for rules in self._lists
         ]
         return tuple(tuple(self._allowed_paths[rule] for rule in rules) for rules in only if rules)
 
     @property
     def limits_writes(self) -> bool:
-        return bool(_about(self._disallowed, *_WRITERS)) or any(limits(one, *_WRITERS) for one in self._lists)
+        return bool(self._denied_writes) or any(limits(one, *WRITERS) for one in self._lists)
 
     def why_not_written(self, spot: Spot, tool: str | None) -> str | None:
         """The shell, which is no `tool`, may change what Write or Edit may."""
-        for rule in _about(self._disallowed, *_WRITERS):
-            if self._denied_paths[rule].matches(spot):
+        for rule in self._denied_writes:
+            if rule.matches(spot):
                 return f"the rule {rule.text} forbids it"
         for rules in self._lists:
-            only = limits(rules, *([tool] if tool else _WRITERS))
+            only = limits(rules, *([tool] if tool else WRITERS))
             if only and not any(self._allowed_paths[rule].matches(spot) for rule in only):
                 return f"this agent is limited to {listed(only)}"
         return None
@@ -110,16 +127,9 @@ def _about(rules: list[Rule], *tools: str) -> list[Rule]:
 
 def _path_rules(rules: list[Rule], places: Places, *, denies: bool) -> dict[Rule, PathRule]:
     parsed = {}
-    for rule in _about(rules, *_READERS, *_WRITERS):
+    for rule in _about(rules, *READERS, *WRITERS):
         try:
             parsed[rule] = PathRule.parse(rule.text, rule.detail or "", places, denies=denies)
         except ValueError as error:
             raise malformed(rule.text, str(error)) from None
     return parsed
-
-
-def _host(rule: Rule) -> str:
-    host = (rule.detail or "").lower().removeprefix("domain:").strip()
-    if not host or any(character in host for character in "/ ") or host.count(":") == 1:
-        raise malformed(rule.text, "name a host, as in WebFetch(domain:example.com)")
-    return host

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from flowrun.policy.anchored import AnchoredRule
 from flowrun.policy.patterns import PathRule, Spot
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
@@ -44,9 +45,11 @@ class Visibility:
     closed: dict[str, str]
     """Folders and files, in lower case, with why. A root at or below one is open all the same.
     What is closed in the workspace is closed in its worktrees."""
-    denied: tuple[PathRule, ...]
+    denied: tuple[PathRule | AnchoredRule, ...]
     allowed: tuple[tuple[PathRule, ...], ...]
     """A file must match one rule of each."""
+    checkout: str = ""
+    """The folder that each worktree is a copy of."""
 
     @property
     def has_rules(self) -> bool:
@@ -96,10 +99,16 @@ class Visibility:
         slash = "/" if is_folder else ""
         base = nearest(path, (*self.projects, self.worktrees, *self.scratch)) or nearest(path, self.roots)
         inside = path[len(base) :].lstrip("/") if base else ""
+        original = "" if base in self.scratch else self._original(path) + slash
         if base != self.worktrees:
-            return Spot(path + slash, inside and inside + slash, base in self.projects)
+            return Spot(path + slash, inside and inside + slash, base in self.projects, original)
         # A worktree holds a whole repository, and the workspace may be a folder of that.
         names, workspace = inside.split("/")[1:], self.projects[-1].split("/")
         depths = [depth for depth in range(1, len(names)) if names[:depth] == workspace[-depth:]]
         others = tuple("/".join(names[depth:]) + slash for depth in depths)
-        return Spot(path + slash, "/".join(names) + slash * bool(names), True, others)
+        return Spot(path + slash, "/".join(names) + slash * bool(names), True, original, others)
+
+    def _original(self, path: str) -> str:
+        if not within(path, self.worktrees):
+            return path
+        return "/".join([self.checkout.rstrip("/"), *path[len(self.worktrees) :].split("/")[2:]])

@@ -30,6 +30,7 @@ from flowrun.run.calls.contexts import Contexts
 from flowrun.run.calls.effects import Effects
 from flowrun.run.calls.plans import Planner
 from flowrun.run.calls.prefixes import Prefixes
+from flowrun.run.calls.preflight import Preflight
 from flowrun.run.calls.steps import Steps
 from flowrun.run.calls.worktrees import RunWorktrees
 from flowrun.run.control import Control
@@ -83,6 +84,9 @@ class Attempt:
         self._settings = settings
         self._workspace = workspace = Path(recorder.state.created.workspace)
         self._scripts = list(launch.workflow.files)
+        self._preflight = Preflight(workspace, settings)
+        earlier = recorder.state.attempts[-1].settings["allow"] if recorder.state.attempts else []
+        self._preflight.check_grants(set(settings.allow) - set(earlier), files.home, self._scripts)
         self._models = ModelPool(settings, hooks.models)
         self._halt = Halt(self._models.stop)
         self._limits = Limits(settings, recorder, self._models, self._halt)
@@ -199,6 +203,7 @@ class Attempt:
             files=self._files,
             recorder=recorder,
             ceiling=self._ceiling,
+            denials=self._preflight.denials,
             questions=self._questions,
             effects=self._effects,
             open_environment=partial(open_local, self._machine),
@@ -284,7 +289,7 @@ class Attempt:
                 source=self._launch.workflow.source,
             )
         )
-        for warning in self._settings.warnings:
+        for warning in (*self._settings.warnings, *self._preflight.warnings(self._launch.workflow.path)):
             self._recorder.warn(warning)
 
     def _status(self) -> e.Status:

@@ -111,6 +111,7 @@ class AgentTools:
                 raise refusal
             if tool is None:
                 raise ToolError(f'there is no tool "{name}".{did_you_mean(name, self._tools)}')
+            self._context.policy.denials.check_arguments(name, arguments)
             return await tool.run(self._checker.check(tool.spec, arguments), self._context)
         except (ToolError, OSError) as error:
             if shortage := shortage_behind(error):

@@ -39,16 +39,15 @@ class SharedFiles:
     async def hidden(self, policy: Policy) -> tuple[list[Path], list[str]]:
         """What the shell must not see, none of it a symlink, and the suspects that turned out harmless."""
         root, repository = policy.places.root, await self.repository(policy)
+        top = repository.top if repository else root
+        is_inside = top != root and policy.places.worktrees not in top.parents
         try:
             tree = await self.tree(policy)
-            hidden, secrets, cleared = await self.helpers.call_resident(resident.hidden, tree)
+            ruled = [str(top)] * (is_inside and bool(policy.visibility.denied))
+            hidden, secrets, cleared = await self.helpers.call_resident(resident.hidden, tree, *ruled)
             self._secrets = self._secrets.union(secrets)
-            if (
-                repository
-                and repository.top != root
-                and policy.places.worktrees not in repository.top.parents
-            ):
-                around = (str(root), str(repository.top), (await self.index(repository)).listed)
+            if repository and is_inside:
+                around = (str(root), str(top), (await self.index(repository)).listed)
                 hidden += await self.helpers.call_resident(resident.untracked_around, *around)
         except ToolError as error:
             raise ToolError(f"cannot tell which files to hide from this agent: {error}") from None

@@ -15,6 +15,7 @@ from flowrun.definitions.settings import Settings
 from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.layer import Layer
 from flowrun.environment.shell.descriptors import Descriptors
+from flowrun.environment.shell.hidden_in_git import mark_hidden
 from flowrun.environment.shell.home import furnish, git_settings, ignore_in_git
 from flowrun.environment.shell.spec import build_spec
 from flowrun.policy.policy import Policy
@@ -157,7 +158,7 @@ class SandboxKeeper:
     async def _spec(self) -> Spec:
         policy, places = self._policy, self._policy.places
         toolchain, settings = await self._machine.toolchain(places.home, places.workspace)
-        if not self._furnished:
+        if is_new := not self._furnished:
             self._repository = await self._machine.shared.repository(policy)
             if any(map(places.private.is_relative_to, roots := policy.readable_roots())):
                 self._layer.private = _folder_outside(roots)
@@ -170,6 +171,8 @@ class SandboxKeeper:
         spec = await build_spec(
             policy, self._layer.private, toolchain, self._repository, hidden, self._machine.shared
         )
+        if is_new:
+            await asyncio.to_thread(mark_hidden, policy, spec)
         return replace(spec, cleared=Cleared(policy.visibility.roots, tuple(cleared)))
 
     async def close(self) -> None:

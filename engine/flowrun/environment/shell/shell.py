@@ -21,6 +21,7 @@ from flowrun.environment.changes.outcome import Landing
 from flowrun.environment.changes.review import Review
 from flowrun.environment.layer import Layer
 from flowrun.environment.shell.failing_parts import a_part_failed, report_failing_parts
+from flowrun.environment.shell.hidden_in_git import check_revisions, taken_as_unchanged
 from flowrun.environment.shell.hints import hints
 from flowrun.environment.shell.home import find_shell, variables_for
 from flowrun.environment.shell.keeper import Machine, SandboxKeeper
@@ -28,6 +29,7 @@ from flowrun.environment.shell.spec import NETWORK
 from flowrun.environment.shell.weight import is_light
 from flowrun.policy.policy import Policy
 from flowrun.policy.shell import outline
+from flowrun.sandbox.base import Spec
 from flowrun.sandbox.output import SAVED_BYTES, Capture
 from flowrun.sandbox.relay import Relay, Streams
 from flowrun.sandbox.session import Command, Session
@@ -62,6 +64,7 @@ class Shell:
         if "\0" in _text(request) + request.cwd:
             raise ToolError("a command cannot hold a NUL character. Pass such text on standard input")
         self._policy.check_command(command)
+        check_revisions(self._policy, _text(request))
         await self._keeper.sandbox()
         self._warn()
         slot = contextlib.nullcontext() if is_light(command) else self._machine.heavy
@@ -112,11 +115,13 @@ class Shell:
         spec, was_busy, sandbox = session.spec, session.busy, await self._keeper.sandbox()
         reaches_out = spec.network or bool(spec.services or session.direct)
         command = self._command(request, session)
+        self._warn_of_history(spec)
         if was_busy:
             # What background processes have tried so far is not this command's doing.
             await session.was_kept_offline()
         async with (
-            self._host.effect(None if session.direct else []) if reaches_out else contextlib.nullcontext()
+            taken_as_unchanged(text, spec, self.layer, partial(self._run_aside, session)),
+            self._host.effect(None if session.direct else []) if reaches_out else contextlib.nullcontext(),
         ):
             code, timed_out = await session.run(command)
             exceeded = session.exceeded
@@ -170,6 +175,18 @@ class Shell:
             refusal=Refusal.of(refusal or landing.refusal),
             notes=notes + landing.notes,
         ), is_repeatable
+
+    async def _run_aside(self, session: Session, words: list[str], stdin: bytes) -> None:
+        if session.alive:
+            request = ShellRequest(command=words, stdin=stdin.decode(errors="surrogateescape"))
+            await session.run(self._command(request, session))
+
+    def _warn_of_history(self, spec: Spec) -> None:
+        top = self._policy.places.checkout
+        if denied := [one for one in spec.masked[:20] if top and self._policy.denials.why_unread(top / one)]:
+            self._host.warn(
+                f"{denied[0]} is denied, but git tracks it: a command could still dig it out of the history"
+            )
 
     @property
     def masked(self) -> list[str]:

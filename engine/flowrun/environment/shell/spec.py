@@ -66,7 +66,13 @@ def _assemble(
         [path for path in paths if not is_covered(path, shown) and not policy.hides(path, is_folder=True)]
         for paths in (toolchain.programs, toolchain.caches)
     )
-    closed = [places.state, *toolchain.hidden]
+    # The system's folders are too large to search, so there only a path that a rule spells out is hidden.
+    named = [Path(one) for rule in policy.denials.reads for one in rule.named]
+    closed = [
+        places.state,
+        *toolchain.hidden,
+        *(one for one in named if one.exists() and one == one.resolve()),
+    ]
     closed = [path for path in closed if path not in shown and is_covered(path.parent, [*programs, *caches])]
     services = [split_host(grant.target) for grant in policy.held("service") if grant.target]
     return Spec(

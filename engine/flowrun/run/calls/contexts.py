@@ -1,14 +1,18 @@
 """Gives each live call its policy and its environment, and hears what they ask of the run."""
 
 import itertools
+import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from flowrun.core.disk import ancestry
+from flowrun.core.errors import CallRejected
 from flowrun.core.processes.pool import HelperPool
 from flowrun.environment.base import Environment, Host
+from flowrun.policy.denials import Denials
 from flowrun.policy.grants import Ceiling
 from flowrun.policy.places import Places
 from flowrun.policy.policy import Policy
@@ -20,12 +24,22 @@ from flowrun.run.calls.plans import AgentPlan, Plan
 from flowrun.run.schedule.questions import Questions
 from flowrun.tools.base import ToolContext
 
+_TOOL_OF_STEP = {
+    "exec": "Bash",
+    "experiment": "Bash",
+    "read": "Read",
+    "glob": "Glob",
+    "fetch": "WebFetch",
+    "screenshot": "Screenshot",
+}
+
 
 @dataclass(kw_only=True)
 class Contexts:
     files: RunFiles
     recorder: Recorder
     ceiling: Ceiling
+    denials: Denials
     questions: Questions
     effects: Effects
     open_environment: Callable[[Policy, Host, float | None], AbstractAsyncContextManager[Environment]]
@@ -36,6 +50,8 @@ class Contexts:
 
     def __post_init__(self) -> None:
         self.workspace = Path(self.recorder.state.created.workspace)
+        tops = (one for one in ancestry(self.workspace) if os.path.lexists(one / ".git"))
+        self._checkout = next(tops, None)
         self._home = home = Path.home().resolve()
         # A script that is saved straight in one of these has no folder of its own to show to agents.
         self._shared_folders = {home, *home.parents, Path("/tmp").resolve(), Path("/var/tmp").resolve()}
@@ -51,6 +67,7 @@ class Contexts:
         skills: Sequence[Path] = (),
     ) -> AsyncIterator[ToolContext]:
         """`skills` are the folders of those that the call can use."""
+        check_denials(plan, self.denials)
         readable = [plan.workflow.path.parent, *filter(None, [plugin_root]), *skills]
         files = self.files
         places = Places(
@@ -65,14 +82,15 @@ class Contexts:
             readable=tuple(folder for folder in readable if folder not in self._shared_folders),
             scripts=tuple(self.scripts),
             plugin_root=plugin_root,
+            checkout=self._checkout,
         )
-        policy = Policy(self.ceiling, plan.narrowing, places)
+        policy = Policy(self.ceiling, plan.narrowing, places, self.denials)
         host = _CallHost(call, policy, self)
         numbers = itertools.count(1)
 
         def throwaway() -> AbstractAsyncContextManager[Environment]:
             apart = replace(places, private=files.calls / f"{call.id}-{next(numbers)}")
-            bare = Policy(self.ceiling, plan.narrowing.model_copy(update={"grants": []}), apart)
+            bare = Policy(self.ceiling, plan.narrowing.model_copy(update={"grants": []}), apart, self.denials)
             return self.open_environment(bare, _CallHost(call, bare, self), None)
 
         async with self.open_environment(policy, host, call.started_at) as environment:
@@ -85,6 +103,17 @@ class Contexts:
                 cites=isinstance(plan, AgentPlan) and plan.options.evidence,
                 throwaway=throwaway,
             )
+
+
+def check_denials(plan: Plan, denials: Denials) -> None:
+    """Raises CallRejected for a call that a deny rule forbids as a whole."""
+    if isinstance(plan, AgentPlan):
+        options = plan.options
+        names = [options.agent_type, plan.agent_type.name] if options.agent_type else []
+        given = {"subagent_type": options.agent_type, "model": options.model, "isolation": options.isolation}
+        denials.check_agent(names, given)
+    elif plan.kind in _TOOL_OF_STEP and (rule := denials.withholding(_TOOL_OF_STEP[plan.kind])):
+        raise CallRejected(f"flow.{plan.kind}: the rule {rule.text} forbids it")
 
 
 class _CallHost:

@@ -32,13 +32,18 @@ class Hider:
         self._listing = listing
         self._surveys = Summaries[_Survey](listing)
 
-    def hidden(self, tree: Tree) -> tuple[list[str], list[str], list[str]]:
-        """All that a shell must not see below the open folders, the secrets in it, and the other suspects."""
+    def hidden(self, tree: Tree, *around: str) -> tuple[list[str], list[str], list[str]]:
+        """All that a shell must not see below the open folders, the secrets in it, and the other suspects.
+
+        `around` are further folders that it is shown.
+        """
         roots = tree.visibility.roots
         hidden: list[str] = []
         secrets: list[str] = []
         cleared: list[str] = []
-        waiting = [(os.path.realpath(root) if os.path.islink(root) else root, False) for root in roots]
+        waiting = [
+            (os.path.realpath(root) if os.path.islink(root) else root, False) for root in (*roots, *around)
+        ]
         while waiting:
             top, all_suspect = waiting.pop()
             if all_suspect:

@@ -16,8 +16,8 @@ _VIEWS: collections.deque[tuple[Visibility, Hider, Walker]] = collections.deque(
 """What was worked out for the agents that asked last, the latest first."""
 
 
-def hidden(tree: Tree) -> tuple[list[str], list[str], list[str]]:
-    return _current(tree.visibility)[0].hidden(tree)
+def hidden(tree: Tree, *around: str) -> tuple[list[str], list[str], list[str]]:
+    return _current(tree.visibility)[0].hidden(tree, *around)
 
 
 def untracked_around(root: str, top: str, listed: bytes) -> list[str]:

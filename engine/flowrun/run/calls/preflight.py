@@ -1,0 +1,38 @@
+"""What is settled before a run begins, and what `flowrun check` tells of it: deny rules and grants."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from flowrun.core.errors import UsageError
+from flowrun.definitions.claude_settings import load_denials, settings_files
+from flowrun.definitions.settings import Settings
+from flowrun.policy.grants import Ceiling, Grant
+from flowrun.policy.narrowing import Narrowing
+from flowrun.policy.places import Places
+from flowrun.policy.policy import Policy
+
+
+class Preflight:
+    """Each attempt reads the settings anew. Raises UsageError if it cannot."""
+
+    def __init__(self, workspace: Path, settings: Settings) -> None:
+        self._workspace = workspace
+        self._settings = settings
+        self._files = settings_files(workspace, no_project=settings.no_project)
+        self.denials = load_denials(self._files, workspace)
+
+    def check_grants(self, grants: Iterable[str], state: Path, scripts: Sequence[Path]) -> None:
+        """Raises UsageError for one that can never hold, which would otherwise show only in mid-run."""
+        ceiling = Ceiling(self._settings.allow, [], read_only=False, workspace=self._workspace)
+        places = Places.before_a_run(self._workspace, state, scripts)
+        policy = Policy(ceiling, Narrowing(), places, self.denials)
+        for grant in map(Grant.parse, sorted(grants)):
+            if cause := policy.why_void(grant):
+                shown = f"{grant.kind}={places.name_of(grant.target or '')}"
+                raise UsageError(f"the grant {shown} can never hold: {cause}. Name another path")
+
+    def warnings(self, workflow: Path) -> list[str]:
+        found = list(self.denials.warnings)
+        if self._settings.no_sandbox and (self.denials.reads or self.denials.writes):
+            found.append("--no-sandbox: the deny rules for Read and Edit do not bind shell commands")
+        return found
