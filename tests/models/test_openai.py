@@ -121,8 +121,16 @@ def test_a_rate_limit_inside_a_stream_is_retried(flow):
 def test_a_server_with_only_chat_completions_is_asked_for_responses_once(flow, status):
     flow.api.absent["responses"] = error(status, "<img src='image.png'> Cannot POST /v1/responses")
 
-    assert run(flow, "openai/local-model", TWO).result == ["done", "done"]
+    assert run(flow, "openai/gpt-4.1", TWO).result == ["done", "done"]
     assert refused(flow) == ["responses"]
+
+
+def test_a_model_of_another_maker_stays_on_chat_completions_where_the_server_has_them(flow):
+    assert run(flow, "openai/local-model").result == "done"
+    assert {request.provider for request in flow.api.requests} == {"chat"}
+
+    flow.api.absent["chat"] = error(404)
+    assert run(flow, "openai/local-model").result == "done"
 
 
 def test_an_agent_that_began_on_chat_completions_is_resumed_on_responses(flow):

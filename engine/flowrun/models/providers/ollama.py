@@ -29,6 +29,8 @@ class OllamaBackend(OpenAiBackend):
         try:
             reply = await super().send(exchange)
         except CallRejected as unknown:
+            if exchange.request.web_search is not None:
+                raise
             raise CallRejected(
                 f"{unknown}. `ollama list` has its models, and `ollama pull` gets one"
             ) from None

@@ -1,6 +1,7 @@
 """OpenAI, and any server that speaks its Responses API or its chat completions."""
 
 import os
+import re
 
 import httpx2
 import openai
@@ -8,6 +9,7 @@ import openai
 from flowrun.core.errors import CallFailed, CallRejected, Suspend
 from flowrun.models.base import ContextFull
 from flowrun.models.exchange import Exchange
+from flowrun.models.names import split
 from flowrun.models.providers.chat_reply import ChatReply
 from flowrun.models.providers.endpoint import NO_KEY, Endpoint
 from flowrun.models.providers.errors import ServerError
@@ -17,20 +19,20 @@ from flowrun.models.providers.terms import Terms
 
 # How servers and gateways say that they have no such path.
 _NO_PATH = (403, 404, 405, 501)
+_OPENAIS_MODEL = re.compile(r"gpt-(?!3)\d|o\d|codex|chatgpt", re.I)
 
 
 class OpenAiBackend(HttpBackend):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint=endpoint, sdk=openai, client=_client(endpoint))
-        # OpenAI's current models refuse these two. Most other servers have nothing else.
-        self._at_first = frozenset({"chat", "max_tokens"} if endpoint.built_in else ())
+        self._at_openai = self.client.base_url.host.endswith(".openai.com")
         self._refused: dict[str, frozenset[str]] = {}
 
     async def _open(self, exchange: Exchange) -> tuple[httpx2.Response, ReplyReader]:
         request = exchange.request
         if request.web_search is not None:
             raise CallRejected(f"{request.model} has no web search: only Claude's servers have")
-        refused = self._refused.get(request.model, self._at_first)
+        refused = self._refused.get(request.model) or self._at_first(request.model)
         response, terms = await self._agree(
             Terms(request=request, limit=self.endpoint.config.max_tokens, refused=refused)
         )
@@ -39,6 +41,14 @@ class OpenAiBackend(HttpBackend):
         for warning in terms.warnings():
             exchange.warn(warning)
         return response, (ResponsesReply if terms.on_responses else ChatReply)(exchange)
+
+    def _at_first(self, model: str) -> frozenset[str]:
+        """Where to begin. Local servers have a Responses API too, but llama.cpp's ignores a format, and it
+        and Ollama's call a cut reply complete. No refusal shows that, so the name has to."""
+        if not self.endpoint.built_in:
+            return frozenset()
+        is_openais = self._at_openai or _OPENAIS_MODEL.match(split(model)[1])
+        return frozenset({"max_tokens", "chat"} if is_openais else {"max_tokens"})
 
     async def _agree(self, terms: Terms) -> tuple[httpx2.Response, Terms]:
         of_responses: ServerError | None = None
@@ -53,10 +63,12 @@ class OpenAiBackend(HttpBackend):
                     raise
                 if named := terms.after(error):
                     terms = named
-                elif terms.on_responses and self.client.base_url.host != "api.openai.com":
+                elif terms.on_responses and not self._at_openai:
                     # Many servers lack the Responses API or have only a part of it, and few say which.
                     terms = terms.without("responses")
                     of_responses = None if error.status in _NO_PATH else error
+                elif self.endpoint.built_in and "chat" not in terms.refused and error.status in _NO_PATH:
+                    terms = terms.without("chat")
                 elif of_responses and (error.status in _NO_PATH or "responses" in error.text):
                     raise of_responses from None
                 else:
