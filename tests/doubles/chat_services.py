@@ -153,7 +153,7 @@ class Ollama(Service):
 class Strict(Service):
     """Sends a field that it will not take back."""
 
-    # Groq and Cerebras refuse the fields that they do not know: github.com/vercel/ai/issues/15042
+    # As a gateway may, in front of Cerebras: github.com/vercel/ai/issues/15042
     def thoughts(self, seal):
         return [{"reasoning_content": seal}]
 
