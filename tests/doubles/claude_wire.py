@@ -4,8 +4,19 @@ import base64
 import json
 import struct
 import zlib
+from dataclasses import dataclass
 
-from tests.doubles.replies import RawInput
+from tests.doubles.replies import Answer, RawInput
+from tests.doubles.rules import thinks
+
+
+@dataclass
+class Refusal(Answer):
+    """The `anthropic` package's types/raw_message_delta_event.py and types/refusal_stop_details.py."""
+
+    stop_reason: str = "refusal"
+    category: str | None = None
+    explanation: str | None = None
 
 
 def pieces(text, size):
@@ -26,13 +37,21 @@ class ClaudeWire:
         message = {"id": name, "type": "message", "role": "assistant", "model": request.model}
         begun = {"content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
         events = [{"type": "message_start", "message": message | begun}]
+        content = [block for block in content if block["type"] != "thinking" or thinks(request)]
         for index, block in enumerate(content):
             start, deltas = _streamed(block, answer.piece)
             events.append({"type": "content_block_start", "index": index, "content_block": start})
             events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
             events.append({"type": "content_block_stop", "index": index})
         ended = {"output_tokens": usage["output_tokens"], **answer.usage}
-        events.append({"type": "message_delta", "delta": {"stop_reason": answer.stop_reason}, "usage": ended})
+        stop = {"stop_reason": answer.stop_reason, "stop_details": None}
+        if isinstance(answer, Refusal):
+            stop["stop_details"] = {
+                "type": "refusal",
+                "category": answer.category,
+                "explanation": answer.explanation,
+            }
+        events.append({"type": "message_delta", "delta": stop, "usage": ended})
         events.append({"type": "message_stop"})
         return [self.frame(event) for event in events]
 
@@ -57,8 +76,14 @@ class BedrockWire(ClaudeWire):
         payload = {"bytes": base64.b64encode(json.dumps(event).encode()).decode()}
         return _aws_message({":message-type": "event", ":event-type": "chunk"}, payload)
 
+    def error(self, error):
+        """AWS's errors have only a message. A test that gives a code gets Anthropic's form."""
+        return super().error(error) if error.code else {"message": error.message}
+
     def error_event(self, error):
-        kind = "throttlingException" if error.status in (429, 529) else "internalServerException"
+        # ResponseStream, in botocore's description of bedrock-runtime
+        kinds = {400: "validationException", 429: "throttlingException", 529: "throttlingException"}
+        kind = kinds.get(error.status, "internalServerException")
         return _aws_message(
             {":message-type": "exception", ":exception-type": kind}, {"message": error.message}
         )

@@ -58,6 +58,8 @@ class Request(Data):
     tools: list[ToolSpec]
     messages: list[Message]
     effort: Effort | None = None
+    thinks_long: bool = False
+    """Set once the agent has been cut off while thinking: asks for the longest reply that the model has."""
     shared_head: int = 0
     """How many characters at the start of the first message's text siblings share. A cache breakpoint
     goes there."""

@@ -31,6 +31,7 @@ class Provider(Data):
     api_key_env: str | None = None
     region: str | None = None
     project: str | None = None
+    workspace_id: str | None = None
     max_tokens: Annotated[int, Field(gt=0)] | None = None
 
     def type_as(self, name: str) -> ProviderType:

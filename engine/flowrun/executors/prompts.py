@@ -40,6 +40,10 @@ NO_RESULT = f"You gave no result. Call {RESULT_TOOL} now. If you cannot, reply w
 INVALID_RESULT = f"The result does not fit the schema. Mend these and call {RESULT_TOOL} again:"
 UNFOUND = f"These citations were not found. Look again and mend or drop them, then call {RESULT_TOOL}:"
 CUT_OFF = "Your reply was cut off at the output limit. Go on from the very next character; repeat nothing."
+CUT_THINKING = (
+    "You reached the output limit while still thinking, and that thinking is lost. "
+    "Think in shorter steps, and act or answer sooner."
+)
 CUT_OFF_CALL = "Not run: your reply was cut off at the output limit. Try again, with less in one reply."
 NO_ANSWER = "Your reply was empty. Give your final answer now."
 AGAIN = (

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 from flowrun.core.errors import CallRejected
 from flowrun.core.prices import ALIASES, SYNONYMS
 from flowrun.core.text import did_you_mean, shorten
-from flowrun.definitions.providers import BUILT_IN
+from flowrun.definitions.providers import BUILT_IN, Provider
+from flowrun.models.bedrock_ids import bedrock_id
 
 PROGRAMS = {"claude-code": "claude", "codex": "codex"}
 """The installed agents that a model's prefix can name, and the command of each."""
@@ -28,12 +29,14 @@ class Names:
         providers: Collection[str],
         own: Collection[str],
         *,
-        base_url: str | None = None,
+        tables: Mapping[str, Provider] | None = None,
     ) -> None:
-        """`own` are the names of the caller's own models. `base_url` is the anthropic provider's."""
+        """`own` are the names of the caller's own models. `tables` are the user's, of providers."""
         self._default = default
+        self._tables = tables or {}
+        base_url = self._tables.get("anthropic", Provider()).base_url
         self._gateway = _is_gateway(base_url or os.environ.get("ANTHROPIC_BASE_URL", "").strip())
-        self._built_in = {alias: _qualified("anthropic", _id_at("anthropic", alias)) for alias in ALIASES}
+        self._built_in = {alias: self._at("anthropic", alias) for alias in ALIASES}
         self._aliases = (
             self._built_in | SYNONYMS | {name.strip().lower(): target for name, target in aliases.items()}
         )
@@ -49,7 +52,7 @@ class Names:
             return name.lower()
         prefix, _, model = name.partition("/")
         if model and (provider := self._providers.get(prefix.lower())):
-            return _qualified(provider, _id_at(provider, model))
+            return self._at(provider, model)
         if "all" in self._own:
             return name
         if model and prefix.lower() in PROGRAMS:
@@ -77,6 +80,12 @@ class Names:
         prefix, _ = split(model)
         taken = prefix in self._providers or model.lower() in self._own or "all" in self._own
         return prefix if prefix in PROGRAMS and not taken else None
+
+    def _at(self, provider: str, model: str) -> str:
+        table, model = self._tables.get(provider, Provider()), _id_at(provider, model)
+        if table.type_as(provider) == "bedrock" and (alias := _alias(model)):
+            model = bedrock_id(ALIASES[alias], table.region) or model
+        return _qualified(provider, model)
 
     def _follow(self, name: str | None) -> str:
         """Aliases may lead to aliases. A circle, as when two names are swapped, ends before it closes."""
@@ -117,10 +126,14 @@ def _is_gateway(url: str) -> bool:
         return False
 
 
+def _alias(model: str) -> str | None:
+    alias = SYNONYMS.get(model.lower(), model.lower())
+    return alias if alias in ALIASES else None
+
+
 def _id_at(provider: str, model: str) -> str:
     """What an alias stands for at a provider. Any other model stays itself."""
-    alias = SYNONYMS.get(model.lower(), model.lower())
-    if alias not in ALIASES:
+    if not (alias := _alias(model)):
         return model
     # Claude Code's variables hold the ids of whichever provider it is set to use.
     switched = (one for one in _CLOUDS if os.environ.get(f"CLAUDE_CODE_USE_{one.upper()}", "").lower() in _ON)

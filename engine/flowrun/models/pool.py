@@ -28,8 +28,9 @@ _MOST_PATIENCE = 4
 
 class ModelPool:
     def __init__(self, settings: Settings, custom: Mapping[str, Model]) -> None:
-        base_url = table.base_url if (table := settings.providers.get("anthropic")) else None
-        self.names = Names(settings.model, settings.aliases, settings.providers, custom, base_url=base_url)
+        self.names = Names(
+            settings.model, settings.aliases, settings.providers, custom, tables=settings.providers
+        )
         self._own = set(custom)
         self._tariffs: dict[str, Tariff] = {}
         self._catalogue: asyncio.Future[object] | None = None

@@ -24,6 +24,9 @@ class Conversation:
         self.cut_text = ""
         """The start of a final answer that is being continued."""
         self.cuts = 0
+        self.thinking_cuts = 0
+        """Those of the last `cuts` that came in a row before the model had said anything."""
+        self.thinks_long = False
         self.answered: set[str] = set()
         self.used_shell = False
 
@@ -45,8 +48,10 @@ class Conversation:
     def _replied(self, event: e.Replied) -> None:
         # The API gives empty text blocks, and replies with nothing but thinking, and may refuse them back.
         content = [block for block in event.content if block["type"] != "text" or block["text"].strip()]
-        self.unanswered = Reply(content=event.content, stop_reason=event.stop_reason)
-        if any("thinking" not in block["type"] for block in content):
+        self.unanswered = Reply(
+            content=event.content, stop_reason=event.stop_reason, stop_details=event.stop_details
+        )
+        if spoke := any("thinking" not in block["type"] for block in content):
             self.messages.append(Message(role="assistant", content=content))
         self.turns += 1
         self.answered = set()
@@ -55,6 +60,8 @@ class Conversation:
             if event.stop_reason != "model_context_window_exceeded":
                 self.prompt_tokens = event.usage.prompt_tokens
         self.cuts = self.cuts + 1 if event.stop_reason == "max_tokens" else 0
+        self.thinking_cuts = self.thinking_cuts + 1 if self.cuts and not spoke else 0
+        self.thinks_long |= self.thinking_cuts > 0
         if self.unanswered.message.tool_uses:
             self.cut_text = ""
 

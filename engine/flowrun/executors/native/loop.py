@@ -59,6 +59,7 @@ class _Loop:
             tools=[] if summarizing else task.tools,
             messages=talk.messages,
             effort=task.effort,
+            thinks_long=talk.thinks_long,
             shared_head=0 if summarizing else task.shared_head,
             json_schema=task.json_schema if talk.last_prompted == "no_result" else None,
             label=task.label,
@@ -72,7 +73,7 @@ class _Loop:
     async def _respond(self, reply: Reply) -> None:
         stop, message = reply.stop_reason, reply.message
         if stop == "refusal":
-            raise CallFailed(f"the model refused{': ' if message.text else ''}{shorten(message.text, 200)}")
+            raise CallFailed(_refusal(reply))
         if self._talk.last_prompted == "summarize":
             self._say("fresh", f"{prompts.FRESH}\n\n{message.text}")
         elif stop == "model_context_window_exceeded":
@@ -97,12 +98,18 @@ class _Loop:
                 return
 
     def _continue(self, uses: list[ToolUse]) -> None:
+        # Thinking that was cut cannot be continued, so each further try is paid for in full.
+        if self._talk.thinking_cuts > 1:
+            raise CallFailed(
+                "truncated: the model was still thinking at the output limit, twice in a row. "
+                "Lower its effort, give it a smaller task, or raise its provider's max_tokens"
+            )
         if self._talk.cuts > MAX_CONTINUATIONS:
             raise CallFailed(
                 f"truncated: {self._talk.cuts} replies in a row were cut off at the output limit"
             )
         if not uses:
-            self._say("cut_off", prompts.CUT_OFF)
+            self._say("cut_off", prompts.CUT_THINKING if self._talk.thinking_cuts else prompts.CUT_OFF)
         for use in uses:
             if use.id not in self._talk.answered:
                 self._toolbox.decline(use, prompts.CUT_OFF_CALL)
@@ -116,3 +123,10 @@ class _Loop:
         # One character for each token that last fitted leaves ample room, in any language.
         log = talk.abridged(min(max(talk.prompt_tokens, 2_000), 200_000))
         self._say("summarize", f"{prompts.SUMMARIZE}\n\n{log}")
+
+
+def _refusal(reply: Reply) -> str:
+    details = reply.stop_details or {}
+    category = f" ({shorten(str(details['category']), 50)})" if details.get("category") else ""
+    words = shorten(str(details.get("explanation") or ""), 500) or shorten(reply.message.text, 200)
+    return f"the model refused{category}{': ' if words else ''}{words}"

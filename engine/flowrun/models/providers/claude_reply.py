@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from flowrun.core.messages import Block, Reply
+from flowrun.core.text import plain_data
 from flowrun.models.blocks import fit_to_keep, tool_input
 from flowrun.models.exchange import Exchange, Transient
 from flowrun.models.providers.errors import ServerError
@@ -25,6 +26,7 @@ class ClaudeReply:
         self._blocks: dict[int, Block] = {}
         self._pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
         self._stop_reason: str | None = None
+        self._stop_details: dict[str, Any] | None = None
 
     def take(self, event: dict[str, Any]) -> bool:
         match event["type"]:
@@ -36,6 +38,8 @@ class ClaudeReply:
                 self._count(event["message"].get("usage"))
             case "message_delta":
                 self._stop_reason = event["delta"].get("stop_reason") or self._stop_reason
+                if isinstance(details := event["delta"].get("stop_details"), dict):
+                    self._stop_details = plain_data(details)
                 self._count(event.get("usage"))
             case "error":
                 raise ServerError(event)
@@ -54,7 +58,9 @@ class ClaudeReply:
             elif text:
                 block["input"] = tool_input(text, cut_off=self._stop_reason in _CUT_OFF)
         content = [fit_to_keep(block) for block in self._blocks.values()]
-        return Reply(content=content, stop_reason=self._stop_reason, usage=self._usage)
+        return Reply(
+            content=content, stop_reason=self._stop_reason, stop_details=self._stop_details, usage=self._usage
+        )
 
     def _extend(self, index: int, delta: dict[str, Any]) -> None:
         if field := _APPENDED.get(delta["type"]):

@@ -1,26 +1,24 @@
 """A request in the Messages API's form, with its cache breakpoints. The request itself is never changed."""
 
-import re
 from typing import Any
 
-from flowrun.core.messages import RESULT_TOOL, Block, Effort, Message, Request
+from flowrun.core.messages import RESULT_TOOL, Block, Message, Request
 from flowrun.models.blocks import input_object, without_echoes
+from flowrun.models.providers.claude_abilities import Abilities
 
-_NO_EFFORT = re.compile(r"claude-(3|haiku-4|sonnet-4(?!-[6-9])|opus-4(?!-[5-9]))")
-_NO_XHIGH = re.compile(r"claude-(sonnet|opus)-4-[56]")
-_NO_MAX = re.compile(r"claude-opus-4-5")
 _SCALARS = ("string", "number", "integer", "boolean", "null")
 
 
-def claude_body(request: Request, model: str, max_tokens: int | None) -> dict[str, Any]:
-    effort = _effort(request.effort, model)
+def claude_body(request: Request, model: str, abilities: Abilities) -> dict[str, Any]:
+    effort = abilities.effort(request)
     body: dict[str, Any] = {
         "model": model,
-        # Thinking counts toward the limit.
-        "max_tokens": max_tokens or (64_000 if effort in ("xhigh", "max") else 32_000),
+        "max_tokens": abilities.max_tokens(request),
         "stream": True,
         "messages": _messages(request),
     }
+    if abilities.thinking == "ask":
+        body["thinking"] = {"type": "adaptive"}
     tools = [vars(tool) for tool in request.tools]
     if request.web_search is not None:
         tools.append({"type": "web_search_20250305", "name": "web_search", **request.web_search})
@@ -31,19 +29,11 @@ def claude_body(request: Request, model: str, max_tokens: int | None) -> dict[st
     if tools:
         body["tools"] = tools
     output: dict[str, Any] = {"effort": effort} if effort else {}
-    if request.json_schema and _is_strict(request.json_schema):
+    if abilities.formats and request.json_schema and _is_strict(request.json_schema):
         output["format"] = {"type": "json_schema", "schema": request.json_schema}
     if output:
         body["output_config"] = output
     return body
-
-
-def _effort(effort: Effort | None, model: str) -> Effort | None:
-    """The nearest that the model has, since a script does not know which model it will be given."""
-    if effort is None or _NO_EFFORT.search(model):
-        return None
-    lacking = _NO_XHIGH if effort == "xhigh" else _NO_MAX if effort == "max" else None
-    return "high" if lacking and lacking.search(model) else effort
 
 
 def _messages(request: Request) -> list[dict[str, Any]]:

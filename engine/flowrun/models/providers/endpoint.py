@@ -45,10 +45,16 @@ class Endpoint:
         """Only a built-in provider gets what the SDK's usual variables hold."""
         return self.name == self.type
 
+    @property
+    def workspace_setting(self) -> str:
+        """Where the user sets the workspace, for a message."""
+        if self.built_in and not self.config.workspace_id:
+            return "ANTHROPIC_WORKSPACE_ID"
+        return f"workspace_id in [providers.{self.name}] of your config.toml"
+
     def own_headers(self, variable: str, omit: object) -> dict[str, Any]:
         """Undoes the headers that an SDK adds from `variable`: they may hold a built-in provider's key."""
-        lines = [] if self.built_in else os.environ.get(variable, "").splitlines()
-        names = [line.partition(":")[0].strip() for line in lines if ":" in line]
+        names = [] if self.built_in else header_names(variable)
         bearer = f"Bearer {self.key or NO_KEY}" if self.type in ("anthropic", "openai") else omit
         return {name: bearer if name.lower() == "authorization" else omit for name in names}
 
@@ -58,3 +64,9 @@ class Endpoint:
             if secret and len(secret) >= 4:
                 text = text.replace(secret, "[key]")
         return well_formed(shorten(text, 500))
+
+
+def header_names(variable: str) -> list[str]:
+    """Of the headers that an SDK adds from `variable`."""
+    lines = os.environ.get(variable, "").splitlines()
+    return [line.partition(":")[0].strip() for line in lines if ":" in line]

@@ -14,7 +14,24 @@ _QUOTA_CODES = re.compile(
     r"(enforced|contract)_spend_limit_reached|insufficient_quota|billing_hard_limit|all available credits"
 )
 _QUOTA_WORDS = re.compile(r"credit balance|usage limit", re.I)
-_NO_MODEL = re.compile(r"model_not_found|model identifier is invalid|invalid model", re.I)
+_NO_MODEL = re.compile(
+    r"model_not_found|model identifier is invalid|invalid model|model \S+ does not exist"
+    r"|on-demand throughput isn.t supported",
+    re.I,
+)
+# These come as a 400 or a 404, yet are no fault of the request, so every agent would get the same.
+_BAD_KEY = re.compile(
+    r"api.?key (is )?(not valid|invalid|expired|has expired)|(incorrect|invalid) api.?key", re.I
+)
+_WORKSPACE = re.compile(r"anthropic-workspace-id|^workspace \S+ not found", re.I)
+_ACCOUNT = re.compile(
+    r"\b(this|your) (organi[sz]ation|account|workspace|subscription|credential|api key)\b"
+    r"|identity verification|data retention|unsupported countr|location is not supported"
+    r"|terms (of service|acceptance)|consumer terms",
+    re.I,
+)
+# One about a part of the request may quote any words, and an account may lack search and serve all else.
+_ONE_REQUEST = re.compile(r"\b(messages|tools|system|input)(\.|\[|', )\d|web.?search", re.I)
 _OVERFLOW = re.compile(
     r"(prompt|input) is too long|exceed_context_size|context_length_exceeded|maximum context length"
     r"|exceeds? (the )?(\w+ )?context (limit|window|size)|context size has been exceeded"
@@ -50,24 +67,38 @@ class ServerError(Exception):
         error = error.get("error", error) if isinstance(error, dict) else error
         self.error: dict[str, Any] = error if isinstance(error, dict) else {"message": error or ""}
         self.text = str(body)
+        self.message = str(self.error.get("message", self.text))
+
+    @property
+    def is_overflow(self) -> bool:
+        return bool(_OVERFLOW.search(self.text))
 
     def meaning(self, model: str, endpoint: Endpoint) -> Exception:
         kind = str(self.error.get("type"))
         status = self.status or _STATUS_OF_TYPE.get(kind, 500)
-        words = endpoint.redact(str(self.error.get("message", self.text)))
+        words = endpoint.redact(self.message)
         said = f"{f'HTTP {status}' if self.status else 'error in the stream'}{': ' if words else ''}{words}"
         advice = self.headers.get("x-should-retry")
+        general = words if status in (400, 404) and not _ONE_REQUEST.search(self.text) else ""
 
         if status == 402 or _QUOTA_CODES.search(self.text) or (status == 400 and _QUOTA_WORDS.search(words)):
             return Suspend(f"the quota for {model} is spent ({said}). Add credit or raise the limit")
-        if status in (401, 403):
+        if _WORKSPACE.search(general):
+            return Suspend(
+                f"the key for {model} needs a workspace that it may use ({said}). "
+                f"Set {endpoint.workspace_setting} to that workspace's id"
+            )
+        if status in (401, 403) or _BAD_KEY.search(general):
             check = (
                 endpoint.key_variable if endpoint.key else f'the credentials of provider "{endpoint.name}"'
             )
             return Suspend(f"the credentials for {model} were refused ({said}). Check {check}")
-        if status == 413 or (status != 429 and _OVERFLOW.search(self.text)):
+        if status == 413 or (status != 429 and self.is_overflow):
             return ContextFull(said)
-        if status == 404 or (status == 400 and _NO_MODEL.search(self.text)):
+        no_model = status in (400, 404) and _NO_MODEL.search(self.text)
+        if _ACCOUNT.search(general) and not no_model:
+            return Suspend(f'your account with provider "{endpoint.name}" cannot use {model} ({said})')
+        if status == 404 or no_model:
             return CallRejected(f'unknown model "{model}": provider "{endpoint.name}" answered {said}')
         if status < 400 or status in (405, 407):
             return Suspend(f'provider "{endpoint.name}" answered {said}. Check its base URL and any proxy')
