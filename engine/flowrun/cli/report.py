@@ -6,10 +6,9 @@ from typing import Literal
 
 import click
 
+from flowrun.cli.last import named_run
 from flowrun.cli.options import complete_run
 from flowrun.core.errors import UsageError
-from flowrun.core.folders import state_home
-from flowrun.record.runs import find_run
 from flowrun.views.document import RunDocument, open_run
 from flowrun.views.exports import markdown, sarif
 from flowrun.views.page import html
@@ -44,7 +43,7 @@ def command(*, run: str, form: _Format | None, output: Path | None, opens: bool)
     form = form or _FORMATS.get(output.suffix.lower() if output else "", "html")
     if opens and output == Path("-"):
         raise UsageError("--open needs a file. Leave out `-o -`, or name one")
-    files = find_run(state_home(), run)
+    files = named_run(run)
     with open_run(files) as document:
         text = _render(document, form)
     if output == Path("-") or not (output or opens or form == "html"):

@@ -44,12 +44,13 @@ def command(
     options change the settings.
     """
     from flowrun.cli.foreground import run_in_foreground
+    from flowrun.cli.last import named_run
     from flowrun.run.launch import resume
 
     typed = as_typed({**flags, "redo": redo, "answer": answer})
     reopen = partial(
         resume,
-        run,
+        named_run(run, here=workspace, as_event=bool(events)).id,
         given(flags),
         redo=redo,
         stale=stale,

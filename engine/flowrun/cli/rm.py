@@ -12,11 +12,10 @@ def command(runs: tuple[str, ...], force: bool) -> None:
     """Remove runs, with their temp folders and worktrees."""
     import asyncio
 
-    from flowrun.core.folders import state_home
-    from flowrun.record.runs import find_run
+    from flowrun.cli.last import named_run
     from flowrun.run.removal import remove_run
 
-    found = [find_run(state_home(), name) for name in runs]
+    found = [named_run(name) for name in runs]
     for files in {files.id: files for files in found}.values():
         asyncio.run(remove_run(files, force=force))
         click.echo(f"removed run {files.id}", err=True)

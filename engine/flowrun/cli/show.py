@@ -2,9 +2,8 @@
 
 import click
 
+from flowrun.cli.last import named_run
 from flowrun.cli.options import complete_run
-from flowrun.core.folders import state_home
-from flowrun.record.runs import find_run
 from flowrun.views.document import find_call, open_run
 from flowrun.views.listing import call_lines, run_lines
 from flowrun.views.terminal import json_text, stdout
@@ -21,7 +20,7 @@ def command(run: str, call: str | None, as_json: bool) -> None:
     shown with its prompt, transcript and result.
     """
     out = stdout()
-    with open_run(find_run(state_home(), run)) as document:
+    with open_run(named_run(run)) as document:
         found = None if call is None else find_call(document.state, call)
         if as_json:
             out.json([json_text(document.call_in_full(found), indent=2)] if found else document.pieces())

@@ -42,10 +42,13 @@ def command(
     settings = Settings(allow=list(map(str, grants)), no_sandbox=no_sandbox, require_shell=False)
     if source is not None:
         from flowrun.authoring.cases.capture import capture
+        from flowrun.cli.last import named_run
 
         if len(paths) > 1 or only is not None:
             raise UsageError("--from takes no -k, and at most one PATH: the case file to write")
-        path, remarks = asyncio.run(capture(source, Path(paths[0]) if paths else None, settings))
+        path, remarks = asyncio.run(
+            capture(named_run(source).id, Path(paths[0]) if paths else None, settings)
+        )
         click.echo(printable("\n".join([f"Wrote {shown_path(path)}", *remarks, ""])))
         paths = [str(path)]
     files = {path: load_cases(path) for path in find_case_files(paths)}

@@ -1,15 +1,20 @@
 """The runs under FLOWRUN_HOME: finding, owning, reading and removing them."""
 
 import fcntl
+import logging
 import os
 import secrets
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from flowrun.core.errors import RecordError, UsageError
 from flowrun.record.events import AttemptStarted, RunCreated
 from flowrun.record.state import RunState
 from flowrun.record.store import Record
+
+Tell = Callable[[str, RunCreated], None]
+"""Takes a notice for the user, and the run that it is about."""
 
 
 class RunFiles:
@@ -95,11 +100,15 @@ def all_runs(home: Path) -> list[RunFiles]:
     return sorted(_stored(home), key=_last_start, reverse=True)
 
 
-def find_run(home: Path, name: str) -> RunFiles:
-    """`name` is an id, a unique prefix of one, or `last`."""
+def _log(text: str, created: RunCreated) -> None:
+    logging.getLogger("flowrun").warning(text)
+
+
+def find_run(home: Path, name: str, *, here: Path | None = None, tell: Tell = _log) -> RunFiles:
+    """`name` is an id, a unique prefix of one, or `last`, which prefers the runs of the folder `here`."""
     wanted = name.strip().lower()
     if wanted == "last":
-        found = all_runs(home)[:1]
+        found = _last(home, here or Path.cwd(), tell)
     else:
         found = [files for files in _stored(home) if wanted and files.id.startswith(wanted)]
     if len(found) > 1:
@@ -109,6 +118,27 @@ def find_run(home: Path, name: str) -> RunFiles:
             "there are no runs yet" if wanted == "last" else f'no run "{name}". See: flowrun runs'
         )
     return found[0]
+
+
+def _last(home: Path, here: Path, tell: Tell) -> list[RunFiles]:
+    """The latest run of this folder, else of the nearest folder around it, else of any."""
+    latest: dict[Path, tuple[RunFiles, RunCreated]] = {}
+    for files in all_runs(home):
+        try:
+            with Record(files.record) as record:
+                created = record.get(RunCreated, 1, full=False)
+        except RecordError:
+            # It may be this folder's.
+            return [files]
+        if Path(created.workspace) == here:
+            return [files]
+        latest.setdefault(Path(created.workspace), (files, created))
+    for folder in (*here.parents, *latest):
+        if folder in latest:
+            files, created = latest[folder]
+            tell(f"this folder has no runs, so `last` is run {files.id}, of the workspace {folder}", created)
+            return [files]
+    return []
 
 
 def _stored(home: Path) -> list[RunFiles]:

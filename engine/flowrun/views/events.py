@@ -38,8 +38,12 @@ def public_event(event: e.Event, state: RunState) -> dict[str, Any] | None:
             fields["failed_calls"] = [_call(call, ("label", "error")) for call in state.failures]
         case _:
             return None
-    run = state.created
-    return {"type": kind, "run": run.id, "at": timestamp(event.at), "simulated": run.simulated, **fields}
+    return _event(kind, state.created, event.at) | fields
+
+
+def warning_event(text: str, run: e.RunCreated) -> dict[str, Any]:
+    """For what is said before a run is opened."""
+    return _event("log", run, time.time()) | {"level": "warning", "text": text}
 
 
 def refusal_event(error: str, state: RunState) -> dict[str, Any]:
@@ -47,6 +51,10 @@ def refusal_event(error: str, state: RunState) -> dict[str, Any]:
     ended = e.AttemptEnded(at=time.time(), status="suspended", exit_code=4)
     facts = {"status": ended.status, "exit_code": ended.exit_code, "error": error}
     return {**(public_event(ended, state) or {}), **facts, "verdict": None, "resume": None}
+
+
+def _event(kind: str, run: e.RunCreated, at: float) -> dict[str, Any]:
+    return {"type": kind, "run": run.id, "at": timestamp(at), "simulated": run.simulated}
 
 
 def _call(call: CallState, keys: tuple[str, ...]) -> dict[str, Any]:
