@@ -1,5 +1,6 @@
 import { attempt, check, conclude, dedupe, recompute, shape, trial } from 'flowrun'
 import { findChange } from './lib/change.js'
+import { checkCell } from './lib/checks.js'
 import { readClaims } from './lib/claims.js'
 import { cites } from './lib/files.js'
 import { concludeEmpty, tally } from './lib/result.js'
@@ -22,7 +23,7 @@ export const meta = {
       claims: {
         type: 'array',
         items: { type: ['string', 'object'] },
-        description: 'Claims, or Markdown or JSON files of them. With none, they are drawn from the change.',
+        description: 'Claims, or Markdown, JSON or CSV files of them; - for standard input. With none, they are drawn from the change.',
       },
       base: {
         type: 'string',
@@ -74,10 +75,11 @@ async function drawClaims(change) {
   return drawn && dedupe(drawn.claims.map(({ claim }) => ({ claim })))
 }
 
-async function runCheck({ check: command, expect, exit, tolerance }) {
+async function runCheck({ check: command, expect, exit, tolerance, inCells }) {
+  const asText = inCells && expect !== undefined ? checkCell : check
   const options = { exit, timeoutMs: args.timeoutMs }
   const cast = await (tolerance === undefined
-    ? check(command, { ...options, expect })
+    ? asText(command, { ...options, expect })
     : recompute(expect, command, { ...options, tolerance }))
   return { ...decide([cast]), basis: 'check' }
 }

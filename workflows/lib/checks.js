@@ -1,3 +1,4 @@
+import { mayBeRespelled, withPoint } from './cells.js'
 import { unanimous } from './rules.js'
 import { oneLine, shorten, uncoloured } from './text.js'
 import { abstention } from './votes.js'
@@ -85,23 +86,33 @@ function noOutput({ code, stdout, stderr, truncated }, exit) {
   return { outcome: 'unverified', reason: `The check failed with code ${code} and gave no value: ${last}` }
 }
 
+function judgeOutput(result, expect, exit) {
+  const unusable = expect === undefined ? null : noOutput(result, exit)
+  if (unusable) return unusable
+  const printed = `"${shorten(result.stdout, 200)}"`
+  if (expect !== undefined && oneLine(result.stdout) !== oneLine(expect)) {
+    return { outcome: 'rejected', reason: `Expected "${shorten(expect, 200)}", but the check printed ${printed}.` }
+  }
+  if (result.code !== exit) {
+    return { outcome: 'rejected', reason: `The check exited with code ${result.code}, not ${exit}.` }
+  }
+  const seen = expect === undefined ? `exited with code ${exit}` : `printed ${printed}, as expected`
+  return { outcome: 'confirmed', reason: `The check ${seen}.` }
+}
+
 /** A command's vote: it must exit with `exit` and, if `expect` is given, print just that. */
 export async function check(command, { expect, exit = 0, ...options } = {}) {
+  return run(command, options, result => judgeOutput(result, expect, exit))
+}
+
+/** As check(), where a spreadsheet may have respelled `expect`. 1.1 may be a number or a version, so it abstains. */
+export async function checkCell(command, { expect, exit = 0, ...options }) {
   return run(command, options, result => {
-    const unusable = expect === undefined ? null : noOutput(result, exit)
-    if (unusable) return unusable
-    const printed = `"${shorten(result.stdout, 200)}"`
-    if (expect !== undefined && oneLine(result.stdout) !== oneLine(expect)) {
-      return {
-        outcome: 'rejected',
-        reason: `Expected "${shorten(expect, 200)}", but the check printed ${printed}.`,
-      }
-    }
-    if (result.code !== exit) {
-      return { outcome: 'rejected', reason: `The check exited with code ${result.code}, not ${exit}.` }
-    }
-    const seen = expect === undefined ? `exited with code ${exit}` : `printed ${printed}, as expected`
-    return { outcome: 'confirmed', reason: `The check ${seen}.` }
+    const [cell, printed] = [oneLine(expect), oneLine(result.stdout)]
+    const verdict = judgeOutput(result, withPoint(cell) === printed ? printed : cell, exit)
+    if (verdict.outcome !== 'rejected' || result.code !== exit || !mayBeRespelled(cell, printed)) return verdict
+    const help = 'Write it as it is printed, or give a "tolerance" to compare numbers.'
+    return { outcome: 'unverified', reason: `${verdict.reason} A spreadsheet may have respelled it. ${help}` }
   })
 }
 

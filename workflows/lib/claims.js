@@ -1,6 +1,8 @@
-// Claims as people write them. Each becomes { claim, check?, expect?, exit?, tolerance?, path?, line? }.
+// Claims as people write them. Each becomes { claim, check?, expect?, exit?, tolerance?, path?, line? },
+// and has `inCells` if it comes from a CSV file.
 import { toNumber } from './checks.js'
 import { fieldNamed, refuseSlip, refuseUnknown } from './claim-fields.js'
+import { csvClaims } from './csv-claims.js'
 import { textOrFile } from './files.js'
 import { dedupe } from './lists.js'
 import { markdownClaims } from './markdown-claims.js'
@@ -83,18 +85,19 @@ function jsonClaims(text, name) {
 const unwrapped = text =>
   text
     .replace(/\u001b\[[\d;]*m/g, '')
-    .replace(/^(\s*)(`{3,})(?:json|markdown|md|text)?(\n[^]*\n)\2\s*$/i, '$1$3')
+    .replace(/^(\s*)(`{3,})(?:json|markdown|md|text|csv|tsv)?(\n[^]*\n)\2\s*$/i, '$1$3')
 
 async function claimsIn(argument, index) {
   if (typeof argument !== 'string') return [objectClaim(argument, `claim ${index + 1}`)]
-  const { text: given, path } = await textOrFile(argument, 'claims file')
+  // What is piped in has a line's end, even if it is one line or one word.
+  const { text: given, path } = argument.includes('\n') ? { text: argument } : await textOrFile(argument, 'claims file')
   const [text, name] = [unwrapped(given), path ?? 'the claims']
   if (!text.trim()) return []
   const isJson = /\.jsonl?$/i.test(name) || LOOKS_LIKE_JSON.test(text.trim())
   if (!path && !isJson && !text.includes('\n')) return [{ claim: oneLine(text) }]
   const claims = isJson
     ? jsonClaims(text, name)
-    : markdownClaims(text, name).map(claim => validated(claim, `${name}:${claim.line}`))
+    : (csvClaims(text, name) ?? markdownClaims(text, name)).map(claim => validated(claim, `${name}:${claim.line}`))
   return claims.map(({ line, ...claim }) => (path ? { ...claim, path, line } : claim))
 }
 

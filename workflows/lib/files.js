@@ -34,7 +34,7 @@ export const cites = (citation, path) => Boolean(path) && pathsCited(citation).s
 
 async function namesFile(text) {
   if (!/\s/.test(text)) return true
-  if (!/^[^\n]+\.(md|markdown|txt|rst|html?|jsonl?)$/i.test(text)) return false
+  if (!/^[^\n]+\.(md|markdown|txt|rst|html?|jsonl?|csv|tsv)$/i.test(text)) return false
   return /^\.{0,2}\/\S/.test(text) || (await flow.glob(literal(text)).catch(() => [])).length > 0
 }
 

@@ -119,6 +119,8 @@ class Worker:
             self._realms[realm].run("flowrun:" + arguments[2:-2].decode())
         elif kind == b"url":
             return _parse_url(arguments)
+        elif kind == b"csv":
+            return _parse_csv(arguments)
         elif kind == b"end" and realm:
             self._ended[realm] = arguments[1:-1]
         else:
@@ -172,6 +174,26 @@ def _parse_url(arguments: bytes) -> bytes | None:
     return json.dumps(
         {name: getattr(url, name) for name in (*_URL_PARTS, "pathname", "search", "hash")}
     ).encode()
+
+
+def _parse_csv(arguments: bytes) -> bytes:
+    import csv
+    import io
+    import json
+
+    text, separator = json.loads(arguments)
+    csv.field_size_limit(len(text) + 1)
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    rows, line = [], 1
+    try:
+        for cells in reader:
+            rows.append({"line": line, "cells": cells})
+            line = reader.line_num + 1
+    except csv.Error as error:
+        return json.dumps({"problem": str(error), "line": line}).encode()
+    return json.dumps({"rows": rows}).encode()
 
 
 def main(incoming: BufferedReader, dukpy_folder: str, spin_seconds: float) -> None:

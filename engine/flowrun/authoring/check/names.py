@@ -17,7 +17,7 @@ DIALECT = ("agent", "parallel", "pipeline", "phase", "log", "workflow", "args", 
 ADDED = ("flow", "URL", "URLSearchParams", "structuredClone")
 STEPS = ("exec", "experiment", "read", "glob", "fetch", "screenshot", "worktree", "need", "ask")
 _OUTCOMES: tuple[Verdict, ...] = ("confirmed", "rejected", "unverified")
-_MEMBERS = {"flow": (*STEPS, "verdict"), "budget": ("total", "spent", "remaining")}
+_MEMBERS = {"flow": (*STEPS, "csv", "verdict"), "budget": ("total", "spent", "remaining")}
 _PRESENT = ("setTimeout", "clearTimeout", "Intl", "arguments")
 _REMOVED = ("call_python", "dukpy", "performance")
 

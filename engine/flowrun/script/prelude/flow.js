@@ -54,6 +54,15 @@ export const flow = {
       options: toOptions(options, 'flow.ask()'),
     }),
   ),
+  csv(text, separator = ',') {
+    if (typeof text !== 'string') throw new TypeError(`flow.csv() takes a string, not ${kindOf(text)}`)
+    if (typeof separator !== 'string' || !/^[^"\r\n ]$/.test(separator)) {
+      throw new TypeError(`the separator of flow.csv() must be one character, such as ';', not '${show(separator)}'`)
+    }
+    const { rows, problem, line } = host('csv', text, separator)
+    if (problem) throw Object.assign(new SyntaxError(`flow.csv(): the row on line ${line}: ${problem}`), { line })
+    return rows
+  },
   // This one throws: nobody awaits it, so a rejection would let a misspelt verdict exit with 0.
   verdict(outcome, reason) {
     if (!OUTCOMES.includes(outcome)) {

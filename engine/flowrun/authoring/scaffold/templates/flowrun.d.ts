@@ -131,6 +131,8 @@ declare namespace Flowrun {
     need(...grants: Grant[]): Promise<boolean>
     /** A person's answer. With no terminal the run suspends until `resume --answer`. */
     ask(question: string, options?: { choices?: string[] }): Promise<string>
+    /** The rows of a CSV text, each with the line on which it begins. Throws if quotes do not pair up. */
+    csv(text: string, separator?: string): { line: number; cells: string[] }[]
     /** Sets the run's exit code. The script goes on. */
     verdict(outcome: Outcome, reason?: string): void
   }
