@@ -181,6 +181,10 @@ if (args.fix && findings.some(blocks)) {
   await fixEach(findings, blocks, changes, shared)
   phase('Gate')
   gated = await gate(findings, changes, { test: args.test, timeoutMs: args.timeoutMs, mayCommit })
+} else if (!args.fix) {
+  // Nothing is to be done in these, and a dry run gives no estimate if it has not been through every phase.
+  phase('Fix')
+  phase('Gate')
 }
 
 const confirmed = withOutcome(findings, 'confirmed')

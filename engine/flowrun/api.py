@@ -177,7 +177,10 @@ async def _outcome(attempt: Attempt) -> Outcome:
         exit_code=EXIT_CODES[status],
         result=attempt.result,
         error=error,
-        failures=tuple(FailedCall(label=call.label, error=call.error or "") for call in state.failures),
+        failures=(
+            *(FailedCall(label=call.label, error=call.error or "") for call in state.failures),
+            *(FailedCall(label=one.what, error=f"{one.where}  {one.cause}") for one in state.faults),
+        ),
         usage=state.usage,
         cost=state.cost,
         simulated=state.created.simulated,

@@ -42,7 +42,7 @@ def test_a_thunk_or_stage_that_throws_is_reported_with_its_line(flow):
         await pipeline([1], (n) => n,
           () => { throw new Error('bad stage') })
     """)
-    assert out.code == 0
+    assert out.code == 3
     assert (
         "flow.js:2:48  parallel() item 1 gave null: TypeError: cannot read property 'findings'" in out.stderr
     )

@@ -33,6 +33,11 @@ class Suspend(FlowrunError):
 class CallFailed(FlowrunError):
     """One call is lost, and agent() resolves to null."""
 
+    def __init__(self, cause: str, *, detail: str = "") -> None:
+        super().__init__(cause + detail)
+        self.cause = cause
+        """Without the `detail`, in which calls that fail in the same way differ."""
+
 
 class CallRejected(CallFailed):
     """One call is lost, and its promise rejects."""

@@ -91,8 +91,8 @@ class Results:
         if candidate and not candidate.problems:
             self._transcript.say("mend", objection)
         elif self._reminded:
-            cause = f"ended twice without calling {RESULT_TOOL}. Its last words: {shorten(text, 200)}"
-            await self.give_up(CallRejected(cause))
+            words = f". Its last words: {shorten(text, 200)}"
+            await self.give_up(CallRejected(f"ended twice without calling {RESULT_TOOL}", detail=words))
         else:
             self._transcript.say("no_result", objection)
 

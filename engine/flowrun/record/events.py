@@ -103,6 +103,33 @@ class PhaseStarted(Event):
     title: str
 
 
+class PhaseExpected(Event):
+    """In a dry run, a phase that a script is known to have."""
+
+    type = "phase_expected"
+    title: str
+    idle: bool = False
+    """The script fanned out over no items in it."""
+
+
+class WorkDropped(Event):
+    """The script lost some work without failing."""
+
+    type = "work_dropped"
+    what: str
+    cause: str
+    where: str
+    fault: bool
+    """False if the script may have meant it."""
+
+
+class StreakReported(Event):
+    """The run suspended because agent after agent failed in this way."""
+
+    type = "streak_reported"
+    kind: str
+
+
 class VerdictGiven(Event):
     type = "verdict_given"
     outcome: Verdict

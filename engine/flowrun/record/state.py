@@ -62,6 +62,7 @@ class CallState:
     refusals: tuple[Refusal, ...] = ()
     discarded: int = 0
     sandbox: str | None = None
+    results_refused: int = 0
 
     @property
     def acted(self) -> bool:
@@ -86,6 +87,10 @@ class RunState:
     """Those of `meta`, then others as they appear."""
     log: list[e.Logged] = field(default_factory=list)
     verdict: e.VerdictGiven | None = None
+    dropped: list[e.WorkDropped] = field(default_factory=list)
+    expected_phases: dict[str, bool] = field(default_factory=dict)
+    """In a dry run, those that its scripts are known to have, and whether each had an empty fan-out."""
+    entered_phases: set[str] = field(default_factory=set)
     worktrees: dict[str, e.WorktreeChanged] = field(default_factory=dict)
     """Those that still exist."""
     usage: Usage = field(default_factory=lambda: _NO_USAGE)
@@ -105,6 +110,28 @@ class RunState:
     def failures(self) -> list[CallState]:
         return [call for call in self.current if call.status == "failed"]
 
+    @property
+    def faults(self) -> list[e.WorkDropped]:
+        return [one for one in self.dropped if one.fault]
+
+    @property
+    def status_on_return(self) -> e.Status:
+        """A verdict has weighed the failed calls, but not what the script lost unawares."""
+        verdict = None if self.created.simulated else self.verdict
+        if verdict and verdict.outcome != "confirmed":
+            return verdict.outcome
+        return "partial" if self.faults or (self.failures and not verdict) else "completed"
+
+    @property
+    def unreached_phases(self) -> list[str]:
+        """Of a dry run. A phase that only fanned out over nothing counts, since its work was never seen."""
+        worked = {call.phase for call in self.current}
+        return [
+            title
+            for title, idle in self.expected_phases.items()
+            if title not in worked and (idle or title not in self.entered_phases)
+        ]
+
     def apply(self, event: e.Event) -> None:
         self.seq, self.updated_at = event.seq, event.at
         match event:
@@ -122,6 +149,7 @@ class RunState:
                 self.ended = self.verdict = None
                 self.allowed = set(event.settings.get("allow", ()))
                 self.current, self.log, self.phases = [], [], list(dict.fromkeys(event.phases))
+                self.dropped, self.expected_phases, self.entered_phases = [], {}, set()
             case e.AttemptEnded():
                 self.ended = event
                 self.stop(event.status)
@@ -131,6 +159,11 @@ class RunState:
                 self.log.append(event)
             case e.PhaseStarted():
                 self._meet_phase(event.title)
+                self.entered_phases.add(event.title)
+            case e.PhaseExpected():
+                self.expected_phases[event.title] = event.idle or self.expected_phases.get(event.title, False)
+            case e.WorkDropped():
+                self.dropped.append(event)
             case e.VerdictGiven():
                 self.verdict = event
             case e.WorktreeChanged(kept=True):
@@ -192,6 +225,8 @@ class RunState:
                 call.status = "completed" if event.error is None else "failed"
                 call.error, call.rejects, call.throttled = event.error, event.rejects, False
                 call.ended_at, call.finished_seq, call.activity = event.at, event.seq, ""
+            case e.ResultRefused():
+                call.results_refused += 1
             case e.CallAbandoned():
                 call.status, call.throttled = "abandoned", False
 

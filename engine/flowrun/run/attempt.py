@@ -90,7 +90,13 @@ class Attempt:
         self._models = ModelPool(settings, hooks.models)
         self._halt = Halt(self._models.stop)
         self._limits = Limits(settings, recorder, self._models, self._halt)
-        self._scheduler = Scheduler(recorder, self._halt, self._limits, concurrency=settings.concurrency)
+        self._scheduler = Scheduler(
+            recorder,
+            self._halt,
+            self._limits,
+            concurrency=settings.concurrency,
+            rehearsal=settings.dry_run or hooks.skip_waits,
+        )
         self._ceiling = Ceiling(
             settings.allow,
             settings.deny,
@@ -145,7 +151,7 @@ class Attempt:
             self._end("interrupted", cause, exit_code=1)
             raise
         else:
-            self._end(self._status(), None)
+            self._end(self.state.status_on_return, None)
         finally:
             self.control.task = None
             self._recorder.close()
@@ -292,12 +298,6 @@ class Attempt:
         for warning in (*self._settings.warnings, *self._preflight.warnings(self._launch.workflow.path)):
             self._recorder.warn(warning)
 
-    def _status(self) -> e.Status:
-        verdict = self.state.verdict
-        if verdict and not self._settings.dry_run:
-            return "completed" if verdict.outcome == "confirmed" else verdict.outcome
-        return "partial" if self.state.failures else "completed"
-
     def _end(
         self, status: e.Status, error: str | None, *, exit_code: int | None = None, flags: Sequence[str] = ()
     ) -> None:
@@ -306,7 +306,7 @@ class Attempt:
         self._recorder.flush()
         if self._recorder.failure and status in ENDED:
             status, error, self.result = "suspended", self._recorder.failure, None
-        resumable = status not in ENDED or status == "failed" or self.state.failures
+        resumable = status not in ENDED or status == "failed" or self.state.failures or self.state.faults
         self._recorder.add(
             e.AttemptEnded(
                 status=status,

@@ -7,13 +7,23 @@ import enum
 import json
 import os
 import re
+import sys
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Final
 
 from flowrun.core.errors import CallRejected, UsageError
-from flowrun.core.text import did_you_mean, parse_json, plain_data, printable, read_text, shorten, well_formed
+from flowrun.core.text import (
+    decode,
+    did_you_mean,
+    parse_json,
+    plain_data,
+    printable,
+    read_text,
+    shorten,
+    well_formed,
+)
 from flowrun.definitions.workflows.syntax import shown_path
 from flowrun.script.loader import Workflow
 
@@ -26,6 +36,7 @@ ABSENT: Final = _Absent.ABSENT
 """No args were given: the script sees `undefined`."""
 
 _MAX_FILE_BYTES = 64 << 20
+_MAX_INPUT_BYTES = 8 << 20
 _TRUE = ("true", "yes", "on", "1")
 _FALSE = ("false", "no", "off", "0")
 
@@ -41,6 +52,7 @@ def build_args(
             raise UsageError("-a sets a key of an object, but --args is not an object. Use one of them")
         value = ({} if value is ABSENT else value) | _from_pairs(pairs, schema)
     if text:
+        text = _with_standard_input(text)
         first = next(iter(_properties(schema)), None)
         if value is ABSENT:
             value = _from_text(text, schema)
@@ -84,6 +96,21 @@ def check_args(workflow: Workflow, value: Any) -> Any:
     return value
 
 
+def json_given_as_text(workflow: Workflow, args: Any) -> str | None:
+    """A warning, if JSON that was likely meant as the args has reached the script as one string."""
+    schema = workflow.meta.args
+    names = _properties(schema or {})
+    text = args.get(next(iter(names))) if names and isinstance(args, dict) else args
+    try:
+        meant = parse_json(text) if isinstance(text, str) else None
+    except ValueError:
+        return None
+    fits = isinstance(meant, dict) and bool(meant.keys() & names.keys())
+    if fits or (schema is None and isinstance(meant, dict | list)):
+        return "TEXT reaches the script as one string, though it reads as JSON. To pass its value, use --args"
+    return None
+
+
 def describe_args(workflow: Workflow) -> str:
     meta = workflow.meta
     head = [f"{workflow.name}  ({shown_path(workflow.path)})"]
@@ -119,6 +146,20 @@ def _summary(schema: dict[str, Any], *, required: bool) -> str:
     if "default" in schema:
         return f"{kind}; default {shorten(json.dumps(schema['default'], ensure_ascii=False), 60)}"
     return f"{kind}; required" if required else kind
+
+
+def _with_standard_input(text: Sequence[str]) -> Sequence[str]:
+    """A `-` becomes what was piped in. The run keeps that with its args, so a resume reads nothing."""
+    if "-" not in text:
+        return text
+    if text.count("-") > 1:
+        raise UsageError("- stands for standard input, which can be read only once. Give it once")
+    data = sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1) if sys.stdin else b""
+    if len(data) > _MAX_INPUT_BYTES:
+        raise UsageError(f"standard input is larger than the limit of {_MAX_INPUT_BYTES >> 20} MiB")
+    if "\0" in (piped := decode(data)):
+        raise UsageError("standard input is not text. Save a spreadsheet as CSV, and pipe that in")
+    return [piped if word == "-" else word for word in text]
 
 
 def _read_json(given: str) -> Any:

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from flowrun.core.errors import ScriptError
 from flowrun.core.processes.child import Child
-from flowrun.core.text import MAX_DEPTH
+from flowrun.core.text import MAX_DEPTH, shorten
 from flowrun.script import messages as m
 from flowrun.script.args import ABSENT
 from flowrun.script.faults import Faults
@@ -21,6 +21,7 @@ from flowrun.script.loader import Workflow, dukpy_folder, for_runtime, module_na
 # JSON.stringify escapes a surrogate only when it stands alone.
 _LONE_SURROGATE = re.compile(rb"(\\\\)|\\ud[89a-f][0-9a-f]{2}")
 _MESSAGES_BETWEEN_PAUSES = 32
+_CAUSE_LIMIT = 500
 
 
 class Interpreter:
@@ -152,6 +153,11 @@ class Interpreter:
             case "lost", [what, error, stack]:
                 where = self._faults.where(stack, self._realms[realm][0], error.partition(": ")[2])
                 return m.Printed(f"{where}  {what} gave null: {error}", "warning")
+            case "dropped", [what, error, stack, fault]:
+                where = self._faults.where(stack, self._realms[realm][0], error.partition(": ")[2])
+                return m.Dropped(what, shorten(error, _CAUSE_LIMIT), where, fault)
+            case "idle phase", [title]:
+                return m.PhaseIdle(title)
             case "phase", [title]:
                 return m.PhaseSet(title)
             case "verdict", [outcome, reason]:

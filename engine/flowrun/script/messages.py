@@ -85,7 +85,25 @@ class Printed:
 
 
 @dataclass(slots=True)
+class Dropped:
+    """Work that the script lost without failing."""
+
+    what: str
+    cause: str
+    where: str
+    fault: bool
+    """False if the script may have meant it."""
+
+
+@dataclass(slots=True)
 class PhaseSet:
+    title: str
+
+
+@dataclass(slots=True)
+class PhaseIdle:
+    """In this phase, parallel() or pipeline() was given no items."""
+
     title: str
 
 
@@ -102,4 +120,6 @@ class Returned:
     value: Any
 
 
-ScriptMessage = Requested | ChildThrew | Cancelled | Printed | PhaseSet | VerdictSet | Returned
+ScriptMessage = (
+    Requested | ChildThrew | Cancelled | Printed | Dropped | PhaseSet | PhaseIdle | VerdictSet | Returned
+)

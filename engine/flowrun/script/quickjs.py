@@ -12,7 +12,7 @@ from functools import partial
 from importlib import machinery
 
 _GLOBAL, _MODULE, _COMPILE_ONLY = 0, 1, 32
-_UNDEFINED, _EXCEPTION = 3, 6
+_BOOL, _UNDEFINED, _EXCEPTION = 1, 3, 6
 
 
 class Value(ctypes.Structure):
@@ -26,6 +26,7 @@ class _Handles(ctypes.Structure):
 
 
 _POINTER, _TEXT, _SIZE, _INT = ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_int
+_Tracker = ctypes.PYFUNCTYPE(None, _POINTER, Value, Value, ctypes.c_bool, _POINTER)
 _SIGNATURES = (
     ("JS_Call", Value, (_POINTER, Value, Value, _INT, ctypes.POINTER(Value))),
     ("JS_Eval", Value, (_POINTER, _TEXT, _SIZE, _TEXT, _INT)),
@@ -87,7 +88,7 @@ class Runtime:
         self._api.JS_SetHostPromiseRejectionTracker(self._runtime, None, None)
         self._run_job = partial(self._api.JS_ExecutePendingJob, self._runtime, ctypes.pointer(_POINTER()))
         self._undefined = Value(None, _UNDEFINED)
-        self._receiver = self._undefined
+        self._receiver = self._rejection_receiver = self._undefined
         # This binds the runtime to this object, and defines the global `call_python`.
         engine.module.eval_string(self, b"", b"0")
 
@@ -109,6 +110,19 @@ class Runtime:
         """From now on, `send` calls the function that `expression` gives."""
         self._receiver = self._eval(expression, "flowrun:connect", _GLOBAL)
 
+    def track_rejections(self, expression: bytes) -> None:
+        """The function that `expression` gives gets a promise, its error, and whether it has a handler."""
+        receiver = self._rejection_receiver = self._eval(expression, "flowrun:connect", _GLOBAL)
+        api, undefined = self._api, self._undefined
+
+        def track(context: int, promise: Value, error: Value, handled: bool, _: object) -> None:
+            arguments = (Value * 3)(promise, error, Value(handled, _BOOL))
+            if api.JS_Call(context, receiver, undefined, 3, arguments).tag == _EXCEPTION:
+                api.JS_FreeValue(context, api.JS_GetException(context))
+
+        self._tracker = _Tracker(track)
+        api.JS_SetHostPromiseRejectionTracker(self._runtime, self._tracker, None)
+
     def send(self, json: bytes) -> None:
         message = self._checked(self._api.JS_ParseJSON(self._context, json, len(json), b"flowrun:message"))
         result = self._api.JS_Call(self._context, self._receiver, self._undefined, 1, message)
@@ -123,6 +137,7 @@ class Runtime:
 
     def close(self) -> None:
         self._api.JS_FreeValue(self._context, self._receiver)
+        self._api.JS_FreeValue(self._context, self._rejection_receiver)
         del self._ctx
 
     def _eval(self, code: bytes, name: str, flags: int) -> Value:

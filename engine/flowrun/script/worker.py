@@ -68,6 +68,7 @@ class Worker:
         runtime.set_limits(heap=MEMORY_LIMIT, stack=stack if 0 < stack < _STACK_LIMIT else _STACK_LIMIT)
         runtime.run(_ENTRY)
         runtime.connect(b"connect()")
+        runtime.track_rejections(b"connectTracker()")
         self._deliver(realm, b"start", message)
 
     def _settle(self, request: int, outcome: bytes) -> None:

@@ -41,6 +41,8 @@ def run_facts(state: RunState) -> dict[str, Any]:
         "displaced": [{"file": name, "path": place} for name, place in state.ended.displaced]
         if state.ended
         else [],
+        "dropped": [_fields(one, "what", "where", "cause", "fault") for one in state.dropped],
+        "unreached_phases": state.unreached_phases,
     }
 
 

@@ -10,7 +10,19 @@ from flowrun.views.figures import timestamp
 
 _CALL = ("kind", "label", "phase", "model")
 _FINISHED = (*_CALL, "status", "error", "replayed", "usage", "cost", "seconds")
-_ENDED = ("status", "exit_code", "verdict", "error", "resume", "usage", "cost", "seconds", "worktrees")
+_ENDED = (
+    "status",
+    "exit_code",
+    "verdict",
+    "error",
+    "resume",
+    "usage",
+    "cost",
+    "seconds",
+    "worktrees",
+    "dropped",
+    "unreached_phases",
+)
 
 
 def public_event(event: e.Event, state: RunState) -> dict[str, Any] | None:

@@ -1,6 +1,6 @@
 """What a dry run says that the real run would do and cost."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,11 +17,15 @@ _TURNS = 12
 _READ_PER_TURN = 2_500
 _WRITTEN_PER_TURN = 600
 ASSUMPTIONS = (
-    "Low: every agent answers in one turn, with no cache. "
+    "Assumptions. Low: every agent answers in one turn, with no cache. "
     f"High: every agent takes {_TURNS} turns, each of which reads "
     f"{_READ_PER_TURN:,} new tokens and writes {_WRITTEN_PER_TURN}, with the conversation cached. "
     "The number of agents follows the invented answers, so a real run may start more or fewer. "
     "Grants are those that an agent would hold or could ask for."
+)
+_CUT_SHORT = (
+    "The plan has only the agents that invented answers led to, and a real run may start many more. "
+    "To bound its cost, use --max-cost."
 )
 
 
@@ -40,6 +44,34 @@ class Group:
         return [self.phase, self.model, f"{self.agents:,}", self.grants, cost_range(self.cost)]
 
 
+def why_no_estimate(state: RunState) -> str:
+    """Empty if the dry run saw all of the workflow. The price of a part would pass for that of the whole."""
+    if unreached := state.unreached_phases:
+        titles = ", ".join(f'"{title}"' for title in unreached)
+        cause = f"never reached the work of {'these phases' if unreached[1:] else 'this phase'}: {titles}"
+    elif state.faults:
+        cause = "dropped some of its work"
+    elif state.status not in ("completed", "partial"):
+        cause = "did not come to the script's end"
+    else:
+        return ""
+    return f"No estimate, since the dry run {cause}."
+
+
+def table(state: RunState) -> tuple[Sequence[str], list[list[str]]]:
+    """The columns and rows of the plan."""
+    shown = slice(-1 if why_no_estimate(state) else None)
+    return COLUMNS[shown], [group.cells[shown] for group in plan(state)]
+
+
+def estimate(state: RunState) -> tuple[str, str]:
+    """A sentence with the cost or with why there is none, and then its small print."""
+    if cause := why_no_estimate(state):
+        return cause, _CUT_SHORT
+    groups = plan(state)
+    return (f"Rough cost of a real run: {_total_range(groups)}.", ASSUMPTIONS) if groups else ("", "")
+
+
 def plan(state: RunState) -> list[Group]:
     saved = state.attempts[-1].settings if state.attempts else {}
     prices = {name: Price.model_validate(price) for name, price in saved.get("prices", {}).items()}
@@ -54,7 +86,7 @@ def plan(state: RunState) -> list[Group]:
     ]
 
 
-def total_range(groups: list[Group]) -> str:
+def _total_range(groups: list[Group]) -> str:
     priced = [group.cost for group in groups if group.cost]
     unpriced = ", ".join(sorted({group.model for group in groups if not group.cost}))
     known = cost_range((sum(low for low, _ in priced), sum(high for _, high in priced)))
@@ -78,8 +110,10 @@ def plan_lines(state: RunState) -> Iterator[Line]:
         for group in groups:
             phase, model = fit(group.phase, phase_width), fit(group.model, model_width)
             yield line(f"  {phase}  {model}  {group.agents:>6,}  ", group.grants, wrap=True)
-        yield line("  ", f"Rough cost of a real run: {total_range(groups)}", wrap=True)
-        yield line("  ", (f"Assumptions. {ASSUMPTIONS}", "dim"), wrap=True)
+    sentence, small_print = estimate(state)
+    if sentence:
+        yield line("  ", sentence, wrap=True)
+        yield line("  ", (small_print, "dim"), wrap=True)
     yield line()
 
 

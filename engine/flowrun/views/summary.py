@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from flowrun.core.text import count, shorten
 from flowrun.record.state import ENDED, CallState, RunState
 from flowrun.views import figures, tally
-from flowrun.views.plan import plan_lines
+from flowrun.views.plan import plan_lines, why_no_estimate
 from flowrun.views.terminal import Line, fact, line, mark
 
 _CAUSES_SHOWN = 10
@@ -29,10 +29,13 @@ def summary_lines(state: RunState) -> Iterator[Line]:
 
 def trouble_lines(state: RunState) -> Iterator[Line]:
     """Only what went wrong, for `--quiet`."""
-    if state.status != "completed" or state.created.simulated or state.failures:
+    if state.status != "completed" or state.created.simulated or state.failures or state.dropped:
         yield status_line(state)
     yield from _error(state)
     yield from _causes(state, "failed call", tally.failures(state))
+    yield from _dropped(state)
+    if state.unreached_phases:
+        yield fact("Plan", why_no_estimate(state))
     yield from (fact(*note, wrap=False) for note in _displaced(state))
     yield from resume_lines(state)
 
@@ -51,6 +54,7 @@ def detail_lines(state: RunState) -> Iterator[Line]:
     yield from (fact(*note, wrap=note[0] != "Displaced") for note in notes(state))
     yield from _causes(state, "refusal", tally.refusals(state))
     yield from _causes(state, "failed call", tally.failures(state))
+    yield from _dropped(state)
     yield from _error(state)
     if state.created.simulated:
         yield from plan_lines(state)
@@ -63,12 +67,18 @@ def notes(state: RunState) -> Iterator[tuple[str, str]]:
         yield "Prices", f"none for {models}; add them to config.toml under [prices]"
     if len(state.attempts) > 1:
         yield "Resume", _replay_note(state.current)
+    if mended := [call.results_refused for call in state.current if _was_mended(call)]:
+        yield "Results", f"{len(mended):,} accepted only after {count(sum(mended), 'refusal')}"
     if discarded := [call.discarded for call in state.current if call.discarded]:
         files, calls = count(sum(discarded), "file"), count(len(discarded), "call")
         yield "Sandbox", f"writes to {files} in the throwaway layer of {calls} were discarded"
     for tree in state.worktrees.values():
         yield "Worktree", f"kept{f' on branch {tree.branch}' if tree.branch else ''} at {tree.path}"
     yield from _displaced(state)
+
+
+def _was_mended(call: CallState) -> bool:
+    return call.status == "completed" and call.results_refused > 0
 
 
 def _displaced(state: RunState) -> Iterator[tuple[str, str]]:
@@ -107,6 +117,17 @@ def _error(state: RunState) -> Iterator[Line]:
     if state.ended and state.ended.error:
         # Not wrapped: an excerpt has a caret under its column.
         yield line("  ", (state.ended.error, mark(state.status)[1]))
+
+
+def _dropped(state: RunState) -> Iterator[Line]:
+    if not (losses := tally.dropped(state)):
+        return
+    yield line("  ", ("Work that the script dropped:", "red" if state.faults else "yellow"))
+    for loss in losses[:_CAUSES_SHOWN]:
+        yield line("    ", loss.text, wrap=True)
+        yield line("       ", (loss.who, "dim"), wrap=True)
+    if rest := sum(len(loss.items) for loss in losses[_CAUSES_SHOWN:]):
+        yield line("    ", f"and {rest:,} more: flowrun show {state.created.id} --json")
 
 
 def _causes(state: RunState, noun: str, causes: list[tally.Cause]) -> Iterator[Line]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from flowrun.core.text import count, shorten
+from flowrun.record.events import WorkDropped
 from flowrun.record.state import CallState, RunState
 
 K = TypeVar("K", bound=Hashable)
@@ -24,6 +25,22 @@ class Cause:
     def who(self) -> str:
         named = ", ".join(f"#{call.id} {shorten(call.label, 40)}" for call in self.calls[:_NAMED])
         return named + (f" and {len(self.calls) - _NAMED:,} more" if self.calls[_NAMED:] else "")
+
+
+@dataclass
+class Loss:
+    """One place and cause of dropped work, and what was dropped there."""
+
+    text: str
+    items: list[WorkDropped]
+
+    @property
+    def fault(self) -> bool:
+        return any(one.fault for one in self.items)
+
+    @property
+    def who(self) -> str:
+        return self.items[0].what + (f" and {len(self.items) - 1:,} more" if self.items[1:] else "")
 
 
 def grouped(calls: Iterable[CallState], key: Callable[[CallState], K]) -> dict[K, list[CallState]]:
@@ -54,6 +71,15 @@ def total_cost(calls: Sequence[CallState]) -> float | None:
 
 def failures(state: RunState) -> list[Cause]:
     return _commonest_first(grouped(state.failures, lambda call: call.error or ""))
+
+
+def dropped(state: RunState) -> list[Loss]:
+    """The script's faults come first."""
+    groups: dict[str, list[WorkDropped]] = defaultdict(list)
+    for one in state.dropped:
+        groups[f"{one.where}  {one.cause}"].append(one)
+    losses = [Loss(*group) for group in groups.items()]
+    return sorted(losses, key=lambda loss: (not loss.fault, -len(loss.items)))
 
 
 def refusals(state: RunState) -> list[Cause]:

@@ -74,6 +74,7 @@ async def _play(case: Case, workflow: Workflow, settings: Settings, folder: Path
             problems += unused(case.replies, model.used)
             problems += [f"the answer {answer!r} was never asked for" for answer in person.left]
     lost = [f'"{call.label}" failed: {shorten(call.error or "", 300)}' for call in attempt.state.failures]
+    lost += [f"{one.where}  {one.what} was dropped: {one.cause}" for one in attempt.state.faults]
     return CaseResult(problems, list(dict.fromkeys(model.notes + lost)), model.used, attempt.result)
 
 

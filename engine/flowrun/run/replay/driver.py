@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
@@ -19,7 +19,9 @@ from flowrun.run.replay.lineage import Misplaced
 from flowrun.run.replay.matching import CallMatcher, Waiting, settlement_of
 from flowrun.run.schedule.limits import DRY_RUN_ROUNDS
 from flowrun.run.schedule.scheduler import Job, Scheduler
+from flowrun.run.schedule.streak import StreakFound
 from flowrun.script import messages as m
+from flowrun.script.args import json_given_as_text
 from flowrun.script.interpreter import Interpreter
 from flowrun.script.loader import Workflow
 
@@ -53,6 +55,8 @@ class Driver:
 
     async def run(self, workflow: Workflow, args: Any) -> Any:
         """The script's result. Raises ScriptError, Suspend or Misplaced."""
+        if warning := json_given_as_text(workflow, args):
+            self.recorder.warn(warning)
         try:
             await self._replay(workflow, args)
             self.recorder.add(e.ReplayEnded())
@@ -104,6 +108,8 @@ class Driver:
         self._start_jobs()
         if scheduler.capped and not scheduler.busy and not self._ready:
             halt.stop(scheduler.capped)
+            if isinstance(scheduler.capped, StreakFound):
+                self.recorder.add(e.StreakReported(kind=scheduler.capped.kind))
         if halt.stopped:
             await scheduler.drain()
             scheduler.start()
@@ -171,6 +177,10 @@ class Driver:
                     self.calls.child_threw(message.id, message.error)
                 case m.Printed():
                     self.recorder.add(e.Logged(text=message.text, level=message.level), hold=True)
+                case m.Dropped():
+                    self.recorder.add(e.WorkDropped(**asdict(message)), hold=True)
+                case m.PhaseIdle() if self.settings.dry_run:
+                    self.recorder.add(e.PhaseExpected(title=message.title, idle=True), hold=True)
                 case m.PhaseSet():
                     self.recorder.add(e.PhaseStarted(title=message.title), hold=True)
                 case m.VerdictSet():

@@ -39,7 +39,9 @@ class History:
             if call.status == "completed":
                 self._last_success[_digest(call)] = max(self._last_success[_digest(call)], call.issued_seq)
         ends = record.all(e.AttemptEnded, full=False)
-        self._ended_at = max((end.seq for end in ends if end.status in ENDED), default=0)
+        # What failed in a streak gets another try at once, since the user was told to mend its cause.
+        points = [*(end for end in ends if end.status in ENDED), *record.all(e.StreakReported)]
+        self._retry_before = max((point.seq for point in points), default=0)
         marks = record.all(e.WorkspaceSeen, full=False)
         self._stale_before = max((mark.seq for mark in marks if mark.rerun), default=0)
         self._worked_in = {call.tree for call in state.calls.values() if call.acted or call.effect_begun}
@@ -91,7 +93,7 @@ class History:
             return Past(why_live=outdated)
         # An identical call made after the failure is the script's own retry; one beside it is another vote.
         retried = self._last_success[_digest(call)] > call.finished_seq
-        if call.status == "failed" and call.finished_seq < self._ended_at and not retried:
+        if call.status == "failed" and call.finished_seq < self._retry_before and not retried:
             if call.sent:
                 return _kept(call, "failed")
             return Past(why_live="it failed before", half_done=bool(call.changed_seq))

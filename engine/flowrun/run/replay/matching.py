@@ -25,6 +25,7 @@ from flowrun.run.schedule.scheduler import Job
 from flowrun.script.args import ABSENT, check_args
 from flowrun.script.loader import Workflow, load
 from flowrun.script.messages import Requested, Settlement
+from flowrun.script.phases import phases_of
 
 
 @dataclass(slots=True)
@@ -74,6 +75,7 @@ class CallMatcher:
         """The key of each request that the script has had its answer to."""
         self._children: dict[int, Requested] = {}
         self._next_call = max(self.recorder.state.calls, default=0) + 1
+        self._expect_phases(self.workflow)
 
     def take(self, request: Requested, now: int) -> Waiting:
         if request.kind == "timer":
@@ -123,12 +125,17 @@ class CallMatcher:
         if str(path) not in self._workflows:
             loaded = self._workflows[str(path)] = load(path)
             self.scripts += loaded.files
+            self._expect_phases(loaded)
             self.recorder.add(e.ChildLoaded(files=[str(file) for file in loaded.files]), hold=True)
         child = self._workflows[str(path)]
         args = check_args(child, payload.get("args", ABSENT))
         key = self._key(digest_of("workflow", payload))
         self._children[request.id] = request
         return Waiting(request.id, key, settlement=Settlement(request.id, value=args, child=child))
+
+    def _expect_phases(self, workflow: Workflow) -> None:
+        for title in phases_of(workflow) if self.recorder.state.created.simulated else ():
+            self.recorder.add(e.PhaseExpected(title=title), hold=True)
 
     def _call(self, request: Requested, plan: Plan) -> Waiting:
         text, label, phase, _ = describe(request)

@@ -12,6 +12,7 @@ from flowrun.record.recorder import Recorder
 from flowrun.record.state import CallState
 from flowrun.run.schedule.halt import Halt
 from flowrun.run.schedule.limits import Limits
+from flowrun.run.schedule.streak import Streak
 
 _STEPS_AT_ONCE = 64
 
@@ -36,10 +37,14 @@ class _Lane:
 
 
 class Scheduler:
-    def __init__(self, recorder: Recorder, halt: Halt, limits: Limits, *, concurrency: int) -> None:
+    def __init__(
+        self, recorder: Recorder, halt: Halt, limits: Limits, *, concurrency: int, rehearsal: bool
+    ) -> None:
+        """In a `rehearsal` agents cost nothing, so no streak of failures stops it."""
         self._recorder = recorder
         self.halt = halt
         self._limits = limits
+        self._streak = None if rehearsal else Streak(recorder)
         self.wake = asyncio.Event()
         """Set whenever a call has ended."""
         # Steps have their own lane: a check must not wait behind a thousand agents.
@@ -47,7 +52,7 @@ class Scheduler:
         self._crash: BaseException | None = None
         self._admitted = recorder.state.agents_started
         self.capped: Suspend | None = None
-        """Set while --max-agents holds the queue back. The agents that are running may finish."""
+        """Set while --max-agents or a streak holds the queue back. The agents that are running may finish."""
 
     @property
     def busy(self) -> bool:
@@ -113,6 +118,8 @@ class Scheduler:
             job = lane.queue[0]
             if lane is self._agent_lane and not job.cancelled and not job.call.started_seq:
                 self.capped = self._limits.agent_cap(self._admitted, len(lane.queue))
+                if self._streak and not self.capped:
+                    self.capped = self._streak.holds_back(job.call)
                 if self.capped:
                     return
                 self._admitted += 1
@@ -138,7 +145,7 @@ class Scheduler:
         self.wake.set()
 
     async def _run(self, job: Job) -> None:
-        call = job.call
+        call, lost = job.call, None
         try:
             finished = await job.work()
         except Suspend as reason:
@@ -151,6 +158,7 @@ class Scheduler:
             if shortage := shortage_behind(failure):
                 self.halt.fail(call.label, shortage)
                 return
+            lost = failure
             finished = e.CallFinished(
                 call=call.id, error=str(failure), rejects=isinstance(failure, CallRejected)
             )
@@ -158,6 +166,8 @@ class Scheduler:
             # Not this call's own fault, so the script must not see it as a lost call.
             self.halt.stop(Suspend(str(error)))
             return
+        if self._streak:
+            self._streak.note(call, lost)
         self._finish(job, finished)
 
     def _finish(self, job: Job, finished: e.CallFinished) -> None:

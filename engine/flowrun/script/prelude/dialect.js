@@ -1,6 +1,7 @@
 // The globals that every workflow script knows.
 
-import { cancel, haltIfOutOfMemory, here, host, rejecting, request, send, state } from './host.js'
+import { loser } from './dropped.js'
+import { cancel, here, host, rejecting, request, send, state } from './host.js'
 import { kindOf, requireText, show, toData, toOptions } from './values.js'
 
 const MAX_CHILD_DEPTH = 8
@@ -30,22 +31,20 @@ export const workflow = rejecting((target, args) => {
   return request('workflow', { ...named, args: toData(args, 'the args of workflow()') })
 })
 
-/** Reports a failure that the script will see only as null. */
-function lost(what, error, stack) {
-  haltIfOutOfMemory(error)
-  host('lost', what, show(error), (error instanceof Error ? String(error.stack) : '') + stack)
-  return null
+function fanOut(name, items) {
+  if (!items.length && state.phase !== null) host('idle phase', state.phase)
+  return loser(name, items.length, here())
 }
 
 export const parallel = rejecting((thunks) => {
   if (!Array.isArray(thunks)) throw new TypeError(`parallel() takes an array of functions, not ${kindOf(thunks)}`)
-  const stack = here()
+  const lose = fanOut('parallel()', thunks)
   const start = (thunk) => (typeof thunk === 'function' ? thunk() : thunk)
   return Promise.all(
     Array.from(thunks, (thunk, index) =>
       Promise.resolve(thunk)
         .then(start)
-        .catch((error) => lost(`parallel() item ${index}`, error, stack)),
+        .catch((error) => lose(index, error)),
     ),
   )
 })
@@ -57,7 +56,7 @@ export const pipeline = rejecting((items, ...stages) => {
       throw new TypeError(`stage ${index + 1} of pipeline() must be a function, not ${kindOf(stage)}`)
     }
   }
-  const stack = here()
+  const lose = fanOut('pipeline()', items)
   async function advance(given, index) {
     try {
       const item = await given
@@ -67,7 +66,7 @@ export const pipeline = rejecting((items, ...stages) => {
       }
       return value
     } catch (error) {
-      return lost(`pipeline() item ${index}`, error, stack)
+      return lose(index, error)
     }
   }
   return Promise.all(Array.from(items, advance))

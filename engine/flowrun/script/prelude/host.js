@@ -12,6 +12,8 @@ Object.defineProperty(Error, 'stackTraceLimit', { value: 16, writable: true })
 const NativeError = Error
 const waiting = new Map()
 const stacks = new Map()
+const fromHost = new WeakSet()
+let answers = 0
 
 export const state = { now: 0, spent: 0, phase: null, depth: 0, maxDepth: 0, ended: false }
 
@@ -30,7 +32,7 @@ export function here() {
 export function send(kind, payload, resolve, reject) {
   const stack = here()
   const id = host('request', kind, payload, state.phase, stack)
-  waiting.set(id, { resolve, reject, stack })
+  waiting.set(id, { resolve, reject, stack, kind, answers })
   return id
 }
 
@@ -40,6 +42,13 @@ export function request(kind, payload) {
   return promise
 }
 
+/** `waited` is whether the script has had any answer since it made the request. */
+export const unanswered = () =>
+  Array.from(waiting.values(), (one) => ({ kind: one.kind, stack: one.stack, waited: one.answers < answers }))
+
+/** Whether a request was rejected with this error. */
+export const isFromHost = (error) => fromHost.has(error)
+
 export function cancel(id) {
   if (waiting.delete(id)) host('cancel', id)
 }
@@ -47,6 +56,7 @@ export function cancel(id) {
 export function settle(id, { value, error, call }) {
   const { resolve, reject, stack, promise } = waiting.get(id)
   waiting.delete(id)
+  answers++
   if (promise && call) Object.defineProperty(promise, 'call', { value: call })
   if (!error) return resolve(value)
   if ('thrown' in error) return reject(error.thrown)
@@ -56,6 +66,7 @@ export function settle(id, { value, error, call }) {
   for (const [key, part] of Object.entries(parts)) {
     Object.defineProperty(rebuilt, key, { value: part, writable: true, configurable: true, enumerable: false })
   }
+  fromHost.add(rebuilt)
   reject(rebuilt)
 }
 

@@ -1,6 +1,7 @@
 // Sets up one workflow's globals, runs it, and takes the worker's messages.
 
 import { agent, console, log, makeBudget, makeTimers, parallel, phase, pipeline, workflow } from './dialect.js'
+import { drop, dropLeftovers, trackRejection } from './dropped.js'
 import { flow } from './flow.js'
 import { haltIfOutOfMemory, here, host, settle, state } from './host.js'
 import { installLazy } from './lazy.js'
@@ -19,6 +20,15 @@ function fail(error) {
   end({ error: { name, message, stack, fields: toLooseData({ ...error }) } })
 }
 
+function finish(result) {
+  let uncalled = 0
+  const value = toData(result, "the workflow's result", () => uncalled++)
+  // Promise.all() takes the functions that were meant for parallel(), and calls none.
+  if (uncalled) drop('the result', 'a list in it holds functions that nothing called. Is a parallel() missing?', '')
+  dropLeftovers()
+  end({ value })
+}
+
 async function start({ args, random, budget, depth, maxDepth, phase: inherited }) {
   Object.assign(state, { depth, maxDepth, phase: inherited })
   installLazy()
@@ -28,13 +38,18 @@ async function start({ args, random, budget, depth, maxDepth, phase: inherited }
   Object.assign(globalThis, { budget: makeBudget(budget) }, makeTimers(fail))
   try {
     const { default: body } = await import('workflow')
-    end({ value: toData(await body(args), "the workflow's result") })
+    finish(await body(args))
   } catch (error) {
     fail(error)
   }
 }
 
 const handlers = { start, settle, halt: (cause) => host('halted', cause, here()) }
+
+globalThis.connectTracker = () => {
+  delete globalThis.connectTracker
+  return trackRejection
+}
 
 globalThis.connect = () => {
   delete globalThis.connect

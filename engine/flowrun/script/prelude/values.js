@@ -5,7 +5,8 @@ import { state } from './host.js'
 const { stringify } = JSON
 
 /** `value` as plain JSON. Where that cannot be, `unfit(problem, path)` gives a stand-in or throws. */
-function convert(value, unfit, holders, path) {
+function convert(value, unfit, holders, path, onListedFunction) {
+  if (typeof value === 'function' && typeof path.at(-1) === 'number') onListedFunction?.()
   if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : String(value)
   if (typeof value === 'function' || typeof value === 'symbol') return undefined
   if (typeof value !== 'object' || value === null) return value
@@ -22,7 +23,7 @@ function convert(value, unfit, holders, path) {
   holders.push(value)
   for (const [key, item] of listed ? Array.from(plain).entries() : entriesOf(plain)) {
     path.push(key)
-    copy[key] = convert(item, unfit, holders, path)
+    copy[key] = convert(item, unfit, holders, path, onListedFunction)
     path.pop()
   }
   holders.pop()
@@ -36,12 +37,12 @@ function entriesOf(value) {
 }
 
 /** Throws if `value`, which a message would call `what`, cannot be JSON. */
-export function toData(value, what) {
+export function toData(value, what, onListedFunction) {
   const refuse = (problem, path) => {
     const at = path.map((key) => (typeof key === 'number' ? `[${key}]` : `.${key}`)).join('')
     throw new TypeError(`${what} cannot be saved as JSON: it holds ${problem}${at && ` at ${at}`}`)
   }
-  return convert(value, refuse, [], [])
+  return convert(value, refuse, [], [], onListedFunction)
 }
 
 export const toLooseData = (value) => convert(value, (problem) => `[${problem}]`, [], [])

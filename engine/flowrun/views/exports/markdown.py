@@ -1,6 +1,6 @@
 """A run as Markdown, for a pull request."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from flowrun.core.text import shorten
 from flowrun.record.state import RunState
@@ -69,20 +69,27 @@ def _verdicts(verdicts: Verdicts, state: RunState) -> Iterator[str]:
 def _trouble(state: RunState) -> Iterator[str]:
     if state.ended and state.ended.error:
         yield from ("### Why it stopped", code_block(state.ended.error))
-    for title, causes in (("Failed calls", tally.failures(state)), ("Refusals", tally.refusals(state))):
+    sections: list[tuple[str, str, Sequence[tally.Cause | tally.Loss]]] = [
+        ("Dropped work", "What", tally.dropped(state)),
+        ("Failed calls", "Calls", tally.failures(state)),
+        ("Refusals", "Calls", tally.refusals(state)),
+    ]
+    for title, column, causes in sections:
         if causes:
             rows = [[text(cause.who), text(shorten(cause.text, 500))] for cause in causes[:_CAUSES_SHOWN]]
             more = [["…", f"{len(causes) - len(rows):,} more causes"]] if len(causes) > len(rows) else []
-            yield from (f"### {title}", prose.table(["Calls", "Cause"], rows + more))
+            yield from (f"### {title}", prose.table([column, "Cause"], rows + more))
     if command := resume_command(state):
         yield f"To go on: {code(command)}"
 
 
 def _spending(state: RunState) -> Iterator[str]:
     yield "### The run"
-    if state.created.simulated and (groups := plan.plan(state)):
-        yield prose.table(plan.COLUMNS, [[text(cell) for cell in group.cells] for group in groups])
-        yield text(f"Rough cost of a real run: {plan.total_range(groups)}. {plan.ASSUMPTIONS}")
+    if state.created.simulated and any(estimate := plan.estimate(state)):
+        columns, planned = plan.table(state)
+        if planned:
+            yield prose.table(columns, [[text(cell) for cell in row] for row in planned])
+        yield text(" ".join(estimate))
     elif rows := [
         [text(title), tally.call_counts(calls), text(figures.money(tally.total_cost(calls)))]
         for title, calls in tally.by_phase(state, state.calls.values()).items()

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from flowrun.core.text import printable
 from flowrun.record.state import RunState
-from flowrun.views import tally
+from flowrun.views import plan, tally
 from flowrun.views.citations import Citation
 from flowrun.views.document import RunDocument
 from flowrun.views.result import SIMULATED
@@ -46,7 +46,9 @@ def sarif_report(document: RunDocument) -> dict[str, Any]:
         {"level": level, "message": _message(said)} for level, said in _notices(state, verdicts, alerts)
     ]
     # No alerts must not read as a clean bill when the run never got to the end.
-    whole = state.status in ("completed", "rejected", "unverified") and not state.created.simulated
+    whole = state.status in ("completed", "rejected", "unverified") and not (
+        state.created.simulated or state.faults
+    )
     run = {
         "tool": {"driver": {"name": "flowrun", "version": state.created.version, "rules": rules}},
         "automationDetails": {"id": f"{printable(state.created.name)}/{state.created.id}"},
@@ -134,6 +136,10 @@ def _notices(state: RunState, verdicts: Verdicts | None, alerts: list[Finding]) 
         yield "warning", f"The run is {state.status}, and has no result with findings."
     for cause in tally.failures(state):
         yield "error", f"{cause.who} failed: {cause.text}"
+    for loss in tally.dropped(state):
+        yield "error" if loss.fault else "warning", f"The script dropped {loss.who}: {loss.text}"
+    if state.unreached_phases:
+        yield "warning", plan.why_no_estimate(state)
     for finding in alerts:
         if not finding.path:
             yield "warning", f"{finding.outcome.capitalize()}, with no file: {finding.title}"

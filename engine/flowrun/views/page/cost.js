@@ -17,12 +17,12 @@ function costCard([title, rows]) {
 }
 
 function costSection() {
-  const { tables, columns, plan, total, assumptions } = run.cost
+  const { tables, columns, plan, estimate, smallPrint } = run.cost
   if (tables) {
     const hint = run.attempts.length > 1 ? 'Over all attempts.' : ''
     const cards = h('div', { class: 'pair' }, Object.entries(tables).map(costCard))
     return tables.Phase.length > 0 && section('cost', 'Cost', hint, cards)
   }
-  const card = h('div', { class: 'card scrolls' }, table('', columns, plan), h('p', { class: 'detail' }, assumptions))
-  return plan.length > 0 && section('cost', 'Plan', `Simulated. Rough cost of a real run: ${total}.`, card)
+  const card = h('div', { class: 'card scrolls' }, table('', columns, plan), h('p', { class: 'detail' }, smallPrint))
+  return estimate !== '' && section('cost', 'Plan', `Simulated. ${estimate}`, card)
 }

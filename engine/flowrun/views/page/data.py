@@ -38,6 +38,9 @@ def page_data(document: RunDocument) -> dict[str, Any]:
         "verdicts": verdicts and _verdicts(verdicts, state),
         "result": None if verdicts or document.result is None else readable(document.result),
         "failures": _causes(tally.failures(state)),
+        "dropped": [
+            {"text": loss.text, "who": loss.who, "fault": loss.fault} for loss in tally.dropped(state)
+        ],
         "refusals": _causes(tally.refusals(state)),
         "phases": list(tally.by_phase(state, state.calls.values())),
         "cost": _plan(state) if state.created.simulated else _cost(state),
@@ -82,13 +85,8 @@ def _causes(causes: list[tally.Cause]) -> list[dict[str, Any]]:
 
 
 def _plan(state: RunState) -> dict[str, Any]:
-    groups = plan.plan(state)
-    return {
-        "columns": plan.COLUMNS,
-        "plan": [group.cells for group in groups],
-        "total": plan.total_range(groups),
-        "assumptions": plan.ASSUMPTIONS,
-    }
+    (columns, rows), (estimate, small_print) = plan.table(state), plan.estimate(state)
+    return {"columns": columns, "plan": rows, "estimate": estimate, "smallPrint": small_print}
 
 
 def _cost(state: RunState) -> dict[str, Any]:

@@ -27,18 +27,19 @@ function notices() {
   const going = `The run was still going when this report was made (${moment(run.made_at)}). Make it again to see more.`
   const lost = run.failures.reduce((sum, cause) => sum + cause.calls.length, 0)
   const failed = lost > 0 && [h('a', { href: '#problems' }, `${count(lost, 'call')} failed`), '. ']
+  const dropped = run.dropped.some(loss => loss.fault) && [h('a', { href: '#problems' }, 'The script dropped work'), '. ']
   const resume = run.resume && ['To go on: ', h('code', {}, run.resume)]
   return [
     run.simulated && notice('unsure', run.simulated),
     run.status === 'running' && notice('busy', going),
     run.error && notice(toneOf(run.status), h('strong', {}, 'Why it stopped'), block(run.error)),
-    (failed || resume) && notice(failed ? 'bad' : 'idle', failed, resume),
+    (dropped || failed || resume) && notice(dropped || failed ? 'bad' : 'idle', dropped, failed, resume),
   ]
 }
 
 function causes(title, list, tone) {
   const link = call => h('button', { type: 'button', class: 'link', onclick: () => openCall(call) }, clip(call.label, 40))
-  const row = ({ text, calls }) =>
+  const row = ({ text, who, calls = [] }) =>
     h(
       'li',
       { class: tone },
@@ -46,6 +47,7 @@ function causes(title, list, tone) {
       h(
         'p',
         { class: 'who' },
+        who,
         calls.slice(0, 6).map(id => link(callsById.get(id))),
         calls.length > 6 && `and ${number(calls.length - 6)} more`,
       ),
@@ -55,7 +57,11 @@ function causes(title, list, tone) {
 }
 
 function problemsSection() {
-  const cards = [causes('Failed calls', run.failures, 'bad'), causes('Refusals', run.refusals, 'unsure')]
+  const cards = [
+    causes('Dropped work', run.dropped, 'bad'),
+    causes('Failed calls', run.failures, 'bad'),
+    causes('Refusals', run.refusals, 'unsure'),
+  ]
   return cards.some(Boolean) && section('problems', 'Problems', '', h('div', { class: 'stack' }, cards))
 }
 

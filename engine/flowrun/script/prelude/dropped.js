@@ -1,0 +1,47 @@
+// Tells the host of work that the script loses without failing.
+
+import { haltIfOutOfMemory, host, isFromHost, unanswered } from './host.js'
+import { show } from './values.js'
+
+// What JavaScript itself throws. A script that gives an item up on purpose throws a plain Error or its own.
+const BUGS = [TypeError, ReferenceError, SyntaxError, RangeError, URIError, InternalError]
+const isBug = (error) => BUGS.some((Kind) => error instanceof Kind)
+const stackOf = (error) => (error instanceof Error ? String(error.stack) : '')
+
+const unhandled = new Map()
+
+export function drop(what, cause, stack, { fault = true } = {}) {
+  host('dropped', what, cause, stack, fault)
+}
+
+/** Gives the function that turns a throw into null, for one parallel() or pipeline() of `size` items. */
+export function loser(name, size, stack) {
+  let givenUp = 0
+  return (index, error) => {
+    haltIfOutOfMemory(error)
+    const [what, cause, place] = [`${name} item ${index}`, show(error), stackOf(error) + stack]
+    host('lost', what, cause, place)
+    if (isBug(error)) drop(what, cause, place)
+    // A call's own error is on record as a failed call. To give up every one of several items is no choice.
+    else if (!isFromHost(error)) drop(what, cause, place, { fault: ++givenUp === size && size > 1 })
+    return null
+  }
+}
+
+/** QuickJS calls this when a promise with no handler rejects, and again if it then gets one. */
+export function trackRejection(promise, error, handled) {
+  if (handled) unhandled.delete(promise)
+  else unhandled.set(promise, error)
+}
+
+/** What a script that has just returned leaves behind. */
+export function dropLeftovers() {
+  for (const error of unhandled.values()) {
+    if (isBug(error) || !isFromHost(error)) drop('an unhandled rejection', show(error), stackOf(error))
+  }
+  for (const { kind, stack, waited } of unanswered()) {
+    // It may have waited for this one until another came first, as in a race.
+    const cause = waited ? 'the script returned before it ended' : 'the script never waited for it. Is an await missing?'
+    if (kind !== 'timer') drop(`an unfinished ${kind}`, cause, stack, { fault: !waited })
+  }
+}
