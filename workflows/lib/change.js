@@ -1,5 +1,5 @@
 // The change that verify.js and review.js look at, as git reports it.
-import { fence, paragraphs } from './text.js'
+import { count, fence, paragraphs } from './text.js'
 
 const SHOWN = 60_000
 const SAID = 20_000
@@ -19,6 +19,13 @@ async function gitPaths([name, ...args]) {
   if (code !== 0) throw new Error(`git ${name} failed: ${stderr.trim()}`)
   if (truncated) throw new Error('The change has too many files to list. Give a nearer base, or commit some.')
   return stdout.split('\0').filter(Boolean)
+}
+
+/** Those of the files that a rule hides from agents. The sandbox's git gives them this attribute. */
+async function hiddenAmong(files) {
+  if (!files.length) return []
+  const output = await gitOutput(['check-attr', '-z', '--stdin', 'flowrun-hidden'], { stdin: files.join('\0') })
+  return [...output.matchAll(/([^\0]*)\0[^\0]*\0([^\0]*)\0/g)].filter(one => one[2] === 'set').map(one => one[1])
 }
 
 /** The commit that `name` stands for, or null. */
@@ -74,16 +81,21 @@ export async function findChange(base, { paths = ['.'], otherwise }) {
     throw new Error(`There is no change to look at (${stderr.trim()}). ${otherwise}`)
   }
   const { since, name } = await startOf(base, stdout.trim(), paths)
-  const [messages, changed, untracked, diff] = await Promise.all([
+  const [messages, listed, untracked] = await Promise.all([
     git(['log', '--format=%B', '--max-count=50', `${since}..HEAD`, '--', ...paths]),
     gitPaths(['diff', '--name-only', '--no-renames', '--relative', since, '--', ...paths]),
     gitPaths(['ls-files', '--others', '--exclude-standard', '--', ...paths]),
-    gitOutput(['diff', '--no-color', '--no-ext-diff', '--no-textconv', '--relative', since, '--', ...paths]),
   ])
+  const hidden = await hiddenAmong(listed)
+  const changed = listed.filter(path => !hidden.includes(path))
+  const shown = [...paths, ...hidden.map(path => `:(exclude,literal)${path}`)]
+  const diff = await gitOutput(['diff', '--no-color', '--no-ext-diff', '--no-textconv', '--relative', since, '--', ...shown])
+  if (hidden.length) log(`Deny rules keep ${count(hidden.length, 'changed file')} from the agents: ${hidden.join(', ')}`)
   const text = paragraphs(
     `The subject is ${name}, which is already applied in the workspace. "git diff ${since}" shows it.`,
     changed.length && fence('Changed files', changed.join('\n')),
     untracked.length && fence('New files that the diff leaves out, to be read whole', untracked.join('\n')),
+    hidden.length && fence('Changed files that a deny rule hides, and that nobody can check', hidden.join('\n')),
     diff && fence('The diff', diff.slice(0, SHOWN)),
     diff.length > SHOWN && 'The diff is cut short here. Get the rest from git, file by file.',
   )
