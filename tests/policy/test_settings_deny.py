@@ -175,6 +175,11 @@ def test_a_bare_name_takes_the_tool_away(flow):
     assert set(flow.api.requests[0].tools) - {"Screenshot"} == {"Read", "Glob", "Grep", "Edit"}
 
 
+def test_denying_all_of_read_denies_write_too(flow):
+    deny(flow.workspace, "Read")
+    assert refused(flow, [write("a.txt")], "--allow", "write") == [True]
+
+
 @pytest.mark.parametrize(
     ("rule", "others"), [("mcp__notes__add_note", True), ("mcp__notes", False), ("mcp__*", False)]
 )

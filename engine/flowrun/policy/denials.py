@@ -72,8 +72,9 @@ class Denials:
         return None
 
     def withholding(self, tool: str) -> Rule | None:
-        """The rule that denies the whole tool."""
-        return next((rule for rule in self.rules if rule.names(tool) and not rule.detail), None)
+        """The rule that denies the whole tool. What may not be read may not be changed either."""
+        names = (tool, "Read") if tool.capitalize() in WRITERS else (tool,)
+        return next((rule for rule in self.rules if any(map(rule.names, names)) and not rule.detail), None)
 
     def check_arguments(self, tool: str, arguments: Any) -> None:
         if rule := self._by_parameter(tool, arguments if isinstance(arguments, Mapping) else {}):
