@@ -276,6 +276,15 @@ def test_an_error_about_one_request_fails_only_its_call(flow, words):
     assert flow.run("return [await agent('a'), await agent('b')]").result == [None, "ok"]
 
 
+@pytest.mark.parametrize("words", ["API key not valid.", "API key expired.", "Incorrect API key provided: x"])
+def test_a_bad_key_suspends_although_it_is_answered_with_a_400(flow, words):
+    flow.api.reply = lambda request: error(400, words)
+
+    out = flow.run(ONE)
+
+    assert (out.code, "Check ANTHROPIC_API_KEY" in out.stderr) == (4, True)
+
+
 @pytest.mark.parametrize("given", [None, " ", "Default", "wrkspc_other", "wrkspc_…"])
 def test_a_key_without_its_workspace_suspends_until_that_is_set(flow, monkeypatch, given):
     flow.api.reply = spanning_workspaces(working())

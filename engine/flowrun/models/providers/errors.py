@@ -97,7 +97,10 @@ class ServerError(Exception):
             return ContextFull(said)
         no_model = status in (400, 404) and _NO_MODEL.search(self.text)
         if _ACCOUNT.search(general) and not no_model:
-            return Suspend(f'your account with provider "{endpoint.name}" cannot use {model} ({said})')
+            return Suspend(
+                f'your account with provider "{endpoint.name}" cannot use {model} ({said}). '
+                "Settle that with the provider, or choose another model with --model"
+            )
         if status == 404 or no_model:
             return CallRejected(f'unknown model "{model}": provider "{endpoint.name}" answered {said}')
         if status < 400 or status in (405, 407):
