@@ -18,10 +18,10 @@ from flowrun.core.text import printable
 @click.option("--update", is_flag=True, help="Replace an installed collection. SOURCE may be its name.")
 @click.option("--remove", is_flag=True, help="Remove the collection that SOURCE names.")
 def command(*, source: str, name: str | None, update: bool, remove: bool) -> None:
-    """Install the workflows of a git repository or a folder, to be run as NAME:WORKFLOW.
+    """Install published workflows and agent files, to be named as NAME:WORKFLOW and NAME:AGENT.
 
-    SOURCE is a git URL or a folder, then optionally #REF, #REF:FOLDER or #:FOLDER. The copy is pinned to a
-    commit, and nothing in it is run.
+    SOURCE is a git URL, a folder or one file, then optionally #REF, #REF:PATH or #:PATH. The copy is pinned
+    to a commit, and nothing in it is run.
     """
     if remove and (update or name is not None):
         raise UsageError("--remove goes with neither --update nor --name. Use: flowrun add --remove NAME")
@@ -29,7 +29,6 @@ def command(*, source: str, name: str | None, update: bool, remove: bool) -> Non
         if remove:
             click.echo(printable(f"Removed {asyncio.run(install.remove(source))}"))
         else:
-            added = asyncio.run(install.add(source, name=name, update=update))
-            click.echo("\n\n".join(map(summary, added)))
+            click.echo(summary(*asyncio.run(install.add(source, name=name, update=update))))
     except OSError as error:
         raise FlowrunError(f"cannot change the collections: {error.filename}: {error.strerror}") from None

@@ -9,6 +9,7 @@ import click
 
 from flowrun.cli.options import workspace_option
 from flowrun.core.text import printable, shorten, well_formed
+from flowrun.definitions.workflows.callers import caller_of
 from flowrun.definitions.workflows.catalog import Catalog, CatalogEntry
 
 _MAX_NAME_WIDTH = 36
@@ -32,6 +33,7 @@ def command(*, agents: bool, workspace: Path, no_project: bool, as_json: bool) -
 
 
 def _workflow_row(entry: CatalogEntry) -> dict[str, Any]:
+    caller = caller_of(entry.path, entry.meta.name)
     return {
         "name": entry.name,
         "description": entry.meta.description,
@@ -39,6 +41,7 @@ def _workflow_row(entry: CatalogEntry) -> dict[str, Any]:
         "path": str(entry.path),
         "shadowed": entry.shadowed,
         "error": entry.problem,
+        "hint": caller.hint(entry.name) if caller else [],
     }
 
 
@@ -66,12 +69,15 @@ def _print(rows: list[dict[str, Any]]) -> None:
     width = min(max((len(row["name"]) for row in rows), default=0), _MAX_NAME_WIDTH)
     room = max(shutil.get_terminal_size((120, 24)).columns - width - 5, 30)
     blocks = [
-        "\n".join(
-            [heading, *(f"  {row['name']:<{width}}  {shorten(_about(row), room)}".rstrip() for row in listed)]
-        )
+        "\n".join([heading, *(line for row in listed for line in _lines(row, width, room))])
         for heading, listed in folders.items()
     ]
     click.echo(printable("\n\n".join(blocks)))
+
+
+def _lines(row: dict[str, Any], width: int, room: int) -> list[str]:
+    line = f"  {row['name']:<{width}}  {shorten(_about(row), room)}".rstrip()
+    return [line, *(f"      {one}" for one in row.get("hint", ()))]
 
 
 def _about(row: dict[str, Any]) -> str:

@@ -81,14 +81,13 @@ class ToolLists:
             if only and not any(host_matches(self._hosts[rule], host) for rule in only):
                 raise Refused(f"cannot open {url}: this agent is limited to {listed(only)}")
 
-    def check_skill(self, name: str, folder: str) -> None:
-        """A skill goes by its own name and by its folder's."""
+    def check_skill(self, name: str, *aliases: str) -> None:
 
         def is_named(rule: Rule) -> bool:
             # What follows the name stands for arguments, and what precedes it for a plugin.
             pattern = (rule.detail or "").lower().removesuffix(":*").removesuffix(" *").strip().lstrip("/")
-            patterns = (pattern, pattern.rpartition(":")[2])
-            return any(fnmatchcase(one.lower(), form) for one in (name, folder) for form in patterns)
+            patterns = (pattern, pattern.rpartition(":")[2], (rule.detail or "").lower())
+            return any(fnmatchcase(one.lower(), form) for one in (name, *aliases) for form in patterns)
 
         for rule in filter(is_named, _about(self._disallowed, "Skill")):
             raise Refused(f"cannot load the skill {name}: the rule {rule.text} forbids it")

@@ -8,14 +8,17 @@ from flowrun.core.tool_results import ToolResult
 from flowrun.definitions.skills import Skill, skill_named
 from flowrun.tools.base import STRING, ToolContext, tool_spec
 
+_LONGEST_LISTING = 12_000
+_WIDTHS = (1536, 500, 250, 120, 60, 0)
+"""Of a description. The first is taken at which the listing fits."""
+
 
 class SkillTool:
     def __init__(self, skills: dict[str, Skill]) -> None:
         self._skills = skills
-        listing = "\n".join(f"- {one.name}: {shorten(one.description, 250)}" for one in skills.values())
         self.spec = tool_spec(
             "Skill",
-            f"Loads the instructions of a skill that fits the task:\n{listing}",
+            f"Loads the instructions of a skill that fits the task:\n{_listing(list(skills.values()))}",
             required={"skill": STRING},
             optional={"args": STRING},
         )
@@ -25,5 +28,20 @@ class SkillTool:
         skill = skill_named(self._skills, name)
         if skill is None:
             raise ToolError(f'no skill "{name}".{did_you_mean(name, self._skills)}')
-        context.policy.lists.check_skill(skill.name, skill.folder.name)
-        return ToolResult(text=skill.text.replace("$ARGUMENTS", arguments.get("args", "")))
+        context.policy.lists.check_skill(*skill.names)
+        return ToolResult(text=skill.filled(arguments.get("args", "")))
+
+
+def _listing(skills: list[Skill]) -> str:
+    """Every request carries it, so descriptions shrink as skills grow in number, and then names go."""
+    for width in _WIDTHS:
+        listing = "\n".join(_line(skill, width) for skill in skills)
+        if len(listing) <= _LONGEST_LISTING:
+            return listing
+    lines = listing[:_LONGEST_LISTING].split("\n")[:-1]
+    return "\n".join([*lines, f"There are {len(skills) - len(lines):,} more, which also load by name."])
+
+
+def _line(skill: Skill, width: int) -> str:
+    about = f": {shorten(skill.description, width)}" if width and skill.description else ""
+    return f"- {shorten(skill.name, 200)}{about}"

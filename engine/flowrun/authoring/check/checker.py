@@ -10,9 +10,10 @@ from flowrun.authoring.check.names import check_names, known_globals, severity_a
 from flowrun.authoring.check.portable import check_portable
 from flowrun.authoring.check.rehearsal import Rehearsal
 from flowrun.core.errors import CallRejected, UsageError
+from flowrun.definitions.workflows.callers import caller_of
 from flowrun.definitions.workflows.meta import meta_node
 from flowrun.definitions.workflows.scopes import Scopes, arguments_of
-from flowrun.definitions.workflows.syntax import LoadError, Place, Source
+from flowrun.definitions.workflows.syntax import LoadError, Place, Source, shown_path
 from flowrun.policy.grants import COMMIT, WRITE, Grant
 from flowrun.script.loader import Workflow, is_bundled, load
 
@@ -39,6 +40,10 @@ def check(
         CallChecks(scopes=scopes, workflow=workflow, rehearsal=rehearsal, report=report).check()
         _check_children(scopes, rehearsal, report, (*callers, report.path))
     report.findings += _check_meta(workflow, rehearsal)
+    if caller := caller_of(workflow.path, workflow.meta.name):
+        named = (one for one in rehearsal.catalog.entries() if not one.shadowed)
+        names = {one.path.resolve(): one.name for one in named}
+        report.hint = caller.hint(names.get(workflow.path) or shown_path(workflow.path))
     if portable:
         report.findings += check_portable(files[0])
     order = [scopes.source for scopes in files]

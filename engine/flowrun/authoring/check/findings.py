@@ -29,6 +29,8 @@ class Report:
     findings: list[Diagnostic] = field(default_factory=list)
     grants: dict[Grant, Place] = field(default_factory=dict)
     """Those that the script seems to need, each with the first place that suggests it."""
+    hint: list[str] = field(default_factory=list)
+    """What a plugin's command passes to the script."""
 
     def count(self, severity: Severity) -> int:
         return sum(finding.severity == severity for finding in self.findings)
@@ -44,7 +46,12 @@ class Report:
             }
             for finding in self.findings
         ]
-        return {"path": str(self.path), "findings": findings, "allow": [*map(str, self.grants)]}
+        return {
+            "path": str(self.path),
+            "findings": findings,
+            "allow": [*map(str, self.grants)],
+            "hint": self.hint,
+        }
 
     def as_lines(self) -> Iterator[str]:
         for finding in self.findings:
@@ -53,6 +60,7 @@ class Report:
                 yield finding.place.excerpt()
         counts = [count(self.count(kind), kind) for kind in ("error", "warning") if self.count(kind)]
         yield f"{shown_path(self.path)}: {', '.join(counts) or 'ok'}"
+        yield from (f"  {line}" for line in self.hint)
         if self.grants:
             yield f"  seems to need: --allow {shlex.quote(','.join(map(str, self.grants)))}"
             yield from (f"    {grant}: {place}" for grant, place in self.grants.items())

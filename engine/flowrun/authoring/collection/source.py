@@ -14,7 +14,10 @@ MOST_FILES = 50_000
 MOST_BYTES = 500 << 20
 
 _URL = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:", re.IGNORECASE)
-_GITHUB_FOLDER = re.compile(r"(https://github\.com/[^/]+/[^/]+)/tree/([^/]+)/?(.*)")
+_GITHUB_PAGE = re.compile(
+    r"https://(?:github\.com/([^/]+/[^/]+)/(?:tree|blob|raw)|raw\.githubusercontent\.com/([^/]+/[^/]+))"
+    r"/(?:refs/(?:heads|tags)/)?([^/]+)/?([^?]*).*"
+)
 # What the user has set up to reach their own servers.
 _TRANSPORT_VARIABLES = ("GIT_SSH", "GIT_SSL_", "GIT_ASKPASS", "GIT_TERMINAL_PROMPT")
 
@@ -25,14 +28,17 @@ class CollectionSource:
     """A git URL, or the absolute path of a folder."""
     ref: str = ""
     folder: str = ""
+    """Or one file."""
 
     @classmethod
     def parse(cls, text: str) -> "CollectionSource":
         """Reads LOCATION[#REF][:FOLDER], where a folder needs the # even with no ref."""
+        if os.path.isfile(file := os.path.realpath(os.path.expanduser(text))):
+            return cls(os.path.dirname(file), "", os.path.basename(file))
         location, _, rest = (text, "", "") if os.path.isdir(text) else text.strip().partition("#")
         ref, _, folder = rest.partition(":")
-        if not rest and (page := _GITHUB_FOLDER.fullmatch(location)):
-            location, ref, folder = page[1], page[2], unquote(page[3])
+        if not rest and (page := _GITHUB_PAGE.fullmatch(location)):
+            location, ref, folder = f"https://github.com/{page[1] or page[2]}", page[3], unquote(page[4])
         if not _URL.match(location):
             path = Path(os.path.expanduser(location))
             if not location or not os.path.isdir(path):
@@ -78,6 +84,8 @@ async def fetch(source: CollectionSource, scratch: Path) -> Fetched:
         clone.mkdir()
         commit = await _download(source, clone)
         return Fetched(source, await _write_out(source, clone, f"{commit}:", scratch / "files"), commit)
+    if not source.ref and (folder / source.folder).is_file():
+        return Fetched(source, folder, None)
     repository = await find_repository(folder)
     local = await commit_of(folder, source.ref or "HEAD") if repository else None
     if repository and local and await git(folder, "ls-tree", local):
@@ -111,6 +119,8 @@ async def _download(source: CollectionSource, clone: Path) -> str:
         if "couldn't find remote ref" in str(error):
             raise _no_such_ref(source) from None
         said = str(error).replace(source.location, source.public_location).removeprefix("git fetch failed: ")
+        if source.location.endswith((".js", ".mjs", ".md")):
+            said += "\nIf this is one file and no git repository, download it and add the saved file."
         raise UsageError(f"cannot fetch {source}: {said}") from None
     if commit is None:
         raise _no_such_ref(source)

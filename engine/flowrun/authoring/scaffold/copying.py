@@ -15,7 +15,7 @@ from flowrun.authoring.scaffold.plan import DECLARATIONS, TEMPLATES, NewFiles
 from flowrun.core.folders import project_folders
 from flowrun.core.text import read_text
 from flowrun.definitions.agent_types import AgentTypes
-from flowrun.definitions.workflows.catalog import plugin_of
+from flowrun.definitions.plugins import plugin_of
 from flowrun.definitions.workflows.meta import meta_node
 from flowrun.definitions.workflows.statements import imports_of
 from flowrun.definitions.workflows.syntax import Source, parts_of, text_of, walk
@@ -106,14 +106,16 @@ def _plan_agents(
         return {}
     folders = project_folders(workspace, "agents")
     code = "\n".join(workflow.modules[name].source.text for name in modules)
-    unprefixed = {}
+    unprefixed: dict[str, str] = {}
     for name, agent in AgentTypes(workspace, no_project=True).all(workflow.path).items():
-        if agent.path is None or agent.plugin_root != str(plugin.root) or name != agent.name:
+        if agent.path is None or agent.plugin_root != str(plugin.root):
             continue
         path = Path(agent.path)
-        if re.search(rf"['\"`:]{re.escape(name)}['\"`]", code) and not any(map(path.is_relative_to, folders)):
+        if re.search(rf"['\"`:]{re.escape(agent.name)}['\"`]", code) and not any(
+            map(path.is_relative_to, folders)
+        ):
             plan.shared[folders[0] / path.name] = read_text(path).encode()
-            unprefixed[f"{plugin.name}:{name}"] = name
+            unprefixed |= {name: agent.name} if name != agent.name else {}
     return unprefixed
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from flowrun.core.messages import RESULT_TOOL, ToolSpec
 from flowrun.definitions.instructions import project_instructions
+from flowrun.definitions.plugins import plugin_of
 from flowrun.definitions.skills import Skill, find_skills, skill_named
-from flowrun.definitions.workflows.catalog import plugin_of
 from flowrun.evidence.kinds import offer
 from flowrun.executors import prompts
 from flowrun.policy.grants import Grant
@@ -76,7 +76,7 @@ class Prefixes:
                 )
         system = prompts.system_prompt(
             role=role,
-            instructions=self._instructions if plan.agent_type.instructed else "",
+            instructions=self._instructions if plan.agent_type.gets_instructions else "",
             folder=str(root),
             date=self._date,
             structured=plan.schema is not None,

@@ -7,7 +7,7 @@ from typing import Any, assert_never
 from flowrun.core.errors import CallRejected, Suspend, ToolError
 from flowrun.core.experiments import Arm, Experiment, ExperimentOutcome, ExperimentResult
 from flowrun.core.tool_results import Refusal, ToolResult
-from flowrun.definitions.workflows.catalog import plugin_of
+from flowrun.definitions.plugins import plugin_of
 from flowrun.environment.base import DEFAULT_SECONDS, ShellRequest
 from flowrun.policy.grants import Grant
 from flowrun.record import events as e
