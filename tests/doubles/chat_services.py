@@ -93,7 +93,8 @@ class DeepSeek(Service):
         for message, seal in _replies(request):
             if "tool_calls" in message and message.get("reasoning_content") not in (seal, ""):
                 yield "The `reasoning_content` in the thinking mode must be passed back to the API."
-        # It has only json_object: api-docs.deepseek.com/guides/json_mode
+        # Its users report both errors, and cite these pages. It has only json_object:
+        # api-docs.deepseek.com/guides/json_mode
         if "response_format" in request.body:
             yield "This response_format type is unavailable now"
         # A message's content is text: api-docs.deepseek.com/api/create-chat-completion
