@@ -34,6 +34,39 @@ def test_an_invalid_result_is_answered_with_every_violation_and_kept(flow):
     assert [attempt["value"] for attempt in flow.show()["calls"][0]["rejected_attempts"]] == [bad]
 
 
+@pytest.mark.parametrize(
+    ("part", "value", "said"),
+    [
+        ({"maxLength": 500}, "x" * 612, "$.a: has 612 characters, and must have at most 500"),
+        ({"minLength": 2}, "x", "$.a: has 1 character, and must have at least 2"),
+        ({"maxItems": 25}, ["y"] * 31, "$.a: has 31 items, and must have at most 25"),
+        ({"minProperties": 1}, {}, "$.a: has 0 properties, and must have at least 1"),
+        ({"anyOf": [{"type": "null"}, {"type": "array", "minItems": 1}]}, [], "has 0 items"),
+    ],
+)
+def test_a_refusal_gives_the_limit_and_the_size(flow, part, value, said):
+    ask(flow, {"type": "object", "properties": {"a": part}}, result({"a": value}), result({}))
+    assert said in flow.api.requests[1].tool_results[0].text
+
+
+@pytest.mark.parametrize(
+    "rest", ['</why>\n<parameter name="lines">[1]', "</why>\n<lines>[1]</lines>", '", "lines": [1]']
+)
+def test_a_refusal_names_the_field_that_swallowed_another(flow, rest):
+    ask(flow, SCHEMA, result({"note": "Two lines.", "why": f"Fine.{rest}"}), result(GOOD))
+    _, real, lines = flow.api.requests[1].tool_results[0].text.splitlines()
+    assert 'swallowed by "why"' in lines and "swallowed" not in real
+
+
+def test_the_summary_counts_results_that_were_accepted_only_after_refusals(flow):
+    said = "1 accepted only after 2 refusals"
+    flow.api.reply = lambda request: result({} if request.prompt == "b" and request.turn < 2 else GOOD)
+    out = flow.run(f"for (const one of 'ab') await agent(one, {{ schema: {json.dumps(SCHEMA)} }})")
+    assert said in out.stderr
+    assert said in flow.resume()[0].stderr
+    assert said in flow.cli("report", "--format", "md").stdout
+
+
 def test_the_fifth_invalid_result_rejects(flow):
     out = ask(flow, SCHEMA, result({"real": 1}))
     assert (out.code, out.stdout, len(flow.api.requests)) == (1, "", 5)
@@ -50,6 +83,8 @@ def test_ending_twice_with_no_result_rejects(flow):
     ("reply", "repair"),
     [
         (result({"real": True, "lines": "[1, 2]"}), "$.lines"),
+        (result({"real": "true", "lines": [1, 2]}), "$.real"),
+        (result({"real": True, "lines": [1, "2"]}), "$.lines[1]"),
         (result({"result": GOOD}), "wrapper"),
         (result({"input": json.dumps(GOOD)}), "wrapper"),
         (text(json.dumps(GOOD)), "final text"),
@@ -64,7 +99,9 @@ def test_what_is_lossless_is_repaired_and_recorded(flow, reply, repair):
 @pytest.mark.parametrize(
     "reply",
     [
-        result({"real": "true", "lines": []}),
+        result({"real": "True", "lines": []}),
+        result({"real": True, "lines": ["12345678901234567890"]}),
+        result({"real": True, "lines": ["1.0"]}),
         result({"result": GOOD, "note": "would be lost"}),
         text(f"Maybe {json.dumps(GOOD)}, or not."),
         text('{"real": true, "lines": [NaN]}'),

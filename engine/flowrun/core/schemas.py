@@ -4,8 +4,8 @@ import contextlib
 import functools
 import json
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sized
+from typing import Any, cast
 
 import regex
 from jsonschema import Draft7Validator, Draft202012Validator, SchemaError, ValidationError, validators
@@ -21,6 +21,13 @@ Keyword = Callable[[Any, Any, Any, Any], Iterator[ValidationError] | None]
 
 _OLD_DRAFTS = ("draft-07", "draft-06", "draft-04")
 _NOT_AT_TOP = ("anyOf", "oneOf", "allOf", "$ref")
+# The two halves of a keyword such as maxItems.
+_BOUNDS = {"min": "at least", "max": "at most"}
+_COUNTED = {
+    "Length": ("character", "characters"),
+    "Items": ("item", "items"),
+    "Properties": ("property", "properties"),
+}
 
 
 class ResultSchema:
@@ -77,9 +84,30 @@ def schema_of(text: str) -> ResultSchema:
 def describe(error: ValidationError) -> str:
     if error.context:
         error = best_match([error])
+    keyword = str(error.validator)
+    if (bound := _BOUNDS.get(keyword[:3])) and (nouns := _COUNTED.get(keyword[3:])):
+        size = len(cast(Sized, error.instance))
+        wanted = f"{bound} {error.validator_value}"
+        return f"{error.json_path}: has {size} {nouns[size != 1]}, and must have {wanted}"
     # The message begins with the whole value, which may be pages long.
     shown = repr(error.instance)
-    return f"{error.json_path}: {shorten(error.message.replace(shown, shorten(shown, 80), 1), 400)}"
+    message = shorten(error.message.replace(shown, shorten(shown, 80), 1), 400)
+    return f"{error.json_path}: {message}{_swallowed(error)}"
+
+
+def _swallowed(error: ValidationError) -> str:
+    """A model that fails to close one field writes the next into its text, and does not see that."""
+    if error.validator != "required" or not isinstance(error.instance, dict):
+        return ""
+    name = next(one for one in cast(list[str], error.validator_value) if error.message.startswith(repr(one)))
+    opening = re.compile(r"""<[\w:]*parameter name=["']{0}["']>|<{0}>|"{0}"\s*:""".format(re.escape(name)))
+    for key, value in error.instance.items():
+        if isinstance(value, str) and (found := opening.search(value)):
+            return (
+                f'. It was swallowed by "{key}", whose text goes on with {found[0]}. '
+                f'End "{key}" before that, and give "{name}" as a field of its own'
+            )
+    return ""
 
 
 def _with_new_tuples(part: Any) -> Any:

@@ -4,6 +4,7 @@ import copy
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 from jsonschema import ValidationError
@@ -12,6 +13,7 @@ from flowrun.core.schemas import ResultSchema, describe
 from flowrun.core.text import parse_json
 
 _FENCE = re.compile(r"\A```[a-zA-Z]*\s*\n(.*)\n\s*```\Z", re.DOTALL)
+_NUMBER = re.compile(r"-?\d+(\.\d*[1-9])?(e[+-]\d{1,3})?")
 
 
 @dataclass
@@ -76,17 +78,30 @@ def _with_strings_parsed(schema: ResultSchema, value: Any) -> Candidate:
 
 
 def _parsed(errors: Iterable[ValidationError]) -> Iterator[tuple[ValidationError, Any]]:
-    """The strings that hold, as JSON, the array or object that the schema wants in their place."""
+    """The strings that hold, as JSON, what the schema wants in their place."""
     for error in errors:
         yield from _parsed(error.context or ())
         if error.validator == "type" and isinstance(error.instance, str):
             try:
-                parsed = parse_json(error.instance)
+                parsed = parse_json(error.instance.removeprefix("\ufeff"))
             except ValueError:
                 continue
-            kind = "array" if isinstance(parsed, list) else "object" if isinstance(parsed, dict) else None
-            if kind and kind in error.validator_value:  # type: ignore[operator]
+            if any(kind in error.validator_value for kind in _types_of(parsed, error.instance)):  # type: ignore[operator]
                 yield error, parsed
+
+
+def _types_of(parsed: Any, text: str) -> tuple[str, ...]:
+    match parsed:
+        case list():
+            return ("array",)
+        case dict():
+            return ("object",)
+        case bool():
+            return ("boolean",)
+        # 1.10 may be a version, and a long id has more digits than a script's numbers keep.
+        case int() | float() if _NUMBER.fullmatch(text) and Decimal(text) == Decimal(repr(float(text))):
+            return ("number", "integer") if parsed == int(parsed) else ("number",)
+    return ()
 
 
 def _replaced(value: Any, path: tuple[str | int, ...], new: Any) -> Any:
