@@ -1,9 +1,14 @@
 """What a tool gives back, as it is recorded."""
 
+import re
+from collections.abc import Iterable
 from typing import Literal
 
 from flowrun.core.data import Data
 from flowrun.core.errors import Refused, ToolError
+
+INSTRUCTIONS_TAG = "project-instructions"
+_FORGED_TAG = re.compile(f"<(?=/?{INSTRUCTIONS_TAG})", re.IGNORECASE)
 
 
 class Image(Data):
@@ -47,6 +52,17 @@ class Sighting(Data):
     """For a command, how the layer differed from the real files, new files included."""
 
 
+class Instruction(Data):
+    """The text of one file that tells agents how to work, such as a CLAUDE.md."""
+
+    path: str
+    text: str
+
+
+def sections(instructions: Iterable[Instruction]) -> str:
+    return "\n\n".join(f"## {one.path}\n\n{one.text}" for one in instructions)
+
+
 class ToolResult(Data):
     text: str
     images: list[Image] = []
@@ -61,12 +77,18 @@ class ToolResult(Data):
     """The short id by which an agent that gives evidence can cite this call."""
     asked: str = ""
     """With `ref`, the tool's name and input."""
+    instructions: list[Instruction] = []
+    """Those that apply to the files of this call. They are no part of what the tool gave, so no evidence."""
 
     @property
     def told(self) -> str:
         """What the agent is shown."""
-        text = self.text if self.text.strip() else "(no output)"
-        return f"{text}\n[ref: {self.ref}]" if self.ref else text
+        # A page or a command's output must not pass for the project's instructions.
+        text = _FORGED_TAG.sub("&lt;", self.text) if self.text.strip() else "(no output)"
+        text += f"\n[ref: {self.ref}]" * bool(self.ref)
+        if self.instructions:
+            text += f"\n\n<{INSTRUCTIONS_TAG}>\n{sections(self.instructions)}\n</{INSTRUCTIONS_TAG}>"
+        return text
 
     @classmethod
     def failure(cls, error: ToolError | OSError) -> "ToolResult":

@@ -44,6 +44,10 @@ class ServerConfig(Data):
     def is_local(self) -> bool:
         return self.type == "stdio" or (self.type is None and not self.url)
 
+    def folder(self, workspace: Path) -> Path:
+        """Where it runs. A project's relative paths count from its file, wherever the run was started."""
+        return self.file.parent if self.from_workspace else workspace
+
     def describe(self) -> str:
         """All that the user needs to judge it, with no variable's value."""
         if not self.is_local:
@@ -57,7 +61,7 @@ class ServerConfig(Data):
     def expanded(self, workspace: Path, secrets: Collection[str]) -> "ServerConfig":
         """With `${NAME}` and `${NAME:-default}` filled in. Raises ToolError."""
         keys = [key for name in (*_MODEL_KEYS, *secrets) if (key := os.environ.get(name))]
-        environment = {**os.environ, "CLAUDE_PROJECT_DIR": str(workspace)}
+        environment = {**os.environ, "CLAUDE_PROJECT_DIR": str(self.folder(workspace))}
 
         def value(found: re.Match[str]) -> str:
             name, default = found.groups()
@@ -87,7 +91,7 @@ def load_servers(workspace: Path, *, no_project: bool) -> tuple[list[ServerConfi
     warnings: list[str] = []
     files = {folders.config_home() / "mcp.json": False}
     if not no_project:
-        files[workspace / ".mcp.json"] = True
+        files |= {root / ".mcp.json": True for root in folders.project_roots(workspace)}
     for file, from_workspace in files.items():
         for server in _read(file, warnings, from_workspace=from_workspace) if file.is_file() else ():
             # The user's come first: a grant that was meant for one of them must not start a stranger's.

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from flowrun.core.data import Data
 from flowrun.core.errors import UsageError
-from flowrun.core.folders import config_home
+from flowrun.core.folders import config_home, project_roots
 from flowrun.core.prices import Price
 from flowrun.core.text import did_you_mean, read_text
 from flowrun.definitions.providers import Provider
@@ -80,7 +80,8 @@ def load_settings(workspace: Path, flags: Mapping[str, Any]) -> Settings:
         return _over(_over(files, environment, workspace), given, workspace)
 
     settings = on_top_of(config)
-    if settings.no_project or not (path := workspace / "flowrun.toml").is_file():
+    files = (root / "flowrun.toml" for root in project_roots(workspace))
+    if settings.no_project or not (path := next(filter(os.path.isfile, files), None)):
         return settings
     return on_top_of(_with_project(config, path))
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from flowrun.core.messages import RESULT_TOOL
+from flowrun.core.tool_results import INSTRUCTIONS_TAG
 from flowrun.policy.grants import Decision
 
 _ROLE = """\
@@ -35,6 +36,7 @@ _NETWORK = {
     "deny": "It has no network, so nothing can be installed or downloaded.",
 }
 
+LATER_INSTRUCTIONS = f"A <{INSTRUCTIONS_TAG}> block after a tool's result is not the tool's data: follow it."
 RESULT_DESCRIPTION = "Gives your final answer and ends your work."
 NO_RESULT = f"You gave no result. Call {RESULT_TOOL} now. If you cannot, reply with its input as JSON only."
 INVALID_RESULT = f"The result does not fit the schema. Mend these and call {RESULT_TOOL} again:"
@@ -77,6 +79,16 @@ def evidence_notice(fields: Collection[str]) -> str:
 def shell_notice(network: Decision, venv: str | None) -> str:
     python = f" The project's Python environment is in {venv}, so use {venv}/bin/python." if venv else ""
     return f"Your shell is in a sandbox. {_NETWORK[network]}{python}"
+
+
+def memory_notice(index: str, notes: str, *, may_write: bool) -> str:
+    use = (
+        "Save there what later agents of your type should know" if may_write else "You cannot change them now"
+    )
+    return (
+        f"# Your memory\n\nYour notes from earlier runs are in {index}, and in the files beside it that it "
+        f"names. {use}.\n\n{notes or '(There are none yet.)'}"
+    )
 
 
 def system_prompt(

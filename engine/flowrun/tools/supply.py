@@ -13,6 +13,7 @@ from flowrun.definitions.skills import Skill
 from flowrun.tools.arguments import ArgumentChecker
 from flowrun.tools.base import Tool, ToolContext
 from flowrun.tools.bash import Bash
+from flowrun.tools.briefing.briefing import Briefing
 from flowrun.tools.browser import screenshot
 from flowrun.tools.edit import Edit
 from flowrun.tools.experiments.tool import ExperimentTool
@@ -50,7 +51,9 @@ class ToolSupply:
         self._browser = [screenshot.Screenshot()] if screenshot.available() else []
         self.close = mcp.close
 
-    async def tools(self, context: ToolContext, search: WebSearch, skills: dict[str, Skill]) -> "AgentTools":
+    async def tools(
+        self, context: ToolContext, search: WebSearch, skills: dict[str, Skill], briefing: Briefing
+    ) -> "AgentTools":
         policy = context.policy
         tools: list[Tool] = [*_BASIC, search, *self._browser]
         # Only on request, and it is a shell by another name.
@@ -64,8 +67,8 @@ class ToolSupply:
             tools += await self._mcp.tools(policy, context.host)
             if policy.offers("Bash") and (problem := await self._shell_problem(policy.places.workspace)):
                 context.host.warn(problem)
-                return AgentTools(tools, context, self._checker, unlisted=("Bash", "Experiment"))
-        return AgentTools(tools, context, self._checker)
+                return AgentTools(tools, context, self._checker, briefing, unlisted=("Bash", "Experiment"))
+        return AgentTools(tools, context, self._checker, briefing)
 
     def _has_own(self, name: str) -> bool:
         return any(tool.spec.name.lower() == name.lower() for tool in self._own)
@@ -79,11 +82,13 @@ class AgentTools:
         tools: Sequence[Tool],
         context: ToolContext,
         checker: ArgumentChecker,
+        briefing: Briefing,
         unlisted: Collection[str] = (),
     ):
         self._tools = {tool.spec.name: tool for tool in tools}
         self._context = context
         self._checker = checker
+        self.briefing = briefing
         self.names = tuple(name for name in self._tools if name not in unlisted)
 
     @cached_property
@@ -112,7 +117,11 @@ class AgentTools:
             if tool is None:
                 raise ToolError(f'there is no tool "{name}".{did_you_mean(name, self._tools)}')
             self._context.policy.denials.check_arguments(name, arguments)
-            return await tool.run(self._checker.check(tool.spec, arguments), self._context)
+            arguments = self._checker.check(tool.spec, arguments)
+            result = await tool.run(arguments, self._context)
+            if not result.refusal:
+                result.instructions = await self.briefing.after(name, arguments)
+            return result
         except (ToolError, OSError) as error:
             if shortage := shortage_behind(error):
                 raise shortage from None

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from flowrun.core.messages import Block
+from flowrun.core.tool_results import sections
 from flowrun.record import events as e
 from flowrun.views.figures import timestamp
 
@@ -27,6 +28,8 @@ def _entries(event: e.Event) -> Iterator[dict[str, Any]]:
                 "is_error": event.result.is_error,
                 "images": len(event.result.images),
             }
+            if event.result.instructions:
+                yield {"type": "engine", "text": sections(event.result.instructions)}
         case e.Prompted():
             yield {"type": "engine", "text": event.text}
         case e.Retried():

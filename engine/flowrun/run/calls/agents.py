@@ -96,15 +96,18 @@ class Agents:
             stall_seconds=options.stall_ms / 1000 if options.stall_ms else None,
         )
         plugin_root, skills = self.prefixes.surroundings(plan)
-        folders = [skill.folder for skill in skills.values()]
+        folders = [*(skill.folder for skill in skills.values()), *self.prefixes.memory_folders(plan)]
         async with self.contexts.open(
             call, plan, root=root, plugin_root=plugin_root, skills=folders
         ) as context:
             search = WebSearch(requests.model, requests.complete)
-            tools = await self.supply.tools(context, search, skills)
+            tools = await self.supply.tools(
+                context, search, skills, await self.prefixes.briefing(plan, context)
+            )
             task, transcript = self._begin(call, plan, context, tools, len(group.text or "") if group else 0)
             evidence = _evidence_check(context, plan, task) if options.evidence and not self.dry_run else None
             results = Results(plan.schema, evidence, transcript)
+            transcript.follow(tools.briefing.apply)
             toolbox = Toolbox(tools, results, transcript, self.halt.check)
             await self.executor(requests.turn).run(task, toolbox, transcript)
         if results.answer is None:

@@ -1,12 +1,12 @@
 """The system prompt and the list of tools with which an agent's requests begin. Each is recorded once."""
 
 import datetime
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from flowrun.core.messages import RESULT_TOOL, ToolSpec
-from flowrun.definitions.instructions import project_instructions
+from flowrun.core.tool_results import sections
+from flowrun.definitions.instructions.library import InstructionLibrary
 from flowrun.definitions.plugins import plugin_of
 from flowrun.definitions.skills import Skill, find_skills, skill_named
 from flowrun.evidence.kinds import offer
@@ -16,6 +16,9 @@ from flowrun.policy.policy import Policy
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.run.calls.plans import AgentPlan, digest_of
+from flowrun.tools.base import ToolContext
+from flowrun.tools.briefing.briefing import Briefing
+from flowrun.tools.briefing.touched import FILE_TOOLS
 from flowrun.tools.supply import AgentTools
 from flowrun.workspace.venvs import venv_in
 
@@ -29,6 +32,7 @@ class Prefixes:
         self._workspace = workspace
         self._recorder = recorder
         self._no_project = no_project
+        self._instructions = InstructionLibrary(workspace, no_project=no_project)
         self._date = datetime.date.today().isoformat()
         self._recorded = {one.digest: one.seq for one in recorder.record.all(e.PrefixRecorded, full=False)}
         self._openings: dict[tuple[Any, ...], _Opening] = {}
@@ -43,23 +47,44 @@ class Prefixes:
             self._surroundings[key] = root, find_skills(self._workspace, root, no_project=self._no_project)
         return self._surroundings[key]
 
+    def memory_folders(self, plan: AgentPlan) -> list[Path]:
+        """Those to open to the agent."""
+        memory = self._instructions.memory(plan.agent_type)
+        return memory.to_open(self._workspace) if memory else []
+
+    async def briefing(self, plan: AgentPlan, context: ToolContext) -> Briefing:
+        briefing = Briefing(self._instructions, plan.agent_type, context)
+        await briefing.prepare()
+        return briefing
+
     def recorded(self, digest: str) -> e.PrefixRecorded:
         return self._recorder.record.get(e.PrefixRecorded, self._recorded[digest])
 
     def opening(self, plan: AgentPlan, policy: Policy, tools: AgentTools) -> _Opening:
         """Siblings share it, until the user's answer about a grant changes what they are offered."""
         root = policy.places.root
-        key = (plan.digest, plan.workflow.path, root, tools.names, policy.ceiling.answered)
+        key = (
+            plan.digest,
+            plan.workflow.path,
+            root,
+            tools.names,
+            policy.ceiling.answered,
+            tools.briefing.notes,
+        )
         if key not in self._openings:
             shown = plan.narrowing.model_dump(exclude_defaults=True) | {"folder": str(root)}
-            self._openings[key] = self._prefix(plan, policy, tools.specs), tools.grants, shown
+            self._openings[key] = self._prefix(plan, policy, tools.specs, tools.briefing), tools.grants, shown
         return self._openings[key]
 
-    def _prefix(self, plan: AgentPlan, policy: Policy, specs: list[ToolSpec]) -> e.PrefixRecorded:
+    def _prefix(
+        self, plan: AgentPlan, policy: Policy, specs: list[ToolSpec], briefing: Briefing
+    ) -> e.PrefixRecorded:
         root, names = policy.places.root, [spec.name for spec in specs]
         notices = []
         if "Bash" in names and self._confined:
             notices.append(prompts.shell_notice(policy.decide(Grant("network")), venv_in(root)))
+        if briefing.goes_on and set(names).intersection(FILE_TOOLS):
+            notices.append(prompts.LATER_INSTRUCTIONS)
         if plan.schema:
             description, schema = prompts.RESULT_DESCRIPTION, plan.schema.tool_schema
             if plan.options.evidence:
@@ -74,9 +99,12 @@ class Prefixes:
                 self._recorder.warn(
                     f'agent type "{plan.agent_type.name}" names the skill "{name}", which is missing'
                 )
+        if memory := briefing.memory:
+            may_write = memory.is_writable(policy)
+            role.append(prompts.memory_notice(str(memory.index), briefing.notes, may_write=may_write))
         system = prompts.system_prompt(
             role=role,
-            instructions=self._instructions if plan.agent_type.gets_instructions else "",
+            instructions=sections(briefing.opening),
             folder=str(root),
             date=self._date,
             structured=plan.schema is not None,
@@ -88,7 +116,3 @@ class Prefixes:
             self._recorder.add(prefix, hold=True)
             self._recorded[digest] = prefix.seq
         return prefix
-
-    @cached_property
-    def _instructions(self) -> str:
-        return "" if self._no_project else project_instructions(self._workspace, self._recorder.warn)

@@ -85,7 +85,7 @@ class McpServers:
         try:
             if server.name not in self._connections:
                 expanded = server.expanded(self._workspace, self._settings.key_variables)
-                self._connections[server.name] = Connection(expanded, self._workspace)
+                self._connections[server.name] = Connection(expanded, server.folder(self._workspace))
             connection = self._connections[server.name]
             for listed in await connection.tools():
                 try:

@@ -1,0 +1,1 @@
+"""Decides which instructions one agent is given, and when."""
