@@ -73,7 +73,7 @@ def test_a_slip_that_the_gateway_refuses_comes_with_a_hint(flow):
         ("haiku", "HAIKU"),
         ("inherit", "SONNET"),
         ("opusplan", "SONNET"),
-        ("best", "FABLE"),
+        ("best", "OPUS"),
         ("anthropic/fable", "FABLE"),
     ],
 )

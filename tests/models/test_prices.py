@@ -30,7 +30,7 @@ def test_the_usual_models_cost_what_the_catalogue_says(model, prefix, seller, fr
         ("claude-opus-4-8", THOUSANDS, 0.03),
         ("claude-opus-4-8", Usage(cache_read_tokens=1000, cache_write_tokens=1000, web_searches=1), 0.01675),
         ("claude-code/Sonnet[1m]", THOUSANDS, 0.012),
-        ("claude-code/best", THOUSANDS, 0.048),
+        ("claude-code/best", THOUSANDS, 0.024),
         ("claude-code/claude-opus-4-8", THOUSANDS, 0.03),
         ("codex/gpt-5.5", THOUSANDS, 0.035),
         ("openai/gpt-5.5", Usage(input_tokens=1000, cache_read_tokens=100_000), 0.055),

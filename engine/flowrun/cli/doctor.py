@@ -75,6 +75,7 @@ def _credentials() -> Iterator[_Row]:
     from flowrun.definitions.providers import Provider
     from flowrun.definitions.settings import load_settings
     from flowrun.models.providers.endpoint import Endpoint
+    from flowrun.models.ways import open_ways
 
     try:
         providers = load_settings(Path.cwd(), {}).providers
@@ -92,8 +93,14 @@ def _credentials() -> Iterator[_Row]:
         elif name == "anthropic" and os.environ.get("ANTHROPIC_AUTH_TOKEN"):
             yield True, "credentials", f"{name}: ANTHROPIC_AUTH_TOKEN is set (not tried)"
         elif endpoint.key_variable and endpoint.type != "bedrock":
-            advice = "Agents need it, unless the SDK has a profile of yours; --dry-run does not"
-            yield False, "credentials", f"{name}: {endpoint.key_variable} is not set. {advice}"
+            profile = ", unless the SDK has a profile of yours" if name == "anthropic" else ""
+            yield (
+                False,
+                "credentials",
+                f"{name}: {endpoint.key_variable} is not set. Its models need it{profile}",
+            )
+            if name == "anthropic":
+                yield from ((True, "instead", way) for way in open_ways())
         else:
             yield True, "credentials", f"{name}: no key is named; it needs none, or its SDK finds its own"
 

@@ -17,8 +17,8 @@ ALIASES = {
     "opus": "claude-opus-5-6",
     "fable": "claude-fable-5-2",
 }
-SYNONYMS = {"best": "fable", "opusplan": "sonnet"}
-"""Claude Code's other names. Its `opusplan` is Opus only in plan mode, which an agent is never in."""
+SYNONYMS = {"best": "opus", "opusplan": "sonnet"}
+"""Claude Code's other names, as it resolves them for an agent when it has an API key."""
 # Dollars per million tokens: input, output, cache read.
 # genai-prices has the same rates, but these four spare most runs the loading of its catalogue.
 _LIST = {

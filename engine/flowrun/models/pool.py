@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import math
 import random
+import shutil
 import time
 from collections import defaultdict
 from collections.abc import Mapping
@@ -16,7 +17,7 @@ from flowrun.definitions.settings import Settings
 from flowrun.models.backends import Backends
 from flowrun.models.base import Model, Watcher
 from flowrun.models.exchange import Backend, Exchange, Stalled, Transient
-from flowrun.models.names import Names
+from flowrun.models.names import PROGRAMS, Names
 from flowrun.models.throttle import Throttle
 
 _FIRST_DELAY = 0.25
@@ -55,6 +56,17 @@ class ModelPool:
         if not self._settings.dry_run and (tariff := self._tariff(model)).needs_catalogue:
             self._catalogue = self._catalogue or asyncio.wrap_future(in_thread(lambda: tariff.cost(Usage())))
             await asyncio.shield(self._catalogue)
+
+    async def obstacle(self, model: str) -> str | None:
+        """Why a model cannot be used, as far as that shows with no request."""
+        if program := self.names.program(model):
+            missing = not self._settings.dry_run and not shutil.which(PROGRAMS[program])
+            return f"the program {PROGRAMS[program]} is not on PATH" if missing else None
+        try:
+            await self._backends.get(model)
+        except Suspend as reason:
+            return str(reason)
+        return None
 
     def _tariff(self, model: str) -> Tariff:
         if model not in self._tariffs:

@@ -31,6 +31,7 @@ from flowrun.run.calls.effects import Effects
 from flowrun.run.calls.plans import Planner
 from flowrun.run.calls.prefixes import Prefixes
 from flowrun.run.calls.preflight import Preflight
+from flowrun.run.calls.reach import Reach
 from flowrun.run.calls.steps import Steps
 from flowrun.run.calls.worktrees import RunWorktrees
 from flowrun.run.control import Control
@@ -217,6 +218,15 @@ class Attempt:
             helpers=self._helpers,
             pages=launch.hooks.pages,
         )
+        types = AgentTypes(workspace, no_project=no_project)
+        reach = Reach(
+            main=launch.workflow,
+            args=launch.args,
+            types=types,
+            models=self._models,
+            pinned=launch.pinned,
+            warn=recorder.warn,
+        )
         agents = Agents(
             recorder=recorder,
             contexts=contexts,
@@ -227,6 +237,7 @@ class Attempt:
             supply=self._supply,
             worktrees=self._worktrees,
             models=self._models,
+            reach=reach,
             limits=self._limits,
             halt=self._halt,
             dry_run=dry_run,
@@ -239,7 +250,6 @@ class Attempt:
             halt=self._halt,
             dry_run=dry_run,
         )
-        types = AgentTypes(workspace, no_project=no_project)
         calls = CallMatcher(
             workflow=launch.workflow,
             recorder=recorder,

@@ -16,6 +16,7 @@ from flowrun.models.providers.claude_request import claude_body
 from flowrun.models.providers.endpoint import NO_KEY, Endpoint
 from flowrun.models.providers.errors import ServerError
 from flowrun.models.providers.streaming import HttpBackend, client_options, encode
+from flowrun.models.ways import no_key
 
 _SdkClient = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
 # The SDK's newer version is refused for models before 4.7, and an ARN does not tell which model it is.
@@ -87,10 +88,7 @@ def _client(endpoint: Endpoint) -> _SdkClient:
         return anthropic.AsyncAnthropicFoundry(api_key=key, **options)
     client = anthropic.AsyncAnthropic(api_key=key, **options)
     if not (client.api_key or client.auth_token or client.credentials):
-        raise Suspend(
-            "an agent needs Claude, and there is no API key. Set ANTHROPIC_API_KEY, "
-            "or try the workflow without one by running it with --dry-run"
-        )
+        raise Suspend(no_key())
     return client
 
 

@@ -22,6 +22,7 @@ from flowrun.record.state import CallState
 from flowrun.run.calls.contexts import Contexts
 from flowrun.run.calls.plans import AgentPlan
 from flowrun.run.calls.prefixes import Prefixes
+from flowrun.run.calls.reach import Reach
 from flowrun.run.calls.requests import Requests
 from flowrun.run.calls.worktrees import RunWorktrees
 from flowrun.run.schedule.cache_groups import CacheGroup
@@ -43,6 +44,7 @@ class Agents:
     supply: ToolSupply
     worktrees: RunWorktrees
     models: ModelPool
+    reach: Reach
     limits: Limits
     halt: Halt
     dry_run: bool
@@ -51,6 +53,7 @@ class Agents:
         options = plan.options
         if not call.started_seq:
             self.limits.check_budget()
+        await self.reach.check(plan)
         await self.models.load_price(plan.model)
         isolated = options.isolation or (plan.agent_type.isolated and not options.worktree)
         own_tree = f"agent-{call.id}" if isolated and not self.dry_run else None
