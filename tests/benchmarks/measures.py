@@ -5,6 +5,8 @@ import statistics
 import subprocess
 from pathlib import Path
 
+from tests.benchmarks.peer.table import one_agent
+
 HERE = Path(__file__).parent
 UNCAPPED = ("--max-agents", 100_000, "--max-cost", 100_000)
 FAN_OUT = """
@@ -192,6 +194,7 @@ MEASURES = (
     request_size,
     commands,
     first_request,
+    one_agent,
     replay,
     grep,
     throttling,

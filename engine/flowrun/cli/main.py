@@ -93,3 +93,5 @@ def main() -> None:
         os._exit(1)
     finally:
         remember(streams())
+        # On its way out, Python would spend a quarter of a short run on collecting the SDK's classes.
+        gc.freeze()

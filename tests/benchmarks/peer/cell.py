@@ -1,6 +1,7 @@
-"""Runs one program beside the API double, checks its tools' results, and prints its CPU seconds.
+"""Runs one program beside the API double, checks its tools' results, and prints its CPU and wall seconds.
 
-It is started in a new network namespace. Arguments: the number of files, and then the command.
+It is started in a new network namespace. Arguments: the workspace, the number of its files, and then the
+command. With no files, there is one agent, which answers at once.
 """
 
 import contextlib
@@ -14,6 +15,7 @@ import socket
 import struct
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from tests.benchmarks.peer import project
@@ -43,7 +45,7 @@ class Model(MessagesApi):
             return text("Started.") if request.turn else tool("Workflow", scriptPath=script)
         if not (named := re.search(r"bench-agent-(\d+)", request.prompt)) or "Bash" not in request.tools:
             return text("ok")
-        steps = project.steps(int(named[1]), self._workspace, self._files)
+        steps = project.steps(int(named[1]), self._workspace, self._files) if self._files else []
         if request.turn < len(steps):
             return tool(steps[request.turn][0], **steps[request.turn][1])
         results = [one for message in request.messages for one in of_type(message["content"], "tool_result")]
@@ -62,17 +64,19 @@ def main(workspace, files, *command):
     assert ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
     with Model(Path(workspace), int(files)) as model:
         environment = {**os.environ, "ANTHROPIC_BASE_URL": model.url}
+        started = time.monotonic()
         ran = subprocess.run(
             command, cwd=workspace, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
         )
+        wall = time.monotonic() - started
         with contextlib.suppress(ChildProcessError):
             while True:
                 os.wait()
     assert ran.returncode == 0, (ran.stdout + ran.stderr)[-2000:]
     assert not model.wrong, model.wrong[0][:2000]
-    assert len(model.finished) == project.AGENTS, f"only {len(model.finished)} agents finished"
+    assert len(model.finished) == project.agents(int(files)), f"only {len(model.finished)} agents finished"
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(json.dumps(usage.ru_utime + usage.ru_stime))
+    print(json.dumps({"cpu": usage.ru_utime + usage.ru_stime, "wall": wall}))
 
 
 if __name__ == "__main__":

@@ -5,9 +5,13 @@ import subprocess
 AGENTS = 32
 _IN_A_FOLDER = 20
 
-_SCRIPT = f"""export const meta = {{ name: 'bench', description: 'Agents that use tools' }}
-return await parallel(Array.from({{ length: {AGENTS} }}, (_, n) => () => agent(`Be bench-agent-${{n}}.`)))
+_SCRIPT = """export const meta = { name: 'bench', description: 'Agents that use tools' }
+return await parallel(Array.from({ length: AGENTS }, (_, n) => () => agent(`Be bench-agent-${n}.`)))
 """
+
+
+def agents(files):
+    return AGENTS if files else 1
 
 
 def _name(number, top="src"):
@@ -24,6 +28,7 @@ def _source(number):
 
 def make(workspace, files, environment):
     """`files` are committed. The ignored ones repeat their text, so a search that enters them is wrong."""
+    workspace.mkdir(parents=True, exist_ok=True)
     for top, count in (("src", files), ("node_modules", files * 3 // 2)):
         for number in range(count):
             path = workspace / _name(number, top)
@@ -31,7 +36,7 @@ def make(workspace, files, environment):
             path.write_text(_source(number))
     (workspace / ".gitignore").write_text("node_modules/\n.env\n")
     (workspace / ".env").write_text("TOKEN=none\n")
-    (workspace / "bench.js").write_text(_SCRIPT)
+    (workspace / "bench.js").write_text(_SCRIPT.replace("AGENTS", str(agents(files))))
     git = ["git", "-c", "user.name=Bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]
     # Packed, as a clone is.
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"], ["repack", "-adq"]):

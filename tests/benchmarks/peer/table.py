@@ -1,7 +1,9 @@
-"""CPU seconds of agents that use tools: Claude Code, and flowrun in each Linux sandbox."""
+"""Claude Code beside flowrun: the CPU seconds of agents that use tools, and the wall time of one agent."""
 
 import functools
+import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -26,9 +28,26 @@ def print_table(programs, sizes):
         for files in sizes:
             workspace = Path(temporary).resolve() / str(files) / "workspace"
             project.make(workspace, files, {"PATH": os.environ["PATH"]})
-            taken = [[measure(one, workspace, files) for one in programs] for _ in range(rounds)]
+            taken = [[measure(one, workspace, files)["cpu"] for one in programs] for _ in range(rounds)]
             least = dict(zip(programs, map(min, zip(*taken, strict=True)), strict=True))
             print(f"| {files:,} | {' | '.join(_cell(one, files, least) for one in programs)} |", flush=True)
+
+
+def one_agent(rig):
+    """A measure. The programs take turns, after a round that fills the caches."""
+    workspace = rig.folder / "0" / "workspace"
+    project.make(workspace, 0, {"PATH": os.environ["PATH"]})
+    taken = [[measure(one, workspace, 0) for one in ("flowrun", "claude-code")] for _ in range(12)][1:]
+    (ours, our_cpu), (theirs, their_cpu) = (
+        [statistics.median(one[key] for one in side) for key in ("wall", "cpu")]
+        for side in zip(*taken, strict=True)
+    )
+    yield (
+        "One agent, from start to exit",
+        "at most 5 × Claude Code",
+        f"{ours:.2f} s against {theirs:.2f} s: {ours / theirs:.1f} × ({our_cpu / their_cpu:.1f} × in CPU time)",
+        ours <= 5 * theirs,
+    )
 
 
 def _cell(program, files, least):
@@ -49,11 +68,11 @@ def measure(program, workspace, files):
             peer = _install_peer(workspace.parents[1] / "peer")
             command = [peer, "-p", "Run the workflow.", "--allowedTools", "Workflow,Bash,Read,Grep"]
         else:
-            environment["FLOWRUN_SANDBOX"] = program
+            environment |= {"FLOWRUN_SANDBOX": program} if program in PROGRAMS else {}
             command = [sys.executable, "-m", "flowrun", "bench.js", "--concurrency", _AT_ONCE]
         offline = ["unshare", "--map-root-user", "--net"]
         cell = [sys.executable, "-m", "tests.benchmarks.peer.cell", workspace, str(files)]
-        return float(subprocess.check_output([*offline, *cell, *command], cwd=ROOT, env=environment))
+        return json.loads(subprocess.check_output([*offline, *cell, *command], cwd=ROOT, env=environment))
 
 
 @functools.cache
