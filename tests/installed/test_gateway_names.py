@@ -6,7 +6,21 @@ import pytest
 
 from tests.installed.differential import compare
 
-NAMES = ["opus", "best", "opusplan", "fable", "haiku", "sonnet[1m]", "GLM-5", "moonshot/kimi-k3", "default", "Opus", "glm[1m]", "sonnet-4.5", "opusplan[1m]"]
+NAMES = [
+    "opus",
+    "best",
+    "opusplan",
+    "fable",
+    "haiku",
+    "sonnet[1m]",
+    "GLM-5",
+    "moonshot/kimi-k3",
+    "default",
+    "Opus",
+    "glm[1m]",
+    "sonnet-4.5",
+    "opusplan[1m]",
+]
 CHOSEN = {
     f"ANTHROPIC_DEFAULT_{alias}_MODEL": f"anthropic/my-{alias.lower()}"
     for alias in ("HAIKU", "SONNET", "OPUS", "FABLE")

@@ -57,11 +57,16 @@ class ModelPool:
             self._catalogue = self._catalogue or asyncio.wrap_future(in_thread(lambda: tariff.cost(Usage())))
             await asyncio.shield(self._catalogue)
 
+    def program(self, model: str) -> str | None:
+        """The installed program that runs a model's agents, if one does."""
+        if self._settings.dry_run or self._own & {model, "all"}:
+            return None
+        return self.names.program(model)
+
     async def obstacle(self, model: str) -> str | None:
         """Why a model cannot be used, as far as that shows with no request."""
-        if program := self.names.program(model):
-            missing = not self._settings.dry_run and not shutil.which(PROGRAMS[program])
-            return f"the program {PROGRAMS[program]} is not on PATH" if missing else None
+        if program := self.program(model):
+            return None if shutil.which(PROGRAMS[program]) else f'"{PROGRAMS[program]}" is not on PATH'
         try:
             await self._backends.get(model)
         except Suspend as reason:

@@ -45,7 +45,7 @@ def one_agent(rig):
     yield (
         "One agent, from start to exit",
         "at most 5 × Claude Code",
-        f"{ours:.2f} s against {theirs:.2f} s: {ours / theirs:.1f} × ({our_cpu / their_cpu:.1f} × in CPU time)",
+        f"{ours:.2f} s against {theirs:.2f} s: {ours / theirs:.1f} × ({our_cpu / their_cpu:.1f} × in CPU)",
         ours <= 5 * theirs,
     )
 

@@ -48,7 +48,7 @@ def mentions(source: Source, args: Any) -> Iterator[Mention]:
     # Options often reach agent() through a helper or a table.
     for node in walk(source.root):
         if node.type == "object":
-            members = {key_of(member): member for member in node.named_children}
+            members = {key_of(member) or "": member for member in node.named_children}
             if named := members.get("model") or members.get("models") or members.get("agentType"):
                 models = _texts(members.get("model") or members.get("models"), scopes, args)
                 types = _texts(members.get("agentType"), scopes, args)
