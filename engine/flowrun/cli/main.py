@@ -93,5 +93,16 @@ def main() -> None:
         os._exit(1)
     finally:
         remember(streams())
-        # On its way out, Python would spend a quarter of a short run on collecting the SDK's classes.
-        gc.freeze()
+        _leave_quickly(sys.exception())
+
+
+def _leave_quickly(leaving: BaseException | None) -> None:
+    from flowrun.core.importing import is_importing
+
+    if is_importing() and isinstance(leaving, SystemExit) and isinstance(leaving.code, int):
+        # Python's tear-down can crash a thread that is in the middle of loading native code.
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        os._exit(leaving.code)
+    # Its last collections would spend a quarter of a short run on the SDK's classes.
+    gc.freeze()

@@ -66,7 +66,8 @@ def command(
     args = build_args(workflow, text=text, json_args=json_args, pairs=pairs)
 
     from flowrun.cli.foreground import run_in_foreground
-    from flowrun.run.launch import start
+    from flowrun.run.launch import import_sdk_early, start
 
+    import_sdk_early(workflow, settings)
     begin = partial(start, workflow, args, workspace, settings)
     ctx.exit(run_in_foreground(begin, as_json=as_json, quiet=quiet, events=events))

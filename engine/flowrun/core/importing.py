@@ -31,6 +31,10 @@ def in_thread(work: Callable[[], T]) -> Future[T]:
     return outcome
 
 
+def is_importing() -> bool:
+    return _IMPORTING.locked()
+
+
 @contextlib.contextmanager
 def _collector_off() -> Iterator[None]:
     """An import makes no garbage, and looking for some takes a third of its time."""

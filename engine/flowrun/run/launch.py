@@ -1,18 +1,22 @@
 """Opens a new run, or a recorded one, for an attempt."""
 
+import importlib
 import os
+import re
 import secrets
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Literal
 
 from flowrun.core import VERSION
 from flowrun.core.errors import CallRejected, UsageError
 from flowrun.core.folders import bundled
+from flowrun.core.importing import in_thread
 from flowrun.core.text import count
 from flowrun.definitions.settings import Settings, resumed_settings
+from flowrun.models.names import split
 from flowrun.models.pool import ModelPool
 from flowrun.policy.grants import CHANGING
 from flowrun.record import events as e
@@ -26,6 +30,16 @@ from flowrun.run.replay.history import calls_named, pinned_models
 from flowrun.run.schedule.questions import choose
 from flowrun.script.args import ABSENT, check_args
 from flowrun.script.loader import Workflow, load
+
+
+def import_sdk_early(workflow: Workflow, settings: Settings) -> None:
+    """Fills the time in which a run waits for its interpreter and for git. A wrong guess only wastes CPU."""
+    if settings.dry_run or not re.search(r"\bagent\(", workflow.source):
+        return
+    models = ModelPool(settings, {})
+    with suppress(CallRejected):
+        if split(model := models.names.resolve(None))[0] == "anthropic" and not models.program(model):
+            in_thread(lambda: importlib.import_module("flowrun.models.providers.claude"))
 
 
 def start(workflow: Workflow, args: Any, workspace: Path, settings: Settings, hooks: Hooks) -> Attempt:
