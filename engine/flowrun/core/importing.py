@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import importlib
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -11,6 +12,8 @@ T = TypeVar("T")
 
 # Threads that import the same packages at once can deadlock.
 _IMPORTING = threading.Lock()
+# A module is in sys.modules before it is whole.
+_IMPORTED: set[str] = set()
 
 
 def in_thread(work: Callable[[], T]) -> Future[T]:
@@ -29,6 +32,15 @@ def in_thread(work: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=run, name="flowrun-import", daemon=True).start()
     return outcome
+
+
+async def import_late(module: str) -> None:
+    # Every command loads this file, and the quick ones do without asyncio.
+    import asyncio
+
+    if module not in _IMPORTED:
+        await asyncio.wrap_future(in_thread(lambda: importlib.import_module(module)))
+        _IMPORTED.add(module)
 
 
 def is_importing() -> bool:

@@ -1,7 +1,6 @@
 """Screenshot, and flow.screenshot: a page as a real browser draws it."""
 
 import asyncio
-import importlib
 import os
 import shutil
 from typing import TYPE_CHECKING, Any
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from flowrun.core.errors import ToolError
 from flowrun.core.extras import missing_extra
 from flowrun.core.images import load_image
+from flowrun.core.importing import import_late
 from flowrun.core.tool_results import Image, Sighting, ToolResult
 from flowrun.tools.base import ToolContext, tool_spec
 
@@ -67,7 +67,7 @@ async def take_screenshot(target: str, context: ToolContext) -> "Rendering":
     program = find_browser()
     if (lack := missing()) or program is None:
         raise ToolError(f"cannot take a screenshot: {lack}")
-    await asyncio.to_thread(importlib.import_module, "flowrun.tools.browser.visit")
+    await import_late("flowrun.tools.browser.visit")
     from flowrun.tools.browser.visit import capture
 
     return await capture(target.strip(), program, context)

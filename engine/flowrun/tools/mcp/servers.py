@@ -4,7 +4,6 @@ import asyncio
 import base64
 import binascii
 import contextlib
-import importlib
 import json
 from functools import cached_property
 from itertools import chain
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from flowrun.core.errors import ToolError
 from flowrun.core.extras import missing_extra
 from flowrun.core.images import load_image
+from flowrun.core.importing import import_late
 from flowrun.core.messages import ToolSpec
 from flowrun.core.text import well_formed
 from flowrun.core.tool_results import Image, ToolResult
@@ -78,7 +78,7 @@ class McpServers:
         if server.name in self._tools:
             return self._tools[server.name]
         # The import takes a second, in which other agents go on.
-        await asyncio.to_thread(importlib.import_module, "flowrun.tools.mcp.connection")
+        await import_late("flowrun.tools.mcp.connection")
         from flowrun.tools.mcp.connection import Connection
 
         tools: list[McpTool] = []

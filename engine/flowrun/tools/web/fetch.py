@@ -1,13 +1,13 @@
 """WebFetch, and flow.fetch: one page, by GET."""
 
 import asyncio
-import importlib
 import re
 from collections.abc import Mapping
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from flowrun.core.errors import ToolError
+from flowrun.core.importing import import_late
 from flowrun.core.processes.pool import HelperPool
 from flowrun.core.text import decode, well_formed
 from flowrun.core.tool_results import Sighting, ToolResult
@@ -87,7 +87,7 @@ async def fetch_page(url: str, context: ToolContext) -> Page:
 
 
 async def _follow(url: Url, context: ToolContext) -> "tuple[Url, Response]":
-    await asyncio.to_thread(importlib.import_module, "flowrun.tools.web.client")
+    await import_late("flowrun.tools.web.client")
     from flowrun.tools.web.client import Client
 
     first = url
