@@ -124,7 +124,7 @@ def test_a_dry_run_ends_with_the_plan_at_the_users_prices(flow):
         "--dry-run",
     )
     assert re.search(r"Look +claude-opus-5-6 +3 +none", out.stderr)
-    assert re.search(r"Fix +claude-sonnet-4-6 +1 +write", out.stderr)
+    assert re.search(r"Fix +claude-sonnet-4-6 +1 +none; can ask for write", out.stderr)
     found = re.search(r"no price for claude-sonnet-4-6; \$([\d.]+) to \$([\d.]+) for the rest", out.stderr)
     written = sum(call["usage"]["output_tokens"] for call in flow.show()["calls"][:3])
     assert abs(float(found[1]) - written / 1000) < 0.01

@@ -151,11 +151,15 @@ class Ceiling:
         grant = self._located(grant)
         if (self.read_only and grant.kind in CHANGING) or _forbids(self.denied, grant):
             return "deny"
-        if self.assume or any(self._gives(held, grant) for held in self.allowed):
+        if self.assume or self.gives(grant):
             return "allow"
         if grant.kind in USER_ONLY or self._leaves_workspace(grant) or _forbids(self._declined, grant):
             return "deny"
         return "ask"
+
+    def gives(self, grant: Grant) -> bool:
+        """Whether the user has allowed it, which a dry run only assumes."""
+        return any(self._gives(held, self._located(grant)) for held in self.allowed)
 
     def allows_all(self, grants: Iterable[Grant]) -> bool | None:
         """None while the user has yet to be asked."""

@@ -65,6 +65,10 @@ class Policy:
         """Those that are held or could be asked for."""
         return [str(grant) for grant in self._candidates() if self.decide(grant) != "deny"]
 
+    def given(self, grants: list[str]) -> list[str]:
+        """Those of `grants()` that need no asking."""
+        return [text for text in grants if self.ceiling.gives(Grant.parse(text))]
+
     def held(self, kind: GrantKind) -> list[Grant]:
         """The grants of this kind, with a target, that are allowed now."""
         # Only the user's own word may name a host, since a name opens the way to private addresses.

@@ -236,6 +236,8 @@ class CallStarted(CallEvent):
     """Where the prompt was split for the cache."""
     grants: list[str] = []
     """Those that the call holds or could ask for."""
+    held: list[str] | None = None
+    """Those of them that the user has allowed. Earlier releases did not record it."""
     policy: dict[str, Any] = {}
 
 

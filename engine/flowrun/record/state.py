@@ -59,6 +59,8 @@ class CallState:
     throttled: bool = False
     """Its last request failed, and it waits to try again."""
     grants: tuple[str, ...] = ()
+    """Those that it held or could ask for."""
+    held: tuple[str, ...] = ()
     refusals: tuple[Refusal, ...] = ()
     discarded: int = 0
     sandbox: str | None = None
@@ -155,6 +157,9 @@ class RunState:
                 self.stop(event.status)
             case e.GrantDecided(allowed=True):
                 self.allowed.add(event.grant)
+                for call in self.current:
+                    if call.status == "running":
+                        call.held = self._held(call, call.held)
             case e.Logged():
                 self.log.append(event)
             case e.PhaseStarted():
@@ -202,6 +207,7 @@ class RunState:
                     call.started_at, call.started_seq = event.at, event.seq
                     self.agents_started += call.kind == "agent"
                 call.status, call.grants = "running", tuple(event.grants)
+                call.held = self._held(call, ()) if event.held is None else tuple(event.held)
             case e.Spending():
                 self._spend(call, event)
             case e.ToolStarted():
@@ -229,6 +235,11 @@ class RunState:
                 call.results_refused += 1
             case e.CallAbandoned():
                 call.status, call.throttled = "abandoned", False
+
+    def _held(self, call: CallState, known: tuple[str, ...]) -> tuple[str, ...]:
+        """For a grant that was given while the call ran, and for a record that does not say."""
+        given = {*known, *self.allowed, *["write"] * ("commit" in self.allowed)}
+        return tuple(one for one in call.grants if one in given or one.partition("=")[0] in self.allowed)
 
     def _sent_by_grants(self, call: CallState, effect: e.EffectStarted) -> bool:
         is_open = "network" in self.allowed or self.attempts[-1].settings["no_sandbox"]

@@ -57,6 +57,7 @@ def call_facts(call: CallState) -> dict[str, Any]:
         "ended_at": timestamp(call.ended_at),
         "seconds": call_seconds(call),
         "grants": list(call.grants),
+        "held_grants": list(call.held),
         "refusals": [_fields(refusal, "cause", "grant") for refusal in call.refusals],
         "discarded_writes": call.discarded,
         "sandbox": call.sandbox,

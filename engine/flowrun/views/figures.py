@@ -70,3 +70,11 @@ def call_time(call: CallState) -> str:
     """Empty until it has ended."""
     seconds = call_seconds(call)
     return "" if seconds is None else duration(seconds)
+
+
+def held_grants(call: CallState) -> str:
+    return ", ".join(call.held) or "none"
+
+
+def askable_grants(call: CallState) -> str:
+    return ", ".join(grant for grant in call.grants if grant not in call.held)

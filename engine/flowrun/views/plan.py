@@ -20,8 +20,7 @@ ASSUMPTIONS = (
     "Assumptions. Low: every agent answers in one turn, with no cache. "
     f"High: every agent takes {_TURNS} turns, each of which reads "
     f"{_READ_PER_TURN:,} new tokens and writes {_WRITTEN_PER_TURN}, with the conversation cached. "
-    "The number of agents follows the invented answers, so a real run may start more or fewer. "
-    "Grants are those that an agent would hold or could ask for."
+    "The number of agents follows the invented answers, so a real run may start more or fewer."
 )
 _CUT_SHORT = (
     "The plan has only the agents that invented answers led to, and a real run may start many more. "
@@ -77,13 +76,18 @@ def plan(state: RunState) -> list[Group]:
     prices = {name: Price.model_validate(price) for name, price in saved.get("prices", {}).items()}
     cost = partial(cost_of, prices=prices, providers=saved.get("providers"))
     return [
-        Group(phase, model, ", ".join(grants) or "none", len(calls), _estimate(partial(cost, model), calls))
+        Group(phase, model, grants, len(calls), _estimate(partial(cost, model), calls))
         for phase, members in tally.by_phase(state, tally.agents(state.current)).items()
         for (model, grants), calls in tally.grouped(
-            members, lambda call: (call.model or "", call.grants)
+            members, lambda call: (call.model or "", _grants(call))
         ).items()
         if model
     ]
+
+
+def _grants(call: CallState) -> str:
+    askable = figures.askable_grants(call)
+    return figures.held_grants(call) + f"; can ask for {askable}" * bool(askable)
 
 
 def _total_range(groups: list[Group]) -> str:

@@ -55,7 +55,8 @@ class Steps:
                 root = (await self.worktrees.get(plan.command.worktree)).path
             async with self.contexts.open(call, plan, root=root, plugin_root=plugin_root) as context:
                 grants = context.policy.grants() if plan.kind == "exec" else []
-                self.recorder.add(e.CallStarted(call=call.id, grants=grants, policy={"folder": str(root)}))
+                held, policy = context.policy.given(grants), {"folder": str(root)}
+                self.recorder.add(e.CallStarted(call=call.id, grants=grants, held=held, policy=policy))
                 result = self._simulate(call, plan) if simulated else await self._perform(call, plan, context)
         except (ToolError, OSError) as error:
             self.recorder.add(e.ToolFinished.of(call.id, "", plan.kind, ToolResult.failure(error)))

@@ -64,7 +64,8 @@ class PageCalls:
             "Repairs": "; ".join(full["repairs"]),
         }
         policy = {
-            "Grants": ", ".join(call.grants) or "none",
+            "Grants": figures.held_grants(call),
+            "Can ask": figures.askable_grants(call),
             "Tools": ", ".join(tool["name"] for tool in full["tools"]),
             "Sandbox": call.sandbox,
             "Discarded": f"writes to {count(call.discarded, 'file')}" if call.discarded else "",
