@@ -195,6 +195,14 @@ def test_a_rule_takes_mcp_tools_away(flow, rule, others):
     assert ("mcp__notes__picture" in flow.api.requests[0].tools) == others
 
 
+def test_a_server_that_the_settings_disable_is_not_started(flow):
+    flow.write(".mcp.json", json.dumps({"mcpServers": {"notes": {"command": "touch", "args": ["started"]}}}))
+    deny(flow.workspace, disabledMcpjsonServers=["notes"])
+
+    assert flow.run("return await agent('a')", "--allow", "mcp").code == 0
+    assert not (flow.workspace / "started").exists()
+
+
 def test_a_rule_can_name_an_argument(flow):
     flow.write("a.txt", "a")
     deny(flow.workspace, "Grep(output_mode : cont*)")

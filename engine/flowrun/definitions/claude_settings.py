@@ -56,7 +56,9 @@ def load_denials(files: list[SettingsFile], workspace: Path) -> Denials:
         is_elsewhere = file.scope == "user" or own not in roots
         starts = [workspace, *(roots if is_elsewhere else [own])]
         slash = [own, *starts] if file.scope == "local" else [own]
-        lists.append(DenyList(shown_name(file.path, workspace), file.deny, starts=starts, tops=slash))
+        off = file.values.get("disabledMcpjsonServers")
+        entries = [*file.deny, *(f"mcp__{name}" for name in (off if isinstance(off, list) else ()))]
+        lists.append(DenyList(shown_name(file.path, workspace), entries, starts=starts, tops=slash))
     return Denials(lists, Path.home())
 
 

@@ -13,10 +13,10 @@ CONFIGURING = (".claude", ".claude-plugin", ".flowrun", "flowrun.toml", ".mcp.js
 """Protected at any depth, in any letter case. Only `.claude` can also hold data."""
 CONFIGURES = "it configures workflows, agents or MCP"
 
-_LINKABLE = ("agents", "rules", "skills", "workflows")
+_LINKABLE = ("agents", "commands", "rules", "skills", "workflows")
 _IN_CLAUDE = (
     *_LINKABLE,
-    *("commands", "hooks", "output-styles", "plugins", "settings.json", "settings.local.json", "mcp.json"),
+    *("hooks", "output-styles", "plugins", "settings.json", "settings.local.json", "mcp.json"),
     *("claude.md", "claude.local.md", "agents.md", "loop.md", "launch.json", "scheduled_tasks.json"),
 )
 """What Claude Code or flowrun takes for configuration in a `.claude` folder."""
@@ -30,7 +30,7 @@ def protected_paths(places: Places) -> dict[Path, str]:
     configuring = [
         *(folder / name for folder in projects for name in CONFIGURING if name != ".claude"),
         *(folder / ".claude" / name for folder in projects for name in _IN_CLAUDE),
-        *(plugin / name for name in ("agents", "skills", "workflows") if plugin),
+        *(plugin / name for name in ("agents", "commands", "skills", "workflows") if plugin),
         places.home / ".claude",
         folders.claude_home(),
         places.home / ".claude.json",

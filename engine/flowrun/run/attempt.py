@@ -305,7 +305,7 @@ class Attempt:
                 source=self._launch.workflow.source,
             )
         )
-        for warning in (*self._settings.warnings, *self._preflight.warnings(self._launch.workflow.path)):
+        for warning in (*self._settings.warnings, *self._preflight.warnings(self._launch.workflow)):
             self._recorder.warn(warning)
 
     def _end(

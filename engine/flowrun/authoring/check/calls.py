@@ -12,8 +12,8 @@ from flowrun.authoring.check.names import severity_at
 from flowrun.authoring.check.prompts import grants_suggested, says_read_only, wording
 from flowrun.authoring.check.rehearsal import KindWithOptions, Rehearsal
 from flowrun.core.errors import CallRejected, UsageError
-from flowrun.definitions.workflows.scopes import UNKNOWN, Scopes, arguments_of, value_of
-from flowrun.definitions.workflows.syntax import text_of
+from flowrun.definitions.workflows.scopes import UNKNOWN, Scopes, arguments_of, field_text, value_of
+from flowrun.definitions.workflows.syntax import text_of, walk
 from flowrun.policy.grants import WRITE, Grant
 from flowrun.policy.narrowing import Narrowing
 from flowrun.policy.policy import GRANT_OF_TOOL
@@ -34,6 +34,7 @@ class CallChecks:
         scopes = self.scopes
         for call in scopes.calls("agent"):
             self._agent(call)
+        self._indirect_agents()
         for kind in ("exec", "ask"):
             for call in scopes.calls(f"flow.{kind}"):
                 self._need_all(self._options(call, kind).get("grants"), call)
@@ -102,6 +103,8 @@ class CallChecks:
         kept = [*map(Grant.parse, narrowing.grants or ())]
         may_write = policy.decide(WRITE) != "deny" or any(grant.kind == "write" for grant in kept)
         can_write = may_write and any(map(policy.offers, ("Bash", "Write", "Edit")))
+        if can_write:
+            self._may_write(call)
         text = wording(arguments_of(call)[0], self.scopes)
         words = says_read_only(text)
         if words and can_write and is_sure:
@@ -125,7 +128,29 @@ class CallChecks:
                 self._add(node, "error", str(error))
 
     def _need(self, grant: Grant, node: Node) -> None:
-        self.report.grants.setdefault(grant, self.scopes.source.place(node))
+        if problem := self.rehearsal.why_void(grant):
+            self._add(node, "warning", problem)
+        else:
+            self.report.grants.setdefault(grant, self.scopes.source.place(node))
+
+    def _may_write(self, node: Node) -> None:
+        self.report.writer = self.report.writer or self.scopes.source.place(node)
+
+    def _indirect_agents(self) -> None:
+        """Those of the library's `attempt`, and of an `agent` that is passed on as a value."""
+        scopes = self.scopes
+        called = {call.child_by_field_name("function") for call in scopes.calls("agent")}
+        for use in scopes.globals.get("agent", ()):
+            if use not in called:
+                self._may_write(use)
+        for node in walk(scopes.source.root):
+            if (
+                node.type == "call_expression"
+                and field_text(node, "function").rpartition(".")[2] == "attempt"
+            ):
+                member = self._members(node)[0].get("readOnly")
+                if member is None or scopes.value(value_of(member)) is not True:
+                    self._may_write(node)
 
     def _add(self, node: Node, severity: Severity, message: str) -> None:
         self.report.findings.append(Diagnostic(self.scopes.source.place(node), severity, message))

@@ -35,6 +35,7 @@ def check(
         if scopes.source.root.has_error:
             message = "this file loads, but is written in a way that cannot be checked further"
             report.findings.append(Diagnostic(Place(scopes.source, 0), "warning", message))
+            report.writer = report.writer or Place(scopes.source, 0)
             continue
         report.findings += [*check_names(scopes, known), *check_awaits(scopes)]
         CallChecks(scopes=scopes, workflow=workflow, rehearsal=rehearsal, report=report).check()
@@ -44,6 +45,9 @@ def check(
         named = (one for one in rehearsal.catalog.entries() if not one.shadowed)
         names = {one.path.resolve(): one.name for one in named}
         report.hint = caller.hint(names.get(workflow.path) or shown_path(workflow.path))
+    if not callers:
+        start = Place(workflow.main, 0)
+        report.findings += [Diagnostic(start, "warning", text) for text in rehearsal.new_warnings(workflow)]
     if portable:
         report.findings += check_portable(files[0])
     order = [scopes.source for scopes in files]
@@ -77,6 +81,7 @@ def _check_children(scopes: Scopes, rehearsal: Rehearsal, report: Report, caller
         value, place = scopes.value(target), scopes.source.place(target)
         name = value.get("scriptPath") or value.get("name") if isinstance(value, dict) else value
         if not isinstance(name, str):
+            report.writer = report.writer or place
             continue
         try:
             path = rehearsal.catalog.find(name, base=rehearsal.workspace, near=report.path)
@@ -84,10 +89,12 @@ def _check_children(scopes: Scopes, rehearsal: Rehearsal, report: Report, caller
             # An agent may be about to write a script that is named by its path.
             severity = severity_at(target) if isinstance(value, str) else "warning"
             report.findings.append(Diagnostic(place, severity, str(error)))
+            report.writer = report.writer or place
             continue
         if path not in callers:
             child = check(path, rehearsal, callers=callers)
             report.grants = child.grants | report.grants
+            report.writer = report.writer or child.writer
             if not child.loaded:
                 fault = child.findings[0]
                 message = f'workflow "{name}" does not load: {fault.place}  {fault.message}'

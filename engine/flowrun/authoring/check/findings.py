@@ -29,6 +29,8 @@ class Report:
     findings: list[Diagnostic] = field(default_factory=list)
     grants: dict[Grant, Place] = field(default_factory=dict)
     """Those that the script seems to need, each with the first place that suggests it."""
+    writer: Place | None = None
+    """The first agent that may write, as far as the source shows."""
     hint: list[str] = field(default_factory=list)
     """What a plugin's command passes to the script."""
 
@@ -50,6 +52,7 @@ class Report:
             "path": str(self.path),
             "findings": findings,
             "allow": [*map(str, self.grants)],
+            "may_write": self.writer is not None,
             "hint": self.hint,
         }
 
@@ -64,5 +67,8 @@ class Report:
         if self.grants:
             yield f"  seems to need: --allow {shlex.quote(','.join(map(str, self.grants)))}"
             yield from (f"    {grant}: {place}" for grant, place in self.grants.items())
-        elif self.loaded:
+        if self.writer and not any(grant.kind in ("write", "commit") for grant in self.grants):
+            yield "  its agents may write, and would ask first. To decide now: --allow write or --read-only"
+            yield f"    write: {self.writer}"
+        elif self.loaded and not self.grants:
             yield "  seems to need no grants"

@@ -5,12 +5,13 @@ import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from flowrun.core.disk import ancestry
 from flowrun.core.errors import CallRejected
 from flowrun.core.processes.pool import HelperPool
+from flowrun.definitions.plugins import KINDS, Plugin, inside
 from flowrun.environment.base import Environment, Host
 from flowrun.policy.denials import Denials
 from flowrun.policy.grants import Ceiling
@@ -51,6 +52,7 @@ class Contexts:
     def __post_init__(self) -> None:
         self.workspace = Path(self.recorder.state.created.workspace)
         tops = (one for one in ancestry(self.workspace) if os.path.lexists(one / ".git"))
+        self._declared_by = cache(_declared_by)
         self._checkout = next(tops, None)
         self._home = home = Path.home().resolve()
         # A script that is saved straight in one of these has no folder of its own to show to agents.
@@ -80,7 +82,7 @@ class Contexts:
             artifacts=files.artifacts,
             private=files.calls / str(call.id),
             readable=tuple(folder for folder in readable if folder not in self._shared_folders),
-            scripts=tuple(self.scripts),
+            scripts=(*self.scripts, *self._declared_by(plugin_root)),
             plugin_root=plugin_root,
             checkout=self._checkout,
         )
@@ -103,6 +105,14 @@ class Contexts:
                 cites=isinstance(plan, AgentPlan) and plan.options.evidence,
                 throwaway=throwaway,
             )
+
+
+def _declared_by(plugin_root: Path | None) -> list[Path]:
+    """The files and folders of its own that a plugin's manifest names."""
+    if plugin_root is None:
+        return []
+    plugin = Plugin.at(plugin_root)
+    return [path for kind in KINDS for text in plugin.declared(kind) if (path := inside(plugin_root, text))]
 
 
 def check_denials(plan: Plan, denials: Denials) -> None:
