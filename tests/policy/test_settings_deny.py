@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.doubles.messages_api import text, tool
+from tests.doubles.messages_api import result, text, tool
 from tests.policy.claude_settings import deny, read, sent, write
 
 FILES = [
@@ -254,6 +254,25 @@ def test_the_rules_bind_a_scripts_steps(flow, rule, step):
     assert out.code == 1 and f"the rule {rule} of" in out.stderr
 
 
+def test_a_citation_cannot_attach_or_test_a_denied_file(flow):
+    flow.write("a.txt", "first-line\nsecond-line\n")
+    deny(flow.workspace, "Read(a.txt)")
+    cited = {
+        "outcome": "confirmed",
+        "reason": "Seen.",
+        "evidence": [{"path": "a.txt", "quote": "first-line"}],
+    }
+    flow.api.reply = lambda request: result(cited)
+
+    out = flow.run(
+        "import { verdictSchema as schema } from 'flowrun'\n"
+        "return await agent('a', { schema, evidence: true }).catch(error => error.message)"
+    )
+
+    assert flow.api.requests and '"checked": true' not in out.stdout
+    assert "second-line" not in sent(flow) + out.stdout
+
+
 def test_a_resume_takes_up_new_rules_and_repeats_no_call(flow):
     flow.write("a.txt", "a-text")
     flow.api.reply = lambda request: (
@@ -274,6 +293,7 @@ def test_a_resume_takes_up_new_rules_and_repeats_no_call(flow):
         ("Raed(b.txt)", 'Did you mean "Read"'),
         ("Read(b.txt", "closing parenthesis"),
         ("Read(C:\\data\\**)", "no drive"),
+        ("Read(*a*a*a*a*a*a*a*b)", "limit of 7 wildcards"),
         ("Read($HOME/x)", "no variable"),
         ("Bash(command:rm *)", 'leave out "command:"'),
         ("WebFetch(https://example.com/a)", "name a host"),

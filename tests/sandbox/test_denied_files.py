@@ -1,7 +1,10 @@
 """A file that Claude Code's settings deny reaches no model through the shell, git or a worktree."""
 
+import sys
+
 import pytest
 
+from flowrun.sandbox.session import SUPERVISOR
 from tests.meanwhile import before_and_after
 from tests.policy.claude_settings import deny, read, sent
 from tests.sandbox.probes import PYTHON, bash
@@ -51,6 +54,11 @@ def test_a_rule_hides_a_file_of_the_system(flow):
     deny(flow.home, "Read(//etc/group)")
     hidden, shown = bash(flow, ["grep -c root /etc/group", "grep -c ^root /etc/passwd"])
     assert hidden.is_error and shown.text == "1"
+
+
+def test_a_rule_does_not_hide_the_python_that_the_sandbox_needs(flow):
+    deny(flow.home, f"Read(/{sys.base_prefix}/**)", f"Read(/{SUPERVISOR})")
+    assert bash(flow, ["echo ran"])[0].text == "ran"
 
 
 def test_git_does_not_print_a_denied_file(flow, project):

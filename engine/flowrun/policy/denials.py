@@ -1,6 +1,7 @@
 """`permissions.deny` of Claude Code's settings, which binds every call of a run."""
 
 import json
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from flowrun.core.errors import CallRejected, Refused
 from flowrun.core.text import did_you_mean, shorten
 from flowrun.policy.anchored import AnchoredRule
 from flowrun.policy.command_rules import CommandPattern
-from flowrun.policy.patterns import Spot, escaped
+from flowrun.policy.patterns import Spot
 from flowrun.policy.rules import BROWSERS, READERS, WRITERS, Rule, host_of, malformed
 
 _OWN_TOOLS = (*READERS, *WRITERS, *BROWSERS, "Bash", "WebSearch", "Skill", "Experiment", "Agent", "Task")
@@ -65,7 +66,8 @@ class Denials:
 
     def why_unread(self, path: Path) -> str | None:
         """For a file that the engine itself would put in a prompt."""
-        for name in dict.fromkeys((str(path.absolute()), str(path.resolve()))):
+        slash = "/" * os.path.isdir(path)
+        for name in dict.fromkeys((f"{path.absolute()}{slash}", os.path.realpath(path) + slash)):
             for rule in self.reads:
                 if rule.matches(Spot(name, None, False, name)):
                     return f"the rule {rule.text} hides it"
@@ -173,7 +175,8 @@ class Denials:
             try:
                 rules.append(AnchoredRule.parse(rule.text, form, folders))
             except ValueError:
-                rules.append(AnchoredRule.parse(rule.text, escaped(form), folders))
+                # What is no pattern still names one path. A pattern past a limit fails again.
+                rules.append(AnchoredRule.parse(rule.text, re.sub(r"[][\\]", r"\\\g<0>", form), folders))
         # Such as `app/[id]/key.ts`, which people do not mean as a class of characters.
         if "[" in pattern:
             rules.append(AnchoredRule.parse(rule.text, re.sub(r"(?<!\\)[][]", r"\\\g<0>", pattern), folders))

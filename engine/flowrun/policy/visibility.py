@@ -1,5 +1,6 @@
 """Which paths one agent may see. Plain strings throughout, since a search applies it to every file."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -81,7 +82,17 @@ class Visibility:
 
     def may_hide(self, path: str) -> bool:
         """A quick test for a path whose folder is visible."""
-        return self.has_rules or path.rpartition("/")[2].lower() in self._closed_names
+        if path.rpartition("/")[2].lower() in self._closed_names:
+            return True
+        return self.has_rules and self._clues.search(self._original(path).casefold()) is not None
+
+    @cached_property
+    def _clues(self) -> re.Pattern[str]:
+        """Settings may have scores of rules, and one search for all spares most paths a test by each."""
+        clues = {""} if self.allowed else set()
+        for rule in self.denied:
+            clues |= rule.clues if isinstance(rule, AnchoredRule) else {""}
+        return re.compile("|".join(map(re.escape, sorted(clues))))
 
     @cached_property
     def _closed_names(self) -> set[str]:

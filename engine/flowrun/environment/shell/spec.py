@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from pathlib import Path
 
 from flowrun.core.data import Repository
@@ -10,10 +11,13 @@ from flowrun.environment.files.shared import SharedFiles
 from flowrun.policy.grants import Grant, split_host
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.base import Spec
+from flowrun.sandbox.session import PYTHON, SUPERVISOR
 from flowrun.sandbox.toolchain import Toolchain
 from flowrun.workspace.index import Index
 
 NETWORK = Grant("network")
+_NEEDED = {above for one in (PYTHON, SUPERVISOR, Path(sys.base_prefix, "lib")) for above in ancestry(one)}
+"""No sandbox starts without these, so a rule such as `Read(~/.*)` spares them."""
 
 
 async def build_spec(
@@ -63,11 +67,16 @@ def _assemble(
     readable = [root for root in roots if not is_covered(root.parent, roots) or root == root.parent]
     shown = [*layered, *readable]
     programs, caches = (
-        [path for path in paths if not is_covered(path, shown) and not policy.hides(path, is_folder=True)]
+        [
+            path
+            for path in paths
+            if not is_covered(path, shown)
+            if path in _NEEDED or not policy.hides(path, is_folder=True)
+        ]
         for paths in (toolchain.programs, toolchain.caches)
     )
     # The system's folders are too large to search, so there only a path that a rule spells out is hidden.
-    named = [Path(one) for rule in policy.denials.reads for one in rule.named]
+    named = {Path(one) for rule in policy.denials.reads for one in rule.named} - _NEEDED
     closed = [
         places.state,
         *toolchain.hidden,
