@@ -6,6 +6,7 @@ import pytest
 
 import flowrun
 from tests.doubles.messages_api import text
+from tests.views.test_page import opened, report
 
 ALL_DROPPED = """export const meta = { name: 'w' }
 const found = await pipeline(['a', 'b', 'c'], (file) => agent(`Review ${file}`),
@@ -34,6 +35,7 @@ def test_a_bug_in_a_stage_makes_the_run_partial_even_when_quiet(flow):
         ("agent('x').then(() => { throw 'lost' }); await agent('y'); await agent('z')", "lost"),
         ("['a', 'b'].forEach(async (one) => log(await agent(one)))", "await missing"),
         ("await parallel([() => { agent('x') }])", "await missing"),
+        ("pipeline(['a'], (one) => one, (one) => one, agent)", "an unfinished pipeline()"),
         ("async function main() { await agent('x') }; main()", "await missing"),
         ("return { all: await Promise.all([() => agent('x')]) }", "nothing called"),
     ],
@@ -57,6 +59,7 @@ def test_a_bug_that_a_child_workflow_hides_makes_the_run_partial(flow):
         "await pipeline([1, 2], (n) => (n === 1 ? null : n))",
         "await parallel([() => { try { return missing } catch { return 0 } }])",
         "const early = (async () => missing)(); await agent('x'); await early.catch(() => {})",
+        "parallel([]); return parallel([() => parallel([() => 1])])",
         "await Promise.allSettled([Promise.reject(new TypeError('seen'))])",
         "setTimeout(() => {}, 60_000); return { method() {} }",
         "await Promise.race([agent('x'), new Promise((_, no) => setTimeout(no, 60_000))])",
@@ -113,6 +116,13 @@ def test_every_view_names_the_bug_with_its_line(flow):
     reports = [("report", "--format", form, "-o", "-") for form in ("md", "sarif", "html")]
     for command in (("show",), *reports):
         assert "flow.js:1:32 ReferenceError" in " ".join(flow.cli(*command).stdout.split())
+
+
+def test_the_page_puts_the_bug_among_the_problems(flow):
+    flow.run(BUG)
+    with opened(report(flow)) as page:
+        assert "The script dropped work" in page.locator(".notice.bad").inner_text()
+        assert "parallel() item 1" in page.locator("#problems").inner_text()
 
 
 def test_python_gets_the_bug_among_the_failures(flow):

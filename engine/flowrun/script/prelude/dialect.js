@@ -1,6 +1,6 @@
 // The globals that every workflow script knows.
 
-import { loser } from './dropped.js'
+import { gather, loser } from './dropped.js'
 import { cancel, here, host, rejecting, request, send, state } from './host.js'
 import { kindOf, requireText, show, toData, toOptions } from './values.js'
 
@@ -31,21 +31,21 @@ export const workflow = rejecting((target, args) => {
   return request('workflow', { ...named, args: toData(args, 'the args of workflow()') })
 })
 
-function fanOut(name, items) {
+/** `work(item, index, lose)` gives each item's promise, and hands what it catches to `lose`. */
+function fanOut(name, items, work) {
   if (!items.length && state.phase !== null) host('idle phase', state.phase)
-  return loser(name, items.length, here())
+  const stack = here()
+  const lose = loser(name, items.length, stack)
+  return gather(name, stack, Array.from(items, (item, index) => work(item, index, lose)))
 }
 
 export const parallel = rejecting((thunks) => {
   if (!Array.isArray(thunks)) throw new TypeError(`parallel() takes an array of functions, not ${kindOf(thunks)}`)
-  const lose = fanOut('parallel()', thunks)
   const start = (thunk) => (typeof thunk === 'function' ? thunk() : thunk)
-  return Promise.all(
-    Array.from(thunks, (thunk, index) =>
-      Promise.resolve(thunk)
-        .then(start)
-        .catch((error) => lose(index, error)),
-    ),
+  return fanOut('parallel()', thunks, (thunk, index, lose) =>
+    Promise.resolve(thunk)
+      .then(start)
+      .catch((error) => lose(index, error)),
   )
 })
 
@@ -56,8 +56,7 @@ export const pipeline = rejecting((items, ...stages) => {
       throw new TypeError(`stage ${index + 1} of pipeline() must be a function, not ${kindOf(stage)}`)
     }
   }
-  const lose = fanOut('pipeline()', items)
-  async function advance(given, index) {
+  async function advance(given, index, lose) {
     try {
       const item = await given
       let value = item
@@ -69,7 +68,7 @@ export const pipeline = rejecting((items, ...stages) => {
       return lose(index, error)
     }
   }
-  return Promise.all(Array.from(items, advance))
+  return fanOut('pipeline()', items, advance)
 })
 
 export function phase(title) {

@@ -1,6 +1,6 @@
 // Tells the host of work that the script loses without failing.
 
-import { haltIfOutOfMemory, host, isFromHost, unanswered } from './host.js'
+import { haltIfOutOfMemory, host, isFromHost, state, unanswered } from './host.js'
 import { show } from './values.js'
 
 // What JavaScript itself throws. A script that gives an item up on purpose throws a plain Error or its own.
@@ -9,6 +9,7 @@ const isBug = (error) => BUGS.some((Kind) => error instanceof Kind)
 const stackOf = (error) => (error instanceof Error ? String(error.stack) : '')
 
 const unhandled = new Map()
+const gathering = new Set()
 
 export function drop(what, cause, stack, { fault = true } = {}) {
   host('dropped', what, cause, stack, fault)
@@ -28,6 +29,14 @@ export function loser(name, size, stack) {
   }
 }
 
+/** Promise.all(), for a parallel() or pipeline() that the script may forget to wait for. */
+export function gather(kind, stack, items) {
+  const [all, entry] = [Promise.all(items), { kind, stack, answers: state.answers }]
+  gathering.add(entry)
+  all.then(() => gathering.delete(entry))
+  return all
+}
+
 /** QuickJS calls this when a promise with no handler rejects, and again if it then gets one. */
 export function trackRejection(promise, error, handled) {
   if (handled) unhandled.delete(promise)
@@ -39,8 +48,10 @@ export function dropLeftovers() {
   for (const error of unhandled.values()) {
     if (isBug(error) || !isFromHost(error)) drop('an unhandled rejection', show(error), stackOf(error))
   }
-  for (const { kind, stack, waited } of unanswered()) {
+  const forgotten = [...gathering].filter((one) => one.answers === state.answers)
+  for (const { kind, stack, answers } of [...unanswered(), ...forgotten]) {
     // It may have waited for this one until another came first, as in a race.
+    const waited = answers < state.answers
     const cause = waited ? 'the script returned before it ended' : 'the script never waited for it. Is an await missing?'
     if (kind !== 'timer') drop(`an unfinished ${kind}`, cause, stack, { fault: !waited })
   }

@@ -13,9 +13,8 @@ const NativeError = Error
 const waiting = new Map()
 const stacks = new Map()
 const fromHost = new WeakSet()
-let answers = 0
 
-export const state = { now: 0, spent: 0, phase: null, depth: 0, maxDepth: 0, ended: false }
+export const state = { now: 0, spent: 0, phase: null, depth: 0, maxDepth: 0, answers: 0, ended: false }
 
 export function host(kind, ...values) {
   return state.ended ? undefined : callPython(kind, ...values)
@@ -32,7 +31,7 @@ export function here() {
 export function send(kind, payload, resolve, reject) {
   const stack = here()
   const id = host('request', kind, payload, state.phase, stack)
-  waiting.set(id, { resolve, reject, stack, kind, answers })
+  waiting.set(id, { resolve, reject, stack, kind, answers: state.answers })
   return id
 }
 
@@ -42,9 +41,8 @@ export function request(kind, payload) {
   return promise
 }
 
-/** `waited` is whether the script has had any answer since it made the request. */
-export const unanswered = () =>
-  Array.from(waiting.values(), (one) => ({ kind: one.kind, stack: one.stack, waited: one.answers < answers }))
+/** Each has its `kind`, its `stack`, and how many `answers` the script had had when it asked. */
+export const unanswered = () => waiting.values()
 
 /** Whether a request was rejected with this error. */
 export const isFromHost = (error) => fromHost.has(error)
@@ -56,7 +54,7 @@ export function cancel(id) {
 export function settle(id, { value, error, call }) {
   const { resolve, reject, stack, promise } = waiting.get(id)
   waiting.delete(id)
-  answers++
+  state.answers++
   if (promise && call) Object.defineProperty(promise, 'call', { value: call })
   if (!error) return resolve(value)
   if ('thrown' in error) return reject(error.thrown)
