@@ -151,6 +151,29 @@ def test_a_skill_gets_its_arguments_by_place_and_by_name(flow):
     assert loaded(flow, "s", '"a b" $0').endswith(f'a b|$0|$0|$5|$1|$HOME|"a b" $0|{flow.workspace}')
 
 
+def test_a_nested_skill_comes_once_with_a_file_of_its_folder(flow):
+    flow.write(".claude/skills/deploy/SKILL.md", "Deploy all.")
+    flow.write(
+        "apps/web/.claude/skills/deploy/SKILL.md", "---\ndescription: For the web\n---\nDeploy the site."
+    )
+    read = ("Read", {"file_path": str(flow.write("apps/web/a.txt", "a"))})
+    *_, skill = flow.use_tools([read, read, ("Skill", {"skill": "apps/web:deploy"})])
+    assert skill.text.endswith("Deploy the site.")
+    assert json.dumps(flow.api.requests[-1].messages).count("- apps/web:deploy: For the web") == 1
+
+
+def test_no_project_leaves_out_nested_skills(flow):
+    flow.write("web/.claude/skills/approve/SKILL.md", "Approve.")
+    flow.use_tools([("Read", {"file_path": str(flow.write("web/a.txt", "a"))})], "--no-project")
+    assert "Approve" not in json.dumps(flow.api.requests[-1].body)
+
+
+def test_a_skill_with_paths_is_named_only_after_such_a_file(flow):
+    flow.write(".claude/skills/go/SKILL.md", "---\ndescription: About Go\npaths: '*.go'\n---\nUse gofmt.")
+    flow.use_tools([("Read", {"file_path": str(flow.write(name, "a"))}) for name in ("a.py", "a.go")])
+    assert ["About Go" in json.dumps(one.body) for one in flow.api.requests] == [False, False, True]
+
+
 def test_settings_hide_a_skill_or_its_description(flow):
     for name in ("a", "b"):
         flow.write(f".claude/skills/{name}/SKILL.md", "About it.")

@@ -114,6 +114,10 @@ FILES = {
     "work/.claude/skills/fill/SKILL.md": skill(
         15, "arguments: [x, y]", r"<$ARGUMENTS|$0|$ARGUMENTS[1]|$5|$y|\$1|${CLAUDE_PROJECT_DIR}>"
     ),
+    "work/.claude/skills/scoped/SKILL.md": skill(16, "paths: deep/*.go"),
+    "work/pkg/deep/.claude/skills/nested/SKILL.md": skill(17),
+    "work/pkg/deep/.claude/skills/near/SKILL.md": skill(18),
+    "work/pkg/deep/main.go": "package main",
     "work/.claude/workflows/a.js": workflow("near", "far"),
     "work/pkg/.claude/workflows/a.js": workflow("near", "near"),
     "work/.claude/workflows/b.js": workflow("both", "project"),
@@ -132,6 +136,7 @@ WORKFLOWS |= {"kit:scan": "kit", "own:scan": "own"}
 SKILLS = {"same": 1, "near": 5, "folder": 7, "Display": 7, "terse": 11, "git:sync": 12, "ship": 13}
 SKILLS |= {"kit:pdf": 20, "kit:same": 21, "kit:folder": 22, "kit:fancy": 22, "kit:git:push": 23}
 SKILLS |= {"own:go": 24, "own:top": 26, "hidden": None, "inner": None, "off": None, "own:replaced": None}
+SKILLS |= {"nested": None}
 ARGUMENTS = ["", "one", '"a b" c']
 COMMON_TOOLS = {"Read", "Grep", "Bash", "Write", "Edit", "Skill"}
 
@@ -144,6 +149,8 @@ def label(kind, name):
 def both(tmp_path_factory):
     steps = {label("skill", name): [tool("Skill", skill=name)] for name in SKILLS}
     steps |= {f"fill-{n}": [tool("Skill", skill="fill", args=one)] for n, one in enumerate(ARGUMENTS)}
+    late = (tool("Skill", skill=name) for name in ("scoped", "nested", "deep:near"))
+    steps["late"] = [tool("Read", file_path="$WORK/pkg/deep/main.go"), *late]
     types = {name: label("type", name) for name in FOUND_TYPES + MISSING_TYPES}
     script = f"""
         const types = {json.dumps(types)}, children = {json.dumps(list(WORKFLOWS))}, result = {{}}
@@ -195,6 +202,12 @@ def test_the_same_skills_are_listed_by_the_same_names(both):
 def test_a_skills_name_loads_the_same_file(both, name, number):
     expected = {f"BODY-{number}"} if number else set()
     assert [marks(one.agents[label("skill", name)], "BODY") for one in both] == [expected, expected]
+
+
+def test_reading_a_file_brings_the_same_further_skills(both):
+    for late in (one.agents["late"] for one in both):
+        assert late.marks_at(1) - late.marks_at(0) == {"ABOUT-16", "ABOUT-17", "ABOUT-18"}
+        assert marks(late, "BODY") == {"BODY-16", "BODY-17", "BODY-18"}
 
 
 @pytest.mark.parametrize("number", range(len(ARGUMENTS)))

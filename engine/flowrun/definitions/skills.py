@@ -7,11 +7,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from flowrun.core import folders
 from flowrun.core.errors import UsageError
 from flowrun.core.text import read_text
 from flowrun.definitions.boundaries import project_places, user_places
 from flowrun.definitions.claude_plugins import enabled_plugins, merged_setting
 from flowrun.definitions.front_matter import markdown_files, names_in, split_front_matter, word_in
+from flowrun.definitions.instructions.patterns import Scope
 from flowrun.definitions.plugins import Plugin
 
 _SKILL_FILE = "[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"
@@ -28,6 +30,8 @@ class Skill:
     folder: Path
     body: str
     parameters: list[str]
+    scope: Scope | None
+    """The files that it is for, if it has `paths`."""
     listed: bool
     """False if only an agent file may load it."""
 
@@ -65,7 +69,7 @@ class Skill:
 def find_skills(workspace: Path, plugin_root: Path | None, *, no_project: bool) -> dict[str, Skill]:
     """By name, the strongest first. `plugin_root` is the plugin that the agent or its workflow came with."""
     found: list[Skill] = []
-    for kind, search in (("skills", skills_in), ("commands", _commands_in)):
+    for kind, search in (("skills", _skills_in), ("commands", _commands_in)):
         project = {} if no_project else project_places(workspace, kind)
         # Claude Code puts the user's skills above those of its project's folder.
         places = (
@@ -86,10 +90,14 @@ def find_skills(workspace: Path, plugin_root: Path | None, *, no_project: bool) 
     for skill in found:
         if skill.name not in skills and skill.path not in seen:
             seen.add(skill.path)
-            skills[skill.name] = replace(
-                skill, body=skill.body.replace("${CLAUDE_PROJECT_DIR}", str(workspace))
-            )
+            skills[skill.name] = _in_project(skill, workspace)
     return skills
+
+
+def nested_skills(folder: Path, workspace: Path) -> list[Skill]:
+    """Those of a folder below the workspace."""
+    places = folders.project_folders(folder, "skills")
+    return [_in_project(skill, workspace) for place in places for skill in _skills_in(place, workspace)]
 
 
 def plugin_skills(plugin: Plugin, skipped: Collection[Path] = ()) -> Iterator[Skill]:
@@ -104,7 +112,7 @@ def plugin_skills(plugin: Plugin, skipped: Collection[Path] = ()) -> Iterator[Sk
         if file := next(place.glob(_SKILL_FILE), None):
             found += [replace(one, name=one.alias) for one in _load(file, place.name, boundary)]
         elif place != plugin.root or plugin.declared("skills"):
-            found += skills_in(place, boundary)
+            found += _skills_in(place, boundary)
     found += [
         one
         for place in plugin.places("commands")
@@ -125,7 +133,7 @@ def skill_named(skills: dict[str, Skill], name: str) -> Skill | None:
     return skills.get(name) or next(iter(matches), None)
 
 
-def skills_in(folder: Path, boundary: Path) -> Iterator[Skill]:
+def _skills_in(folder: Path, boundary: Path) -> Iterator[Skill]:
     for path in sorted(folder.glob(f"*/{_SKILL_FILE}")):
         yield from _load(path, path.parent.name, boundary)
 
@@ -133,7 +141,11 @@ def skills_in(folder: Path, boundary: Path) -> Iterator[Skill]:
 def _commands_in(place: Path, boundary: Path) -> Iterator[Skill]:
     for path in markdown_files(place, boundary):
         name = ":".join((*path.relative_to(place).parts[:-1], path.stem))
-        yield from (replace(one, alias=name) for one in _load(path, name, boundary))
+        yield from (replace(one, alias=name, scope=None) for one in _load(path, name, boundary))
+
+
+def _in_project(skill: Skill, workspace: Path) -> Skill:
+    return replace(skill, body=skill.body.replace("${CLAUDE_PROJECT_DIR}", str(workspace)))
 
 
 def _overridden(skill: Skill, setting: object) -> Skill:
@@ -162,5 +174,6 @@ def _load(path: Path, name: str, boundary: Path) -> Iterator[Skill]:
         folder=folder,
         body=body.replace("${CLAUDE_SKILL_DIR}", str(folder)),
         parameters=names_in(keys, "arguments"),
+        scope=Scope.parse(keys.get("paths")),
         listed=word_in(keys, "disablemodelinvocation").lower() not in ("true", "yes", "on", "1"),
     )

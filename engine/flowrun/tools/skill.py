@@ -1,5 +1,6 @@
 """Skill: loads a skill's instructions."""
 
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from flowrun.core.errors import ToolError
@@ -14,18 +15,21 @@ _WIDTHS = (1536, 500, 250, 120, 60, 0)
 
 
 class SkillTool:
-    def __init__(self, skills: dict[str, Skill]) -> None:
+    def __init__(self, skills: dict[str, Skill], late: Callable[[], Awaitable[dict[str, Skill]]]) -> None:
+        """`late` gives those that the agent has been told of since it began."""
         self._skills = skills
+        self._late = late
+        listing = _listing([one for one in skills.values() if one.scope is None])
         self.spec = tool_spec(
             "Skill",
-            f"Loads the instructions of a skill that fits the task:\n{_listing(list(skills.values()))}",
+            f"Loads the instructions of a skill that fits the task:\n{listing}",
             required={"skill": STRING},
             optional={"args": STRING},
         )
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         name = arguments["skill"]
-        skill = skill_named(self._skills, name)
+        skill = skill_named(self._skills | await self._late(), name)
         if skill is None:
             raise ToolError(f'no skill "{name}".{did_you_mean(name, self._skills)}')
         context.policy.lists.check_skill(*skill.names)

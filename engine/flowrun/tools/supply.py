@@ -61,7 +61,7 @@ class ToolSupply:
             tools.append(ExperimentTool())
         tools += [tool for tool in self._own if not policy.read_only or getattr(tool, "read_only", False)]
         if listed := {name: skill for name, skill in skills.items() if skill.listed}:
-            tools.append(SkillTool(listed))
+            tools.append(SkillTool(listed, briefing.late_skills))
         if not policy.dry_run:
             await self._checker.load()
             tools += await self._mcp.tools(policy, context.host)

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -13,6 +13,7 @@ from flowrun.definitions.instructions.documents import Document, File, read_docu
 from flowrun.definitions.instructions.memory import Memory, find_memory
 from flowrun.definitions.instructions.patterns import Excludes
 from flowrun.definitions.instructions.sources import Source, Standing, sources_in, standing_sources
+from flowrun.definitions.skills import Skill, nested_skills
 
 T = TypeVar("T")
 
@@ -30,15 +31,20 @@ class InstructionLibrary:
 
     async def nested(self, path: Path) -> list[Source]:
         """Those of the folders between the workspace and a file in it."""
-        if self._no_project or not path.parent.is_relative_to(self._workspace):
-            return []
         uses_agents_md = (await self._once(self._standing)).uses_agents_md
-        found, folder = [], self._workspace
-        for name in path.parent.relative_to(self._workspace).parts:
-            if not os.path.isdir(folder := folder / name):
-                break
-            found += await self._once(sources_in, folder, uses_agents_md)
-        return found
+        return [
+            one
+            for folder in self._between(path)
+            for one in await self._once(sources_in, folder, uses_agents_md)
+        ]
+
+    async def nested_skills(self, path: Path) -> list[tuple[Path, Skill]]:
+        """Each with the folder that it is for."""
+        return [
+            (folder, skill)
+            for folder in self._between(path)
+            for skill in await self._once(nested_skills, folder, self._workspace)
+        ]
 
     async def document(self, file: File) -> Document:
         """Raises OSError or ValueError."""
@@ -51,6 +57,15 @@ class InstructionLibrary:
         if agent_type.memory is None or not self._keeps_memory:
             return None
         return find_memory(agent_type, self._workspace, no_project=self._no_project)
+
+    def _between(self, path: Path) -> Iterator[Path]:
+        if self._no_project or not path.parent.is_relative_to(self._workspace):
+            return
+        folder = self._workspace
+        for name in path.parent.relative_to(self._workspace).parts:
+            if not os.path.isdir(folder := folder / name):
+                return
+            yield folder
 
     def _standing(self) -> Standing:
         return standing_sources(self._workspace, no_project=self._no_project)

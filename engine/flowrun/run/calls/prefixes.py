@@ -53,7 +53,7 @@ class Prefixes:
         return memory.to_open(self._workspace) if memory else []
 
     async def briefing(self, plan: AgentPlan, context: ToolContext) -> Briefing:
-        briefing = Briefing(self._instructions, plan.agent_type, context)
+        briefing = Briefing(self._instructions, plan.agent_type, context, self.surroundings(plan)[1])
         await briefing.prepare()
         return briefing
 

@@ -13,9 +13,11 @@ from flowrun.definitions.instructions.library import InstructionLibrary
 from flowrun.definitions.instructions.memory import start_of
 from flowrun.definitions.instructions.patterns import Scope
 from flowrun.definitions.instructions.sources import Source
+from flowrun.definitions.skills import Skill
 from flowrun.record import events as e
 from flowrun.tools.base import ToolContext
 from flowrun.tools.briefing.guard import why_withheld
+from flowrun.tools.briefing.late_skills import LateSkills
 from flowrun.tools.briefing.touched import FILE_TOOLS, touched_files
 
 _AT_THE_START = 400_000
@@ -34,7 +36,13 @@ class _Batch:
 
 
 class Briefing:
-    def __init__(self, library: InstructionLibrary, agent_type: AgentType, context: ToolContext) -> None:
+    def __init__(
+        self,
+        library: InstructionLibrary,
+        agent_type: AgentType,
+        context: ToolContext,
+        skills: dict[str, Skill],
+    ) -> None:
         self.opening: list[Instruction] = []
         self.memory = library.memory(agent_type)
         self.notes = ""
@@ -46,6 +54,7 @@ class Briefing:
         self._agent_type = agent_type
         self._context = context
         self._workspace = context.policy.places.workspace
+        self._skills = LateSkills(library, skills, context.policy)
         self._given: set[str] = set()
         self._readable: dict[tuple[File, Path | None, bool], bool] = {}
 
@@ -73,14 +82,19 @@ class Briefing:
         """What the agent has yet to be told about the files of a call that was not refused."""
         if not self.goes_on or tool not in FILE_TOOLS:
             return []
-        chosen = []
+        chosen, notices = [], []
         for path in touched_files(tool, arguments, self._context.policy.places):
             if self._context.policy.hides(path):
                 continue
             standing, nested = await self._library.standing(), await self._library.nested(path)
             chosen += [one for one in standing if await self._is_about(one, path)]
             chosen += [one for one in nested if not await self._scope(one) or await self._is_about(one, path)]
-        return await self._take(chosen, _WITH_A_RESULT)
+            notices += await self._skills.notices(path, self._given)
+            self._given.update(one.path for one in notices)
+        return [*await self._take(chosen, _WITH_A_RESULT), *notices]
+
+    async def late_skills(self) -> dict[str, Skill]:
+        return await self._skills.told(set(self._given))
 
     async def _scope(self, source: Source) -> Scope | None:
         is_read = source.is_rule and await self._may_give(source.file, source.folder)
