@@ -74,6 +74,7 @@ class AttemptEnded(Event):
     agents: int = 0
     cost: float | None = None
     """With `agents`, what a list of runs shows without reading every event."""
+    list_prices: bool = False
     displaced: list[tuple[str, str]] = []
     """The name of each file that a race displaced, and where that version is kept."""
 
@@ -232,6 +233,8 @@ class CallStarted(CallEvent):
     type = "call_started"
     bulk = frozenset({"policy"})
     prefix: str | None = None
+    via: str | None = None
+    """The installed program that makes its requests."""
     shared_head: int = 0
     """Where the prompt was split for the cache."""
     grants: list[str] = []

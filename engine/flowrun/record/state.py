@@ -65,6 +65,8 @@ class CallState:
     discarded: int = 0
     sandbox: str | None = None
     results_refused: int = 0
+    via: str | None = None
+    """The installed program that made its requests, in any attempt."""
 
     @property
     def acted(self) -> bool:
@@ -100,6 +102,8 @@ class RunState:
     known_cost: float = 0.0
     unpriced: set[str] = field(default_factory=set)
     """Models that were used and have no known price."""
+    list_prices: bool = False
+    """An installed program made some requests, and the user's plan may bill those otherwise."""
     agents_started: int = 0
     allowed: set[str] = field(default_factory=set)
     """The grants that the user has given to the latest attempt."""
@@ -208,6 +212,8 @@ class RunState:
                     self.agents_started += call.kind == "agent"
                 call.status, call.grants = "running", tuple(event.grants)
                 call.held = self._held(call, ()) if event.held is None else tuple(event.held)
+                call.via = event.via or call.via
+                self.list_prices |= event.via is not None
             case e.Spending():
                 self._spend(call, event)
             case e.ToolStarted():

@@ -326,6 +326,7 @@ class Attempt:
                 resume=self._resume_command(flags) if resumable else None,
                 agents=sum(call.kind == "agent" for call in self.state.current),
                 cost=self.state.cost,
+                list_prices=self.state.list_prices,
                 displaced=[(name, str(place)) for name, place in self._kept],
             )
         )

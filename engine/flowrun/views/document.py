@@ -37,6 +37,7 @@ def run_facts(state: RunState) -> dict[str, Any]:
         "seconds": round(run_seconds(state), 3),
         "usage": dict(vars(state.usage)),
         "cost": state.cost,
+        "list_prices": state.list_prices,
         "worktrees": [_fields(tree, "id", "path", "branch") for tree in state.worktrees.values()],
         "displaced": [{"file": name, "path": place} for name, place in state.ended.displaced]
         if state.ended
@@ -48,7 +49,7 @@ def run_facts(state: RunState) -> dict[str, Any]:
 
 def call_facts(call: CallState) -> dict[str, Any]:
     return {
-        **_fields(call, "id", "kind", "label", "phase", "where", "status", "model", "error"),
+        **_fields(call, "id", "kind", "label", "phase", "where", "status", "model", "via", "error"),
         **_fields(call, "replayed", "why_live", "turns"),
         "usage": dict(vars(call.usage)),
         "cost": call.cost,

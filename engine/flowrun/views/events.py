@@ -18,6 +18,7 @@ _ENDED = (
     "resume",
     "usage",
     "cost",
+    "list_prices",
     "seconds",
     "worktrees",
     "dropped",

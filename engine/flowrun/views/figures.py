@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from flowrun.core.messages import Usage
 from flowrun.record.state import CallState, RunState
 
+LIST_PRICES = "at list prices"
+
 
 def money(cost: float | None) -> str:
     if cost is None:
@@ -13,6 +15,14 @@ def money(cost: float | None) -> str:
     if 0 < cost < 0.0001:
         return "<$0.0001"
     return f"${cost:.4f}" if 0 < cost < 0.1 else f"${cost:,.2f}"
+
+
+def labelled(cost: float | None, *, list_prices: bool) -> str:
+    return money(cost) + f" {LIST_PRICES}" * (list_prices and cost is not None)
+
+
+def call_cost(call: CallState) -> str:
+    return labelled(call.cost, list_prices=call.via is not None)
 
 
 def amount(number: int) -> str:
@@ -49,9 +59,10 @@ def tokens(usage: Usage) -> str:
 def run_cost(state: RunState) -> str:
     if state.created.simulated:
         return "no cost (simulated)"
+    known = labelled(state.known_cost, list_prices=state.list_prices)
     if state.cost is not None:
-        return money(state.cost)
-    return f"cost unknown (at least {money(state.known_cost)})" if state.known_cost else "cost unknown"
+        return known
+    return f"cost unknown (at least {known})" if state.known_cost else "cost unknown"
 
 
 def run_seconds(state: RunState) -> float:

@@ -16,7 +16,7 @@ def run_entry(files: RunFiles) -> dict[str, Any]:
     try:
         with Record(files.record) as record:
             created = record.get(e.RunCreated, 1, full=False)
-            status, agents, cost, seconds = _totals(files, record)
+            status, agents, cost, list_prices, seconds = _totals(files, record)
     except RecordError as error:
         return {"id": files.id, "status": "unreadable", "error": str(error)}
     return {
@@ -26,16 +26,18 @@ def run_entry(files: RunFiles) -> dict[str, Any]:
         "seconds": round(seconds, 3),
         "agents": agents,
         "cost": cost,
+        "list_prices": list_prices,
     }
 
 
-def _totals(files: RunFiles, record: Record) -> tuple[str, int, float | None, float]:
+def _totals(files: RunFiles, record: Record) -> tuple[str, int, float | None, bool, float]:
     """Only a run that is going on, or was killed, has to be read through."""
     started, ended = record.last(e.AttemptStarted, full=False), record.last(e.AttemptEnded, full=False)
     if started and ended and ended.seq > started.seq:
-        return ended.status, ended.agents, ended.cost, ended.at - started.at
+        return ended.status, ended.agents, ended.cost, ended.list_prices, ended.at - started.at
     state = files.read(record)
-    return state.status, len(tally.agents(state.current)), state.cost, figures.run_seconds(state)
+    agents = len(tally.agents(state.current))
+    return state.status, agents, state.cost, state.list_prices, figures.run_seconds(state)
 
 
 def table_lines(entries: list[dict[str, Any]]) -> Iterator[Line]:
@@ -50,5 +52,6 @@ def table_lines(entries: list[dict[str, Any]]) -> Iterator[Line]:
             continue
         started = datetime.fromisoformat(entry["started_at"]).astimezone()
         cost = "simulated" if entry["simulated"] else figures.money(entry["cost"])
+        note = f"  (cost {figures.LIST_PRICES})" * entry["list_prices"]
         facts = f" {entry['agents']:>6,} {cost:>9} {figures.duration(entry['seconds']):>6}  "
-        yield line(f"{run}  {started:%b %d %H:%M}  ", status, facts, fit(entry["name"], 40))
+        yield line(f"{run}  {started:%b %d %H:%M}  ", status, facts, fit(entry["name"], 40), (note, "dim"))

@@ -39,7 +39,7 @@ def run_lines(document: RunDocument, width: int) -> Iterator[Line]:
 
 def _call_row(document: RunDocument, call: CallState, *, label_width: int, width: int) -> Iterator[Line]:
     state = document.state
-    cost = "simulated" if state.created.simulated else figures.money(call.cost) if call.model else ""
+    cost = "simulated" if state.created.simulated else figures.call_cost(call) if call.model else ""
     took = "replayed" if call.replayed else figures.call_time(call) or call.status
     number = f"{call.id:>{len(str(len(state.calls)))}} "
     facts = f"  {fit(call.model or call.kind, 18)} {took:>8} {cost:>9}"
@@ -62,7 +62,7 @@ def call_lines(document: RunDocument, call: CallState) -> Iterator[Line]:
     yield line(mark(call.status), " ", (f"#{call.id} {call.label}", "bold"))
     if full["simulated"]:
         yield line((SIMULATED, "yellow"), wrap=True)
-    used = f"{figures.money(call.cost)}, {figures.tokens(call.usage)}, {count(call.turns, 'turn')}"
+    used = f"{figures.call_cost(call)}, {figures.tokens(call.usage)}, {count(call.turns, 'turn')}"
     experiment = recorded_experiment(document, call)
     shown_below = ("files", "control", "argv") if experiment else ()
     options = {
@@ -75,6 +75,7 @@ def call_lines(document: RunDocument, call: CallState) -> Iterator[Line]:
         "Phase": call.phase,
         "Where": call.where,
         "Model" if call.model else "Step": call.model or call.kind,
+        "Via": call.via,
         "Spent": used if call.model and not full["simulated"] else None,
         "Time": figures.call_time(call),
         "Tools": ", ".join(tool["name"] for tool in full["tools"]),

@@ -94,7 +94,7 @@ class Progress:
         elif state.created.simulated:
             outcome = "(simulated)"
         elif call.kind == "agent":
-            outcome = f"({figures.call_time(call)}, cost {figures.money(call.cost)})"
+            outcome = f"({figures.call_time(call)}, cost {figures.call_cost(call)})"
         else:
             outcome = ""
         position = "" if self._live else f"[{self._finished}/{len(state.current)}] "

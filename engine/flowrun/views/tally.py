@@ -8,6 +8,7 @@ from typing import TypeVar
 from flowrun.core.text import count, shorten
 from flowrun.record.events import WorkDropped
 from flowrun.record.state import CallState, RunState
+from flowrun.views.figures import labelled
 
 K = TypeVar("K", bound=Hashable)
 NO_PHASE = "(no phase)"
@@ -67,6 +68,10 @@ def agents(calls: Iterable[CallState]) -> list[CallState]:
 
 def total_cost(calls: Sequence[CallState]) -> float | None:
     return None if any(call.cost is None for call in calls) else sum(call.cost or 0.0 for call in calls)
+
+
+def cost_text(calls: Sequence[CallState]) -> str:
+    return labelled(total_cost(calls), list_prices=any(call.via for call in calls))
 
 
 def failures(state: RunState) -> list[Cause]:

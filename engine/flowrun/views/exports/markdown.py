@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from flowrun.core.text import shorten
 from flowrun.record.state import RunState
-from flowrun.views import figures, plan, prose, tally
+from flowrun.views import plan, prose, tally
 from flowrun.views.document import RunDocument
 from flowrun.views.exports.escaping import code, code_block, text
 from flowrun.views.exports.grounds import grounds
@@ -91,7 +91,7 @@ def _spending(state: RunState) -> Iterator[str]:
             yield prose.table(columns, [[text(cell) for cell in row] for row in planned])
         yield text(" ".join(estimate))
     elif rows := [
-        [text(title), tally.call_counts(calls), text(figures.money(tally.total_cost(calls)))]
+        [text(title), tally.call_counts(calls), text(tally.cost_text(calls))]
         for title, calls in tally.by_phase(state, state.calls.values()).items()
         if calls
     ]:

@@ -58,6 +58,7 @@ class PageCalls:
         has_begun = call.started_at or call.ended_at
         last_heard = next((end for _, end in self._spans if end >= (call.started_at or 0)), call.issued_at)
         facts = {
+            "Via": call.via,
             "Where": call.where,
             "Used": f"{figures.tokens(call.usage)}, {count(call.turns, 'turn')}" if paid else "",
             "Resume": "replayed" if call.replayed else call.why_live and f"live, because {call.why_live}",
@@ -79,7 +80,7 @@ class PageCalls:
             "start": self._clock(call.started_at or call.issued_at) if has_begun else None,
             "end": self._clock(call.ended_at or last_heard),
             "time": figures.call_time(call),
-            "price": figures.money(call.cost) if paid else "",
+            "price": figures.call_cost(call) if paid else "",
             "facts": [pair for pair in facts.items() if pair[1]],
             "policy": [pair for pair in policy.items() if pair[1]],
             "rules": self._share(full["policy"]),

@@ -73,7 +73,7 @@ def _stats(state: RunState) -> Iterator[tuple[str, str, str]]:
         yield "Cost", "none", "simulated"
     else:
         floor = f"at least {figures.money(state.known_cost)}" if state.unpriced and state.known_cost else ""
-        yield "Cost", figures.money(state.cost), floor
+        yield "Cost", figures.money(state.cost), f"{floor} {figures.LIST_PRICES * state.list_prices}".strip()
     total = figures.amount(usage.prompt_tokens + usage.output_tokens)
     yield "Tokens", total, "estimated" if state.created.simulated else f"{figures.cache_share(usage)} cached"
     attempt = f"attempt {len(state.attempts)}" if len(state.attempts) > 1 else ""
@@ -113,7 +113,7 @@ def _cost_row(name: str, calls: list[CallState], state: RunState) -> dict[str, A
             figures.amount(usage.prompt_tokens),
             figures.cache_share(usage),
             figures.amount(usage.output_tokens),
-            figures.money(cost),
+            tally.cost_text(calls),
         ],
         "share": cost / state.known_cost if cost else 0,
     }
