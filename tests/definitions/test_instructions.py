@@ -231,3 +231,25 @@ def test_an_agent_is_not_asked_to_save_notes_that_it_cannot_write(flow):
     flow.write(".claude/agents/keeper.md", agent_file("keeper", "memory: project"))
     given(flow, "--allow", "write", options={"agentType": "keeper"})
     assert "You cannot change them" in flow.api.requests[-1].system
+
+
+@pytest.mark.parametrize("paths", ["a," * 100_000, "{a,b}" * 30, "*a" * 20], ids=["many", "braces", "stars"])
+def test_a_rule_whose_paths_pass_a_limit_is_left_out_with_a_warning(flow, paths):
+    save(flow.workspace, {"CLAUDE.md": "ROOT-1", ".claude/rules/a.md": f"---\npaths: '{paths}'\n---\nNO-2"})
+    assert given(flow) == ["ROOT-1"]
+    assert "left out: .claude/rules/a.md" in flow.last.stderr
+
+
+def test_excludes_that_pass_a_limit_draw_a_warning(flow):
+    flow.write("CLAUDE.md", "ROOT-1")
+    flow.write(".claude/settings.json", json.dumps({"claudeMdExcludes": ["{a,b}" * 30]}))
+    assert given(flow) == ["ROOT-1"]
+    assert "claudeMdExcludes" in flow.last.stderr
+
+
+def test_a_rule_folder_linked_from_outside_draws_a_warning(flow):
+    save(flow.home, {"shared/a.md": "SHARED-1"})
+    (flow.workspace / ".claude/rules").mkdir(parents=True)
+    (flow.workspace / ".claude/rules/shared").symlink_to(flow.home / "shared")
+    assert (given(flow), "--allow read=" in flow.last.stderr) == ([], True)
+    assert given(flow, "--allow", f"read={flow.home}/shared") == ["SHARED-1"]

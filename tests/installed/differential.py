@@ -163,10 +163,11 @@ def _reply(request, outcome, steps, script):
         map_text(request.messages[2:] if request.turn else [], said.append)
         outcome.said = "\n".join(said)
         return text("Started.") if request.turn else tool("Workflow", scriptPath=str(script))
-    if not (named := re.search(r"\[\[([\w-]+)\]\]", request.prompt)):
+    if not (named := re.findall(r"\[\[([\w-]+)\]\]", request.prompt)):
         return text("ok")
-    outcome.agents.setdefault(named[1], Agent()).requests.append(request)
-    replies = steps.get(named[1], ())
+    # Claude Code puts the project's instructions, which may hold such brackets, before the task.
+    outcome.agents.setdefault(named[-1], Agent()).requests.append(request)
+    replies = steps.get(named[-1], ())
     if request.turn >= len(replies):
         return text("ok")
     return replace(replies[request.turn], content=outcome.fill(replies[request.turn].content))

@@ -19,7 +19,8 @@ T = TypeVar("T")
 
 
 class InstructionLibrary:
-    def __init__(self, workspace: Path, *, no_project: bool) -> None:
+    def __init__(self, workspace: Path, warn: Callable[[str], None], *, no_project: bool) -> None:
+        self._warn = warn
         self._workspace = workspace
         self._no_project = no_project
         self._known: dict[tuple[Any, ...], Any] = {}
@@ -46,9 +47,9 @@ class InstructionLibrary:
             for skill in await self._once(nested_skills, folder, self._workspace)
         ]
 
-    async def document(self, file: File) -> Document:
-        """Raises OSError or ValueError."""
-        return await self._once(read_document, file)
+    async def document(self, file: File) -> Document | str:
+        """Or why it cannot be used."""
+        return await self._once(_document, file)
 
     def excludes(self, file: File) -> bool:
         return file.path in self._excludes or file.real in self._excludes
@@ -84,9 +85,12 @@ class InstructionLibrary:
     @cached_property
     def _excludes(self) -> Excludes:
         lists = (values.get("claudeMdExcludes") for values in self._settings)
-        return Excludes(
-            glob for one in lists if isinstance(one, list) for glob in one if isinstance(glob, str)
-        )
+        globs = (glob for one in lists if isinstance(one, list) for glob in one if isinstance(glob, str))
+        try:
+            return Excludes(globs)
+        except ValueError as error:
+            self._warn(f"claudeMdExcludes of Claude Code's settings has no effect: {error}")
+            return Excludes(())
 
     @cached_property
     def _keeps_memory(self) -> bool:
@@ -94,3 +98,10 @@ class InstructionLibrary:
             return False
         choices = (values.get("autoMemoryEnabled") for values in reversed(self._settings))
         return next((one for one in choices if isinstance(one, bool)), True)
+
+
+def _document(file: File) -> Document | str:
+    try:
+        return read_document(file)
+    except (OSError, ValueError) as error:
+        return str(error)

@@ -32,7 +32,7 @@ class Prefixes:
         self._workspace = workspace
         self._recorder = recorder
         self._no_project = no_project
-        self._instructions = InstructionLibrary(workspace, no_project=no_project)
+        self._instructions = InstructionLibrary(workspace, recorder.warn, no_project=no_project)
         self._date = datetime.date.today().isoformat()
         self._recorded = {one.digest: one.seq for one in recorder.record.all(e.PrefixRecorded, full=False)}
         self._openings: dict[tuple[Any, ...], _Opening] = {}

@@ -132,11 +132,10 @@ class Briefing:
                 await self._add(one, folder, batch, hops=hops + 1)
 
     async def _read(self, file: File) -> Document | None:
-        try:
-            return await self._library.document(file)
-        except (OSError, ValueError) as error:
-            self._leave_out(file, error)
-            return None
+        if isinstance(document := await self._library.document(file), Document):
+            return document
+        self._leave_out(file, document)
+        return None
 
     async def _may_give(self, file: File, folder: Path | None, *, imported: bool = False) -> bool:
         return not self._library.excludes(file) and await self._may_read(file, folder, imported=imported)
@@ -149,9 +148,7 @@ class Briefing:
         return self._readable[key]
 
     def _leave_out(self, file: File, cause: object) -> None:
-        self._context.host.warn(
-            f"instructions left out: {self._name(file.path)}: {getattr(cause, 'strerror', None) or cause}"
-        )
+        self._context.host.warn(f"instructions left out: {self._name(file.path)}: {cause}")
 
     def _name(self, path: Path) -> str:
         """Relative where it can be, so that it also holds in a worktree."""
