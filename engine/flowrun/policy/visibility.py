@@ -26,6 +26,11 @@ CREDENTIALS = (
 """Files and folders in the home folder."""
 
 
+def named_like_secret(path: str) -> bool:
+    """A quick test: whether any name in an absolute path is `.env*`."""
+    return "/.env" in path.lower()
+
+
 def within(path: str, folder: str) -> bool:
     return path.startswith(folder) and (len(path) == len(folder) or folder == "/" or path[len(folder)] == "/")
 

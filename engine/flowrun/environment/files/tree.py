@@ -3,15 +3,10 @@
 import os
 from dataclasses import dataclass
 
-from flowrun.policy.visibility import Visibility, nearest
+from flowrun.policy.visibility import Visibility, named_like_secret, nearest
 from flowrun.workspace.gitignore import Ignores, is_ignored
 
 SECRET_CAUSE = "it is an ignored .env file, or lies in such a folder"
-
-
-def named_like_secret(path: str) -> bool:
-    """A quick test: whether any name in an absolute path is `.env*`."""
-    return "/.env" in path.lower()
 
 
 def is_environment(folder: str) -> bool:

@@ -20,11 +20,12 @@ from flowrun.environment.files.globbing import choices, depth_of, find_files
 from flowrun.environment.files.listing.walking import Changes
 from flowrun.environment.files.matching import narrow, search
 from flowrun.environment.files.shared import SharedFiles
-from flowrun.environment.files.tree import SECRET_CAUSE, Tree, named_like_secret
+from flowrun.environment.files.tree import SECRET_CAUSE, Tree
 from flowrun.environment.layer import Layer
 from flowrun.environment.searches import Matches, Query
 from flowrun.policy.patterns import split_pattern
 from flowrun.policy.policy import Policy
+from flowrun.policy.visibility import named_like_secret
 
 _LARGEST_TEXT = 8 << 20
 _MAX_LINES = 2000

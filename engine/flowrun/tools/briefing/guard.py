@@ -5,8 +5,7 @@ from pathlib import Path
 
 from flowrun.core import folders
 from flowrun.definitions.instructions.documents import File
-from flowrun.environment.files.tree import named_like_secret
-from flowrun.policy.visibility import nearest
+from flowrun.policy.visibility import named_like_secret, nearest
 from flowrun.tools.base import ToolContext
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from flowrun.environment.files.listing.folders import PATH_MAX, Folder, Listing
 from flowrun.environment.files.listing.summaries import Summaries
-from flowrun.environment.files.tree import Tree, is_environment, named_like_secret
-from flowrun.policy.visibility import Visibility, nearest, within
+from flowrun.environment.files.tree import Tree, is_environment
+from flowrun.policy.visibility import Visibility, named_like_secret, nearest, within
 
 _MOST_LEVELS = 100
 

@@ -10,7 +10,8 @@ from weakref import WeakKeyDictionary
 
 from flowrun.environment.files.listing.folders import Folder, Kind, Listing, kind_of
 from flowrun.environment.files.listing.watching import FolderWatcher
-from flowrun.environment.files.tree import Tree, named_like_secret
+from flowrun.environment.files.tree import Tree
+from flowrun.policy.visibility import named_like_secret
 from flowrun.workspace.gitignore import Chain, Ignores, is_ignored
 
 Changes = Mapping[str, str | None]
