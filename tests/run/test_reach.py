@@ -133,3 +133,10 @@ def test_with_no_key_the_providers_that_are_set_up_are_named(flow, monkeypatch):
 
     named = [name for name in ("openai", "ollama", "local", "bedrock") if f"all={name}/MODEL" in said]
     assert named == ["openai", "ollama", "local"]
+
+
+def test_a_model_that_is_an_arguments_default_draws_a_warning(flow):
+    meta = "{ name: 'w', args: { type: 'object', properties: { judge: { default: 'opus' } } } }"
+    script = f"export const meta = {meta}\n{EARLY}if (!first) await agent('late', {{ model: args.judge }})"
+
+    assert 'needs the model "opus"' in flow.run(script, *LOCAL).stderr

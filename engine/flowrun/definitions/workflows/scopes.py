@@ -1,8 +1,9 @@
 """What each name in a file stands for."""
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from tree_sitter import Node
@@ -33,6 +34,10 @@ class Binding:
     name: Node
     uses: list[Node] = field(default_factory=list)
 
+    @cached_property
+    def may_change(self) -> bool:
+        return any(map(_is_changed, self.uses))
+
 
 class Scopes:
     def __init__(self, source: Source) -> None:
@@ -42,17 +47,19 @@ class Scopes:
         self.bindings: dict[Node, Binding] = {}
         """For each declaration and use of the other names."""
         nodes = list(walk(source.root))
-        declared: dict[tuple[Node, str], Binding] = {}
+        declared: dict[Node, dict[str, Binding]] = defaultdict(dict)
         for node in nodes:
             for scope, name in _declarations(node):
-                self.bindings[name] = declared.setdefault((scope, text_of(name)), Binding(name))
+                self.bindings[name] = declared[scope].setdefault(text_of(name), Binding(name))
+        # Handed down, since finding a node's parent takes a walk from the root.
+        visible: dict[Node, ChainMap[str, Binding]] = {source.root: ChainMap()}
         for node in nodes:
+            names = visible[node]
+            if node in declared:
+                names = names.new_child(declared[node])
+            visible |= dict.fromkeys(node.children, names)
             if _is_use(node) and node not in self.bindings:
-                word = text_of(node)
-                binding = next(
-                    (declared[key] for one in ancestors(node) if (key := (one, word)) in declared), None
-                )
-                if binding:
+                if binding := names.get(word := text_of(node)):
                     self.bindings[node] = binding
                 (binding.uses if binding else self.globals[word]).append(node)
 
@@ -72,7 +79,7 @@ class Scopes:
         declarator = binding.name.parent if binding else None
         if binding is None or declarator is None or declarator.type != "variable_declarator":
             return None
-        return None if any(map(_is_changed, binding.uses)) else declarator.child_by_field_name("value")
+        return None if binding.may_change else declarator.child_by_field_name("value")
 
     def follow(self, node: Node) -> Node:
         """The expression behind any names and parentheses."""

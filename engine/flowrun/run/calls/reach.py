@@ -14,6 +14,9 @@ from flowrun.models.pool import ModelPool
 from flowrun.run.calls.plans import AgentPlan
 from flowrun.script.loader import Workflow, is_bundled
 
+# In bytes. A larger file is mostly data, and reading it would hold the run up.
+_LARGEST = 200_000
+
 
 @dataclass(kw_only=True)
 class Reach:
@@ -51,6 +54,8 @@ class Reach:
         # Every script that imports 'flowrun' has all of that library, and uses little of it.
         sources = [one.source for one in workflow.modules.values() if not is_bundled(one.source.path)]
         for source in dict.fromkeys([workflow.main, *sources]):
+            if len(source.data) > _LARGEST:
+                continue
             for mention in sorted(mentions(source, args), key=lambda one: not one.certain):
                 with contextlib.suppress(CallRejected):
                     name = mention.model
