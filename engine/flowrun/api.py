@@ -34,6 +34,7 @@ class Options(TypedDict, total=False):
     models: Mapping[str, Model]
     tools: Sequence[Callable[..., Any] | FunctionTool]
     model: str
+    via: Literal["claude-code", "api"]
     aliases: Mapping[str, str]
     concurrency: int
     max_cost: float

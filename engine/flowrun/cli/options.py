@@ -23,6 +23,11 @@ _SETTINGS = (
         metavar="NAME",
         help="For agents that name none (default: sonnet). opus=haiku remaps one name, all=NAME every one.",
     ),
+    click.option(
+        "--via",
+        type=click.Choice(["claude-code", "api"], case_sensitive=False),
+        help="Reach Claude through your installed Claude Code, or with a key (default: api).",
+    ),
     click.option("--concurrency", type=int, metavar="N", help="Agents at once (default: 16)."),
     click.option("--max-cost", type=float, metavar="USD", help="Suspend at this cost (default: 50)."),
     click.option("--max-agents", type=int, metavar="N", help="Suspend at this many agents (default: 1000)."),

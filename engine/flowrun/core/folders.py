@@ -37,6 +37,10 @@ def claude_home() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser().absolute()
 
 
+def codex_home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser().absolute()
+
+
 def project_roots(workspace: Path) -> list[Path]:
     """The folders that may configure a run: the workspace, then its parents up to the repository's root.
 

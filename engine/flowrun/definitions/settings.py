@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, ValidationError
 
@@ -26,6 +26,8 @@ class Settings(Data):
     model_config = ConfigDict(extra="forbid")
 
     model: str = Field(default="sonnet", min_length=1)
+    via: Literal["claude-code", "api"] = "api"
+    """How Anthropic's models are reached."""
     aliases: dict[str, str] = {}
     prices: dict[str, Price] = {}
     providers: dict[str, Provider] = {}

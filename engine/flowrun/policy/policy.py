@@ -151,7 +151,10 @@ class Policy:
         places = self.places
         closed = {
             **{f"{places.home}/{name}": "it holds credentials" for name in CREDENTIALS},
-            str(folders.claude_home()): "it holds credentials",
+            **{
+                str(one.resolve()): "it holds credentials"
+                for one in (folders.claude_home(), folders.codex_home())
+            },
             str(folders.config_home()): "it holds the user's settings",
             **{str(folder): "it holds the records of runs" for folder in self._state_folders()},
             **{

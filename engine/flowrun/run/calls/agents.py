@@ -15,6 +15,8 @@ from flowrun.executors.base import Executor, Task, Turn
 from flowrun.executors.results import EvidenceCheck, Results
 from flowrun.executors.toolbox import Toolbox
 from flowrun.executors.transcript import Transcript
+from flowrun.models.installed.programs import Programs
+from flowrun.models.installed.session import ProgramSession
 from flowrun.models.pool import ModelPool
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
@@ -45,6 +47,7 @@ class Agents:
     worktrees: RunWorktrees
     models: ModelPool
     reach: Reach
+    programs: Programs
     limits: Limits
     halt: Halt
     dry_run: bool
@@ -60,8 +63,9 @@ class Agents:
         root = await self._root(own_tree, options.worktree)
         limit = asyncio.timeout(options.timeout_ms / 1000 if options.timeout_ms else None)
         try:
-            async with limit:
-                return await self._work(call, plan, group, root)
+            session = self.programs.session(call.id, model=plan.model, name=plan.model_name)
+            async with session as program, limit:
+                return await self._work(call, plan, group, root, program)
         except TimeoutError:
             if not limit.expired():
                 raise
@@ -86,7 +90,12 @@ class Agents:
         return self.contexts.workspace
 
     async def _work(
-        self, call: CallState, plan: AgentPlan, group: CacheGroup | None, root: Path
+        self,
+        call: CallState,
+        plan: AgentPlan,
+        group: CacheGroup | None,
+        root: Path,
+        program: ProgramSession | None,
     ) -> e.CallFinished:
         options = plan.options
         requests = Requests(
@@ -96,6 +105,7 @@ class Agents:
             limits=self.limits,
             recorder=self.recorder,
             group=group,
+            program=program,
             stall_seconds=options.stall_ms / 1000 if options.stall_ms else None,
         )
         plugin_root, skills = self.prefixes.surroundings(plan)
@@ -107,7 +117,14 @@ class Agents:
             tools = await self.supply.tools(
                 context, search, skills, await self.prefixes.briefing(plan, context)
             )
-            task, transcript = self._begin(call, plan, context, tools, len(group.text or "") if group else 0)
+            task, transcript = self._begin(
+                call,
+                plan,
+                context,
+                tools,
+                shared_head=len(group.text or "") if group else 0,
+                via=program.name if program else None,
+            )
             evidence = _evidence_check(context, plan, task) if options.evidence and not self.dry_run else None
             results = Results(plan.schema, evidence, transcript)
             transcript.follow(tools.briefing.apply)
@@ -120,7 +137,14 @@ class Agents:
         return results.answer
 
     def _begin(
-        self, call: CallState, plan: AgentPlan, context: ToolContext, tools: AgentTools, shared_head: int
+        self,
+        call: CallState,
+        plan: AgentPlan,
+        context: ToolContext,
+        tools: AgentTools,
+        *,
+        shared_head: int,
+        via: str | None,
     ) -> tuple[Task, Transcript]:
         self.recorder.flush()
         self.halt.check()
@@ -131,7 +155,7 @@ class Agents:
             earlier = next(event for event in reversed(past) if isinstance(event, e.CallStarted))
             prefix, shared_head = self.prefixes.recorded(earlier.prefix or ""), earlier.shared_head
         started = e.CallStarted(
-            call=call.id, prefix=prefix.digest, shared_head=shared_head, grants=grants, policy=policy
+            call=call.id, prefix=prefix.digest, via=via, shared_head=shared_head, grants=grants, policy=policy
         )
         self.recorder.add(started, hold=True)
         task = Task(

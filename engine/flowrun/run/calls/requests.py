@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from flowrun.core.messages import Reply, Request, Usage
+from flowrun.models.installed.session import ProgramSession
 from flowrun.models.pool import ModelPool
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
@@ -21,12 +22,15 @@ class Requests:
     recorder: Recorder
     group: CacheGroup | None
     stall_seconds: float | None
+    program: ProgramSession | None
     _leading: bool = False
 
     async def turn(self, request: Request) -> e.Replied:
         self._leading = bool(self.group and await self.group.wait())
         try:
-            reply = await self.models.complete(request, self, stall_seconds=self.stall_seconds)
+            reply = await self.models.complete(
+                request, self, stall_seconds=self.stall_seconds, backend=self.program
+            )
         finally:
             self._let_siblings_go(warm=False)
         return e.Replied(
@@ -35,15 +39,14 @@ class Requests:
             stop_reason=reply.stop_reason,
             stop_details=reply.stop_details,
             usage=reply.usage,
-            cost=self.models.cost(self.model, reply.usage),
+            cost=self._cost(reply.usage),
         )
 
     async def complete(self, request: Request) -> Reply:
         """For a tool's own request, which is no turn."""
-        reply = await self.models.complete(request, self, stall_seconds=self.stall_seconds)
-        self.recorder.add(
-            e.Billed(call=self.call, usage=reply.usage, cost=self.models.cost(request.model, reply.usage))
-        )
+        backend = self.program.searcher() if self.program else None
+        reply = await self.models.complete(request, self, stall_seconds=self.stall_seconds, backend=backend)
+        self.recorder.add(e.Billed(call=self.call, usage=reply.usage, cost=self._cost(reply.usage)))
         return reply
 
     def sending(self) -> None:
@@ -53,15 +56,21 @@ class Requests:
         self._let_siblings_go(warm=True)
 
     def retrying(self, reason: str, delay: float, usage: Usage) -> None:
-        cost = self.models.cost(self.model, usage) if usage.prompt_tokens or usage.output_tokens else 0.0
+        cost = self._cost(usage) if usage.prompt_tokens or usage.output_tokens else 0.0
         self.recorder.add(e.Retried(call=self.call, reason=reason, delay=delay, usage=usage, cost=cost))
 
     def abandoned(self, usage: Usage) -> None:
         if usage.prompt_tokens or usage.output_tokens:
-            self.recorder.add(e.Billed(call=self.call, usage=usage, cost=self.models.cost(self.model, usage)))
+            self.recorder.add(e.Billed(call=self.call, usage=usage, cost=self._cost(usage)))
 
     def warn(self, text: str) -> None:
         self.recorder.warn(text)
+
+    def _cost(self, usage: Usage) -> float | None:
+        """A program may take an alias for another model than flowrun does."""
+        served_by = self.program.served_by if self.program else None
+        cost = self.models.cost(served_by, usage) if served_by else None
+        return self.models.cost(self.model, usage) if cost is None else cost
 
     def _let_siblings_go(self, *, warm: bool) -> None:
         if self.group and self._leading:

@@ -1,0 +1,1 @@
+"""Models that are reached through the user's own Claude Code or Codex."""

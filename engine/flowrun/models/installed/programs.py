@@ -1,0 +1,59 @@
+"""Which of a run's agents go through an installed program."""
+
+import shutil
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from flowrun.core.errors import Suspend
+from flowrun.core.prices import ALIASES
+from flowrun.definitions.settings import Settings
+from flowrun.models.installed.claude_code import ClaudeCode
+from flowrun.models.installed.codex import Codex
+from flowrun.models.installed.codex_setup import ModelCatalog
+from flowrun.models.installed.session import ProgramSession
+from flowrun.models.names import PROGRAMS, Names, split
+
+
+class Programs:
+    def __init__(self, settings: Settings, names: Names, own: Collection[str], folder: Path) -> None:
+        """`own` are the names of the caller's own models. `folder` lasts as long as the attempt."""
+        self._settings = settings
+        self._names = names
+        self._own = own
+        self._folder = folder
+        self._catalog = ModelCatalog(folder / "codex-models.json")
+
+    @asynccontextmanager
+    async def session(self, call: int, *, model: str, name: str) -> AsyncIterator[ProgramSession | None]:
+        """None unless a program was asked for. `model` is what `name` was resolved to. Raises Suspend."""
+        if not (program := self._program(model)):
+            yield None
+            return
+        command, folder = shutil.which(PROGRAMS[program]), self._folder / str(call)
+        if command is None:
+            raise Suspend(
+                f'{model} is to run through {program}, but there is no "{PROGRAMS[program]}" on PATH'
+            )
+        session = (
+            Codex(command, split(model)[1], folder, self._catalog)
+            if program == Codex.name
+            else ClaudeCode(command, _as_named(model, name), folder)
+        )
+        try:
+            yield session
+        finally:
+            await session.close()
+
+    def _program(self, model: str) -> str | None:
+        if self._settings.dry_run or model in self._own or "all" in self._own:
+            return None
+        if self._settings.via in PROGRAMS and split(model)[0] == "anthropic":
+            return self._settings.via
+        return self._names.program(model)
+
+
+def _as_named(model: str, name: str) -> str:
+    """An alias stays one, since the user's version of Claude Code may not know the id that it is here."""
+    aliases = (alias for alias, id in ALIASES.items() if id == model and id not in name.lower())
+    return next(aliases, split(model)[1])
