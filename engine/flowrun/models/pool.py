@@ -17,7 +17,7 @@ from flowrun.definitions.settings import Settings
 from flowrun.models.backends import Backends
 from flowrun.models.base import Model, Watcher
 from flowrun.models.exchange import Backend, Exchange, Stalled, Transient
-from flowrun.models.names import PROGRAMS, Names
+from flowrun.models.names import PROGRAMS, Names, split
 from flowrun.models.throttle import Throttle
 
 _FIRST_DELAY = 0.25
@@ -61,6 +61,8 @@ class ModelPool:
         """The installed program that runs a model's agents, if one does."""
         if self._settings.dry_run or self._own & {model, "all"}:
             return None
+        if self._settings.via in PROGRAMS and split(model)[0] == "anthropic":
+            return self._settings.via
         return self.names.program(model)
 
     async def obstacle(self, model: str) -> str | None:

@@ -19,7 +19,7 @@ from flowrun.definitions.settings import Settings
 from flowrun.definitions.workflows.catalog import Catalog
 from flowrun.environment.local import open_local
 from flowrun.environment.shell.keeper import Machine
-from flowrun.models.installed.programs import Programs
+from flowrun.models.installed.sessions import ProgramSessions
 from flowrun.models.pool import ModelPool
 from flowrun.policy.grants import Ceiling
 from flowrun.record import events as e
@@ -239,9 +239,7 @@ class Attempt:
             worktrees=self._worktrees,
             models=self._models,
             reach=reach,
-            programs=Programs(
-                self._settings, self._models.names, launch.hooks.models, self._files.calls / "programs"
-            ),
+            programs=ProgramSessions(self._models, self._files.calls / "programs"),
             limits=self._limits,
             halt=self._halt,
             dry_run=dry_run,

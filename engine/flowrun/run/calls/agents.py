@@ -15,8 +15,8 @@ from flowrun.executors.base import Executor, Task, Turn
 from flowrun.executors.results import EvidenceCheck, Results
 from flowrun.executors.toolbox import Toolbox
 from flowrun.executors.transcript import Transcript
-from flowrun.models.installed.programs import Programs
 from flowrun.models.installed.session import ProgramSession
+from flowrun.models.installed.sessions import ProgramSessions
 from flowrun.models.pool import ModelPool
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
@@ -47,7 +47,7 @@ class Agents:
     worktrees: RunWorktrees
     models: ModelPool
     reach: Reach
-    programs: Programs
+    programs: ProgramSessions
     limits: Limits
     halt: Halt
     dry_run: bool
@@ -63,7 +63,7 @@ class Agents:
         root = await self._root(own_tree, options.worktree)
         limit = asyncio.timeout(options.timeout_ms / 1000 if options.timeout_ms else None)
         try:
-            session = self.programs.session(call.id, model=plan.model, name=plan.model_name)
+            session = self.programs.open(call.id, model=plan.model, name=plan.model_name)
             async with session as program, limit:
                 return await self._work(call, plan, group, root, program)
         except TimeoutError:

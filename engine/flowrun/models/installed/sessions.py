@@ -1,33 +1,31 @@
-"""Which of a run's agents go through an installed program."""
+"""Opens a session for each agent that goes through an installed program."""
 
 import shutil
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 from flowrun.core.errors import Suspend
 from flowrun.core.prices import ALIASES
-from flowrun.definitions.settings import Settings
 from flowrun.models.installed.claude_code import ClaudeCode
 from flowrun.models.installed.codex import Codex
 from flowrun.models.installed.codex_setup import ModelCatalog
 from flowrun.models.installed.session import ProgramSession
-from flowrun.models.names import PROGRAMS, Names, split
+from flowrun.models.names import PROGRAMS, split
+from flowrun.models.pool import ModelPool
 
 
-class Programs:
-    def __init__(self, settings: Settings, names: Names, own: Collection[str], folder: Path) -> None:
-        """`own` are the names of the caller's own models. `folder` lasts as long as the attempt."""
-        self._settings = settings
-        self._names = names
-        self._own = own
+class ProgramSessions:
+    def __init__(self, models: ModelPool, folder: Path) -> None:
+        """`folder` lasts as long as the attempt."""
+        self._models = models
         self._folder = folder
         self._catalog = ModelCatalog(folder / "codex-models.json")
 
     @asynccontextmanager
-    async def session(self, call: int, *, model: str, name: str) -> AsyncIterator[ProgramSession | None]:
+    async def open(self, call: int, *, model: str, name: str) -> AsyncIterator[ProgramSession | None]:
         """None unless a program was asked for. `model` is what `name` was resolved to. Raises Suspend."""
-        if not (program := self._program(model)):
+        if not (program := self._models.program(model)):
             yield None
             return
         command, folder = shutil.which(PROGRAMS[program]), self._folder / str(call)
@@ -44,13 +42,6 @@ class Programs:
             yield session
         finally:
             await session.close()
-
-    def _program(self, model: str) -> str | None:
-        if self._settings.dry_run or model in self._own or "all" in self._own:
-            return None
-        if self._settings.via in PROGRAMS and split(model)[0] == "anthropic":
-            return self._settings.via
-        return self._names.program(model)
 
 
 def _as_named(model: str, name: str) -> str:
