@@ -13,7 +13,7 @@ from flowrun.core.text import read_text
 from flowrun.definitions.boundaries import project_places, user_places
 from flowrun.definitions.claude_plugins import enabled_plugins, merged_setting
 from flowrun.definitions.front_matter import markdown_files, names_in, split_front_matter, word_in
-from flowrun.definitions.instructions.patterns import Scope
+from flowrun.definitions.instructions.patterns import RuleScope
 from flowrun.definitions.plugins import Plugin
 
 _SKILL_FILE = "[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"
@@ -30,7 +30,7 @@ class Skill:
     folder: Path
     body: str
     parameters: list[str]
-    scope: Scope | None
+    scope: RuleScope | None
     """The files that it is for, if it has `paths`."""
     listed: bool
     """False if only an agent file may load it."""
@@ -174,6 +174,6 @@ def _load(path: Path, name: str, boundary: Path) -> Iterator[Skill]:
         folder=folder,
         body=body.replace("${CLAUDE_SKILL_DIR}", str(folder)),
         parameters=names_in(keys, "arguments"),
-        scope=Scope.parse(keys.get("paths")),
+        scope=RuleScope.parse(keys.get("paths")),
         listed=word_in(keys, "disablemodelinvocation").lower() not in ("true", "yes", "on", "1"),
     )

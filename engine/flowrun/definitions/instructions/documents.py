@@ -10,7 +10,7 @@ from pathlib import Path
 from flowrun.core.disk import open_checked, status_of
 from flowrun.core.text import decode
 from flowrun.definitions.front_matter import split_front_matter
-from flowrun.definitions.instructions.patterns import Scope
+from flowrun.definitions.instructions.patterns import RuleScope
 
 _LARGEST = 1 << 20
 _MENTION = re.compile(r"(?<!\S)@((?:\\ |\S)+)")
@@ -42,13 +42,13 @@ class File:
 
 
 @dataclass(frozen=True)
-class Document:
+class ParsedFile:
     text: str
     imports: list[File]
-    scope: Scope | None
+    scope: RuleScope | None
 
 
-def read_document(file: File) -> Document:
+def read_document(file: File) -> ParsedFile:
     """Raises OSError or ValueError."""
     whole = file.read()
     keys, body = split_front_matter(whole)
@@ -56,10 +56,10 @@ def read_document(file: File) -> Document:
     found = (next(_files_named(one, file), None) for one in dict.fromkeys(mentions))
     # In any other kind of file, what looks like front matter or a comment is content.
     is_markdown = ".md" in (file.path.suffix.lower(), file.real.suffix.lower())
-    return Document(
+    return ParsedFile(
         text=(body if is_markdown else whole).strip(),
         imports=[one for one in found if one],
-        scope=Scope.parse((keys or {}).get("paths")),
+        scope=RuleScope.parse((keys or {}).get("paths")),
     )
 
 

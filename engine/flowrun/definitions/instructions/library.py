@@ -9,10 +9,10 @@ from typing import Any, TypeVar, cast
 
 from flowrun.definitions.agent_types import AgentType
 from flowrun.definitions.claude_settings import settings_files
-from flowrun.definitions.instructions.documents import Document, File, read_document
+from flowrun.definitions.instructions.documents import File, ParsedFile, read_document
 from flowrun.definitions.instructions.memory import Memory, find_memory
 from flowrun.definitions.instructions.patterns import Excludes
-from flowrun.definitions.instructions.sources import Source, Standing, sources_in, standing_sources
+from flowrun.definitions.instructions.sources import InstructionSource, Standing, sources_in, standing_sources
 from flowrun.definitions.skills import Skill, nested_skills
 
 T = TypeVar("T")
@@ -26,11 +26,11 @@ class InstructionLibrary:
         self._known: dict[tuple[Any, ...], Any] = {}
         self._reading = asyncio.Lock()
 
-    async def standing(self) -> list[Source]:
+    async def standing(self) -> list[InstructionSource]:
         """The user's, and those of the workspace and the folders above it."""
         return (await self._once(self._standing)).sources
 
-    async def nested(self, path: Path) -> list[Source]:
+    async def nested(self, path: Path) -> list[InstructionSource]:
         """Those of the folders between the workspace and a file in it."""
         uses_agents_md = (await self._once(self._standing)).uses_agents_md
         return [
@@ -47,7 +47,7 @@ class InstructionLibrary:
             for skill in await self._once(nested_skills, folder, self._workspace)
         ]
 
-    async def document(self, file: File) -> Document | str:
+    async def document(self, file: File) -> ParsedFile | str:
         """Or why it cannot be used."""
         return await self._once(_document, file)
 
@@ -100,7 +100,7 @@ class InstructionLibrary:
         return next((one for one in choices if isinstance(one, bool)), True)
 
 
-def _document(file: File) -> Document | str:
+def _document(file: File) -> ParsedFile | str:
     try:
         return read_document(file)
     except (OSError, ValueError) as error:

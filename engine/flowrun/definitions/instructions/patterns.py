@@ -15,13 +15,13 @@ _MOST_STARS = 6
 
 
 @dataclass(frozen=True)
-class Scope:
+class RuleScope:
     """Claude Code reads a rule's `paths` as the lines of a .gitignore, in any letter case."""
 
     lines: list[tuple[re.Pattern[str], bool]]
 
     @classmethod
-    def parse(cls, paths: Any) -> "Scope | None":
+    def parse(cls, paths: Any) -> "RuleScope | None":
         """None for a rule that is about every file. Raises ValueError."""
         items = [one for one in (paths if isinstance(paths, list) else [paths]) if isinstance(one, str)]
         parts = (part.strip() for item in items for part in _UP_TO_A_COMMA.findall(item))

@@ -12,7 +12,7 @@ from flowrun.definitions.instructions.documents import File
 
 
 @dataclass(frozen=True)
-class Source:
+class InstructionSource:
     file: File
     folder: Path | None
     """The project's folder that it speaks for. None for the user's own."""
@@ -23,7 +23,7 @@ class Source:
 class Standing:
     """The sources that hold from the start."""
 
-    sources: list[Source]
+    sources: list[InstructionSource]
     uses_agents_md: bool
 
 
@@ -38,7 +38,7 @@ def standing_sources(workspace: Path, *, no_project: bool) -> Standing:
     return Standing([*users, *found], uses_agents_md)
 
 
-def sources_in(folder: Path, uses_agents_md: bool) -> list[Source]:
+def sources_in(folder: Path, uses_agents_md: bool) -> list[InstructionSource]:
     main = "agents.md" if uses_agents_md and not _has_claude_md(folder) else "claude.md"
     return [
         *_sources(_main_files(folder, main), folder),
@@ -62,13 +62,13 @@ def _dot_claude(folder: Path) -> list[Path]:
     return [folder / ".claude"] if is_projects else []
 
 
-def _rules(dot_claude: Path, folder: Path | None) -> list[Source]:
+def _rules(dot_claude: Path, folder: Path | None) -> list[InstructionSource]:
     """Every link is followed here, so that one which may not be given draws a warning."""
     return _sources(markdown_files(dot_claude / "rules", Path("/")), folder, is_rule=True)
 
 
-def _sources(paths: Iterable[Path], folder: Path | None, *, is_rule: bool = False) -> list[Source]:
-    return [Source(file, folder, is_rule) for file in map(File.at, paths) if file]
+def _sources(paths: Iterable[Path], folder: Path | None, *, is_rule: bool = False) -> list[InstructionSource]:
+    return [InstructionSource(file, folder, is_rule) for file in map(File.at, paths) if file]
 
 
 def _named(folder: Path, name: str) -> list[Path]:

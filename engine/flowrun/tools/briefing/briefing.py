@@ -8,11 +8,11 @@ from typing import Any
 from flowrun.core.text import well_formed
 from flowrun.core.tool_results import Instruction
 from flowrun.definitions.agent_types import AgentType
-from flowrun.definitions.instructions.documents import Document, File
+from flowrun.definitions.instructions.documents import File, ParsedFile
 from flowrun.definitions.instructions.library import InstructionLibrary
 from flowrun.definitions.instructions.memory import start_of
-from flowrun.definitions.instructions.patterns import Scope
-from flowrun.definitions.instructions.sources import Source
+from flowrun.definitions.instructions.patterns import RuleScope
+from flowrun.definitions.instructions.sources import InstructionSource
 from flowrun.definitions.skills import Skill
 from flowrun.record import events as e
 from flowrun.tools.base import ToolContext
@@ -96,16 +96,16 @@ class Briefing:
     async def late_skills(self) -> dict[str, Skill]:
         return await self._skills.told(set(self._given))
 
-    async def _scope(self, source: Source) -> Scope | None:
+    async def _scope(self, source: InstructionSource) -> RuleScope | None:
         is_read = source.is_rule and await self._may_give(source.file, source.folder)
         document = await self._read(source.file) if is_read else None
         return document.scope if document else None
 
-    async def _is_about(self, source: Source, path: Path) -> bool:
+    async def _is_about(self, source: InstructionSource, path: Path) -> bool:
         base, scope = source.folder or self._workspace, await self._scope(source)
         return scope is not None and path.is_relative_to(base) and scope.holds(path.relative_to(base))
 
-    async def _take(self, sources: list[Source], room: int) -> list[Instruction]:
+    async def _take(self, sources: list[InstructionSource], room: int) -> list[Instruction]:
         batch = _Batch(room)
         for source in sources:
             await self._add(source.file, source.folder, batch, hops=0)
@@ -131,8 +131,8 @@ class Briefing:
             for one in document.imports if hops < _MOST_HOPS else ():
                 await self._add(one, folder, batch, hops=hops + 1)
 
-    async def _read(self, file: File) -> Document | None:
-        if isinstance(document := await self._library.document(file), Document):
+    async def _read(self, file: File) -> ParsedFile | None:
+        if isinstance(document := await self._library.document(file), ParsedFile):
             return document
         self._leave_out(file, document)
         return None
