@@ -197,6 +197,12 @@ def test_a_workflow_that_a_command_calls_is_shown_with_what_to_pass(flow, kit, c
     )
 
 
+def test_a_command_that_describes_its_arguments_in_words_is_named(flow, kit):
+    command = "Run /kit:pipeline, and pass the folder as its argument."
+    add(flow, kit({"workflows/audit.js": workflow("pipeline", "1"), "commands/audit.md": command}))
+    assert f"says what to pass: {collections_home()}/kit/commands/audit.md" in flow.cli("list").stdout
+
+
 def test_a_command_that_calls_another_workflow_adds_no_hint(flow, kit):
     add(flow, kit({"workflows/other.js": workflow("pipe", "1"), "commands/audit.md": COMMAND}))
     assert "called by" not in flow.cli("list").stdout

@@ -9,7 +9,7 @@ import click
 
 from flowrun.cli.options import workspace_option
 from flowrun.core.text import printable, shorten, well_formed
-from flowrun.definitions.workflows.callers import caller_of
+from flowrun.definitions.workflows.callers import Callers
 from flowrun.definitions.workflows.catalog import Catalog, CatalogEntry
 
 _MAX_NAME_WIDTH = 36
@@ -25,15 +25,15 @@ def command(*, agents: bool, workspace: Path, no_project: bool, as_json: bool) -
     if agents:
         rows = _agent_rows(workspace, no_project)
     else:
-        rows = [_workflow_row(entry) for entry in Catalog(workspace, no_project).entries()]
+        callers = Callers()
+        rows = [_workflow_row(entry, callers) for entry in Catalog(workspace, no_project).entries()]
     if as_json:
         click.echo(well_formed(json.dumps(rows, indent=2, ensure_ascii=False)))
     else:
         _print(rows)
 
 
-def _workflow_row(entry: CatalogEntry) -> dict[str, Any]:
-    caller = caller_of(entry.path, entry.meta.name)
+def _workflow_row(entry: CatalogEntry, callers: Callers) -> dict[str, Any]:
     return {
         "name": entry.name,
         "description": entry.meta.description,
@@ -41,7 +41,7 @@ def _workflow_row(entry: CatalogEntry) -> dict[str, Any]:
         "path": str(entry.path),
         "shadowed": entry.shadowed,
         "error": entry.problem,
-        "hint": caller.hint(entry.name) if caller else [],
+        "hint": callers.hint(entry.path, entry.meta.name, run_as=entry.name),
     }
 
 

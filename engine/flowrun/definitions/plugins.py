@@ -38,11 +38,15 @@ class Plugin:
 
     def places(self, kind: str) -> list[Path]:
         """The files and folders that hold one of KINDS, the strongest first."""
-        declared = [path for text in self.declared(kind) if (path := inside(self.root, text))]
+        declared = self.own_paths(kind)
         # Plugins that share a marketplace's root share its `skills` too, and each names its own.
         if declared and (kind == "commands" or (kind == "skills" and (self.root / MARKETPLACE).exists())):
             return declared
         return list(dict.fromkeys([*declared, self.root / kind, *folders.project_folders(self.root, kind)]))
+
+    def own_paths(self, kind: str) -> list[Path]:
+        """Those that its manifest names, less any that is missing or leads out of it."""
+        return [path for text in self.declared(kind) if (path := inside(self.root, text))]
 
     def declared(self, kind: str) -> list[Any]:
         return _listed(self.manifest.get(kind, []))
@@ -100,7 +104,7 @@ def plugin_of(path: Path) -> Plugin | None:
             break
         if os.path.isfile(root / MANIFEST) or os.path.isdir(root / "agents"):
             plugin = Plugin.at(root)
-            places = [root / "workflows", *(inside(root, one) for one in plugin.declared("workflows"))]
+            places = [root / "workflows", *plugin.own_paths("workflows")]
             if any(place in places for place in (path, *path.parents[:2])):
                 name = root.name if plugin.name == "flowrun" else plugin.name
                 return None if name == "flowrun" else Plugin(name, root, plugin.manifest)

@@ -12,7 +12,7 @@ from flowrun.core.folders import bundled, project_folders
 from flowrun.workspace.git import commit_of, git, split_paths
 from flowrun.workspace.snapshot import HEAD, Snapshots
 
-_PROJECT_PARTS = ("agents", "skills", "workflows")
+_PROJECT_PARTS = ("agents", "commands", "skills", "workflows")
 # With a fixed date and no config of the user's, the first commit has the same id on every machine.
 _PLAIN_GIT = {
     "GIT_CONFIG_GLOBAL": os.devnull,

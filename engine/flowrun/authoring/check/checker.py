@@ -10,7 +10,8 @@ from flowrun.authoring.check.names import check_names, known_globals, severity_a
 from flowrun.authoring.check.portable import check_portable
 from flowrun.authoring.check.rehearsal import Rehearsal
 from flowrun.core.errors import CallRejected, UsageError
-from flowrun.definitions.workflows.callers import caller_of
+from flowrun.definitions.plugins import plugin_of
+from flowrun.definitions.workflows.callers import Callers
 from flowrun.definitions.workflows.meta import meta_node
 from flowrun.definitions.workflows.scopes import Scopes, arguments_of
 from flowrun.definitions.workflows.syntax import LoadError, Place, Source, shown_path
@@ -41,13 +42,7 @@ def check(
         CallChecks(scopes=scopes, workflow=workflow, rehearsal=rehearsal, report=report).check()
         _check_children(scopes, rehearsal, report, (*callers, report.path))
     report.findings += _check_meta(workflow, rehearsal)
-    if caller := caller_of(workflow.path, workflow.meta.name):
-        named = (one for one in rehearsal.catalog.entries() if not one.shadowed)
-        names = {one.path.resolve(): one.name for one in named}
-        report.hint = caller.hint(names.get(workflow.path) or shown_path(workflow.path))
-    if not callers:
-        start = Place(workflow.main, 0)
-        report.findings += [Diagnostic(start, "warning", text) for text in rehearsal.new_warnings(workflow)]
+    report.hint = [] if callers else _hint(workflow, rehearsal)
     if portable:
         report.findings += check_portable(files[0])
     order = [scopes.source for scopes in files]
@@ -64,6 +59,12 @@ def _sources(workflow: Workflow) -> Iterator[Source]:
         path = module.source.path
         if path.suffix.lower() != ".json" and not is_bundled(path):
             yield module.source
+
+
+def _hint(workflow: Workflow, rehearsal: Rehearsal) -> list[str]:
+    entries = rehearsal.catalog.entries() if plugin_of(workflow.path) else []
+    names = (one.name for one in entries if one.path.resolve() == workflow.path and not one.shadowed)
+    return Callers().hint(workflow.path, workflow.meta.name, run_as=next(names, shown_path(workflow.path)))
 
 
 def _check_meta(workflow: Workflow, rehearsal: Rehearsal) -> Iterator[Diagnostic]:

@@ -5,54 +5,54 @@ Such a file is prose for a model, so this is a guess. It only ever adds a hint.
 
 import re
 import shlex
-from dataclasses import dataclass
 from pathlib import Path
 
 from flowrun.core.text import shorten
-from flowrun.definitions.plugins import plugin_of
-from flowrun.definitions.skills import plugin_skills
+from flowrun.definitions.plugins import Plugin, plugin_of
+from flowrun.definitions.skills import Skill, plugin_skills
 
 _ARGS = re.compile(r"\bargs\b[^{}]{0,200}(\{(?:[^{}]|\{[^{}]*\}){1,2000}\})")
 _MEMBER = re.compile(r"""(?:"[^"]*"|'[^']*'|<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}|[^,])+""")
 _PAIR = re.compile(r"""\s*["']?([\w-]+)["']?\s*(?::\s*(.*?))?\s*""", re.DOTALL)
 _PLAIN = re.compile(r"""["']([^"'$<|…]+)["']|(true|false|[\d.]+)""")
 _ROOT = re.compile(r"\$CLAUDE_PLUGIN_ROOT|<[^<>]*plugin[ _-]?root[^<>]*>", re.IGNORECASE)
-_REACH = 2500
+_NEAR, _REACH = 200, 2500
+"""How far after a workflow's name its `args` may begin, and end."""
 
 
-@dataclass(frozen=True)
-class Caller:
-    name: str
-    path: Path
-    passes: str
-    """As the file writes it."""
-    flags: str
-    """The same for a command line. A value that the caller works out is a word in capitals."""
+class Callers:
+    def __init__(self) -> None:
+        self._skills: dict[Plugin, list[Skill]] = {}
 
-    def hint(self, workflow: str) -> list[str]:
-        return [
-            f"called by /{self.name} with {self.passes}",
-            f"to run it yourself: flowrun run {shlex.quote(workflow)} {self.flags}",
+    def hint(self, path: Path, name: str | None, *, run_as: str) -> list[str]:
+        """Lines that say who calls the workflow, if anything does. `name` is the one in its meta."""
+        plugin = plugin_of(path)
+        if plugin is None or plugin.name == "flowrun":
+            return []
+        if plugin not in self._skills:
+            self._skills[plugin] = list(plugin_skills(plugin))
+        named = rf"""(?:\w:|\bname["']?\s*[:=]\s*["'`]){re.escape(name or path.stem)}(?![\w-])"""
+        mention = re.compile(rf"{named}|/{re.escape(path.name)}\b")
+        calls = [
+            (skill, found.end()) for skill in self._skills[plugin] for found in mention.finditer(skill.body)
         ]
-
-
-def caller_of(path: Path, name: str | None) -> Caller | None:
-    """`name` is the one in the workflow's meta."""
-    plugin = plugin_of(path)
-    if plugin is None or plugin.name == "flowrun":
-        return None
-    named = rf"""(?:\w:|\bname["']?\s*[:=]\s*["'`]){re.escape(name or path.stem)}(?![\w-])"""
-    mention = re.compile(rf"{named}|/{re.escape(path.name)}\b")
-    for skill in plugin_skills(plugin):
-        for found in mention.finditer(skill.body):
-            if args := _ARGS.search(skill.body, found.end(), found.end() + _REACH):
+        for skill, end in calls:
+            if (args := _ARGS.search(skill.body, end, end + _REACH)) and args.start() < end + _NEAR:
                 passes = _ROOT.sub(lambda _: str(plugin.root), args[1])
-                if args.start() - found.end() < 200 and (flags := _flags(passes)):
-                    return Caller(skill.name, skill.path, shorten(passes, 400), flags)
-    return None
+                if flags := _flags(passes):
+                    return [
+                        f"called by /{skill.name} with {shorten(passes, 400)}",
+                        f"to run it yourself: flowrun run {shlex.quote(run_as)} {flags}",
+                    ]
+        return [
+            f"called by /{skill.name}, which says what to pass: {skill.path}"
+            for skill, end in calls
+            if re.search(r"\barg(ument)?s?\b", skill.body[end : end + _NEAR])
+        ][:1]
 
 
 def _flags(passes: str) -> str:
+    """A value that the caller works out becomes a word in capitals."""
     flags = []
     for member in _MEMBER.findall(passes[1:-1]):
         if pair := _PAIR.fullmatch(member):
