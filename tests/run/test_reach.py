@@ -140,3 +140,13 @@ def test_a_model_that_is_an_arguments_default_draws_a_warning(flow):
     script = f"export const meta = {meta}\n{EARLY}if (!first) await agent('late', {{ model: args.judge }})"
 
     assert 'needs the model "opus"' in flow.run(script, *LOCAL).stderr
+
+
+def test_via_needs_its_program_and_no_key(flow, keyless):
+    script = EARLY + "if (!first) await agent('late', { model: 'opus' })"
+    without = flow.run(script, *LOCAL, "--via", "claude-code")
+    (keyless / "claude").touch(mode=0o755)
+    installed = flow.run(script, *LOCAL, "--via", "claude-code")
+
+    assert '"claude" is not on PATH' in without.stderr
+    assert (installed.code, "cannot be reached" in installed.stderr) == (0, False)
