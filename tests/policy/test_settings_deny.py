@@ -273,6 +273,11 @@ def test_a_citation_cannot_attach_or_test_a_denied_file(flow):
     assert "second-line" not in sent(flow) + out.stdout
 
 
+def test_a_run_with_no_sandbox_is_warned_that_commands_are_not_bound(flow):
+    deny(flow.workspace, "Read(a.txt)")
+    assert "do not bind shell commands" in flow.run("return 1", "--no-sandbox").stderr
+
+
 def test_a_resume_takes_up_new_rules_and_repeats_no_call(flow):
     flow.write("a.txt", "a-text")
     flow.api.reply = lambda request: (

@@ -30,10 +30,12 @@ def test_a_dry_runs_plan_shows_them_apart(flow):
     [
         ("commit", "{}", ["write", "commit"], ["write", "commit", "web", "network"]),
         ("web", "{ grants: ['web=a.example', 'network'] }", ["web=a.example"], ["network", "web=a.example"]),
+        ("write", "{ grants: ['write=.claude/a'] }", [], ["write=$/.claude/a"]),
         ("write", "{ readOnly: true }", [], ["web"]),
     ],
 )
 def test_json_has_the_held_grants_beside_all_of_them(flow, allow, options, held, grants):
     flow.run(f"return await agent('a', {options})", "--allow", allow)
     [call] = flow.show()["calls"]
-    assert (call["held_grants"], call["grants"]) == (held, grants)
+    assert call["held_grants"] == held
+    assert call["grants"] == [grant.replace("$", str(flow.workspace)) for grant in grants]

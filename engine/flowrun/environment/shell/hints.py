@@ -19,8 +19,7 @@ def hints(command: str, output: str, errors: str, session: Session) -> list[str]
         if names:
             left_out = " ".join(shlex.quote(f":/!{name}") for name in names)
             found.append(
-                f"Hidden from this agent: {', '.join(names)}. git takes what it cannot read for modified or "
-                f"deleted, so `git stash` and `git commit -a` fail. Name the files that you mean, or leave "
-                f"these out, as in `git diff -- {left_out}`."
+                f"Hidden from this agent: {', '.join(names)}. git shows nothing of what they hold. If it "
+                f"fails at them, leave them out, as in `git diff -- {left_out}`."
             )
     return found

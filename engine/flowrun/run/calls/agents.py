@@ -155,7 +155,13 @@ class Agents:
             earlier = next(event for event in reversed(past) if isinstance(event, e.CallStarted))
             prefix, shared_head = self.prefixes.recorded(earlier.prefix or ""), earlier.shared_head
         started = e.CallStarted(
-            call=call.id, prefix=prefix.digest, via=via, shared_head=shared_head, grants=grants, policy=policy
+            call=call.id,
+            prefix=prefix.digest,
+            via=via,
+            shared_head=shared_head,
+            grants=grants,
+            held=context.policy.given(grants),
+            policy=policy,
         )
         self.recorder.add(started, hold=True)
         task = Task(
