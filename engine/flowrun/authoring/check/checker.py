@@ -42,7 +42,9 @@ def check(
         CallChecks(scopes=scopes, workflow=workflow, rehearsal=rehearsal, report=report).check()
         _check_children(scopes, rehearsal, report, (*callers, report.path))
     report.findings += _check_meta(workflow, rehearsal)
-    report.hint = [] if callers else _hint(workflow, rehearsal)
+    if not callers:
+        report.hint, start = _hint(workflow, rehearsal), Place(workflow.main, 0)
+        report.findings += [Diagnostic(start, "warning", text) for text in rehearsal.new_warnings(workflow)]
     if portable:
         report.findings += check_portable(files[0])
     order = [scopes.source for scopes in files]
