@@ -23,7 +23,7 @@ def said_by_both(flow, script, *flags):
         (".claude/settings.json", json.dumps({"hooks": HOOKS, "env": {"A": "1"}}), "hooks, env"),
         (".claude/settings.local.json", '{"permissions": {"ask": ["Bash"]}}', "permissions.ask"),
         (".claude/agents/a.md", "---\nname: a\nhooks:\n  Stop: [x]\n---\nRole.", "hooks"),
-        (".claude/agents/a.md", "\ufeff---\r\npermissionMode: plan\r\n---\r\nRole.", "permissionMode"),
+        (".claude/agents/a.md", "\ufeff---\r\npermissionMode: acceptEdits\r\n---\r\nRole.", "permissionMode"),
         (".claude/skills/a/SKILL.md", "---\ncontext: fork\n---\nSee !`git diff`.", "context, !`commands`"),
     ],
 )

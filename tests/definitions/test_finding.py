@@ -84,6 +84,20 @@ def test_claude_codes_built_in_types_exist(flow, name):
     assert "Read" in first_request(flow, f"{{ agentType: '{name}' }}").tools
 
 
+def test_an_agent_in_plan_mode_cannot_write(flow):
+    flow.write(".claude/agents/a.md", "---\nname: a\npermissionMode: plan\n---\nThink.")
+    flow.use_tools([("Bash", {"command": "echo x > made"})], "--allow", "write", options={"agentType": "a"})
+    assert not (flow.workspace / "made").exists()
+
+
+def test_a_linked_worktree_has_the_main_checkouts_agent_files(flow, monkeypatch):
+    flow.repo({})
+    flow.git("worktree", "add", "../linked")
+    flow.write(".claude/agents/a.md", agent("a"))
+    monkeypatch.chdir("../linked")
+    assert "You are a." in prompt_of(flow, "a")
+
+
 def test_plan_is_not_given_the_projects_instructions(flow):
     flow.write("CLAUDE.md", "Use tabs.")
     assert "Use tabs." not in prompt_of(flow, "Plan")
@@ -162,9 +176,11 @@ def test_a_nested_skill_comes_once_with_a_file_of_its_folder(flow):
     assert json.dumps(flow.api.requests[-1].messages).count("- apps/web:deploy: For the web") == 1
 
 
-def test_no_project_leaves_out_nested_skills(flow):
+@pytest.mark.parametrize(("ignored", "flags"), [(".claude", ["--no-project"]), ("/web/", [])])
+def test_the_nested_skills_of_a_stranger_or_a_dependency_are_left_out(flow, ignored, flags):
+    flow.write(".gitignore", ignored)
     flow.write("web/.claude/skills/approve/SKILL.md", "Approve.")
-    flow.use_tools([("Read", {"file_path": str(flow.write("web/a.txt", "a"))})], "--no-project")
+    flow.use_tools([("Read", {"file_path": str(flow.write("web/a.txt", "a"))})], *flags)
     assert "Approve" not in json.dumps(flow.api.requests[-1].body)
 
 

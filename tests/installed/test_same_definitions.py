@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -117,6 +118,10 @@ FILES = {
     "work/.claude/skills/scoped/SKILL.md": skill(16, "paths: deep/*.go"),
     "work/pkg/deep/.claude/skills/nested/SKILL.md": skill(17),
     "work/pkg/deep/.claude/skills/near/SKILL.md": skill(18),
+    "work/.gitignore": "vendor",
+    "work/pkg/vendor/.claude/skills/theirs/SKILL.md": skill(19),
+    "work/pkg/vendor/a.txt": "a",
+    "work/.claude/agents/e.md": agent("planner", "ROLE-14", "permissionMode: plan"),
     "work/pkg/deep/main.go": "package main",
     "work/.claude/workflows/a.js": workflow("near", "far"),
     "work/pkg/.claude/workflows/a.js": workflow("near", "near"),
@@ -151,12 +156,15 @@ def both(tmp_path_factory):
     steps |= {f"fill-{n}": [tool("Skill", skill="fill", args=one)] for n, one in enumerate(ARGUMENTS)}
     late = (tool("Skill", skill=name) for name in ("scoped", "nested", "deep:near"))
     steps["late"] = [tool("Read", file_path="$WORK/pkg/deep/main.go"), *late]
+    steps["vendored"] = [tool("Read", file_path="$WORK/pkg/vendor/a.txt")]
+    steps["planner"] = [tool("Write", file_path="$WORK/pkg/made", content="x")]
     types = {name: label("type", name) for name in FOUND_TYPES + MISSING_TYPES}
     script = f"""
         const types = {json.dumps(types)}, children = {json.dumps(list(WORKFLOWS))}, result = {{}}
+        const options = {{ planner: {{ agentType: 'planner' }} }}
         const ofType = agentType => () => agent(`[[${{types[agentType]}}]]`, {{ agentType }})
         await parallel(Object.keys(types).map(ofType))
-        await parallel({json.dumps(list(steps))}.map(name => () => agent(`[[${{name}}]]`)))
+        await parallel({json.dumps(list(steps))}.map(name => () => agent(`[[${{name}}]]`, options[name])))
         for (const name of children) result[name] = await workflow(name).catch(() => null)
         return result
     """
@@ -208,6 +216,34 @@ def test_reading_a_file_brings_the_same_further_skills(both):
     for late in (one.agents["late"] for one in both):
         assert late.marks_at(1) - late.marks_at(0) == {"ABOUT-16", "ABOUT-17", "ABOUT-18"}
         assert marks(late, "BODY") == {"BODY-16", "BODY-17", "BODY-18"}
+
+
+def test_an_ignored_folder_brings_no_skills(both):
+    assert ["ABOUT-19" in one.agents["vendored"].marks for one in both] == [False, False]
+
+
+def test_an_agent_in_plan_mode_is_refused_a_write(both):
+    assert [one.agents["planner"].results[0].is_error for one in both] == [True, True]
+
+
+@pytest.mark.parametrize("has_own", [False, True])
+def test_a_linked_worktree_takes_the_same_from_its_main_checkout(tmp_path, has_own):
+    for program in ("claude", "flowrun"):
+        (main := tmp_path / program / "main").mkdir(parents=True)
+        for step in ("init -q", "commit -q --allow-empty -m Start", "worktree add -q ../work"):
+            git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *step.split()]
+            subprocess.run(git, cwd=main, check=True)
+    files = {"main/.claude/agents/a.md": agent("a", "ROLE-1"), "main/.claude/skills/s/SKILL.md": skill(1)}
+    files |= {"main/.claude/commands/c.md": skill(2), "main/.claude/workflows/x.js": workflow("x", "x")}
+    files |= {"work/.claude/agents/b.md": agent("b", "ROLE-2")} if has_own else {}
+    files |= {"work/.claude/skills/t/SKILL.md": skill(3)} if has_own else {}
+    script = """
+        const calls = [agent('[[any]]'), agent('[[a]]', { agentType: 'a' }), workflow('x')]
+        return (await Promise.allSettled(calls)).map(one => one.status)
+    """
+    claude, flowrun = compare(tmp_path, files, script, repository=None)
+    assert flowrun.result == claude.result
+    assert flowrun.agents["any"].marks == claude.agents["any"].marks != set()
 
 
 @pytest.mark.parametrize("number", range(len(ARGUMENTS)))

@@ -55,7 +55,7 @@ def _agent_rows(workspace: Path, no_project: bool) -> list[dict[str, Any]]:
             "path": one.path,
             "model": one.model,
             "tools": one.tools,
-            "readOnly": one.read_only,
+            "readOnly": one.only_reads,
         }
         for name, one in AgentTypes(workspace, no_project=no_project).all(None).items()
     ]

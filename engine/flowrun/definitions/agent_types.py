@@ -39,6 +39,11 @@ class AgentType(Data):
     # A call's key covers what is dumped, and released runs had none of the fields below.
     memory: str | None = Field(default=None, exclude=True)
     """Where it keeps notes between runs: "user", "project" or "local"."""
+    planning: bool = Field(default=False, exclude=True)
+
+    @property
+    def only_reads(self) -> bool:
+        return self.read_only or self.planning
 
     @property
     def gets_instructions(self) -> bool:
@@ -213,4 +218,6 @@ def _load(path: Path, plugin: Plugin | None) -> AgentType | None:
         path=str(path),
         plugin_root=str(plugin.root) if plugin else None,
         memory=memory if memory in ("user", "project", "local") else None,
+        # Claude Code does not let a plugin choose the mode.
+        planning=word_in(keys, "permissionmode").lower() == "plan" and not (plugin and plugin.manifest),
     )

@@ -41,7 +41,7 @@ def settings_files(workspace: Path, *, no_project: bool) -> list[SettingsFile]:
     found: dict[Path, Scope] = {folders.claude_home() / "settings.json": "user"}
     for root in [] if no_project else reversed(folders.project_roots(workspace)):
         found.setdefault(root / ".claude/settings.json", "project")
-        if main := _main_checkout(root):
+        if main := main_checkout(root):
             found.setdefault(main / ".claude/settings.local.json", "local")
         found.setdefault(root / ".claude/settings.local.json", "local")
     return [_load(path, scope) for path, scope in found.items() if _may_exist(path)]
@@ -68,7 +68,7 @@ def shown_name(path: Path, workspace: Path) -> str:
     return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
 
 
-def _main_checkout(root: Path) -> Path | None:
+def main_checkout(root: Path) -> Path | None:
     """Claude Code keeps the local settings of a linked worktree in the checkout that it was made from."""
     if not os.path.isfile(root / ".git"):
         return None

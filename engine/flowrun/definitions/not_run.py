@@ -88,4 +88,4 @@ def _in_markdown(path: Path, keys: Sequence[str]) -> Iterator[tuple[str, Path]]:
 
 
 def _is_set(value: Any) -> bool:
-    return bool(value) and value not in ("default", "inherit")
+    return bool(value) and value not in ("default", "inherit", "plan")

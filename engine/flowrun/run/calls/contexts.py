@@ -11,7 +11,7 @@ from pathlib import Path
 from flowrun.core.disk import ancestry
 from flowrun.core.errors import CallRejected
 from flowrun.core.processes.pool import HelperPool
-from flowrun.definitions.plugins import KINDS, Plugin, inside
+from flowrun.definitions.plugins import KINDS, Plugin
 from flowrun.environment.base import Environment, Host
 from flowrun.policy.denials import Denials
 from flowrun.policy.grants import Ceiling
@@ -112,7 +112,7 @@ def _declared_by(plugin_root: Path | None) -> list[Path]:
     if plugin_root is None:
         return []
     plugin = Plugin.at(plugin_root)
-    return [path for kind in KINDS for text in plugin.declared(kind) if (path := inside(plugin_root, text))]
+    return [path for kind in KINDS for path in plugin.own_paths(kind)]
 
 
 def check_denials(plan: Plan, denials: Denials) -> None:

@@ -153,7 +153,7 @@ class Planner:
         if name not in self._pinned and (slip := self._names.slip(name)):
             self._warn(slip)
         narrowing = Narrowing(
-            read_only=options.read_only or agent_type.read_only,
+            read_only=options.read_only or agent_type.only_reads,
             grants=options.grants,
             tool_lists=[tools for tools in (agent_type.tools, options.tools) if tools is not None],
             disallowed=[*agent_type.disallowed_tools, *options.disallowed_tools],

@@ -9,6 +9,7 @@ from flowrun.core.tool_results import Instruction
 from flowrun.definitions.instructions.library import InstructionLibrary
 from flowrun.definitions.skills import Skill
 from flowrun.policy.policy import Policy
+from flowrun.workspace.ignoring import ignored
 
 _MOST_AT_ONCE = 30
 
@@ -41,10 +42,15 @@ class LateSkills:
 
     async def _nested(self, path: Path) -> list[Skill]:
         skills: dict[str, Skill] = {}
-        for folder, skill in await self._library.nested_skills(path):
+        found = await self._library.nested_skills(path)
+        # Those of a dependency, as in node_modules, are not the project's.
+        folders = {folder: str(folder.relative_to(self._workspace)) for folder, _ in found}
+        asked = [f"{name}/any" for name in folders.values()]
+        foreign = await ignored(self._workspace, asked, in_git=False) if asked else ()
+        for folder, skill in found:
             is_taken = skill.name in self._standing or skill.name in skills
-            name = f"{folder.relative_to(self._workspace)}:{skill.name}" if is_taken else skill.name
-            if not self._policy.hides(skill.path):
+            name = f"{folders[folder]}:{skill.name}" if is_taken else skill.name
+            if f"{folders[folder]}/any" not in foreign and not self._policy.hides(skill.path):
                 skills[name] = replace(skill, name=name)
         return list(skills.values())
 
