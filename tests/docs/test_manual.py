@@ -67,7 +67,7 @@ def test_the_command_reference_has_not_drifted():
 
 def test_the_readmes_commands_do_what_it_says(flow, monkeypatch):
     monkeypatch.chdir(ROOT)
-    true, false, skeptics, show = commands("".join(blocks(PAGES[0], "sh")))
+    true, skeptics, false, show = commands("".join(blocks(PAGES[0], "sh")))
     with monkeypatch.context() as keyless:
         keyless.delenv("ANTHROPIC_API_KEY")
         assert flow.cli(*true).code == 0
