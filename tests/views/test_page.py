@@ -83,7 +83,7 @@ def test_a_report_shows_verdicts_first_and_works_by_keyboard_in_both_themes(flow
         for part in ("read the notes", "a needle in a file", "an answer", "Policy", "Read, Glob"):
             expect(page.get_by_role("dialog")).to_contain_text(part)
         page.keyboard.press("Escape")
-        expect(page.locator(".calls button")).to_be_focused()
+        expect(page.locator(".calls a")).to_be_focused()
         page.locator("#graph .node").first.press("Enter")
         page.keyboard.press("ArrowRight")
         expect(page.locator("#call-title")).to_have_text("#2 judge one")
@@ -124,7 +124,7 @@ def test_the_page_shows_an_experiment_whose_script_works_when_copied(flow, any_b
         copied = page.evaluate("navigator.clipboard.readText()")
         assert copied == shown.locator(".reproduce pre").inner_text()
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
-        shown.get_by_role("button", name="#1").click()
+        shown.get_by_role("link", name="#1").click()
         expect(page.locator("dialog .arms .pill")).to_have_text(["exit code 1", "exit code 0"])
     assert reproduced(flow, copied) == ["as-is: exit code 1", "control: exit code 0"]
 
@@ -134,7 +134,7 @@ def test_hostile_text_stays_text_in_the_page(flow):
     flow.run(HOSTILE_SCRIPT, HOSTILE)
     with opened(report(flow)) as page:
         page.set_viewport_size({"width": 400, "height": 800})
-        page.locator(".calls button").first.click()
+        page.locator(".calls a").first.click()
         for place in ("h1", ".what", ".vote", ".citation", ".prose", "#problems", "#about", "dialog"):
             expect(page.locator(place)).to_contain_text("<img src=x onerror=window.hacked=1>")
         assert page.evaluate("window.hacked") is None
@@ -157,7 +157,7 @@ def test_a_report_of_five_thousand_agents_can_be_searched(flow):
         expect(page.locator("#result pre")).to_have_text("5000")
         expect(page.locator("#cost")).to_contain_text("Rough cost")
         assert page.evaluate("document.querySelectorAll('#graph .speck').length") == 5000
-        page.locator(".calls button").first.click()
+        page.locator(".calls a").first.click()
         expect(page.locator("dialog")).to_contain_text("characters left out. See: flowrun show")
         expect(page.locator("dialog")).to_contain_text("x tail")
         page.keyboard.press("Escape")

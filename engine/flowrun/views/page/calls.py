@@ -1,7 +1,7 @@
-"""The calls of the HTML report, cut to a size that a browser can hold."""
+"""The calls of the page: a short row for each, and the details that are read when one is opened."""
 
 import bisect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import accumulate
 from typing import Any
@@ -13,9 +13,9 @@ from flowrun.views.document import RunDocument
 from flowrun.views.experiments import recorded_experiment
 from flowrun.views.result import readable
 
-_CHARACTERS_IN_ALL = 30_000_000
+_ROOM_ALONE = 5_000_000
 _LEAST_OF_A_TEXT = 300
-_AS_IN_JSON = ("id", "kind", "label", "status", "error", "replayed", "seconds", "cost")
+_AS_IN_RECORD = ("id", "kind", "label", "status", "error", "replayed", "cost")
 _SPEAKERS = {"text": "Agent", "thinking": "Thinking", "engine": "Engine", "retry": "Retry"}
 
 
@@ -24,9 +24,6 @@ class PageCalls:
         self._document = document
         self._state = document.state
         self._spans = document.attempt_spans()
-        self._room = _CHARACTERS_IN_ALL // max(1, len(self._state.calls))
-        self.shared: dict[str, int] = {}
-        """Texts that many calls have in common, each with its number."""
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for call in self._state.current:
@@ -42,75 +39,96 @@ class PageCalls:
         return round(sum(min(max(at, start), end) - start for start, end in self._spans), 3)
 
     def _call(self, call: CallState) -> dict[str, Any]:
-        full = self._document.call_in_full(call)
-        paid = call.kind == "agent" and not self._state.created.simulated
-        transcript = [_entry(entry) for entry in full["transcript"]]
-        rejected = [
-            {"who": "; ".join(one["problems"]), "text": readable(one["value"]), "kind": "error"}
-            for one in full["rejected_attempts"]
-        ]
-        prompt = {"text": full["prompt"]}
-        result = {"text": readable(full["result"]) if call.status == "completed" else ""}
-        # The page then has it twice: laid out, and as the text that the search looks through.
-        fits_twice = 2 * len(result["text"]) <= self._room
-        experiment = recorded_experiment(self._document, call) if fits_twice else None
-        self._cut(call, [prompt, result, *transcript, *rejected])
         has_begun = call.started_at or call.ended_at
         last_heard = next((end for _, end in self._spans if end >= (call.started_at or 0)), call.issued_at)
-        facts = {
-            "Via": call.via,
-            "Where": call.where,
-            "Used": f"{figures.tokens(call.usage)}, {count(call.turns, 'turn')}" if paid else "",
-            "Resume": "replayed" if call.replayed else call.why_live and f"live, because {call.why_live}",
-            "Repairs": "; ".join(full["repairs"]),
-        }
-        policy = {
-            "Grants": figures.held_grants(call),
-            "Can ask": figures.askable_grants(call),
-            "Tools": ", ".join(tool["name"] for tool in full["tools"]),
-            "Sandbox": call.sandbox,
-            "Discarded": f"writes to {count(call.discarded, 'file')}" if call.discarded else "",
-            "Refused": "\n".join(refusal.cause for refusal in call.refusals),
-        }
         return {
-            **{key: full[key] for key in _AS_IN_JSON},
+            **{key: getattr(call, key) for key in _AS_IN_RECORD},
+            "seconds": figures.call_seconds(call),
             "phase": tally.phase_of(call),
             "model": call.model or f"({call.kind})",
             "issued": self._clock(call.issued_at),
             "start": self._clock(call.started_at or call.issued_at) if has_begun else None,
             "end": self._clock(call.ended_at or last_heard),
             "time": figures.call_time(call),
-            "price": figures.call_cost(call) if paid else "",
-            "facts": [pair for pair in facts.items() if pair[1]],
-            "policy": [pair for pair in policy.items() if pair[1]],
-            "rules": self._share(full["policy"]),
-            "options": self._share({key: value for key, value in full["options"].items() if key != "label"}),
-            "system": self._share(full["system"]),
-            "prompt": prompt["text"],
-            "result": result["text"],
-            "experiment": experiment and asdict(experiment),
-            "transcript": transcript,
-            "rejected": rejected,
+            "price": figures.call_cost(call) if _is_paid(self._document, call) else "",
         }
 
-    def _share(self, value: Any) -> int | None:
-        return self.shared.setdefault(readable(value), len(self.shared)) if value else None
 
-    def _cut(self, call: CallState, entries: list[dict[str, Any]]) -> None:
-        """Takes the middle out of the longest texts until the call fits its share of the page."""
-        room = self._room
-        sizes = [len(entry["text"]) for entry in entries]
-        if sum(sizes) <= room:
-            return
-        fitting = bisect.bisect_right(
-            range(room), room, key=lambda most: sum(min(size, most) for size in sizes)
-        )
-        half = max(fitting, _LEAST_OF_A_TEXT) // 2
-        command = f"flowrun show {self._state.created.id} {call.id}"
-        for entry, size in zip(entries, sizes, strict=True):
-            gap = f"[{size - 2 * half:,} characters left out. See: {command}]"
-            if size > 2 * half + len(gap):
-                entry["text"] = f"{entry['text'][:half]}\n\n{gap}\n\n{entry['text'][-half:]}"
+def call_details(document: RunDocument, call: CallState, *, room: int = _ROOM_ALONE) -> dict[str, Any]:
+    """Its texts are cut to about `room` characters in all."""
+    full = document.call_in_full(call)
+    transcript = [_entry(entry) for entry in full["transcript"]]
+    rejected = [
+        {"who": "; ".join(one["problems"]), "text": readable(one["value"]), "kind": "error"}
+        for one in full["rejected_attempts"]
+    ]
+    prompt = {"text": full["prompt"]}
+    result = {"text": readable(full["result"]) if call.status == "completed" else ""}
+    # The page then has it twice: laid out, and as the text that the search looks through.
+    experiment = recorded_experiment(document, call) if 2 * len(result["text"]) <= room else None
+    command = f"flowrun show {document.state.created.id} {call.id}"
+    _cut([prompt, result, *transcript, *rejected], room, command)
+    used = f"{figures.tokens(call.usage)}, {count(call.turns, 'turn')}"
+    facts = {
+        "Via": call.via,
+        "Where": call.where,
+        "Used": used if _is_paid(document, call) else "",
+        "Resume": "replayed" if call.replayed else call.why_live and f"live, because {call.why_live}",
+        "Repairs": "; ".join(full["repairs"]),
+    }
+    policy = {
+        "Grants": figures.held_grants(call),
+        "Can ask": figures.askable_grants(call),
+        "Tools": ", ".join(tool["name"] for tool in full["tools"]),
+        "Sandbox": call.sandbox,
+        "Discarded": f"writes to {count(call.discarded, 'file')}" if call.discarded else "",
+        "Refused": "\n".join(refusal.cause for refusal in call.refusals),
+    }
+    folded = {
+        "rules": full["policy"],
+        "options": {key: value for key, value in full["options"].items() if key != "label"},
+        "system": full["system"],
+    }
+    return {
+        "facts": [pair for pair in facts.items() if pair[1]],
+        "policy": [pair for pair in policy.items() if pair[1]],
+        "folded": {name: readable(value) for name, value in folded.items() if value},
+        "prompt": prompt["text"],
+        "result": result["text"],
+        "experiment": experiment and asdict(experiment),
+        "transcript": transcript,
+        "rejected": rejected,
+    }
+
+
+def calls_holding(document: RunDocument, terms: Sequence[str]) -> list[list[int]]:
+    """For each term, the calls whose details have it in any letter case. For a page that holds no details."""
+    found: list[list[int]] = [[] for _ in terms]
+    for call in document.state.calls.values():
+        details = call_details(document, call)
+        said = [f"{one['who']}\n{one['text']}" for one in details["transcript"] + details["rejected"]]
+        text = "\n".join([details["prompt"], details["result"], *said]).lower()
+        for term, ids in zip(terms, found, strict=True):
+            if term.lower() in text:
+                ids.append(call.id)
+    return found
+
+
+def _is_paid(document: RunDocument, call: CallState) -> bool:
+    return call.kind == "agent" and not document.state.created.simulated
+
+
+def _cut(entries: list[dict[str, Any]], room: int, command: str) -> None:
+    """Takes the middle out of the longest texts until they fit. `command` prints them whole."""
+    sizes = [len(entry["text"]) for entry in entries]
+    if sum(sizes) <= room:
+        return
+    fitting = bisect.bisect_right(range(room), room, key=lambda most: sum(min(size, most) for size in sizes))
+    half = max(fitting, _LEAST_OF_A_TEXT) // 2
+    for entry, size in zip(entries, sizes, strict=True):
+        gap = f"[{size - 2 * half:,} characters left out. See: {command}]"
+        if size > 2 * half + len(gap):
+            entry["text"] = f"{entry['text'][:half]}\n\n{gap}\n\n{entry['text'][-half:]}"
 
 
 def _entry(entry: dict[str, Any]) -> dict[str, Any]:

@@ -45,7 +45,6 @@ def page_data(document: RunDocument) -> dict[str, Any]:
         "phases": list(tally.by_phase(state, state.calls.values())),
         "cost": _plan(state) if state.created.simulated else _cost(state),
         "calls": list(calls),
-        "shared": list(calls.shared),
         "attempts": calls.attempt_ends(),
     }
 

@@ -6,35 +6,59 @@ import html
 import json
 from pathlib import Path
 from string import Template
+from typing import Any
 
 from flowrun.core.text import map_text, printable
 from flowrun.views.document import RunDocument
+from flowrun.views.page.calls import call_details
 from flowrun.views.page.data import page_data
 
 _PAGE = Path(__file__).parent
+_CHARACTERS_IN_ALL = 30_000_000
 _STYLES = ("base", "verdicts", "experiment", "charts", "calls")
-_SCRIPTS = ("dom", "overview", "experiment", "verdicts", "graph", "timeline", "cost", "call", "calls", "main")
+_SCRIPTS = (
+    *("dom", "patch", "address", "page"),
+    *("overview", "experiment", "verdicts", "graph", "timeline", "cost", "call", "calls"),
+)
 
 
 def html_report(document: RunDocument) -> str:
-    created = document.state.created
-    style, script = _joined(_STYLES, "css"), _joined(_SCRIPTS, "js")
-    # A direction mark would make quoted code read as something that it is not.
-    shown = map_text(page_data(document), printable, keys=printable)
-    data = json.dumps(shown, ensure_ascii=False, separators=(",", ":"))
-    label = " (simulated)" if created.simulated else ""
-    return Template(_joined(("report",), "html")).substitute(
-        title=html.escape(printable(f"{created.name}: {document.state.status}{label}")),
+    state = document.state
+    room = _CHARACTERS_IN_ALL // max(1, len(state.calls))
+    details = {str(call.id): call_details(document, call, room=room) for call in state.calls.values()}
+    # Many calls have the same system prompt and policy, so each such text is kept once.
+    shared: dict[str, int] = {}
+    for one in details.values():
+        one["folded"] = {name: shared.setdefault(text, len(shared)) for name, text in one["folded"].items()}
+    return page_html(
+        f"{state.created.name}: {state.status}{' (simulated)' * state.created.simulated}",
+        script=_joined(("report",), "scripts/{}.js"),
+        data={**page_data(document), "details": details, "shared": list(shared)},
+    )
+
+
+def page_html(title: str, *, script: str, style: str = "", data: Any = None, connect: str = "'none'") -> str:
+    """The page's parts, then a host's own script and style. `connect` is where that script may fetch from."""
+    style, script = _joined(_STYLES, "styles/{}.css") + style, _joined(_SCRIPTS, "scripts/{}.js") + script
+    return Template(_joined(("page",), "{}.html")).substitute(
+        title=html.escape(printable(title)),
         style=style,
         style_hash=_digest(style),
         script=script,
         script_hash=_digest(script),
-        data=data.replace("<", "\\u003c"),
+        connect=connect,
+        data=page_json(data),
     )
 
 
-def _joined(names: tuple[str, ...], suffix: str) -> str:
-    return "\n".join((_PAGE / f"{name}.{suffix}").read_text(encoding="utf-8") for name in names)
+def page_json(data: Any) -> str:
+    # A direction mark would make quoted code read as something that it is not.
+    shown = map_text(data, printable, keys=printable)
+    return json.dumps(shown, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _joined(names: tuple[str, ...], place: str) -> str:
+    return "\n".join((_PAGE / place.format(name)).read_text(encoding="utf-8") for name in names)
 
 
 def _digest(text: str) -> str:

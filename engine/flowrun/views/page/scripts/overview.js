@@ -52,7 +52,7 @@ function causes(title, list, tone) {
         calls.length > 6 && `and ${number(calls.length - 6)} more`,
       ),
     )
-  const rows = h('ul', { class: 'causes' })
+  const rows = h('ul', { class: 'causes', id: title.toLowerCase().replace(' ', '-') })
   return list.length > 0 && h('div', { class: 'card' }, h('h3', {}, title), rows, paged(rows, list, row, 8))
 }
 

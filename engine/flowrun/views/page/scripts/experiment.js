@@ -11,19 +11,17 @@ function diffBlock(diff) {
 const pane = (caption, content) => h('figure', { class: 'pane' }, h('figcaption', {}, caption), content)
 
 function reproduction(script) {
-  const text = block(script)
-  async function copy() {
+  async function copy({ target: button }) {
     try {
       await navigator.clipboard.writeText(script)
       button.textContent = 'Copied'
     } catch {
       // A browser may keep the clipboard from a local file.
-      getSelection().selectAllChildren(text)
+      getSelection().selectAllChildren(button.closest('.pane').querySelector('pre'))
       button.textContent = 'Selected: copy it now'
     }
   }
-  const button = h('button', { type: 'button', class: 'link', onclick: copy }, 'Copy')
-  return pane(['A script for bash', button], text)
+  return pane(['A script for bash', h('button', { type: 'button', class: 'link', onclick: copy }, 'Copy')], block(script))
 }
 
 function experimentView({ call, command, cwd, files, outcome, reason, control, diff, arms, reproduce }) {

@@ -1,10 +1,6 @@
 'use strict'
 // These files are joined into one script. A run's text only ever becomes text nodes and attribute values.
 
-const run = JSON.parse(document.getElementById('data').textContent)
-const callsById = new Map(run.calls.map(call => [call.id, call]))
-const currentCalls = run.calls.filter(call => !call.earlier)
-
 const TONES = {
   completed: 'good',
   confirmed: 'good',
@@ -19,7 +15,7 @@ const PHASE_COLOURS = 6
 
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === 'function') element.addEventListener(name.slice(2), value)
+    if (typeof value === 'function') (element.handlers ??= {})[name] = element[name] = value
     else if (value !== false && value != null) element.setAttribute(name, value === true ? '' : value)
   }
   for (const child of children.flat(3)) if (child) element.append(child)
@@ -57,9 +53,7 @@ const facts = pairs =>
   pairs.length > 0 &&
   h('dl', { class: 'facts' }, pairs.map(([name, value]) => [h('dt', {}, name), fact(asText(value))]))
 
-const callLink = id =>
-  id !== null &&
-  h('button', { type: 'button', class: 'link call', onclick: () => openCall(callsById.get(id)) }, `#${id}`)
+const callLink = (id, change = {}) => id !== null && link({ call: id, ...change }, { class: 'call' }, `#${id}`)
 
 function section(id, title, hint, ...children) {
   const heading = h('div', { class: 'heading' }, h('h2', {}, title), hint && h('p', {}, hint))
@@ -68,29 +62,37 @@ function section(id, title, hint, ...children) {
 
 /** Its content is built when it is first opened. */
 function disclosure(attributes, summary, content) {
-  const element = h('details', attributes, h('summary', {}, summary))
-  const build = () => element.children.length === 1 && fill(element, {}, [content()])
-  element.addEventListener('toggle', build)
-  if (attributes.open) build()
+  const ontoggle = ({ target }) => target.open && unfold(target)
+  const element = h('details', { ...attributes, ontoggle }, h('summary', {}, summary))
+  element.lazyContent = content
+  if (attributes.open) unfold(element)
   return element
 }
 
-/** Fills `list` a page at a time, and gives the button that adds the next page. */
-function paged(list, items, render, size) {
-  let shown = 0
-  const button = h('button', { type: 'button', class: 'more', onclick: () => focusWithin(add()) })
-  function add() {
-    const rows = items.slice(shown, (shown += shown ? size * 4 : size)).map(render)
-    fill(list, {}, rows)
-    button.hidden = shown >= items.length
-    button.textContent = `Show more (${number(items.length - shown)} left)`
-    return rows[0]
-  }
-  add()
-  return button
+function unfold(details) {
+  details.open = true
+  if (details.children.length === 1 && details.lazyContent) fill(details, {}, [details.lazyContent()])
 }
 
-const focusWithin = row => row.querySelector('button, summary')?.focus()
+/** How many rows the reader has asked for, by the id of their list. */
+const rowsWanted = new Map()
+
+/** Fills `list`, which has an id, a page at a time, and gives the button that adds the next page. */
+function paged(list, items, render, size) {
+  const shown = Math.max(size, rowsWanted.get(list.id) ?? 0)
+  fill(list, {}, items.slice(0, shown).map(render))
+  function onclick() {
+    rowsWanted.set(list.id, shown + size * 4)
+    draw()
+    focusWithin(document.getElementById(list.id).children[shown])
+  }
+  const left = items.length - shown
+  return left > 0 && h('button', { type: 'button', class: 'more', onclick }, `Show more (${number(left)} left)`)
+}
+
+const wantRow = (id, index) => rowsWanted.set(id, Math.max(index + 1, rowsWanted.get(id) ?? 0))
+const focusWithin = row => row.querySelector('summary, a, button')?.focus()
+const isTyping = ({ target }) => target.matches('input, textarea, select')
 
 /** The attributes that make a drawn shape act as a button. */
 const pressable = (label, act) => ({

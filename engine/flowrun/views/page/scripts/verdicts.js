@@ -93,7 +93,7 @@ function finding(one, open) {
 }
 
 function outcomeGroup(outcome, findings, open) {
-  const list = h('div')
+  const list = h('div', { id: `${outcome}-findings` })
   return h(
     'div',
     { class: 'outcome', id: outcome },
@@ -118,16 +118,19 @@ function scoreboard(groups) {
   return h('div', {}, h('div', { class: 'scores' }, groups.map(score)), h('div', { class: 'split' }, groups.map(segment)))
 }
 
+let summaryIsFolded = true
+
 /** A long one is folded, so that the findings stay on the first screen. */
 function summaryText(summary, details) {
   const text = h('div', { class: 'prose' }, summary.map(prose), details)
   if (text.textContent.length <= SUMMARY_UNFOLDED) return text
-  const unfold = () => {
-    button.textContent = text.classList.toggle('folded') ? 'Show the whole summary' : 'Show less'
+  text.classList.toggle('folded', summaryIsFolded)
+  function onclick() {
+    summaryIsFolded = !summaryIsFolded
+    draw()
   }
-  const button = h('button', { type: 'button', class: 'link', onclick: unfold })
-  unfold()
-  return h('div', {}, text, button)
+  const label = summaryIsFolded ? 'Show the whole summary' : 'Show less'
+  return h('div', {}, text, h('button', { type: 'button', class: 'link', onclick }, label))
 }
 
 function verdictsSection() {
