@@ -1,7 +1,7 @@
 """The calls of the page: a short row for each, and the details that are read when one is opened."""
 
 import bisect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import accumulate
 from typing import Any
@@ -101,17 +101,11 @@ def call_details(document: RunDocument, call: CallState, *, room: int = _ROOM_AL
     }
 
 
-def calls_holding(document: RunDocument, terms: Sequence[str]) -> list[list[int]]:
-    """For each term, the calls whose details have it in any letter case. For a page that holds no details."""
-    found: list[list[int]] = [[] for _ in terms]
-    for call in document.state.calls.values():
-        details = call_details(document, call)
-        said = [f"{one['who']}\n{one['text']}" for one in details["transcript"] + details["rejected"]]
-        text = "\n".join([details["prompt"], details["result"], *said]).lower()
-        for term, ids in zip(terms, found, strict=True):
-            if term.lower() in text:
-                ids.append(call.id)
-    return found
+def searched_text(document: RunDocument, call: CallState) -> str:
+    """In lower case. For a page that holds no details."""
+    details = call_details(document, call)
+    said = [f"{one['who']}\n{one['text']}" for one in details["transcript"] + details["rejected"]]
+    return "\n".join([details["prompt"], details["result"], *said]).lower()
 
 
 def _is_paid(document: RunDocument, call: CallState) -> bool:
