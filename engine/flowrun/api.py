@@ -20,7 +20,7 @@ from flowrun.models.base import Model
 from flowrun.record.events import Event, Status
 from flowrun.record.state import RunState
 from flowrun.run import launch
-from flowrun.run.attempt import EXIT_CODES, Attempt
+from flowrun.run.attempt import EXIT_CODES, STOPPED, Attempt
 from flowrun.run.hooks import Hooks
 from flowrun.script.args import ABSENT, check_args
 from flowrun.script.loader import load
@@ -171,7 +171,8 @@ async def _outcome(attempt: Attempt) -> Outcome:
     except ScriptError as cause:
         status, error = "failed", str(cause)
     else:
-        status, error = state.status, state.ended.error if state.ended else None
+        ended = state.ended if attempt.begun else None
+        status, error = (ended.status, ended.error) if ended else ("interrupted", STOPPED)
     return Outcome(
         id=state.created.id,
         status=status,

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from flowrun.core.errors import UsageError
 from tests.doubles.messages_api import text
 
 TWO = "return await parallel(['first', 'second'].map((prompt) => () => agent(prompt)))"
@@ -33,6 +34,14 @@ def steer(attempt, when, command):
     return asyncio.run(run())
 
 
+def is_taken(command, *arguments):
+    try:
+        command(*arguments)
+    except UsageError:
+        return False
+    return True
+
+
 @pytest.fixture
 def slow_first(flow):
     """The first agent waits until the list that this gives is filled."""
@@ -51,7 +60,7 @@ def slow_first(flow):
 
 def test_a_running_call_that_is_stopped_gives_null(flow, slow_first):
     attempt = flow.attempt(TWO)
-    assert steer(attempt, lambda: flow.api.requests, lambda control: control.stop_call(1))
+    steer(attempt, lambda: flow.api.requests, lambda control: control.stop_call(1))
     assert (attempt.result, attempt.state.status) == ([None, "second"], "partial")
     assert [call["error"] for call in flow.show()["calls"]] == ["stopped by the user", None]
 
@@ -59,7 +68,7 @@ def test_a_running_call_that_is_stopped_gives_null(flow, slow_first):
 def test_a_queued_call_that_is_stopped_never_starts(flow, slow_first):
     def stop(control):
         slow_first.append(True)
-        return [control.stop_call(number) for number in (2, 2, 3)]
+        return [is_taken(control.stop_call, number) for number in (2, 2, 3)]
 
     attempt = flow.attempt(TWO)
     assert steer(attempt, lambda: flow.api.requests, stop) == [True, False, False]
@@ -92,9 +101,9 @@ def test_an_interrupted_run_has_its_signals_exit_code(flow, slow_first):
 
 def test_a_question_takes_the_first_answer_that_fits(flow):
     def answer(control):
-        [question] = control.questions
-        return question.text, [control.answer(question, one) for one in ("maybe", "STOP", "go")]
+        [question] = attempt.state.questions
+        return question.text, [is_taken(control.answer, question.id, one) for one in ("maybe", "STOP", "go")]
 
     attempt = flow.attempt("return await flow.ask('Ship?', { choices: ['go', 'stop'] })", person=Away())
-    assert steer(attempt, lambda: attempt.control.questions, answer) == ("Ship?", [False, True, False])
+    assert steer(attempt, lambda: attempt.state.questions, answer) == ("Ship?", [False, True, False])
     assert attempt.result == "stop"

@@ -16,6 +16,9 @@ from flowrun.workspace.own_files import remember, streams
 COMMANDS = {
     "run": "Run a workflow.",
     "resume": "Go on with a run, paying only for what is not done.",
+    "wait": "Wait for a run to end, and give its result.",
+    "stop": "Stop a run, or one of its agents.",
+    "answer": "Answer a question that a run waits on.",
     "runs": "List the recorded runs.",
     "show": "Show a run, or one of its calls.",
     "report": "Write a run's report as HTML, Markdown or SARIF.",
@@ -27,6 +30,7 @@ COMMANDS = {
     "add": "Install the workflows of a repository or folder.",
     "doctor": "Check the sandbox, git and the credentials.",
 }
+_IN_WRITING = ("list", "check", "test", "new", "add")
 
 
 def _names_a_workflow(word: str) -> bool:
@@ -40,7 +44,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"flowrun.cli.{cmd_name}").command
+        package = "flowrun.cli.writing" if cmd_name in _IN_WRITING else "flowrun.cli"
+        command: click.Command = importlib.import_module(f"{package}.{cmd_name}").command
         command.name = cmd_name
         return command
 

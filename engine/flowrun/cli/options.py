@@ -1,10 +1,15 @@
 """The options that several commands share."""
 
+import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from flowrun.run.attempt import Attempt
+    from flowrun.run.hooks import Hooks
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -57,8 +62,12 @@ _SETTINGS = (
     ),
     click.option("--dry-run", is_flag=True, help="Use a simulated model: no key, no cost, no change."),
 )
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print the result as JSON even on a terminal."
+)
 _OUTPUT = (
-    click.option("--json", "as_json", is_flag=True, help="Print the result as JSON even on a terminal."),
+    click.option("--detach", is_flag=True, help="Go on in the background, and print the run's id."),
+    json_option,
     click.option("-q", "--quiet", is_flag=True, help="Print no progress, only what went wrong."),
     click.option("--events", type=click.Choice(["jsonl"]), help="Print progress as one JSON object a line."),
 )
@@ -68,6 +77,31 @@ def shared_options(function: F) -> F:
     for option in reversed((*_SETTINGS, *_OUTPUT)):
         function = option(function)
     return function
+
+
+def carry_out(
+    open_attempt: "Callable[[Hooks], Attempt]",
+    *,
+    detach: bool,
+    as_json: bool,
+    quiet: bool,
+    events: str | None,
+) -> int:
+    """In the way that the output options ask for. Gives the exit code."""
+    if not detach:
+        from flowrun.cli.foreground import run_in_foreground
+
+        return run_in_foreground(open_attempt, as_json=as_json, quiet=quiet, events=events)
+    if events:
+        raise click.UsageError("--events needs a run in the foreground. Leave out --detach")
+
+    from flowrun.run import background
+
+    run = background.detach(open_attempt)
+    click.echo(json.dumps(run) if as_json else run)
+    if not quiet:
+        click.echo(f"Run {run} goes on in the background. For its result: flowrun wait {run}", err=True)
+    return 0
 
 
 def given(flags: Mapping[str, Any]) -> dict[str, Any]:

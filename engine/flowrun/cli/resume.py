@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import click
 
-from flowrun.cli.options import as_typed, complete_run, given, shared_options
+from flowrun.cli.options import as_typed, carry_out, complete_run, given, shared_options
 
 
 @click.command()
@@ -33,6 +33,7 @@ def command(
     stale: Literal["keep", "rerun"] | None,
     answer: tuple[str, ...],
     workspace: Path | None,
+    detach: bool,
     as_json: bool,
     quiet: bool,
     events: str | None,
@@ -43,7 +44,6 @@ def command(
     RUN is an id, a unique prefix of one, or `last`. The run keeps its args, workspace and settings; the
     options change the settings.
     """
-    from flowrun.cli.foreground import run_in_foreground
     from flowrun.cli.last import named_run
     from flowrun.run.launch import resume
 
@@ -58,4 +58,4 @@ def command(
         typed=typed,
         expected_workspace=workspace,
     )
-    sys.exit(run_in_foreground(reopen, as_json=as_json, quiet=quiet, events=events))
+    sys.exit(carry_out(reopen, detach=detach, as_json=as_json, quiet=quiet, events=events))

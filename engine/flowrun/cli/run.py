@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from flowrun.cli.options import given, shared_options, workspace_option
+from flowrun.cli.options import carry_out, given, shared_options, workspace_option
 
 
 def _complete_workflow(ctx: click.Context, param: click.Parameter, start: str) -> list[Any]:
@@ -36,6 +36,7 @@ def command(
     json_args: str | None,
     pairs: tuple[str, ...],
     workspace: Path,
+    detach: bool,
     as_json: bool,
     quiet: bool,
     events: str | None,
@@ -65,9 +66,7 @@ def command(
         return
     args = build_args(workflow, text=text, json_args=json_args, pairs=pairs)
 
-    from flowrun.cli.foreground import run_in_foreground
-    from flowrun.run.launch import import_sdk_early, start
+    from flowrun.run.launch import start
 
-    import_sdk_early(workflow, settings)
     begin = partial(start, workflow, args, workspace, settings)
-    ctx.exit(run_in_foreground(begin, as_json=as_json, quiet=quiet, events=events))
+    ctx.exit(carry_out(begin, detach=detach, as_json=as_json, quiet=quiet, events=events))

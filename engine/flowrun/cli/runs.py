@@ -4,6 +4,7 @@ import click
 
 from flowrun.core.folders import state_home
 from flowrun.record.runs import all_runs
+from flowrun.run.steering.reading import note_shown
 from flowrun.views.history import run_entry, table_lines
 from flowrun.views.terminal import json_text, line, stderr, stdout
 
@@ -28,5 +29,8 @@ def command(limit: int, as_json: bool) -> None:
         stdout().lines(table_lines(entries))
     else:
         stderr().lines([line("There are no runs yet. See what you can run: flowrun list")])
+    for files, entry in zip(runs, entries, strict=False):
+        if entry.get("questions"):
+            note_shown(files, entry["questions"][0]["id"])
     if len(runs) > len(entries):
         stderr().lines([line(f"{len(runs) - len(entries):,} more. See all: flowrun runs --limit 0")])

@@ -1,8 +1,9 @@
 """Grants, and the ceiling that the person who starts a run sets with them."""
 
+import copy
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -138,14 +139,28 @@ class Ceiling:
         assume: bool = False,
         workspace: Path | None = None,
     ) -> None:
-        self.allowed = [Grant.parse(text) for text in allow]
+        self._allowed = [Grant.parse(text) for text in allow]
+        self._own: Callable[[], Iterable[str]] = tuple
         self.denied = [Grant.parse(text) for text in deny]
         self.read_only = read_only
         self.assume = assume
         self._workspace = workspace
         self._declined: list[Grant] = []
-        self.answered = 0
-        """How many grants the user has given or refused during the run."""
+
+    def with_own(self, grants: Callable[[], Iterable[str]]) -> "Ceiling":
+        """For one call, to which the user may give `grants` of its own. It shares the run's answers."""
+        wider = copy.copy(self)
+        wider._own = grants
+        return wider
+
+    @property
+    def allowed(self) -> list[Grant]:
+        return [*self._allowed, *(self._located(Grant.parse(text)) for text in self._own())]
+
+    @property
+    def answered(self) -> object:
+        """Changes whenever the user gives or refuses a grant."""
+        return len(self._allowed), len(self._declined), *self._own()
 
     def decide(self, grant: Grant) -> Decision:
         grant = self._located(grant)
@@ -168,8 +183,7 @@ class Ceiling:
 
     def answer(self, grant: Grant, allowed: bool) -> None:
         """Keeps the user's answer. A no takes back nothing that was already allowed."""
-        (self.allowed if allowed else self._declined).append(self._located(grant))
-        self.answered += 1
+        (self._allowed if allowed else self._declined).append(self._located(grant))
 
     def _located(self, grant: Grant) -> Grant:
         return grant.located(self._workspace) if self._workspace else grant

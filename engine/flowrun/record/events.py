@@ -138,12 +138,29 @@ class VerdictGiven(Event):
 
 
 class GrantDecided(Event):
-    """The user's answer on the terminal."""
+    """The user's answer to a request for a grant."""
 
     type = "grant_decided"
     names_files = True
     grant: str
     allowed: bool
+    only: int | None = None
+    """The one call that it holds for, if not for the whole run."""
+
+
+class QuotaAwaited(Event):
+    """The requests to one model sleep, since its quota is spent."""
+
+    type = "quota_awaited"
+    model: str
+    reason: str
+    until: float
+    """When the next try is due, in seconds since the epoch."""
+
+
+class QuotaWaitEnded(Event):
+    type = "quota_wait_ended"
+    model: str
 
 
 class WorkspaceSeen(Event):
@@ -319,6 +336,35 @@ class GrantAsked(CallEvent):
 
     type = "grant_asked"
     grant: str
+
+
+class QuestionAsked(CallEvent):
+    """The call waits for a person."""
+
+    type = "question_asked"
+    names_files = True
+    text: str
+    choices: list[str] = []
+    """With none, any text is an answer."""
+    grant: str | None = None
+    """The one that it asks for. None for flow.ask."""
+
+    @property
+    def id(self) -> int:
+        return self.seq
+
+
+class QuestionClosed(CallEvent):
+    type = "question_closed"
+    question: int
+    answer: str | None = None
+    """None if it was withdrawn."""
+
+
+class CallStopped(CallEvent):
+    """The user gave the call up. It fails, and only --redo repeats it."""
+
+    type = "call_stopped"
 
 
 class ToolFinished(CallEvent):

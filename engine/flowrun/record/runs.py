@@ -26,6 +26,8 @@ class RunFiles:
         self.record = home / "runs" / f"{id}.sqlite"
         self.lock = self.record.with_suffix(".lock")
         self.reserve = self.record.with_suffix(".reserve")
+        self.socket = self.record.with_suffix(".sock")
+        self.shown = self.record.with_suffix(".shown")
         self.work = home / "work" / id
         self.worktrees = self.work / "worktrees"
         self.shared_temp = self.work / "tmp"
@@ -56,9 +58,13 @@ class RunFiles:
     def is_live(self) -> bool:
         try:
             with self.lock.open() as file:
-                return not _try_lock(file.fileno(), fcntl.LOCK_SH)
+                if not _try_lock(file.fileno(), fcntl.LOCK_SH):
+                    return True
+                # A killed run left it. No new attempt can begin while this lock is held.
+                self.socket.unlink()
         except OSError:
-            return False
+            pass
+        return False
 
     def read(self, record: Record) -> RunState:
         # Asked first: a run that ends in between then reads as ended, and not as killed.

@@ -61,6 +61,12 @@ class CallState:
     grants: tuple[str, ...] = ()
     """Those that it held or could ask for."""
     held: tuple[str, ...] = ()
+    given: tuple[str, ...] = ()
+    """The grants that the user gave to this call alone."""
+    answer: str | None = None
+    """To its last question."""
+    stopped: bool = False
+    """The user gave it up."""
     refusals: tuple[Refusal, ...] = ()
     discarded: int = 0
     sandbox: str | None = None
@@ -107,6 +113,10 @@ class RunState:
     agents_started: int = 0
     allowed: set[str] = field(default_factory=set)
     """The grants that the user has given to the latest attempt."""
+    questions: list[e.QuestionAsked] = field(default_factory=list)
+    """Those that wait for an answer, the oldest first."""
+    quotas: dict[str, e.QuotaAwaited] = field(default_factory=dict)
+    """The spent quotas that the run sleeps through, by model."""
 
     @property
     def cost(self) -> float | None:
@@ -159,6 +169,14 @@ class RunState:
             case e.AttemptEnded():
                 self.ended = event
                 self.stop(event.status)
+            case e.QuotaAwaited():
+                self.quotas[event.model] = event
+            case e.QuotaWaitEnded():
+                self.quotas.pop(event.model, None)
+            case e.GrantDecided(only=int(only)):
+                call = self.calls[only]
+                call.given += (event.grant,)
+                call.held = self._held(call, call.held)
             case e.GrantDecided(allowed=True):
                 self.allowed.add(event.grant)
                 for call in self.current:
@@ -182,7 +200,7 @@ class RunState:
 
     def stop(self, status: e.Status) -> None:
         """Nothing of the latest attempt is going on any more."""
-        self.status = status
+        self.status, self.questions, self.quotas = status, [], {}
         for call in self.current:
             if call.status in ("queued", "running"):
                 call.status = "abandoned" if status in ENDED else "interrupted"
@@ -228,6 +246,13 @@ class RunState:
                 call.sent |= self._sent_by_grants(call, event) if event.sends is None else event.sends
             case e.GrantAsked():
                 call.effect_begun = False
+            case e.QuestionAsked():
+                self.questions = [*self.questions, event]
+            case e.QuestionClosed():
+                self.questions = [one for one in self.questions if one.id != event.question]
+                call.answer = event.answer
+            case e.CallStopped():
+                call.stopped = True
             case e.EffectEnded():
                 call.changed_seq = event.seq if event.changed else call.changed_seq
                 call.touched_seq = event.seq if event.changed or event.ignored else call.touched_seq
@@ -244,8 +269,9 @@ class RunState:
 
     def _held(self, call: CallState, known: tuple[str, ...]) -> tuple[str, ...]:
         """For a grant that was given while the call ran, and for a record that does not say."""
-        given = {*known, *self.allowed, *["write"] * ("commit" in self.allowed)}
-        return tuple(one for one in call.grants if one in given or one.partition("=")[0] in self.allowed)
+        allowed = {*self.allowed, *call.given}
+        given = {*known, *allowed, *["write"] * ("commit" in allowed)}
+        return tuple(one for one in call.grants if one in given or one.partition("=")[0] in allowed)
 
     def _sent_by_grants(self, call: CallState, effect: e.EffectStarted) -> bool:
         is_open = "network" in self.allowed or self.attempts[-1].settings["no_sandbox"]

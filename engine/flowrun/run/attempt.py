@@ -45,13 +45,24 @@ from flowrun.run.schedule.halt import Halt
 from flowrun.run.schedule.limits import Limits
 from flowrun.run.schedule.questions import Questions
 from flowrun.run.schedule.scheduler import Scheduler
+from flowrun.run.schedule.time_limits import TimeLimits
+from flowrun.run.steering.server import serving
 from flowrun.script.interpreter import Interpreter
 from flowrun.script.loader import Workflow
 from flowrun.tools.mcp.servers import McpServers
 from flowrun.tools.supply import ToolSupply
 from flowrun.workspace.writing import Writer, to_the_end
 
-EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "suspended": 4, "rejected": 5, "unverified": 6}
+EXIT_CODES = {
+    "completed": 0,
+    "failed": 1,
+    "partial": 3,
+    "suspended": 4,
+    "rejected": 5,
+    "unverified": 6,
+    "interrupted": 128 + signal.SIGINT.value,
+}
+STOPPED = "stopped by the user"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +89,7 @@ class Attempt:
         self.result: Any = None
         self.begun = False
         self._kept: list[tuple[str, Path]] = []
+        self._warnings = list(settings.warnings)
         self.state = recorder.state
         self._files = files
         self._lock = lock
@@ -106,10 +118,14 @@ class Attempt:
             assume=settings.dry_run,
             workspace=workspace,
         )
+        self._time_limits = TimeLimits()
         self._questions = Questions(
             ceiling=self._ceiling,
             recorder=recorder,
+            halt=self._halt,
+            time_limits=self._time_limits,
             person=hooks.person,
+            waits=hooks.waits,
             asks_grants=hooks.asks_grants,
             answers=launch.answers,
         )
@@ -124,7 +140,7 @@ class Attempt:
         )
         self._helpers = machine.shared.helpers
         self._supply = ToolSupply(McpServers(workspace, settings), hooks.tools, machine.shell_problem)
-        self.control = Control(self._scheduler, self._questions)
+        self.control = Control(recorder, self._scheduler, self._questions)
         recorder.on_failure = self.control.suspend
 
     async def execute(self) -> None:
@@ -133,10 +149,13 @@ class Attempt:
         Cancelling it records an interruption; a signal's number may be given as the message. Raises
         Suspend if a resume needs `stale`, and ScriptError if no interpreter starts; neither is recorded.
         """
-        self.control.task = asyncio.current_task()
+        self.control.task = task = asyncio.current_task()
         try:
             await self._run()
         except asyncio.CancelledError as cancel:
+            if self.control.stopping and task and not task.uncancel():
+                self._end("interrupted", STOPPED)
+                return
             number = cancel.args[0] if cancel.args and isinstance(cancel.args[0], int) else signal.SIGINT
             self._end("interrupted", f"stopped by {signal.Signals(number).name}", exit_code=128 + number)
             raise
@@ -163,6 +182,8 @@ class Attempt:
 
     async def _run(self) -> None:
         async with AsyncExitStack() as stack:
+            if problem := await stack.enter_async_context(serving(self.control, self._files)):
+                self._warnings.append(f"this run cannot be steered: {problem}")
             # Throwaway layers, those that a killed attempt left included.
             stack.push_async_callback(asyncio.to_thread, remove_tree, self._files.calls)
             for close in (self._models.close, self._helpers.close, self._supply.close):
@@ -241,6 +262,7 @@ class Attempt:
             reach=reach,
             programs=ProgramSessions(self._models, self._files.calls / "programs"),
             limits=self._limits,
+            time_limits=self._time_limits,
             halt=self._halt,
             dry_run=dry_run,
         )
@@ -307,7 +329,7 @@ class Attempt:
                 source=self._launch.workflow.source,
             )
         )
-        for warning in (*self._settings.warnings, *self._preflight.warnings(self._launch.workflow)):
+        for warning in (*self._warnings, *self._preflight.warnings(self._launch.workflow)):
             self._recorder.warn(warning)
 
     def _end(

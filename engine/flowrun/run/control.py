@@ -3,17 +3,24 @@
 import asyncio
 import signal
 
-from flowrun.core.errors import Suspend
-from flowrun.run.schedule.questions import Question, Questions
+from flowrun.core.errors import Suspend, UsageError
+from flowrun.record.recorder import Recorder
+from flowrun.run.schedule.questions import Questions
 from flowrun.run.schedule.scheduler import Scheduler
 
 
 class Control:
-    """Use it on the run's own event loop. What a command brings about is recorded, so replay stays exact."""
+    """Use it on the run's own event loop. Other processes reach it through `steering/client.py`.
 
-    def __init__(self, scheduler: Scheduler, questions: Questions) -> None:
+    A command is in the record when it returns, so replay stays exact. Else it raises UsageError.
+    """
+
+    def __init__(self, recorder: Recorder, scheduler: Scheduler, questions: Questions) -> None:
         self.task: asyncio.Task[None] | None = None
         """The one that executes the attempt, while it does."""
+        self.stopping = False
+        """The task was cancelled by `stop`, and not by the program around the run."""
+        self._recorder = recorder
         self._scheduler = scheduler
         self._questions = questions
 
@@ -22,20 +29,33 @@ class Control:
         if self.task:
             self.task.cancel(number)
 
+    def stop(self) -> None:
+        """Stops the run at once, and leaves the program around it alone."""
+        if self.task and not self.task.cancelling():
+            self.stopping = True
+            self.task.cancel()
+
     def suspend(self, reason: str) -> None:
         """Stops the run once the requests and tool calls under way have finished."""
         self._scheduler.halt.stop(Suspend(reason))
         self._scheduler.wake.set()
 
-    def stop_call(self, call: int) -> bool:
-        """The call fails, and gives the script null. False unless it is queued or running."""
-        return self._scheduler.fail(call, "stopped by the user")
+    def wait_for_answers(self) -> None:
+        """From now on a question waits for a client, even if there is no person to ask."""
+        self._questions.waits = True
 
-    @property
-    def questions(self) -> list[Question]:
-        """Those that the run waits on."""
-        return self._questions.waiting
+    def stop_call(self, call: int) -> None:
+        """An agent gives the script null, and a step rejects."""
+        if (known := self._recorder.state.calls.get(call)) is None:
+            raise UsageError(f"run {self._recorder.state.created.id} has no call {call}")
+        if not self._scheduler.give_up(known):
+            raise UsageError(f'call {call}, "{known.label}", is not running: it is {known.status}')
+        self._confirm()
 
-    def answer(self, question: Question, text: str) -> bool:
-        """False if it has been answered meanwhile, or `text` is none of its choices."""
-        return self._questions.answer(question, text)
+    def answer(self, question: int, text: str) -> None:
+        self._questions.answer(question, text)
+        self._confirm()
+
+    def _confirm(self) -> None:
+        if self._recorder.failure:
+            raise UsageError(f"the command may be lost: {self._recorder.failure}")

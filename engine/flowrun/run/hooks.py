@@ -17,6 +17,8 @@ from flowrun.tools.base import Tool
 class Hooks:
     listener: Listener | None = None
     person: Person | None = None
+    waits: bool = False
+    """With no `person`, a question waits for a client of the run's control, and does not suspend the run."""
     models: Mapping[str, Model] = field(default_factory=dict)
     tools: Sequence[Tool] = ()
     executor: Callable[[Turn], Executor] = NativeExecutor

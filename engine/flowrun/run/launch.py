@@ -32,9 +32,9 @@ from flowrun.script.args import ABSENT, check_args
 from flowrun.script.loader import Workflow, load
 
 
-def import_sdk_early(workflow: Workflow, settings: Settings) -> None:
+def _import_sdk_early(workflow: Workflow, settings: Settings, hooks: Hooks) -> None:
     """Fills the time in which a run waits for its interpreter and for git. A wrong guess only wastes CPU."""
-    if settings.dry_run or not re.search(r"\bagent\(", workflow.source):
+    if settings.dry_run or hooks.models or not re.search(r"\bagent\(", workflow.source):
         return
     models = ModelPool(settings, {})
     with suppress(CallRejected):
@@ -44,6 +44,7 @@ def import_sdk_early(workflow: Workflow, settings: Settings) -> None:
 
 def start(workflow: Workflow, args: Any, workspace: Path, settings: Settings, hooks: Hooks) -> Attempt:
     _check_models(settings, hooks, {})
+    _import_sdk_early(workflow, settings, hooks)
     files = new_run(hooks.home)
     created = e.RunCreated(
         seq=1,
@@ -140,12 +141,13 @@ def _check_models(settings: Settings, hooks: Hooks, pinned: Mapping[str, str]) -
 
 
 def _saved_settings(record: Record, state: RunState) -> dict[str, Any]:
-    """With the answers that the user gave on the terminal."""
+    """With the user's answers about grants."""
     last = state.attempts[-1]
     saved = dict(last.settings)
     for decided in record.all(e.GrantDecided, after=last.seq):
-        side = "allow" if decided.allowed else "deny"
-        saved[side] = [*saved[side], decided.grant]
+        if decided.only is None:
+            side = "allow" if decided.allowed else "deny"
+            saved[side] = [*saved[side], decided.grant]
     return saved
 
 
@@ -171,12 +173,16 @@ def _script_path(created: e.RunCreated) -> Path:
 
 def _match_answers(answers: Sequence[str], record: Record, state: RunState) -> dict[str, str]:
     """Only a question that was put can be answered, so that no answer lands on one that nobody has read."""
+    unfinished = [call for call in state.calls.values() if call.kind == "ask" and not call.finished_seq]
+    # A kill can come between an answer and the end of its call.
+    matched = {call.key: call.answer for call in unfinished if call.answer is not None}
     asked = [
-        call for call in state.current if call.kind == "ask" and call.started_seq and not call.finished_seq
+        call
+        for call in state.current
+        if call.kind == "ask" and call.started_seq and not call.finished_seq and call.answer is None
     ]
     if len(answers) > len(asked):
         raise UsageError(f"--answer: this run waits for {count(len(asked), 'answer')}")
-    matched = {}
     for call, answer in zip(asked, answers, strict=False):
         choices = record.get(e.CallIssued, call.issued_seq).options.get("choices", [])
         if (choice := choose(answer, choices)) is None:

@@ -44,6 +44,24 @@ def run_facts(state: RunState) -> dict[str, Any]:
         else [],
         "dropped": [_fields(one, "what", "where", "cause", "fault") for one in state.dropped],
         "unreached_phases": state.unreached_phases,
+        **waiting_facts(state),
+    }
+
+
+def waiting_facts(state: RunState) -> dict[str, Any]:
+    return {
+        "questions": [
+            {
+                **_fields(one, "id", "call", "text", "choices", "grant"),
+                "label": state.calls[one.call].label,
+                "asked_at": timestamp(one.at),
+            }
+            for one in state.questions
+        ],
+        "quotas": [
+            {**_fields(one, "model", "reason"), "until": timestamp(one.until)}
+            for one in state.quotas.values()
+        ],
     }
 
 
@@ -162,8 +180,8 @@ def open_run(files: RunFiles) -> Iterator[RunDocument]:
         yield RunDocument(record, files.read(record))
 
 
-def find_call(state: RunState, name: str) -> CallState:
-    """`name` is a call's number or its label."""
+def find_call(state: RunState, name: str, *, to_stop: bool = False) -> CallState:
+    """`name` is a call's number or its label. `to_stop` prefers the calls that have yet to end."""
     run = state.created.id
     for call in state.calls.values():
         if name.removeprefix("#") == str(call.id):
@@ -174,9 +192,11 @@ def find_call(state: RunState, name: str) -> CallState:
         or [call for call in state.calls.values() if call.label == name]
         or [call for call in state.current if call.label.casefold() == name.casefold()]
     )
+    if to_stop:
+        found = [call for call in found if call.status in ("queued", "running")] or found
     if len(found) > 1:
         numbers = ", ".join(str(call.id) for call in found[:10]) + (", …" if len(found) > 10 else "")
-        example = f"flowrun show {run} {found[0].id}"
+        example = f"flowrun {'stop' if to_stop else 'show'} {run} {found[0].id}"
         raise UsageError(f'{len(found):,} calls are labelled "{name}": {numbers}. Name one: {example}')
     if not found:
         near = did_you_mean(name, (call.label for call in state.current))

@@ -10,7 +10,7 @@ from flowrun.views.document import RunDocument
 from flowrun.views.experiments import RecordedExperiment, recorded_experiment
 from flowrun.views.progress import log_line
 from flowrun.views.result import SIMULATED, readable, result_lines
-from flowrun.views.summary import detail_lines, resume_lines, status_line
+from flowrun.views.summary import detail_lines, resume_lines, status_line, waiting_lines
 from flowrun.views.terminal import Line, cells, fact, fit, json_text, line, mark, verbatim
 
 # Up to this many calls, each is shown with the start of its result.
@@ -34,6 +34,7 @@ def run_lines(document: RunDocument, width: int) -> Iterator[Line]:
         yield from result_lines(document)
     yield from (line(), status_line(state))
     yield from detail_lines(state)
+    yield from waiting_lines(state)
     yield from resume_lines(state)
 
 

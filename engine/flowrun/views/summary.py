@@ -1,9 +1,11 @@
 """What a person needs to know when a run stops."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
 
 from flowrun.core.text import count, shorten
+from flowrun.record import events as e
 from flowrun.record.state import ENDED, CallState, RunState
 from flowrun.views import figures, tally
 from flowrun.views.plan import plan_lines, why_no_estimate
@@ -43,7 +45,8 @@ def trouble_lines(state: RunState) -> Iterator[Line]:
 def status_line(state: RunState) -> Line:
     sign, style = mark(state.status)
     label = " (simulated: a dry run, with invented answers)" if state.created.simulated else ""
-    return line((f"{sign} Run {state.created.id} {state.status}", style), (label, "yellow"))
+    waits = f", and waits for {waits_for(state)}" if waits_for(state) else ""
+    return line((f"{sign} Run {state.created.id} {state.status}", style), (waits + label, "yellow"))
 
 
 def detail_lines(state: RunState) -> Iterator[Line]:
@@ -58,6 +61,26 @@ def detail_lines(state: RunState) -> Iterator[Line]:
     yield from _error(state)
     if state.created.simulated:
         yield from plan_lines(state)
+
+
+def waiting_lines(state: RunState) -> Iterator[Line]:
+    for question in state.questions:
+        choices = f" [{'/'.join(question.choices)}]" if question.choices else ""
+        yield fact("Asks", (question.text + choices, "yellow"))
+        yield fact("Answer", f"flowrun answer {state.created.id} --question {question.id} TEXT", wrap=False)
+    for quota in state.quotas.values():
+        yield fact("Waits", (quota_note(quota), "yellow"))
+
+
+def quota_note(quota: e.QuotaAwaited) -> str:
+    return (
+        f"{quota.reason}. The next try is at {time.strftime('%b %d %H:%M:%S', time.localtime(quota.until))}"
+    )
+
+
+def waits_for(state: RunState) -> str:
+    """In a few words. Empty if it waits for nothing."""
+    return " and ".join(["an answer"] * bool(state.questions) + ["quota"] * bool(state.quotas))
 
 
 def notes(state: RunState) -> Iterator[tuple[str, str]]:

@@ -30,6 +30,7 @@ from flowrun.run.calls.worktrees import RunWorktrees
 from flowrun.run.schedule.cache_groups import CacheGroup
 from flowrun.run.schedule.halt import Halt
 from flowrun.run.schedule.limits import Limits
+from flowrun.run.schedule.time_limits import TimeLimits
 from flowrun.tools.base import ToolContext
 from flowrun.tools.supply import AgentTools, ToolSupply
 from flowrun.tools.web.search import WebSearch
@@ -49,6 +50,7 @@ class Agents:
     reach: Reach
     programs: ProgramSessions
     limits: Limits
+    time_limits: TimeLimits
     halt: Halt
     dry_run: bool
 
@@ -65,7 +67,8 @@ class Agents:
         try:
             session = self.programs.open(call.id, model=plan.model, name=plan.model_name)
             async with session as program, limit:
-                return await self._work(call, plan, group, root, program)
+                with self.time_limits.keeping(call.id, limit):
+                    return await self._work(call, plan, group, root, program)
         except TimeoutError:
             if not limit.expired():
                 raise

@@ -86,7 +86,7 @@ class Contexts:
             plugin_root=plugin_root,
             checkout=self._checkout,
         )
-        policy = Policy(self.ceiling, plan.narrowing, places, self.denials)
+        policy = Policy(self.ceiling.with_own(lambda: call.given), plan.narrowing, places, self.denials)
         host = _CallHost(call, policy, self)
         numbers = itertools.count(1)
 

@@ -90,7 +90,7 @@ class Steps:
             case "need":
                 return await self._need(call, subject, context)
             case "ask":
-                return await self.questions.ask(call.key, subject, plan.choices)
+                return await self.questions.ask(call, subject, plan.choices)
         assert_never(plan.kind)
 
     def _simulate(self, call: CallState, plan: StepPlan) -> Any:

@@ -1,5 +1,6 @@
 """A run's coming to a stop."""
 
+import asyncio
 from collections.abc import Callable
 
 from flowrun.core.errors import ScriptError, Suspend, Unavailable
@@ -9,11 +10,18 @@ class Halt:
     """Gathers the reasons to suspend. Requests and tool calls under way finish; no new one begins."""
 
     def __init__(self, on_stop: Callable[[], None]) -> None:
-        self.stopped = False
+        self._stopped = asyncio.Event()
         self._on_stop = on_stop
         self._reasons: dict[object, Suspend] = {}
         self._failure: ScriptError | None = None
         self._signal = Suspend("the run is stopping")
+
+    @property
+    def stopped(self) -> bool:
+        return self._stopped.is_set()
+
+    async def wait(self) -> None:
+        await self._stopped.wait()
 
     def stop(self, reason: Suspend | None = None) -> None:
         if reason is not None and reason is not self._signal:
@@ -22,7 +30,7 @@ class Halt:
             same = {("--answer",): reason, ("--max-cost",): flag, (): str(reason)}.get(flag, reason.flags)
             self._reasons.setdefault(same, reason)
         if not self.stopped:
-            self.stopped = True
+            self._stopped.set()
             self._on_stop()
 
     def fail(self, label: str, cause: Unavailable) -> None:

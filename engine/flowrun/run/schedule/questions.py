@@ -3,13 +3,16 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
-from flowrun.core.errors import Suspend
+from flowrun.core.errors import Suspend, UsageError
+from flowrun.core.text import shorten
 from flowrun.policy.grants import Ceiling, Grant
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.state import CallState
+from flowrun.run.schedule.halt import Halt
+from flowrun.run.schedule.time_limits import TimeLimits
 
 
 class Person(Protocol):
@@ -17,76 +20,98 @@ class Person(Protocol):
         """One of `choices` if there are any. None if no answer can be had, which suspends the run."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Question:
-    text: str
-    choices: Sequence[str]
-
-
 @dataclass(kw_only=True)
 class Questions:
     ceiling: Ceiling
     recorder: Recorder
+    halt: Halt
+    time_limits: TimeLimits
     person: Person | None
+    waits: bool
     asks_grants: bool
     answers: Mapping[str, str]
-    """From `resume --answer`, by call key."""
+    """Those that were given before this attempt began, by call key."""
 
     def __post_init__(self) -> None:
-        self._one_at_a_time = asyncio.Lock()
-        self._open: dict[Question, asyncio.Future[str | None]] = {}
+        self._one_grant, self._one_prompt = asyncio.Lock(), asyncio.Lock()
+        self._open: dict[int, tuple[e.QuestionAsked, asyncio.Future[str]]] = {}
 
-    @property
-    def waiting(self) -> list[Question]:
-        return [question for question, answered in self._open.items() if not answered.done()]
-
-    def answer(self, question: Question, text: str) -> bool:
-        """False if it is not waiting, or `text` is none of its choices."""
-        if question not in self.waiting or (choice := choose(text, question.choices)) is None:
-            return False
-        self._open[question].set_result(choice)
-        return True
+    def answer(self, question: int, text: str) -> None:
+        """All that follows from the answer is recorded in one write, so that a kill cannot lose a part."""
+        if question not in self._open:
+            run = self.recorder.state.created.id
+            raise UsageError(
+                f"question {question} is not open. See what the run waits on: flowrun show {run}"
+            )
+        asked, answered = self._open[question]
+        if (choice := choose(text, asked.choices)) is None:
+            raise UsageError(f'"{shorten(text, 80)}" is not one of: {", ".join(asked.choices)}')
+        del self._open[question]
+        if asked.grant:
+            only = asked.call if choice == "agent" else None
+            if only is None:
+                self.ceiling.answer(Grant.parse(asked.grant), choice == "yes")
+            self.recorder.add(e.GrantDecided(grant=asked.grant, allowed=choice != "no", only=only), hold=True)
+        self.recorder.add(e.QuestionClosed(call=asked.call, question=question, answer=choice))
+        answered.set_result(choice)
 
     async def grant(self, call: CallState, grant: Grant, reason: str) -> bool:
         self.recorder.add(e.GrantAsked(call=call.id, grant=str(grant)))
-        async with self._one_at_a_time:
-            # Another agent may have got the answer while this one waited.
-            if (decision := self.ceiling.decide(grant)) != "ask":
-                return decision == "allow"
-            who = f'"{call.label}"' if call.kind == "agent" else "the workflow"
-            wish = f"{who} wants to {reason}"
-            question = f"{wish}. Allow {grant} for this run?"
-            answer = await self._put(question, ("yes", "no")) if self.asks_grants else None
-            if answer is None:
-                advice = f"which needs the grant {grant}. To go on without it, use --deny {grant.kind}"
-                raise Suspend(f"{wish}, {advice}", flags=("--allow", str(grant)))
-            self.ceiling.answer(grant, answer == "yes")
-            self.recorder.add(e.GrantDecided(grant=str(grant), allowed=answer == "yes"))
-            return answer == "yes"
+        who, hint, choices = "the workflow", "", ["yes", "no"]
+        if call.kind == "agent":
+            who, hint = f'"{call.label}"', ' ("agent" allows it for this agent alone)'
+            choices.append("agent")
+        wish = f"{who} wants to {reason}"
+        question = f"{wish}. Allow {grant} for this run?{hint}"
+        with self.time_limits.paused(call.id):
+            async with self._one_grant:
+                # Another agent may have got the answer while this one waited.
+                if (decision := self.ceiling.with_own(lambda: call.given).decide(grant)) != "ask":
+                    return decision == "allow"
+                asked = e.QuestionAsked(call=call.id, text=question, choices=choices, grant=str(grant))
+                answer = await self._put(asked) if self.asks_grants else None
+        if answer is None:
+            advice = f"which needs the grant {grant}. To go on without it, use --deny {grant.kind}"
+            raise Suspend(f"{wish}, {advice}", flags=("--allow", str(grant)))
+        return answer != "no"
 
-    async def ask(self, key: str, question: str, choices: Sequence[str]) -> str:
-        if key in self.answers:
-            return self.answers[key]
-        async with self._one_at_a_time:
-            answer = await self._put(question, choices)
+    async def ask(self, call: CallState, question: str, choices: Sequence[str]) -> str:
+        if call.key in self.answers:
+            return self.answers[call.key]
+        answer = await self._put(e.QuestionAsked(call=call.id, text=question, choices=list(choices)))
         if answer is None:
             listed = f" ({' / '.join(choices)})" if choices else ""
             raise Suspend(f"the workflow asks: {question}{listed}", flags=("--answer", "ANSWER"))
         return answer
 
-    async def _put(self, question: str, choices: Sequence[str]) -> str | None:
+    async def _put(self, asked: e.QuestionAsked) -> str | None:
         """The first to answer counts: the person, or another client of the run's control."""
-        if self.person is None:
+        if not (self.person or self.waits) or self.halt.stopped:
             return None
-        answered = self._open[posed := Question(question, choices)] = asyncio.Future()
-        asking = asyncio.create_task(self.person.ask(question, choices))
+        answered: asyncio.Future[str] = asyncio.Future()
+        self.recorder.add(asked)
+        self._open[asked.id] = asked, answered
+        # A run that is stopping waits for its calls, so they must not wait for a person.
+        others: list[asyncio.Future[Any]] = [asyncio.create_task(self.halt.wait())]
+        if self.person:
+            others.append(asyncio.create_task(self._prompt(self.person, asked)))
         try:
-            await asyncio.wait([answered, asking], return_when=asyncio.FIRST_COMPLETED)
-            return (answered if answered.done() else asking).result()
+            done, _ = await asyncio.wait([answered, *others], return_when=asyncio.FIRST_COMPLETED)
+            for one in done:
+                one.result()
+            return answered.result() if answered.done() else None
         finally:
-            del self._open[posed]
-            asking.cancel()
-            await asyncio.wait([asking])
+            if self._open.pop(asked.id, None):
+                self.recorder.add(e.QuestionClosed(call=asked.call, question=asked.id))
+            for task in others:
+                task.cancel()
+            await asyncio.wait(others)
+
+    async def _prompt(self, person: Person, asked: e.QuestionAsked) -> None:
+        async with self._one_prompt:
+            answer = await person.ask(asked.text, asked.choices)
+            if answer is not None and asked.id in self._open:
+                self.answer(asked.id, answer)
 
 
 def choose(answer: str, choices: Sequence[str]) -> str | None:

@@ -25,8 +25,11 @@ class Job:
     work: Callable[[], Awaitable[e.CallFinished]]
     on_finish: Callable[[e.CallFinished], None]
     cancelled: bool = False
-    failure: str | None = None
-    """What it is to fail with, once its cancelling has taken effect."""
+
+
+def given_up(call: CallState) -> e.CallFinished:
+    """How a call ends that the user stopped. As with any failure, an agent gives null and a step rejects."""
+    return e.CallFinished(call=call.id, error="stopped by the user", rejects=call.kind != "agent")
 
 
 @dataclass
@@ -72,17 +75,17 @@ class Scheduler:
         if task := self._lane(job).running.get(job):
             task.cancel()
 
-    def fail(self, call: int, cause: str) -> bool:
-        """Ends a call that is queued or running. False if there is none of that number."""
+    def give_up(self, call: CallState) -> bool:
+        """False unless it is queued or running."""
         lanes = (self._agent_lane, self._step_lane)
         jobs = (job for lane in lanes for job in (*lane.running, *lane.queue))
-        job = next((job for job in jobs if job.call.id == call), None)
+        job = next((job for job in jobs if job.call is call), None)
         if job is None or job.cancelled or job.call.finished_seq:
             return False
+        self._recorder.add(e.CallStopped(call=call.id))
         self.cancel(job)
-        job.failure = cause
         if job not in self._lane(job).running:
-            self._finish(job, e.CallFinished(call=call, error=cause))
+            self._finish(job, given_up(call))
         return True
 
     async def drain(self, seconds: float | None = None) -> None:
@@ -136,8 +139,8 @@ class Scheduler:
         if not task.cancelled() and task.exception():
             self._crash = task.exception()
             self.halt.stop()
-        elif task.cancelled() and job.failure:
-            self._finish(job, e.CallFinished(call=job.call.id, error=job.failure))
+        elif task.cancelled() and job.call.stopped:
+            self._finish(job, given_up(job.call))
         elif task.cancelled() and not (job.cancelled or self.halt.stopped):
             # The script would wait for it without end.
             self.halt.stop(Suspend(f'"{job.call.label}" was cancelled from outside the run'))

@@ -1,0 +1,1 @@
+"""Reaches a live run from another process."""
