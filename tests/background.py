@@ -1,25 +1,35 @@
-"""Runs in the background, for tests. None outlives its test."""
+"""Live runs for tests to steer. None outlives its test."""
 
+import asyncio
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from flowrun.record.runs import RunFiles, all_runs
+from flowrun.record.store import Record
 from flowrun.run.steering.client import stop_run, wait_for_end
 from tests.harness import wait_for
 
 
 class Background:
-    def __init__(self, flow):
+    def __init__(self, flow, threads):
         self.flow = flow
         self.id = None
+        self._threads = threads
 
     @property
     def files(self):
         return RunFiles(self.flow.state, self.id)
+
+    @property
+    def state(self):
+        """Unlike `show`, this does not count as a person's reading of a question."""
+        with Record(self.files.record) as record:
+            return self.files.read(record)
 
     def start(self, source, *flags):
         return self._detached(self.flow.run(source, "--detach", *flags))
@@ -27,12 +37,36 @@ class Background:
     def resume(self, *flags):
         return self._detached(self.flow.cli("resume", self.id, "--detach", *flags))
 
+    def in_thread(self, source):
+        """Much quicker than `start`, but takes its settings from config.toml, and cannot be killed."""
+
+        def execute():
+            attempt = self.flow.attempt(source, waits=True)
+            self.id = attempt.state.created.id
+            asyncio.run(attempt.execute())
+
+        self.id, running = None, self._threads.submit(execute)
+        wait_for(lambda: self.id or (running.done() and running.result()))
+        return self.id
+
+    def until(self, condition):
+        wait_for(lambda: condition(self.state) or not self.files.is_live())
+        assert condition(self.state), self.state.ended
+
     def question(self):
         """Waits for one, and reads it as a person would."""
-        wait_for(lambda: self.flow.show(self.id)["questions"] or not self.files.is_live())
-        shown = self.flow.show(self.id)
-        assert shown["questions"], shown
-        return shown["questions"][0]
+        self.until(lambda state: state.questions)
+        return self.flow.show(self.id)["questions"][0]
+
+    def answer(self, text):
+        question = self.question()
+        out = self.flow.cli("answer", self.id, text)
+        assert out.code == 0, out.stderr
+        return question
+
+    def wait(self):
+        assert wait_for_end(self.files, 60), self.state.questions
+        return self.flow.cli("wait", self.id)
 
     def kill(self, number=signal.SIGKILL):
         """The run's process is the one that has its lock file open."""
@@ -50,7 +84,8 @@ class Background:
 
 @pytest.fixture
 def live(flow):
-    yield Background(flow)
-    for files in all_runs(flow.state):
-        if files.is_live():
-            stop_run(files)
+    with ThreadPoolExecutor() as threads:
+        yield Background(flow, threads)
+        for files in all_runs(flow.state):
+            if files.is_live():
+                stop_run(files)

@@ -46,6 +46,7 @@ class Options(TypedDict, total=False):
     no_project: bool
     no_sandbox: bool
     dry_run: bool
+    wait_for_quota: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +97,7 @@ async def resume_workflow_async(
     redo: Sequence[str] = (),
     stale: Literal["keep", "rerun"] | None = None,
     answers: Sequence[str] = (),
+    skip: Sequence[str] = (),
     **options: Unpack[Options],
 ) -> Outcome:
     """Goes on with a run. Pass its `models` and `tools` again: a record cannot hold them."""
@@ -103,7 +105,9 @@ async def resume_workflow_async(
         raise UsageError(f'stale must be "keep" or "rerun", not {stale!r}')
     hooks, flags = _split(options)
     return await _outcome(
-        launch.resume(run, flags, hooks, redo=_listed(redo), stale=stale, answers=_listed(answers))
+        launch.resume(
+            run, flags, hooks, redo=_listed(redo), skip=_listed(skip), stale=stale, answers=_listed(answers)
+        )
     )
 
 
@@ -124,10 +128,13 @@ def resume_workflow(
     redo: Sequence[str] = (),
     stale: Literal["keep", "rerun"] | None = None,
     answers: Sequence[str] = (),
+    skip: Sequence[str] = (),
     **options: Unpack[Options],
 ) -> Outcome:
     """As resume_workflow_async, from any thread, whether or not it has a running event loop."""
-    return _wait_for(resume_workflow_async(run, redo=redo, stale=stale, answers=answers, **options))
+    return _wait_for(
+        resume_workflow_async(run, redo=redo, skip=skip, stale=stale, answers=answers, **options)
+    )
 
 
 def _listed(items: Sequence[str]) -> Sequence[str]:

@@ -60,6 +60,7 @@ _SETTINGS = (
     click.option(
         "--no-sandbox", is_flag=True, help="Run commands unconfined. Only for throwaway containers."
     ),
+    click.option("--wait-for-quota", is_flag=True, help="Sleep through a spent quota, and do not suspend."),
     click.option("--dry-run", is_flag=True, help="Use a simulated model: no key, no cost, no change."),
 )
 json_option = click.option(

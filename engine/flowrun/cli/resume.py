@@ -19,6 +19,9 @@ from flowrun.cli.options import as_typed, carry_out, complete_run, given, shared
     help="Repeat the calls with this label (* is any text), or call #N.",
 )
 @click.option(
+    "--skip", multiple=True, metavar="LABEL", help="Give up the calls so named that have no result yet."
+)
+@click.option(
     "--stale",
     type=click.Choice(["keep", "rerun"]),
     help="If the workspace changed: keep the recorded results, or repeat the calls that only read.",
@@ -30,6 +33,7 @@ def command(
     *,
     run: str,
     redo: tuple[str, ...],
+    skip: tuple[str, ...],
     stale: Literal["keep", "rerun"] | None,
     answer: tuple[str, ...],
     workspace: Path | None,
@@ -47,12 +51,13 @@ def command(
     from flowrun.cli.last import named_run
     from flowrun.run.launch import resume
 
-    typed = as_typed({**flags, "redo": redo, "answer": answer})
+    typed = as_typed({**flags, "redo": redo, "skip": skip, "answer": answer})
     reopen = partial(
         resume,
         named_run(run, here=workspace, as_event=bool(events)).id,
         given(flags),
         redo=redo,
+        skip=skip,
         stale=stale,
         answers=answer,
         typed=typed,

@@ -30,6 +30,16 @@ class Suspend(FlowrunError):
         """What to add to `flowrun resume RUN`."""
 
 
+class QuotaSpent(Suspend):
+    """Waiting may be all that it takes."""
+
+    def __init__(self, cause: str, *, advice: str = "", resets_at: float | None = None) -> None:
+        super().__init__(f"{cause}. {advice}" if advice else cause)
+        self.cause = cause
+        self.resets_at = resets_at
+        """In seconds since the epoch, if the server or the installed program said when."""
+
+
 class CallFailed(FlowrunError):
     """One call is lost, and agent() resolves to null."""
 

@@ -42,6 +42,9 @@ class Settings(Data):
     no_project: bool = False
     no_sandbox: bool = False
     dry_run: bool = False
+    wait_for_quota: bool = False
+    notify: str | None = Field(default=None, exclude=True)
+    """A shell command. It is kept out of the record, since it may hold a webhook's secret."""
     outage_seconds: Seconds = 600
     stall_seconds: Seconds = 180
     spin_seconds: Seconds = 30
@@ -69,7 +72,7 @@ _PROJECT_LIMITS = {
 # These describe the machine and not the run, so a resume takes them as they are today.
 _NEVER_SAVED = (
     *("prices", "providers", "outage_seconds", "stall_seconds", "spin_seconds"),
-    *("command_memory_mb", "command_processes", "require_shell"),
+    *("command_memory_mb", "command_processes", "require_shell", "notify"),
 )
 
 
@@ -107,7 +110,9 @@ def _config() -> Settings:
 
 
 def _environment() -> Settings:
-    found = {name: os.environ.get(f"FLOWRUN_{name.upper()}") for name in _CONFIGURABLE if name not in _TABLES}
+    # Tools such as direnv set variables from a project's files, and no project may name a command.
+    names = (name for name in _CONFIGURABLE if name not in (*_TABLES, "notify"))
+    found = {name: os.environ.get(f"FLOWRUN_{name.upper()}") for name in names}
     return _source({name: value for name, value in found.items() if value}, "FLOWRUN_")
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 import math
 import random
 import shutil
@@ -9,7 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping
 
-from flowrun.core.errors import Suspend
+from flowrun.core.errors import QuotaSpent, Suspend
 from flowrun.core.importing import in_thread
 from flowrun.core.messages import Reply, Request, Usage
 from flowrun.core.prices import Tariff
@@ -42,7 +43,7 @@ class ModelPool:
         self._backends = Backends(settings.providers, custom)
         self._settings = settings
         self._throttles: dict[str, Throttle] = defaultdict(lambda: Throttle(settings.concurrency))
-        self._suspended: dict[str, str] = {}
+        self._suspended: dict[str, Suspend] = {}
         self._stopping = asyncio.Event()
 
     def cost(self, model: str, usage: Usage) -> float | None:
@@ -112,12 +113,14 @@ class ModelPool:
                     patience = min(patience * 2, _MOST_PATIENCE)
                 if fault.throttled:
                     throttle.throttled(ticket)
-                hopeless = self._hopeless(fault, throttle, failures=failures, since=first_failure)
+                hopeless = self._hopeless(
+                    request.model, fault, throttle, failures=failures, since=first_failure
+                )
                 delay = 0.0 if hopeless else self._delay(fault, failures)
                 watcher.retrying(str(fault), delay, exchange.usage)
                 if hopeless:
-                    self._suspended[request.model] = f"{request.model} {hopeless}"
-                    raise Suspend(self._suspended[request.model]) from None
+                    self._suspended[request.model] = hopeless
+                    raise hopeless from None
                 if fault.wait:
                     throttle.pause(fault.wait)
             except BaseException:
@@ -127,6 +130,11 @@ class ModelPool:
                 throttle.leave()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), delay)
+
+    def try_again(self, model: str) -> None:
+        """Lets its requests go out again, if a spent quota held them back."""
+        if isinstance(self._suspended.get(model), QuotaSpent):
+            del self._suspended[model]
 
     def stop(self) -> None:
         """Ends every wait, so that each waiting request asks its watcher at once."""
@@ -141,21 +149,27 @@ class ModelPool:
     async def _send(self, backend: Backend, exchange: Exchange, stall_seconds: float) -> Reply:
         # Once a quota is gone, no request that was already waiting may go out.
         if reason := self._suspended.get(exchange.request.model):
-            raise Suspend(reason)
+            raise copy.copy(reason)
         try:
             return await exchange.run(backend, stall_seconds)
         except Suspend as suspend:
-            self._suspended[exchange.request.model] = str(suspend)
+            self._suspended[exchange.request.model] = suspend
             raise
 
-    def _hopeless(self, fault: Transient, throttle: Throttle, *, failures: int, since: float) -> str | None:
+    def _hopeless(
+        self, model: str, fault: Transient, throttle: Throttle, *, failures: int, since: float
+    ) -> Suspend | None:
         now, limit = time.monotonic(), self._settings.outage_seconds
         if fault.wait and fault.wait > limit:
-            return f"asks for a wait of {_duration(fault.wait)} ({fault}). Resume after that"
+            cause = f"{model} asks for a wait of {_duration(fault.wait)} ({fault})"
+            return QuotaSpent(cause, advice="Resume after that", resets_at=time.time() + fault.wait)
         if now - max(since, throttle.last_success) >= limit:
-            return f"has been failing for {_duration(now - since)} ({fault}). Resume when it is back"
+            return Suspend(
+                f"{model} has been failing for {_duration(now - since)} ({fault}). Resume when it is back"
+            )
         if now - since >= limit and failures >= _LONE_FAILURES:
-            return f"failed one request {failures} times while serving others ({fault}). Resume to try again"
+            cause = f"{model} failed one request {failures} times while serving others ({fault})"
+            return Suspend(f"{cause}. Resume to try again")
         return None
 
     def _delay(self, fault: Transient, failures: int) -> float:

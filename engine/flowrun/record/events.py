@@ -356,7 +356,8 @@ class QuestionAsked(CallEvent):
 
 class QuestionClosed(CallEvent):
     type = "question_closed"
-    question: int
+    question: int | None = None
+    """None for an answer that a resume brought."""
     answer: str | None = None
     """None if it was withdrawn."""
 

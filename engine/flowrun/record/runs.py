@@ -28,6 +28,7 @@ class RunFiles:
         self.reserve = self.record.with_suffix(".reserve")
         self.socket = self.record.with_suffix(".sock")
         self.shown = self.record.with_suffix(".shown")
+        self.notices = self.record.with_suffix(".notify.log")
         self.work = home / "work" / id
         self.worktrees = self.work / "worktrees"
         self.shared_temp = self.work / "tmp"

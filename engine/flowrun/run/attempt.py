@@ -44,8 +44,10 @@ from flowrun.run.replay.matching import CallMatcher
 from flowrun.run.schedule.halt import Halt
 from flowrun.run.schedule.limits import Limits
 from flowrun.run.schedule.questions import Questions
+from flowrun.run.schedule.quotas import Quotas
 from flowrun.run.schedule.scheduler import Scheduler
 from flowrun.run.schedule.time_limits import TimeLimits
+from flowrun.run.steering.notices import Notices
 from flowrun.run.steering.server import serving
 from flowrun.script.interpreter import Interpreter
 from flowrun.script.loader import Workflow
@@ -74,6 +76,7 @@ class Launch:
     settings: Settings
     hooks: Hooks
     redone: Sequence[int] = ()
+    skipped: Sequence[int] = ()
     stale: Literal["keep", "rerun"] | None = None
     answers: Mapping[str, str] = field(default_factory=dict)
     pinned: Mapping[str, str] = field(default_factory=dict)
@@ -119,6 +122,15 @@ class Attempt:
             workspace=workspace,
         )
         self._time_limits = TimeLimits()
+        self._quotas = Quotas(
+            waits=settings.wait_for_quota,
+            recorder=recorder,
+            models=self._models,
+            halt=self._halt,
+            time_limits=self._time_limits,
+        )
+        # A test case is not the user's run.
+        self._notices = Notices(None if hooks.skip_waits else settings.notify, files, recorder.state)
         self._questions = Questions(
             ceiling=self._ceiling,
             recorder=recorder,
@@ -126,6 +138,7 @@ class Attempt:
             time_limits=self._time_limits,
             person=hooks.person,
             waits=hooks.waits,
+            on_asked=self._notices.question,
             asks_grants=hooks.asks_grants,
             answers=launch.answers,
         )
@@ -179,6 +192,8 @@ class Attempt:
             if not self.state.attempts:
                 self._files.remove_record()
             os.close(self._lock)
+            if self.begun and self.state.ended:
+                await self._notices.end(self.state.ended)
 
     async def _run(self) -> None:
         async with AsyncExitStack() as stack:
@@ -262,6 +277,7 @@ class Attempt:
             reach=reach,
             programs=ProgramSessions(self._models, self._files.calls / "programs"),
             limits=self._limits,
+            quotas=self._quotas,
             time_limits=self._time_limits,
             halt=self._halt,
             dry_run=dry_run,
@@ -329,6 +345,11 @@ class Attempt:
                 source=self._launch.workflow.source,
             )
         )
+        for call in self.state.calls.values():
+            if call.id in self._launch.skipped:
+                self._recorder.add(e.CallStopped(call=call.id))
+            elif call.key in self._launch.answers and not call.finished_seq:
+                self._recorder.add(e.QuestionClosed(call=call.id, answer=self._launch.answers[call.key]))
         for warning in (*self._warnings, *self._preflight.warnings(self._launch.workflow)):
             self._recorder.warn(warning)
 
@@ -340,7 +361,8 @@ class Attempt:
         self._recorder.flush()
         if self._recorder.failure and status in ENDED:
             status, error, self.result = "suspended", self._recorder.failure, None
-        resumable = status not in ENDED or status == "failed" or self.state.failures or self.state.faults
+        retried = [call for call in self.state.failures if not call.stopped]
+        resumable = status not in ENDED or status == "failed" or retried or self.state.faults
         self._recorder.add(
             e.AttemptEnded(
                 status=status,

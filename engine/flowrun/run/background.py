@@ -52,7 +52,8 @@ def _main(opener: bytes, report: IO[bytes]) -> None:
 
     def listener(event: e.Event, state: RunState) -> None:
         if isinstance(event, e.AttemptStarted):
-            tell(state.created.id)
+            # By then the record also has what a resume was told to skip or answer.
+            asyncio.get_running_loop().call_soon(tell, state.created.id)
 
     try:
         asyncio.run(_execute(pickle.loads(opener)(Hooks(listener=listener, waits=True))))

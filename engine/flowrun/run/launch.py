@@ -22,7 +22,7 @@ from flowrun.policy.grants import CHANGING
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.runs import find_run, fold, new_run
-from flowrun.record.state import RunState
+from flowrun.record.state import CallState, RunState
 from flowrun.record.store import Record
 from flowrun.run.attempt import Attempt, Launch
 from flowrun.run.hooks import Hooks
@@ -78,6 +78,7 @@ def resume(
     hooks: Hooks,
     *,
     redo: Sequence[str] = (),
+    skip: Sequence[str] = (),
     stale: Literal["keep", "rerun"] | None = None,
     answers: Sequence[str] = (),
     typed: Sequence[str] = (),
@@ -110,7 +111,9 @@ def resume(
         pinned = {} if remapped else pinned_models(state)
         _check_models(settings, hooks, pinned)
         settings.warnings = _widened(state, settings)
-        redone, matched = calls_named(redo, state), _match_answers(answers, record, state)
+        redone = calls_named(redo, state)
+        skipped = _skipped(skip, state, redone)
+        matched = _match_answers(answers, record, state, skipped)
         workflow = load(_script_path(created))
         recorder = Recorder(record, state, files.reserve, hooks.listener)
         args = check_args(workflow, created.args if created.has_args else ABSENT)
@@ -120,6 +123,7 @@ def resume(
             settings=settings,
             hooks=hooks,
             redone=redone,
+            skipped=skipped,
             stale=stale,
             answers=matched,
             pinned=pinned,
@@ -171,15 +175,37 @@ def _script_path(created: e.RunCreated) -> Path:
     return path
 
 
-def _match_answers(answers: Sequence[str], record: Record, state: RunState) -> dict[str, str]:
+def _skipped(patterns: Sequence[str], state: RunState, redone: Sequence[int]) -> list[int]:
+    lacking = {call.id for call in _latest(state) if call.status != "completed"}
+    skipped: set[int] = set()
+    for pattern in patterns:
+        found = lacking.intersection(calls_named([pattern], state, "--skip"))
+        if not found:
+            raise UsageError(f'--skip "{pattern}" matches only calls that already have a result')
+        if both := found.intersection(redone):
+            raise UsageError(f'--skip and --redo both name "{state.calls[min(both)].label}". Choose one')
+        skipped |= found
+    return sorted(skipped)
+
+
+def _latest(state: RunState) -> list[CallState]:
+    """Without the calls that another has taken the place of."""
+    return list({call.key: call for call in state.calls.values()}.values())
+
+
+def _match_answers(
+    answers: Sequence[str], record: Record, state: RunState, skipped: Sequence[int]
+) -> dict[str, str]:
     """Only a question that was put can be answered, so that no answer lands on one that nobody has read."""
-    unfinished = [call for call in state.calls.values() if call.kind == "ask" and not call.finished_seq]
+    unfinished = {
+        call.id: call
+        for call in _latest(state)
+        if call.kind == "ask" and not (call.finished_seq or call.stopped or call.id in skipped)
+    }
     # A kill can come between an answer and the end of its call.
-    matched = {call.key: call.answer for call in unfinished if call.answer is not None}
+    matched = {call.key: call.answer for call in unfinished.values() if call.answer is not None}
     asked = [
-        call
-        for call in state.current
-        if call.kind == "ask" and call.started_seq and not call.finished_seq and call.answer is None
+        call for call in state.current if call.id in unfinished and call.started_seq and call.answer is None
     ]
     if len(answers) > len(asked):
         raise UsageError(f"--answer: this run waits for {count(len(asked), 'answer')}")

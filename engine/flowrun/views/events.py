@@ -7,6 +7,7 @@ from flowrun.record import events as e
 from flowrun.record.state import CallState, RunState
 from flowrun.views.document import call_facts, run_facts
 from flowrun.views.figures import timestamp
+from flowrun.views.summary import quota_note
 
 _CALL = ("kind", "label", "phase", "model")
 _FINISHED = (*_CALL, "status", "error", "replayed", "usage", "cost", "seconds")
@@ -41,6 +42,8 @@ def public_event(event: e.Event, state: RunState) -> dict[str, Any] | None:
             kind, fields = "phase", {"title": event.title}
         case e.Logged():
             kind, fields = "log", {"level": event.level, "text": event.text}
+        case e.QuotaAwaited():
+            kind, fields = "log", {"level": "warning", "text": quota_note(event)}
         case e.CallStarted():
             kind, fields = "call_started", _call(state.calls[event.call], _CALL)
         case e.CallFinished() | e.CallAbandoned() | e.CallReissued(replayed=True):

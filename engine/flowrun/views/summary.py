@@ -90,6 +90,12 @@ def notes(state: RunState) -> Iterator[tuple[str, str]]:
         yield "Prices", f"none for {models}; add them to config.toml under [prices]"
     if len(state.attempts) > 1:
         yield "Resume", _replay_note(state.current)
+    if stopped := [call for call in state.failures if call.stopped]:
+        again = f"flowrun resume {state.created.id} --redo '#{stopped[0].id}'"
+        yield (
+            "Stopped",
+            f"{count(len(stopped), 'call')}. To run {'one' if stopped[1:] else 'it'} again: {again}",
+        )
     if mended := [call.results_refused for call in state.current if _was_mended(call)]:
         yield "Results", f"{len(mended):,} accepted only after {count(sum(mended), 'refusal')}"
     if discarded := [call.discarded for call in state.current if call.discarded]:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import ClassVar
 
-from flowrun.core.errors import Suspend, Unavailable
+from flowrun.core.errors import QuotaSpent, Suspend, Unavailable
 from flowrun.core.messages import Block, Reply, Request
 from flowrun.core.text import shorten
 from flowrun.definitions.providers import Provider
@@ -166,7 +166,11 @@ class ProgramSession(ABC):
             if resets_at
             else ""
         )
-        return Suspend(f"your {self.title} plan has reached its limit. {when or shorten(words, 300)}")
+        return QuotaSpent(
+            f"your {self.title} plan has reached its limit",
+            advice=when or shorten(words, 300),
+            resets_at=resets_at,
+        )
 
     def _meaning(self, error: BaseException, model: str) -> BaseException:
         if isinstance(error, ServerError):

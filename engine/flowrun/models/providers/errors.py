@@ -1,10 +1,11 @@
 """What a server's error means for the run, whichever provider sent it."""
 
 import re
+import time
 from collections.abc import Mapping
 from typing import Any
 
-from flowrun.core.errors import CallFailed, CallRejected, Suspend
+from flowrun.core.errors import CallFailed, CallRejected, QuotaSpent, Suspend
 from flowrun.models.base import ContextFull
 from flowrun.models.exchange import Transient
 from flowrun.models.providers.endpoint import Endpoint
@@ -82,7 +83,12 @@ class ServerError(Exception):
         general = words if status in (400, 404) and not _ONE_REQUEST.search(self.text) else ""
 
         if status == 402 or _QUOTA_CODES.search(self.text) or (status == 400 and _QUOTA_WORDS.search(words)):
-            return Suspend(f"the quota for {model} is spent ({said}). Add credit or raise the limit")
+            wait = retry_after(self.headers)
+            return QuotaSpent(
+                f"the quota for {model} is spent ({said})",
+                advice="Add credit or raise the limit",
+                resets_at=time.time() + wait if wait else None,
+            )
         if _WORKSPACE.search(general):
             return Suspend(
                 f"the key for {model} needs a workspace that it may use ({said}). "

@@ -30,6 +30,7 @@ from flowrun.run.calls.worktrees import RunWorktrees
 from flowrun.run.schedule.cache_groups import CacheGroup
 from flowrun.run.schedule.halt import Halt
 from flowrun.run.schedule.limits import Limits
+from flowrun.run.schedule.quotas import Quotas
 from flowrun.run.schedule.time_limits import TimeLimits
 from flowrun.tools.base import ToolContext
 from flowrun.tools.supply import AgentTools, ToolSupply
@@ -50,6 +51,7 @@ class Agents:
     reach: Reach
     programs: ProgramSessions
     limits: Limits
+    quotas: Quotas
     time_limits: TimeLimits
     halt: Halt
     dry_run: bool
@@ -106,6 +108,7 @@ class Agents:
             model=call.model or "",
             models=self.models,
             limits=self.limits,
+            quotas=self.quotas,
             recorder=self.recorder,
             group=group,
             program=program,

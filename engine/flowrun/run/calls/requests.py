@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
+from flowrun.core.errors import QuotaSpent
 from flowrun.core.messages import Reply, Request, Usage
+from flowrun.models.exchange import Backend
 from flowrun.models.installed.session import ProgramSession
 from flowrun.models.pool import ModelPool
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.run.schedule.cache_groups import CacheGroup
 from flowrun.run.schedule.limits import Limits
+from flowrun.run.schedule.quotas import Quotas
 
 
 @dataclass(kw_only=True)
@@ -19,6 +22,7 @@ class Requests:
     model: str
     models: ModelPool
     limits: Limits
+    quotas: Quotas
     recorder: Recorder
     group: CacheGroup | None
     stall_seconds: float | None
@@ -28,9 +32,7 @@ class Requests:
     async def turn(self, request: Request) -> e.Replied:
         self._leading = bool(self.group and await self.group.wait())
         try:
-            reply = await self.models.complete(
-                request, self, stall_seconds=self.stall_seconds, backend=self.program
-            )
+            reply = await self._send(request, self.program)
         finally:
             self._let_siblings_go(warm=False)
         return e.Replied(
@@ -44,8 +46,7 @@ class Requests:
 
     async def complete(self, request: Request) -> Reply:
         """For a tool's own request, which is no turn."""
-        backend = self.program.searcher() if self.program else None
-        reply = await self.models.complete(request, self, stall_seconds=self.stall_seconds, backend=backend)
+        reply = await self._send(request, self.program.searcher() if self.program else None)
         self.recorder.add(e.Billed(call=self.call, usage=reply.usage, cost=self._cost(reply.usage)))
         return reply
 
@@ -65,6 +66,19 @@ class Requests:
 
     def warn(self, text: str) -> None:
         self.recorder.warn(text)
+
+    async def _send(self, request: Request, backend: Backend | None) -> Reply:
+        refusals = 0
+        while True:
+            try:
+                return await self.models.complete(
+                    request, self, stall_seconds=self.stall_seconds, backend=backend
+                )
+            except QuotaSpent as spent:
+                # Siblings must find that out for themselves, or their time limits would run on.
+                self._let_siblings_go(warm=False)
+                await self.quotas.sleep(self.call, request.model, spent, refusals=refusals)
+                refusals += 1
 
     def _cost(self, usage: Usage) -> float | None:
         """A program may take an alias for another model than flowrun does."""

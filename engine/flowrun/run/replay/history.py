@@ -79,6 +79,8 @@ class History:
             return Past(why_live="it is new or changed" if self._resumed else None)
         if call.id in self._redone:
             return Past(why_live="--redo asked for it")
+        if call.stopped and call.status != "completed":
+            return Past(call)
         overtaken = 0 < call.started_seq < self._changed_at[call.tree]
         if overtaken and call.kind == "apply":
             return Past(why_live="its worktree changed after it ran")
@@ -137,8 +139,8 @@ class History:
         return any(name in said for name in names)
 
 
-def calls_named(patterns: Sequence[str], state: RunState) -> list[int]:
-    """The calls that --redo means: by label, with wildcards, or by `#` and a number."""
+def calls_named(patterns: Sequence[str], state: RunState, flag: str = "--redo") -> list[int]:
+    """The calls that --redo or --skip means: by label, with wildcards, or by `#` and a number."""
     named = []
     for pattern in patterns:
         found = [
@@ -149,7 +151,7 @@ def calls_named(patterns: Sequence[str], state: RunState) -> list[int]:
         if not found:
             labels = {call.label for call in state.calls.values()}
             raise UsageError(
-                f'--redo "{pattern}" matches no call of this run.{did_you_mean(pattern, labels)}'
+                f'{flag} "{pattern}" matches no call of this run.{did_you_mean(pattern, labels)}'
             )
         named += found
     return named

@@ -21,7 +21,7 @@ from flowrun.run.replay.history import History, Past
 from flowrun.run.replay.lineage import Corrections, Lineage
 from flowrun.run.replay.repeats import Repeats
 from flowrun.run.schedule.cache_groups import CacheGroup, CacheGroups
-from flowrun.run.schedule.scheduler import Job
+from flowrun.run.schedule.scheduler import Job, given_up
 from flowrun.script.args import ABSENT, check_args
 from flowrun.script.loader import Workflow, load
 from flowrun.script.messages import Requested, Settlement
@@ -151,6 +151,8 @@ class CallMatcher:
                 call=call.id, label=label, phase=phase, replayed=replayed, cause=self._cause_of(request)
             )
             self.recorder.add(again, hold=True)
+            if call.stopped and not replayed:
+                self.recorder.add(given_up(call))
             if tree and call.changed_seq and call.kind != "apply":
                 self.worktrees.replayed(tree, intact=False)
         else:

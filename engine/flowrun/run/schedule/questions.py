@@ -1,7 +1,7 @@
 """Puts questions to the user: for a grant, or for flow.ask."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -28,6 +28,7 @@ class Questions:
     time_limits: TimeLimits
     person: Person | None
     waits: bool
+    on_asked: Callable[[e.QuestionAsked], None]
     asks_grants: bool
     answers: Mapping[str, str]
     """Those that were given before this attempt began, by call key."""
@@ -91,6 +92,7 @@ class Questions:
         answered: asyncio.Future[str] = asyncio.Future()
         self.recorder.add(asked)
         self._open[asked.id] = asked, answered
+        self.on_asked(asked)
         # A run that is stopping waits for its calls, so they must not wait for a person.
         others: list[asyncio.Future[Any]] = [asyncio.create_task(self.halt.wait())]
         if self.person:
