@@ -86,7 +86,8 @@ def test_ask_never_answers_itself(flow):
     assert flow.cli("resume", "last").result == ["Hold", "too red"]
 
 
-def test_ask_takes_its_answer_from_the_terminal(flow):
+def test_ask_takes_its_answer_from_a_plain_terminal(flow, monkeypatch):
+    monkeypatch.setenv("TERM", "dumb")
     ours, theirs = pty.openpty()
     process = flow.spawn(flow.script(ASK), stdin=theirs, stderr=theirs)
     for prompt, answer in (

@@ -139,4 +139,11 @@ def test_reading_a_run_loads_no_heavy_package(flow):
         )
         loaded = {row.split("|")[-1].strip() for row in done.stderr.splitlines()}
         assert "flowrun.views.terminal" in loaded
-        assert not loaded & {"anthropic", "rich", "jsonschema", "markdown_it", "dukpy", "flowrun.run"}
+        assert not loaded & {
+            "anthropic",
+            "prompt_toolkit",
+            "jsonschema",
+            "markdown_it",
+            "dukpy",
+            "flowrun.run",
+        }

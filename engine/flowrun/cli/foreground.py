@@ -4,22 +4,30 @@ import asyncio
 import os
 import signal
 import sys
+import termios
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
 
 import click
 
+from flowrun.cli.live.watching import STOPPING, choice_begun, handling, say_detached, watch
 from flowrun.core.errors import Suspend
 from flowrun.core.folders import state_home
 from flowrun.core.text import printable
 from flowrun.record.runs import RunFiles
 from flowrun.run.attempt import EXIT_CODES, Attempt
 from flowrun.run.hooks import Hooks
-from flowrun.run.schedule.questions import choose
+from flowrun.views.document import open_run
 from flowrun.views.progress import Progress
 from flowrun.views.result import print_result
+from flowrun.views.terminal import stderr
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+if TYPE_CHECKING:
+    from flowrun.cli.live.engine import EngineProcess
+
+# A run that is over sooner does not flash the screen.
+_SECONDS_BEFORE_SCREEN = 1.0
 
 
 def run_in_foreground(
@@ -28,9 +36,18 @@ def run_in_foreground(
     """Gives the exit code."""
     progress = Progress("jsonl" if events else "quiet" if quiet else "auto")
     attended = not events and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
-    attempt = open_attempt(Hooks(listener=progress, person=_Terminal(progress) if attended else None))
     try:
-        with progress:
+        with ExitStack() as stack:
+            if quiet or events or not stderr().is_smart:
+                attempt = open_attempt(Hooks(listener=progress, person=_Prompt() if attended else None))
+            else:
+                from flowrun.cli.live.engine import EngineProcess, split
+
+                if isinstance(side := split(), EngineProcess):
+                    return _watch_engine(side, as_json=as_json)
+                stack.callback(side.wait_for_terminal)
+                attempt = open_attempt(Hooks(listener=side, waits=attended))
+                side.on_detach = attempt.control.wait_for_answers
             stopped_by = asyncio.run(_until_signalled(attempt))
     except Suspend as reason:
         if not events:
@@ -46,6 +63,28 @@ def run_in_foreground(
     return state.ended.exit_code
 
 
+def _watch_engine(engine: "EngineProcess", *, as_json: bool) -> int:
+    """The engine prints the result and the summary itself, so that a record cut short cannot lose them."""
+    files = None
+    with handling(engine.signal, *STOPPING):
+        if begun := engine.begun():
+            files = RunFiles(state_home(), begun[0])
+            if not watch(
+                files,
+                first_event=begun[1],
+                is_over=engine.is_over,
+                delay=_SECONDS_BEFORE_SCREEN,
+                during=engine.during,
+            ):
+                engine.detach()
+                return say_detached(files)
+        code = engine.finish()
+    if code < 0 and files:
+        with open_run(files) as document:
+            Progress("auto").summary(document.state)
+    return code if code >= 0 else 128 - code
+
+
 async def _until_signalled(attempt: Attempt) -> int | None:
     task = asyncio.create_task(attempt.execute())
     received: list[int] = []
@@ -58,7 +97,7 @@ async def _until_signalled(attempt: Attempt) -> int | None:
             # The record is whole at every moment, so somebody who will not wait loses nothing.
             os._exit(128 + number)
 
-    for number in _SIGNALS:
+    for number in STOPPING:
         # Under nohup the hang-up stays ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             asyncio.get_running_loop().add_signal_handler(number, stop, number)
@@ -67,26 +106,19 @@ async def _until_signalled(attempt: Attempt) -> int | None:
     return received[0] if received else None
 
 
-class _Terminal:
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
+class _Prompt:
+    """Asks on a terminal that does not show the live view."""
 
     async def ask(self, question: str, choices: Sequence[str]) -> str | None:
-        import termios
-
-        with self._progress.paused():
-            # Keys pressed before the question appeared are no answer to it.
-            termios.tcflush(sys.stdin, termios.TCIFLUSH)
-            click.echo(printable(question), err=True)
-            while True:
-                click.echo(printable(f"[{'/'.join(choices)}] > " if choices else "> "), err=True, nl=False)
-                line = await _read_line()
-                if not line:
-                    return None
-                typed = line.strip()
-                begun = [choice for choice in choices if choice.casefold().startswith(typed.casefold())]
-                if typed and (answer := choose(typed, choices) or (len(begun) == 1 and begun[0])):
-                    return answer
+        # Keys pressed before the question appeared are no answer to it.
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        click.echo(printable(question), err=True)
+        while True:
+            click.echo(printable(f"[{'/'.join(choices)}] > " if choices else "> "), err=True, nl=False)
+            if not (line := await _read_line()):
+                return None
+            if line.strip() and (answer := choice_begun(line.strip(), choices)):
+                return answer
 
 
 async def _read_line() -> str:

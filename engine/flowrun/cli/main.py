@@ -16,6 +16,7 @@ from flowrun.workspace.own_files import remember, streams
 COMMANDS = {
     "run": "Run a workflow.",
     "resume": "Go on with a run, paying only for what is not done.",
+    "attach": "Watch and steer a live run.",
     "wait": "Wait for a run to end, and give its result.",
     "stop": "Stop a run, or one of its agents.",
     "answer": "Answer a question that a run waits on.",

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TextIO
 
@@ -152,19 +152,35 @@ class Output:
                 raise FlowrunError(f"cannot write to standard output: {error.strerror}") from None
 
     def _rows(self, one: Line, width: int) -> Iterator[str]:
-        *lead, (body, style) = one.spans
-        lead = [(printable(text).replace("\n", " "), kind) for text, kind in lead]
-        hang = min(sum(cells(text) for text, _ in lead), width // 2)
-        rows = printable(body).split("\n")
-        if one.wrap and self.is_terminal:
-            rows = [part for row in rows for part in _wrapped(row, max(width - hang, 20))]
-        for row in rows:
-            painted = "".join(self._paint(text, kind) for text, kind in (*lead, (row, style)))
+        for row in rows_of(one, width, _wrapped if one.wrap and self.is_terminal else None):
+            painted = "".join(self._paint(*span) for span in row)
             yield inert(painted if one.exact else painted.rstrip())
-            lead = [(" " * hang, "")]
 
     def _paint(self, text: str, style: Style) -> str:
         return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and text and self.has_colour else text
+
+
+def rows_of(one: Line, width: int, wrap: Callable[[str, int], Iterable[str]] | None) -> Iterator[list[Span]]:
+    """Each row that the line takes, as printable spans."""
+    *lead, (body, style) = one.spans
+    lead = [(printable(text).replace("\n", " "), kind) for text, kind in lead]
+    hang = min(sum(cells(text) for text, _ in lead), width // 2)
+    for row in printable(body).split("\n"):
+        for part in wrap(row, width - hang) if wrap else [row]:
+            yield [*lead, (part, style)]
+            lead = [(" " * hang, "")]
+
+
+def folded(row: str, width: int) -> Iterator[str]:
+    """For a screen, where no row can run over: a word that is too long is broken too."""
+    for part in _wrapped(row.expandtabs(4), width):
+        start = used = 0
+        for index, letter in enumerate(part if cells(part) > width else ""):
+            if used and used + cells(letter) > width:
+                yield part[start:index]
+                start, used = index, 0
+            used += cells(letter)
+        yield part[start:]
 
 
 def _wrapped(row: str, width: int) -> Iterator[str]:

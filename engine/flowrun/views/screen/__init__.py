@@ -1,0 +1,1 @@
+"""The view of a live run that fills the terminal and takes keys."""
