@@ -82,21 +82,47 @@ def test_its_cost_is_labelled_as_at_list_prices(program):
     assert program.show()["calls"][0]["via"] == program.way
 
 
-def test_a_plans_limit_suspends_the_run_and_says_when_it_resets(program, monkeypatch):
-    program.repo({"calc.py": CALC})
+@pytest.fixture
+def plan(program, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "dummy-plan-login")
+
+
+def plan_limit(program, reset):
     headers = {
         "anthropic-ratelimit-unified-status": "rejected",
         "anthropic-ratelimit-unified-representative-claim": "five_hour",
-        "anthropic-ratelimit-unified-reset": RESET,
+        "anthropic-ratelimit-unified-reset": reset,
         "x-codex-primary-used-percent": 100,
         "x-codex-primary-window-minutes": 300,
-        "x-codex-primary-reset-at": RESET,
+        "x-codex-primary-reset-at": reset,
     }
     kind = "usage_limit_reached" if program.way == "codex" else None
+    return error(429, type=kind, headers=headers)
 
-    stopped = agent(program, {}, tools(READ), error(429, type=kind, headers=headers), text("done"))
+
+def test_a_run_can_sleep_until_its_plan_resets(program, plan):
+    program.repo({"calc.py": CALC})
+    resets = []
+
+    def reply(request):
+        if not request.turn:
+            return tools(READ)
+        if not resets:
+            resets.append(int(time.time()) + 5)
+        return text("done") if time.time() >= resets[0] else plan_limit(program, resets[0])
+
+    program.api.reply = reply
+    out = program.run("return await agent('go')", "--wait-for-quota")
+
+    assert (out.result, [request.turn for request in program.api.requests]) == ("done", [0, 1, 1])
+
+
+def test_a_plans_limit_suspends_the_run_and_says_when_it_resets(program, plan):
+    program.repo({"calc.py": CALC})
+    spent = plan_limit(program, RESET)
+
+    stopped = agent(program, {}, tools(READ), spent, text("done"))
     resumed, asked = program.resume()
 
     assert stopped.code == 4
