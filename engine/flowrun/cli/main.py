@@ -23,6 +23,7 @@ COMMANDS = {
     "runs": "List the recorded runs.",
     "show": "Show a run, or one of its calls.",
     "report": "Write a run's report as HTML, Markdown or SARIF.",
+    "ui": "Watch and steer all runs in a browser.",
     "rm": "Remove runs.",
     "list": "List the workflows or agent types at hand.",
     "check": "Find a script's faults without running it.",

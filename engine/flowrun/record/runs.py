@@ -104,7 +104,7 @@ def new_run(home: Path) -> RunFiles:
 
 def all_runs(home: Path) -> list[RunFiles]:
     """The most recently started or resumed first."""
-    return sorted(_stored(home), key=_last_start, reverse=True)
+    return sorted(stored_runs(home), key=_last_start, reverse=True)
 
 
 def _log(text: str, created: RunCreated) -> None:
@@ -117,7 +117,7 @@ def find_run(home: Path, name: str, *, here: Path | None = None, tell: Tell = _l
     if wanted == "last":
         found = _last(home, here or Path.cwd(), tell)
     else:
-        found = [files for files in _stored(home) if wanted and files.id.startswith(wanted)]
+        found = [files for files in stored_runs(home) if wanted and files.id.startswith(wanted)]
     if len(found) > 1:
         raise UsageError(f'"{name}" begins several runs: {", ".join(sorted(run.id for run in found))}')
     if not found:
@@ -148,7 +148,7 @@ def _last(home: Path, here: Path, tell: Tell) -> list[RunFiles]:
     return []
 
 
-def _stored(home: Path) -> list[RunFiles]:
+def stored_runs(home: Path) -> list[RunFiles]:
     return [RunFiles(home, path.stem) for path in (home / "runs").glob("*.sqlite")]
 
 

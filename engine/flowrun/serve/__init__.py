@@ -1,0 +1,1 @@
+"""Servers through which other programs show and steer runs."""

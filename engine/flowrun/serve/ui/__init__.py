@@ -1,0 +1,1 @@
+"""`flowrun ui`: the web view of all runs."""

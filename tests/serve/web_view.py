@@ -1,0 +1,68 @@
+"""`flowrun ui` as a process of its own, and a browser on it."""
+
+import http.client
+import json
+import os
+import signal
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+from playwright.sync_api import expect, sync_playwright
+
+from flowrun.tools.browser.screenshot import find_browser
+from tests.harness import require
+
+expect.set_options(timeout=30_000)
+
+
+class WebView:
+    def __init__(self, process, address):
+        self.process, self.address = process, address
+        parts = urlsplit(self.address)
+        self.port, self.token = parts.port, parts.path.strip("/")
+
+    def send(self, path, body=None, **headers):
+        """Gives the response, with its `text`. A path that does not begin with a slash gets the token."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.port)
+        path = path if path.startswith("/") else f"/{self.token}/{path}"
+        connection.request("GET" if body is None else "POST", path, body, headers)
+        response = connection.getresponse()
+        response.text = response.read().decode()
+        connection.close()
+        return response
+
+    def end(self):
+        if self.process.code is None:
+            os.kill(self.process.pid, signal.SIGINT)
+        code, _, complaints = self.process.finish()
+        assert code == 0 and "Traceback" not in complaints, complaints
+
+    def news(self, path=""):
+        return json.loads(self.send(f"{path}news").text)
+
+
+@contextmanager
+def serving(flow, *flags):
+    reading, writing = os.pipe()
+    with open(reading) as output, flow.fork("ui", *flags, terminal=writing, streams=(1,)) as process:
+        os.close(writing)
+        view = WebView(process, output.readline().strip())
+        yield view
+        view.end()
+
+
+@contextmanager
+def browsing(view, path="", **options):
+    """Fails if the page throws, breaks its security policy, or asks for anything but the view."""
+    chromium = find_browser()
+    require(chromium, "chromium is not installed")
+    requested, complaints = [], []
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+        page = browser.new_page(**options)
+        page.on("request", lambda request: requested.append(request.url))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda problem: complaints.append(str(problem)))
+        page.goto(view.address + path)
+        yield page
+    assert [url for url in requested if not url.startswith((view.address, "file:"))] == []
+    assert [text for text in complaints if not text.startswith("Failed to load resource")] == []
