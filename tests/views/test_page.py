@@ -1,8 +1,10 @@
 """The HTML report, in a real browser."""
 
+import json
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from flowrun.tools.browser.screenshot import find_browser
@@ -17,6 +19,7 @@ from tests.views.samples import (
     experimenting,
     finding,
     hold_replies,
+    page_data,
     reproduced,
     returning,
     reviewing,
@@ -31,19 +34,30 @@ def report(flow):
 
 
 @contextmanager
-def opened(path):
-    """Fails if the page loads anything, logs anything or throws."""
+def chromium_browser():
     chromium = find_browser()
     require(chromium, "chromium is not installed")
-    requested, complaints = [], []
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
-        page = browser.new_page(offline=True)
-        page.on("request", lambda request: requested.append(request.url))
+        yield browser
+
+
+@contextmanager
+def opened_in(browser, path):
+    """Fails if the page loads anything, logs anything or throws."""
+    requested, complaints = set(), []
+    with browser.new_page(offline=True) as page:
+        page.on("request", lambda request: requested.add(request.url))
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", lambda problem: complaints.append(str(problem)))
         page.goto(path.as_uri())
         yield page
-    assert (requested, complaints) == ([path.as_uri()], [])
+    assert (requested, complaints) == ({path.as_uri()}, [])
+
+
+@contextmanager
+def opened(path):
+    with chromium_browser() as browser, opened_in(browser, path) as page:
+        yield page
 
 
 def test_a_report_shows_verdicts_first_and_works_by_keyboard_in_both_themes(flow):
@@ -67,7 +81,7 @@ def test_a_report_shows_verdicts_first_and_works_by_keyboard_in_both_themes(flow
     with opened(report(flow)) as page:
         headings = ["Verdicts", "Problems", "Graph", "Timeline", "Cost", "Calls", "About"]
         expect(page.locator("section h2")).to_have_text(headings)
-        expect(page.locator(".outcome bdi")).to_have_text(["Real fault", "False alarm", "Not known"])
+        expect(page.locator(".outcome bdi")).to_have_text(["Real fault", "Not known", "False alarm"])
         expect(page.locator("#confirmed .vote")).to_contain_text(["✓ checkeda seen quote", "? not checked"])
         expect(page.locator("#unverified")).to_contain_text("Not known")
         expect(page.locator("#problems")).to_contain_text("no thanks")
@@ -105,6 +119,39 @@ def test_a_folded_finding_shows_its_basis_with_any_dissent(flow):
         expect(page.locator(".finding[open]")).to_have_count(0)
         pills = page.locator(".finding").first.locator(".pill:visible")
         expect(pills).to_have_text(["Basis: reading", "Dissent: against rejected"])
+
+
+def test_rejected_claims_come_first(flow):
+    claims = [finding(outcome, outcome) for outcome in ("confirmed", "unverified", "rejected")]
+    flow.run(returning({"summary": "", "findings": claims}))
+    with opened(report(flow)) as page:
+        expect(page.locator(".outcome bdi")).to_have_text(["rejected", "unverified", "confirmed"])
+
+
+@pytest.mark.parametrize(
+    ("labels", "numbers"),
+    [
+        ([["claim 2:skeptic 1"], ["claim 1:skeptic 1"]], [("2", ["claim 2"]), ("1", ["claim 1"])]),
+        ([["skeptic 1 on bug-9", "skeptic 2 on bug-9"]], [("9", ["bug-9"])]),
+        ([["pass 1, item #4"], ["pass 1, item #3"]], [("4", ["item #4"]), ("3", ["item #3"])]),
+        (
+            [["skeptic 1"], [], ["adversary 1.2"], ["claim 1"]],
+            [("2", []), ("3", []), ("1.2", ["adversary 1.2"]), ("1", ["claim 1"])],
+        ),
+        ([["bug 1"], ["claim 1"]], [("2", ["bug 1"]), ("3", ["claim 1"])]),
+    ],
+)
+def test_a_finding_is_numbered_as_in_the_labels_of_its_own_calls(flow, labels, numbers):
+    flow.run(f"""
+        const cast = async (label, seat) => {{
+          const asked = agent(label, {{ label }})
+          return {{ voter: `skeptic ${{seat + 1}}`, reason: await asked, call: asked.call }}
+        }}
+        const votes = labels => Promise.all(labels.map(cast))
+        const judge = async labels => ({{ title: "A", outcome: "confirmed", votes: await votes(labels) }})
+        return {{ findings: await Promise.all({json.dumps(labels)}.map(judge)) }}
+    """)
+    assert [(one["id"], one["names"]) for one in page_data(flow)["verdicts"]["findings"]] == numbers
 
 
 def test_the_page_shows_an_experiment_whose_script_works_when_copied(flow, any_back_end):

@@ -15,7 +15,7 @@ from flowrun.views.result import readable
 
 _ROOM_ALONE = 5_000_000
 _LEAST_OF_A_TEXT = 300
-_AS_IN_RECORD = ("id", "kind", "label", "status", "error", "replayed", "cost")
+_AS_IN_RECORD = ("id", "kind", "label", "status", "error", "activity", "replayed", "cost")
 _SPEAKERS = {"text": "Agent", "thinking": "Thinking", "engine": "Engine", "retry": "Retry"}
 
 

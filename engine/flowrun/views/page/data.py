@@ -12,9 +12,10 @@ from flowrun.views import figures, plan, prose, tally
 from flowrun.views.backing import as_text
 from flowrun.views.document import RunDocument
 from flowrun.views.page.calls import PageCalls
+from flowrun.views.page.findings import page_findings
 from flowrun.views.result import SIMULATED, readable
 from flowrun.views.summary import notes, resume_command
-from flowrun.views.verdicts import BASES, Finding, Verdicts, read_verdicts
+from flowrun.views.verdicts import Verdicts, read_verdicts
 
 
 def page_data(document: RunDocument) -> dict[str, Any]:
@@ -54,14 +55,10 @@ def _verdicts(verdicts: Verdicts, state: RunState) -> dict[str, Any]:
     summary = [asdict(node) for node in prose.parse(verdicts.summary, after=reason)]
     return {
         "summary": summary,
-        "findings": [_finding(finding) for finding in verdicts.findings],
+        "findings": page_findings(verdicts.findings, state),
         "rest": verdicts.rest,
         "faults": verdicts.are_faults(outcome),
     }
-
-
-def _finding(finding: Finding) -> dict[str, Any]:
-    return {**asdict(finding), "dissent": finding.dissent, "borne_out": finding.basis in BASES}
 
 
 def _stats(state: RunState) -> Iterator[tuple[str, str, str]]:

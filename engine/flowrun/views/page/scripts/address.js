@@ -17,8 +17,8 @@ function changed(change) {
 const addressOf = ({ at, ...rest }) =>
   `#${[at && encodeURIComponent(at), String(new URLSearchParams(rest))].filter(Boolean).join('&')}`
 
-/** Steps of one `series`, such as the letters of a search, share an entry in the history. */
-function go(change, series = null) {
+/** Steps of one `series`, such as the letters of a search or the calls of a list, share an entry in the history. */
+function go(change, series = change.call ? 'call' : null) {
   const before = addressOf(place)
   place = changed(change)
   draw()
@@ -28,8 +28,8 @@ function go(change, series = null) {
 }
 
 function visit(change) {
-  go(change, change.call ? 'call' : null)
-  reveal()
+  go(change)
+  if (!change.call) reveal()
 }
 
 function link(change, attributes, ...children) {
@@ -42,16 +42,38 @@ function link(change, attributes, ...children) {
   return h('a', { ...attributes, href: addressOf(changed(change)), onclick }, children)
 }
 
-/** Scrolls to what the address names. */
+/** Scrolls the page to what the address names. */
 function reveal() {
-  const target = document.getElementById(place.at ?? (!place.call && FILTERS.some(name => place[name]) && 'calls'))
-  if (!drawer.open || drawer.contains(target)) target?.scrollIntoView()
+  const finding = findingById(place.finding)
+  const section = place.at ?? (FILTERS.some(name => place[name]) && 'calls')
+  const target = finding ? showFinding(finding) : document.getElementById(section)
+  // A reader who comes back from a call is already at its vote.
+  if (drawer.contains(target) || (finding && target.querySelector('[data-call]:focus'))) return
+  target?.scrollIntoView()
+  if (finding) focusWithin(target)
 }
 
+function addressNotice() {
+  const lacking = [
+    place.finding && !findingById(place.finding) && `finding ${place.finding}`,
+    place.call && !callsById.has(Number(place.call)) && `call #${place.call}`,
+  ].filter(Boolean)
+  return lacking.length > 0 && notice('unsure', `The address names ${clip(lacking.join(' and '), 80)}, which this run does not have.`)
+}
+
+/** The browser restores the scroll of an entry that it has seen. One without a state was typed in. */
 function followHistory() {
   place = readAddress()
   draw()
-  // The browser restores the scroll of an entry that it has seen. One without a state was typed in.
   if (history.state === null) reveal()
+  else if (findingById(place.finding)) showFinding(findingById(place.finding))
   history.replaceState({ series: null }, '')
+}
+
+/** After a reload, less is unfolded than before, so the old scroll would miss what the address names. */
+function startHistory() {
+  history.replaceState({ series: null }, '')
+  reveal()
+  addEventListener('load', () => setTimeout(reveal))
+  addEventListener('popstate', followHistory)
 }

@@ -16,8 +16,13 @@ function searched(calls, phrase) {
   // The words together are what was meant, if any call has them so.
   const together = calls.filter(call => holds(call, phrase))
   const found = together.length ? together : calls.filter(call => phrase.split(' ').every(word => holds(call, word)))
-  const isNamed = call => plain(call.label) === phrase || `#${call.id}` === phrase
-  const rank = call => (isNamed(call) ? 0 : plain(call.label).includes(phrase) ? 1 : 2)
+  const asWords = text => ` ${text.replace(/[^\p{L}\p{N}]+/gu, ' ')} `
+  function rank(call) {
+    const label = plain(call.label)
+    if (label === phrase || `#${call.id}` === phrase) return 0
+    // So "finding 1" gives "finding 1:examiner" before "finding 12:examiner".
+    return asWords(label).includes(asWords(phrase)) ? 1 : label.includes(phrase) ? 2 : 3
+  }
   return { found, rank, note: error ? `Only labels were searched: ${error}` : !value && 'Searching…' }
 }
 
@@ -50,12 +55,12 @@ function filterControls() {
       h('option', { value: '' }, any),
       [...new Set([...values, place[name]])].map(value => value && h('option', { value, 'data-key': value }, clip(wording(value), 40))),
     )
-  const placeholder = 'Search labels, prompts, transcripts and results (press /)'
+  const placeholder = 'Search labels and transcripts (press /)'
   return [
     h('input', { type: 'search', name: 'q', placeholder, 'aria-label': 'Search calls', oninput: filterBy, onkeydown }),
     choice('phase', 'All phases', run.phases, String),
     choice('status', 'Any status', run.calls.map(call => call.status), capital),
-    choice('order', 'In order', ORDERS.keys(), name => `${capital(name)} first`),
+    choice('order', 'In order', ORDERS.keys(), capital),
   ]
 }
 
@@ -71,13 +76,14 @@ function callRow(call) {
   const address = { at: 'calls', call: call.id }
   return h(
     'tr',
-    { 'data-key': call.id, onclick: () => go(address, 'call') },
+    { 'data-key': call.id, onclick: () => go(address) },
     h('td', {}, String(call.id)),
     h(
       'td',
       {},
       link(address, {}, sign(call.status), h('bdi', {}, call.label), origin),
       call.error && h('p', { class: 'cause bad' }, clip(call.error, 300)),
+      call.status === 'running' && h('p', { class: 'activity' }, clip(call.activity, 300)),
     ),
     [call.phase, call.model, call.time || call.status, call.price].map(text => h('td', {}, text)),
   )

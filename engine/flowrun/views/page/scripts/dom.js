@@ -53,7 +53,8 @@ const facts = pairs =>
   pairs.length > 0 &&
   h('dl', { class: 'facts' }, pairs.map(([name, value]) => [h('dt', {}, name), fact(asText(value))]))
 
-const callLink = (id, change = {}) => id !== null && link({ call: id, ...change }, { class: 'call' }, `#${id}`)
+const callLink = (id, change = {}, text = `#${id}`) =>
+  id !== null && link({ call: id, ...change }, { class: 'call', 'data-call': id, title: callsById.get(id).label }, text)
 
 function section(id, title, hint, ...children) {
   const heading = h('div', { class: 'heading' }, h('h2', {}, title), hint && h('p', {}, hint))
@@ -75,7 +76,7 @@ function unfold(details) {
 }
 
 /** How many rows the reader has asked for, by the id of their list. */
-const rowsWanted = new Map()
+let rowsWanted = new Map()
 
 /** Fills `list`, which has an id, a page at a time, and gives the button that adds the next page. */
 function paged(list, items, render, size) {
@@ -91,7 +92,7 @@ function paged(list, items, render, size) {
 }
 
 const wantRow = (id, index) => rowsWanted.set(id, Math.max(index + 1, rowsWanted.get(id) ?? 0))
-const focusWithin = row => row.querySelector('summary, a, button')?.focus()
+const focusWithin = row => row?.querySelector('summary, a, button')?.focus()
 const isTyping = ({ target }) => target.matches('input, textarea, select')
 
 /** The attributes that make a drawn shape act as a button. */

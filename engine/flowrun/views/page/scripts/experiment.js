@@ -24,7 +24,7 @@ function reproduction(script) {
   return pane(['A script for bash', h('button', { type: 'button', class: 'link', onclick: copy }, 'Copy')], block(script))
 }
 
-function experimentView({ call, command, cwd, files, outcome, reason, control, diff, arms, reproduce }) {
+function experimentView({ call, command, cwd, files, outcome, reason, control, diff, arms, reproduce }, from = {}) {
   const file = ([path, text]) => pane(['File', h('code', {}, path)], block(text.trimEnd()))
   const arm = ({ title, ending, passed, output }) =>
     pane([title, pill(ending, passed ? 'good' : 'bad')], output ? block(output) : h('pre', { class: 'none' }, '(no output)'))
@@ -35,7 +35,7 @@ function experimentView({ call, command, cwd, files, outcome, reason, control, d
     h(
       'div',
       { class: 'verdict' },
-      h('h4', {}, 'Experiment', callLink(call)),
+      h('h4', {}, 'Experiment', callLink(call, from)),
       pill(outcome, { fails: 'bad', passes: 'good' }[outcome] ?? 'unsure'),
       h('p', {}, reason),
     ),

@@ -22,21 +22,21 @@ function showRun(data, given) {
   charts = null
   draw()
   if (!isFirst) return
-  history.replaceState({ series: null }, '')
-  reveal()
-  addEventListener('popstate', followHistory)
+  startHistory()
   addEventListener('keydown', focusSearch)
+  addEventListener('beforeprint', () => addEventListener('afterprint', unfoldAllFindings(), { once: true }))
 }
 
 function draw() {
   const focused = document.activeElement
   charts ??= [currentCalls.length > 0 && graphSection(), timelineSection(), costSection()].flat().filter(Boolean)
-  const sections = [verdictsSection(), problemsSection(), ...charts, run.calls.length > 0 && callsSection(), aboutSection()]
+  const news = hasBadFindings() ? [verdictsSection(), problemsSection()] : [problemsSection(), verdictsSection()]
+  const sections = [...news, ...charts, run.calls.length > 0 && callsSection(), aboutSection()]
   const entry = one => link({ at: one.id }, { 'data-key': one.id }, one.getAttribute('aria-label'))
   patch(document.querySelector('nav'), sections.filter(Boolean).map(entry))
   patch(document.querySelector('main'), [
     overview(),
-    h('div', { id: 'notices' }, notices()),
+    h('div', { id: 'notices' }, addressNotice(), notices()),
     h('div', { id: 'run-controls' }, host.runControls?.(run)),
     sections,
   ])

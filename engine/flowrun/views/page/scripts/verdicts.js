@@ -1,4 +1,5 @@
-const OUTCOMES = ['confirmed', 'rejected', 'unverified']
+const WORST_FIRST = { faults: ['confirmed', 'unverified', 'rejected'], claims: ['rejected', 'unverified', 'confirmed'] }
+const SEVERITIES = [['p0', 'critical'], ['p1', 'high'], ['p2', 'medium'], ['p3', 'low']]
 const FINDINGS_OPEN = 8
 const SUMMARY_UNFOLDED = 700
 const PROSE_TAGS = new Set('p ul ol li em strong code pre br blockquote table thead tbody tr th td'.split(' '))
@@ -11,6 +12,15 @@ const BASIS_MEANINGS = {
 // A confirmed fault is no good news, and a rejected one no bad.
 const FAULT_TONES = new Map([['confirmed', 'bad'], ['rejected', 'idle']])
 const newsOf = outcome => (run.verdicts.faults && FAULT_TONES.get(outcome)) || toneOf(outcome)
+
+const findingById = id => run.verdicts?.findings.find(one => one.id === id)
+const findingsOf = outcome => run.verdicts.findings.filter(one => one.outcome === outcome).sort((a, b) => mildness(a) - mildness(b))
+const hasBadFindings = () => run.verdicts?.findings.some(one => ['bad', 'unsure'].includes(newsOf(one.outcome)))
+
+function mildness({ severity, fix }) {
+  const rank = SEVERITIES.findIndex(names => names.includes(severity.toLowerCase()))
+  return (fix === 'FIXED' ? SEVERITIES.length : 0) + (rank < 0 ? 2 : rank)
+}
 
 function prose({ tag, text, children }) {
   if (tag === 'text') return text
@@ -32,21 +42,26 @@ function citation({ source, quote, checked, output, caveat, changed, scratch }) 
   )
 }
 
-const remarkList = remarks =>
+const remarkList = (remarks, from) =>
   remarks.length > 0 &&
   h(
     'dl',
     { class: 'facts' },
-    remarks.map(({ name, call, text }) => [h('dt', {}, capital(name), callLink(call)), fact(text)]),
+    remarks.map(({ name, call, text }) => [h('dt', {}, capital(name), callLink(call, from)), fact(text)]),
   )
 
-const vote = ({ voter, outcome, reason, call, remarks, evidence, rest }) =>
+const vote = ({ voter, outcome, reason, call, remarks, evidence, rest }, from) =>
   h(
     'div',
     { class: 'vote' },
-    h('div', { class: 'voter' }, h('strong', {}, voter, callLink(call)), pill(outcome, newsOf(outcome))),
+    h(
+      'div',
+      { class: 'voter' },
+      h('strong', {}, voter, ' ', callLink(call, { ...from, at: 'transcript' }, `Transcript #${call}`)),
+      pill(outcome, newsOf(outcome)),
+    ),
     reason && h('p', {}, reason),
-    remarkList(remarks),
+    remarkList(remarks, from),
     facts(Object.entries(rest)),
     evidence.map(citation),
   )
@@ -63,7 +78,8 @@ function grounds({ basis, borne_out, dissent, fix }) {
 }
 
 function finding(one, open) {
-  const { title, outcome, severity, path, line, reason, experiment, remarks, votes, evidence, rest } = one
+  const { id, names, title, outcome, severity, path, line, reason, experiment, remarks, votes, evidence, rest } = one
+  const from = { finding: id }
   const ballot = cast =>
     h('i', { class: newsOf(cast.outcome), title: `${cast.voter}: ${cast.outcome}` }, SIGNS[toneOf(cast.outcome)])
   const summary = [
@@ -71,6 +87,7 @@ function finding(one, open) {
     h(
       'span',
       { class: 'what' },
+      names.map(name => h('span', { class: 'name' }, capital(name))),
       severity && h('span', { class: 'severity' }, severity),
       h('bdi', {}, title),
       path && h('code', {}, line ? `${path}:${line}` : path),
@@ -83,13 +100,40 @@ function finding(one, open) {
       'div',
       { class: 'body' },
       reason && h('p', {}, reason),
-      experiment && experimentView(experiment),
-      remarkList(remarks),
+      experiment && experimentView(experiment, from),
+      remarkList(remarks, from),
       facts(Object.entries(rest)),
       evidence.map(citation),
-      votes.length ? h('div', { class: 'votes' }, votes.map(vote)) : h('p', { class: 'detail' }, 'No votes.'),
+      votes.length ? h('div', { class: 'votes' }, votes.map(cast => vote(cast, from))) : h('p', { class: 'detail' }, 'No votes.'),
+      link(from, { class: 'detail permalink' }, 'Link to this finding'),
     )
-  return disclosure({ class: 'finding', open }, summary, body)
+  function onclick({ target, currentTarget: element }) {
+    if (element.firstChild.contains(target)) go(element.open ? {} : from, 'finding')
+  }
+  return disclosure({ id: `finding-${id}`, class: 'finding', open, onclick }, summary, body)
+}
+
+/** Gives the finding's element, listed and unfolded. */
+function showFinding(one) {
+  wantRow(`${one.outcome}-findings`, findingsOf(one.outcome).indexOf(one))
+  draw()
+  const element = document.getElementById(`finding-${one.id}`)
+  unfold(element)
+  return element
+}
+
+/** Paper cannot be unfolded, so every finding is. Gives the function that undoes it. */
+function unfoldAllFindings() {
+  const wanted = new Map(rowsWanted)
+  for (const outcome of WORST_FIRST.claims) wantRow(`${outcome}-findings`, Infinity)
+  draw()
+  const folded = document.querySelectorAll('.finding:not([open])')
+  folded.forEach(unfold)
+  return () => {
+    for (const element of folded) element.open = false
+    rowsWanted = wanted
+    draw()
+  }
 }
 
 function outcomeGroup(outcome, findings, open) {
@@ -109,12 +153,9 @@ function scoreboard(groups) {
     return findings.length > 0 && element
   }
   const score = ([outcome, findings]) =>
-    h(
-      'a',
-      { class: findings.length ? newsOf(outcome) : 'idle', href: findings.length > 0 && `#${outcome}` },
-      h('strong', {}, number(findings.length)),
-      ` ${outcome}`,
-    )
+    findings.length
+      ? link({ at: outcome }, { class: newsOf(outcome) }, h('strong', {}, number(findings.length)), ` ${outcome}`)
+      : h('a', { class: 'idle' }, h('strong', {}, '0'), ` ${outcome}`)
   return h('div', {}, h('div', { class: 'scores' }, groups.map(score)), h('div', { class: 'split' }, groups.map(segment)))
 }
 
@@ -139,8 +180,8 @@ function verdictsSection() {
     const content = run.result === null ? h('p', { class: 'detail' }, none) : block(run.result)
     return section('result', 'Result', '', h('div', { class: 'card' }, content))
   }
-  const { summary, findings, rest } = run.verdicts
-  const groups = OUTCOMES.map(outcome => [outcome, findings.filter(one => one.outcome === outcome)])
+  const { summary, findings, rest, faults } = run.verdicts
+  const groups = WORST_FIRST[faults ? 'faults' : 'claims'].map(outcome => [outcome, findingsOf(outcome)])
   const details = facts(Object.entries(rest))
   const open = findings.length <= FINDINGS_OPEN
   return section(
