@@ -157,6 +157,15 @@ def test_a_stopped_step_rejects(flow, live):
     assert live.wait().result == "stopped by the user"
 
 
+def test_a_call_can_be_stopped_as_soon_as_a_detached_resume_returns(flow, live, slow):
+    live.in_thread("for (let i = 0; i < 1e7; i++);" + TWO)
+    live.until(only_slow_is_left)
+    flow.cli("stop", live.id)
+    live.resume()
+    assert flow.cli("stop", live.id, "slow").code == 0
+    assert live.wait().result == [None, "quick"]
+
+
 def test_skip_gives_up_an_unfinished_call_for_good(flow, live, slow):
     live.in_thread(TWO)
     live.until(only_slow_is_left)

@@ -47,7 +47,7 @@ from flowrun.run.schedule.questions import Questions
 from flowrun.run.schedule.quotas import Quotas
 from flowrun.run.schedule.scheduler import Scheduler
 from flowrun.run.schedule.time_limits import TimeLimits
-from flowrun.run.steering.notices import Notices
+from flowrun.run.steering.notices import Notifier
 from flowrun.run.steering.server import serving
 from flowrun.script.interpreter import Interpreter
 from flowrun.script.loader import Workflow
@@ -130,7 +130,7 @@ class Attempt:
             time_limits=self._time_limits,
         )
         # A test case is not the user's run.
-        self._notices = Notices(None if hooks.skip_waits else settings.notify, files, recorder.state)
+        self._notices = Notifier(None if hooks.skip_waits else settings.notify, files, recorder.state)
         self._questions = Questions(
             ceiling=self._ceiling,
             recorder=recorder,

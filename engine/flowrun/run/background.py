@@ -51,9 +51,9 @@ def _main(opener: bytes, report: IO[bytes]) -> None:
                 pickle.dump(what, report)
 
     def listener(event: e.Event, state: RunState) -> None:
-        if isinstance(event, e.AttemptStarted):
-            # By then the record also has what a resume was told to skip or answer.
-            asyncio.get_running_loop().call_soon(tell, state.created.id)
+        # Only after the replay can the next command stop a call that the resume has taken up.
+        if isinstance(event, e.ReplayEnded | e.AttemptEnded):
+            tell(state.created.id)
 
     try:
         asyncio.run(_execute(pickle.loads(opener)(Hooks(listener=listener, waits=True))))

@@ -90,7 +90,7 @@ def notes(state: RunState) -> Iterator[tuple[str, str]]:
         yield "Prices", f"none for {models}; add them to config.toml under [prices]"
     if len(state.attempts) > 1:
         yield "Resume", _replay_note(state.current)
-    if stopped := [call for call in state.failures if call.stopped]:
+    if state.ended and (stopped := [call for call in state.failures if call.stopped]):
         again = f"flowrun resume {state.created.id} --redo '#{stopped[0].id}'"
         yield (
             "Stopped",

@@ -17,7 +17,7 @@ _GRACE_SECONDS = 5
 _LONGEST_TEXT = 2000
 
 
-class Notices:
+class Notifier:
     def __init__(self, command: str | None, files: RunFiles, state: RunState) -> None:
         self._command = command
         self._files = files
