@@ -122,3 +122,25 @@ def test_closing_the_terminal_stops_a_run_that_was_not_detached(flow, tmux):
     terminal.shows("1 running")
     terminal.close()
     assert flow.cli("wait").code == 129
+
+
+def test_two_runs_on_one_terminal_take_turns_at_it(flow, tmux):
+    pane = tmux.pane()
+    with pane.fork(flow, "run", flow.script("return flow.ask('First?')", "first.js")) as first:
+        pane.shows(r"^First\?\n>")
+        with pane.fork(flow, "run", flow.script("return flow.ask('Second?')", "second.js")) as second:
+            pane.shows("flowrun answer")
+            pane.enter("one")
+            assert first.finish()[0] == 0
+            pane.shows(r"^Second\?\n>")
+            pane.enter("two")
+            assert second.finish()[0] == 0
+    assert pane.is_ordinary
+
+
+def test_the_view_leaves_the_keys_to_a_pager_that_has_them(flow, tmux):
+    pane = tmux.pane("stty -icanon; echo paging; exec sleep 600")
+    pane.shows("paging")
+    with pane.fork(flow, "run", flow.script("return flow.ask('Well?')")):
+        pane.shows("flowrun answer")
+        assert pane.is_ordinary

@@ -79,7 +79,9 @@ def test_the_chosen_agent_is_stopped_only_once_that_is_confirmed(flow, tmux):
         pane.shows("3 running")
         pane.press("x")
         pane.shows(r"Stop #1 job a\? \[y/n\]")
-        pane.press("n", "Down", "x", "y")
+        pane.press("Escape")
+        pane.shows("d detach")
+        pane.press("x", "n", "Down", "x", "y")
         pane.shows("job b .* stopped by the user")
         release.set()
         code, result, _ = process.finish()
@@ -125,7 +127,7 @@ def test_all_of_a_long_question_can_be_read(flow, tmux):
     pane = tmux.pane()
     source = "await flow.ask('Start' + '\\nmore'.repeat(20), { choices: ['a'.repeat(60), 'the last'] })"
     with pane.fork(flow, "run", flow.script(source)):
-        pane.shows("PgDn show all of it.*\nStart")
+        pane.shows("PgDn shows the rest.*\nStart")
         pane.press("NPage")
         pane.shows("^- the last\n>")
 

@@ -66,6 +66,8 @@ def run_in_foreground(
 def _watch_engine(engine: "EngineProcess", *, as_json: bool) -> int:
     """The engine prints the result and the summary itself, so that a record cut short cannot lose them."""
     files = None
+    # It would stop this process alone, until `watch` is there to pause the engine too.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
     with handling(engine.signal, *STOPPING):
         if begun := engine.begun():
             files = RunFiles(state_home(), begun[0])

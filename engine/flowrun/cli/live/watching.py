@@ -1,14 +1,13 @@
 """Shows a live run until it ends: on the screen while this command has the terminal, else as plain lines."""
 
-import os
 import signal
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Literal, TextIO
+from typing import Literal
 
+from flowrun.cli.live.keyboard import open_keyboard, signal_job, taking_turn
 from flowrun.record.events import QuestionAsked
 from flowrun.record.runs import RunFiles
 from flowrun.record.store import Record
@@ -35,8 +34,15 @@ def watch(
 ) -> bool:
     """False if the person detached. `is_over` may wait for the seconds that it is given."""
     due, told, suspends = time.monotonic() + delay, list[QuestionAsked](), list[int]()
-    with Record(files.record) as record, _keyboard() as keyboard, handling(suspends.append, signal.SIGTSTP):
+    with (
+        Record(files.record) as record,
+        open_keyboard() as keyboard,
+        handling(suspends.append, signal.SIGTSTP),
+    ):
         feed = Feed(record, after=first_event - 1, brief=keyboard is not None)
+        # Until here, a foreground run holds Ctrl-Z back.
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTSTP])
+        why = None
         while not is_over(_SECONDS_BETWEEN_LOOKS):
             feed.catch_up()
             feed.print_log()
@@ -44,27 +50,29 @@ def watch(
                 with during("paused"):
                     _suspend()
                 suspends.clear()
-            elif (
-                keyboard and not _in_background(keyboard) and (time.monotonic() > due or feed.state.questions)
-            ):
+                continue
+            why = None
+            if keyboard and (time.monotonic() > due or feed.state.questions):
                 from flowrun.views.screen.app import Screen
 
-                with during("screen"):
-                    why = Screen(feed, _Remote(files), keyboard).show(lambda: bool(suspends) or is_over(0))
-                if why == "detach":
-                    feed.print_log()
-                    return False
+                with taking_turn(keyboard) as ours:
+                    if ours:
+                        with during("screen"):
+                            screen = Screen(feed, _Remote(files), keyboard)
+                            why = screen.show(until=lambda: bool(suspends) or is_over(0))
                 if why in ("interrupt", "suspend"):
-                    _signal_job(keyboard, signal.SIGINT if why == "interrupt" else signal.SIGTSTP)
-                if why in ("interrupt", "gone"):
-                    keyboard = None
-            elif feed.state.questions and feed.state.questions != told:
+                    signal_job(keyboard, signal.SIGINT if why == "interrupt" else signal.SIGTSTP)
+            if why == "detach":
+                break
+            if why in ("interrupt", "gone"):
+                keyboard = None
+            if why is None and feed.state.questions not in ([], told):
                 told = feed.state.questions
                 stderr().lines(waiting_lines(feed.state))
                 note_shown(files, told[0].id)
         feed.catch_up()
         feed.print_log()
-    return True
+    return why != "detach"
 
 
 def say_detached(files: RunFiles) -> int:
@@ -95,35 +103,6 @@ class _Remote:
 
     def shown(self, question: QuestionAsked) -> None:
         note_shown(self.files, question.id)
-
-
-@contextmanager
-def _keyboard() -> Iterator[TextIO | None]:
-    """Standard input may be a pipe, as for `verify.js -`, while the terminal still has keys."""
-    try:
-        typed = sys.stdin is not None and sys.stdin.isatty()
-        keys = open(0 if typed else "/dev/tty", encoding="utf-8", closefd=not typed)  # noqa: SIM115
-    except OSError:
-        keys = None
-    with keys or nullcontext():
-        yield keys if stderr().is_smart else None
-
-
-def _foreground_job(keyboard: TextIO) -> int | None:
-    """None if the terminal does not control this process."""
-    try:
-        return os.tcgetpgrp(keyboard.fileno())
-    except OSError:
-        return None
-
-
-def _in_background(keyboard: TextIO) -> bool:
-    return _foreground_job(keyboard) not in (None, os.getpgrp())
-
-
-def _signal_job(keyboard: TextIO, number: int) -> None:
-    """As the terminal does when no screen takes the key: a script around this command gets it too."""
-    os.kill(0 if _foreground_job(keyboard) == os.getpgrp() else os.getpid(), number)
 
 
 def _suspend() -> None:

@@ -238,7 +238,9 @@ class Screen:
         rows = pager.show(lines, width, max(1, most - 1))
         others = len(self._feed.state.questions) - 1
         title = f"── Question from #{self._question.call} " + f"(and {others:,} more) " * (others > 0)
-        title += "── PgUp and PgDn show all of it " * pager.is_cut
+        if pager.is_cut:
+            # An agent's own words must not push what it asks for out of sight.
+            title += f"about {self._question.grant} " * bool(self._question.grant) + "── PgDn shows the rest "
         return [*single_rows([line((title.ljust(width, "─"), "yellow"))] * (most > 1), width), *rows]
 
     def _prompt(self) -> str:
