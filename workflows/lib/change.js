@@ -48,6 +48,8 @@ async function forkPoint(base) {
   if (base.startsWith('-')) throw new Error(`base "${base}" is not a branch, tag or commit.`)
   const commit = await commitOf(base)
   if (!commit) {
+    // The base of work that began before the first commit.
+    if (base === (await emptyTree())) return base
     const [, remote, branch] = base.match(/^(origin|upstream)\/([^~^]+)/) ?? []
     const refspec = remote ? `${remote} ${branch}:refs/remotes/${remote}/${branch}` : `origin ${base}:${base}`
     const fetchIt = /[~^]|^[\da-f]{7,}$/.test(base) ? '' : `Fetch it with "git fetch ${refspec}". `

@@ -30,6 +30,8 @@ COMMANDS = {
     "test": "Run a workflow's test cases, with no model.",
     "new": "Start a new workflow.",
     "add": "Install the workflows of a repository or folder.",
+    "mcp": "Let a coding agent run workflows, as an MCP server.",
+    "hook": "Hold a coding agent back until its change is verified.",
     "doctor": "Check the sandbox, git and the credentials.",
 }
 _IN_WRITING = ("list", "check", "test", "new", "add")

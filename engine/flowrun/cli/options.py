@@ -74,10 +74,16 @@ _OUTPUT = (
 )
 
 
-def shared_options(function: F) -> F:
-    for option in reversed((*_SETTINGS, *_OUTPUT)):
+def settings_options(function: F) -> F:
+    for option in reversed(_SETTINGS):
         function = option(function)
     return function
+
+
+def shared_options(function: F) -> F:
+    for option in reversed(_OUTPUT):
+        function = option(function)
+    return settings_options(function)
 
 
 def carry_out(

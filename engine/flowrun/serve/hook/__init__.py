@@ -1,0 +1,1 @@
+"""`flowrun hook`: holds a coding agent back until its change is verified."""

@@ -1,0 +1,1 @@
+"""`flowrun mcp`: lets a coding agent run workflows, under a ceiling that it cannot raise."""
