@@ -79,7 +79,7 @@ def test_a_report_shows_verdicts_first_and_works_by_keyboard_in_both_themes(flow
     """
     flow.run(reviewing(flow, steps))
     with opened(report(flow)) as page:
-        headings = ["Verdicts", "Problems", "Graph", "Timeline", "Cost", "Calls", "About"]
+        headings = ["Verdicts", "Problems", "Graph", "Timeline", "Time and cost", "Calls", "About"]
         expect(page.locator("section h2")).to_have_text(headings)
         expect(page.locator(".outcome bdi")).to_have_text(["Real fault", "Not known", "False alarm"])
         expect(page.locator("#confirmed .vote")).to_contain_text(["✓ checkeda seen quote", "? not checked"])
@@ -87,7 +87,9 @@ def test_a_report_shows_verdicts_first_and_works_by_keyboard_in_both_themes(flow
         expect(page.locator("#problems")).to_contain_text("no thanks")
         expect(page.locator("#graph .node")).to_have_count(4)
         expect(page.locator("#timeline .speck")).to_have_count(4)
-        expect(page.locator("#cost td:last-child")).to_have_text(["$1.00", "$2.00", "$1.00", "$2.00"])
+        expect(page.locator("#cost td:last-child")).to_have_text(
+            ["$1.00", "$2.00", "$1.00", "$2.00", "$0.00"]
+        )
 
         page.keyboard.press("/")
         page.keyboard.type("NEEDLE")

@@ -55,7 +55,7 @@ def test_failed_calls_are_grouped_by_cause_even_under_a_confirmed_verdict(flow):
     """)
     summary = summary_of(out)
     assert out.code == 0
-    assert "confirmed. good enough" in summary
+    assert "passed. good enough" in summary
     assert "30 failed calls" in summary
     assert summary.count("the prompt was refused") == 1
 

@@ -224,6 +224,8 @@ class CallIssued(CallEvent):
     where: str
     cause: str = ""
     """For a worktree, the key of the request that had just settled when the script asked for it."""
+    after: list[int] | None = None
+    """The calls that the script had waited for. `-n` stands for call n's. flowrun 0.1.0 did not say."""
     tree: str | None = None
     """The worktree of flow.worktree() that it works in or on."""
     model: str | None = None
@@ -244,6 +246,7 @@ class CallReissued(CallEvent):
     phase: str | None
     replayed: bool
     cause: str = ""
+    after: list[int] | None = None
 
 
 class CallStarted(CallEvent):

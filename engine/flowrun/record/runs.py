@@ -90,7 +90,7 @@ def _try_lock(descriptor: int, mode: int) -> bool:
 
 def fold(record: Record) -> RunState:
     created = record.get(RunCreated, 1, full=False)
-    state = RunState(created, updated_at=created.at)
+    state = RunState(created)
     for event in record.events(after=1):
         state.apply(event)
     return state

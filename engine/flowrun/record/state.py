@@ -10,6 +10,15 @@ from flowrun.record import events as e
 CallStatus = Literal["queued", "running", "completed", "failed", "interrupted", "abandoned"]
 ENDED = ("completed", "partial", "rejected", "unverified", "failed")
 _NO_USAGE = Usage.model_construct()
+# A resume may record these as it begins, so they are no sign of life of a killed one.
+_BETWEEN_ATTEMPTS = (
+    e.WorkspaceSeen,
+    e.EffectEnded,
+    e.WorktreeChanged,
+    e.Logged,
+    e.CallStopped,
+    e.AttemptStarted,
+)
 
 
 @dataclass(slots=True)
@@ -23,6 +32,7 @@ class CallState:
     phase: str | None
     where: str
     cause: str
+    after: list[int] | None
     tree: str | None
     model: str | None
     model_name: str | None
@@ -37,6 +47,9 @@ class CallState:
     started_at: float | None = None
     started_seq: int = 0
     ended_at: float | None = None
+    spans: tuple[tuple[float, float], ...] = ()
+    """When it was at work: once for each attempt, without the stretch that is still going on."""
+    working_since: float | None = None
     finished_seq: int = 0
     """Of its CallFinished event, which has the result."""
     changed_seq: int = 0
@@ -79,14 +92,19 @@ class CallState:
         """It did more than read, so that it is not safe to repeat."""
         return bool(self.changed_seq) or self.sent
 
+    def stand_still(self, at: float) -> None:
+        if self.working_since:
+            self.spans, self.working_since = (*self.spans, (self.working_since, at)), None
+
 
 @dataclass
 class RunState:
     created: e.RunCreated
     seq: int = 1
-    updated_at: float = 0.0
     status: e.Status = "running"
     attempts: list[e.AttemptStarted] = field(default_factory=list)
+    heard_at: list[float] = field(default_factory=list)
+    """When each attempt ended, or was last seen at work."""
     ended: e.AttemptEnded | None = None
     """How the latest attempt ended, if it has. Its result is in the record."""
     calls: dict[int, CallState] = field(default_factory=dict)
@@ -149,7 +167,9 @@ class RunState:
         ]
 
     def apply(self, event: e.Event) -> None:
-        self.seq, self.updated_at = event.seq, event.at
+        self.seq = event.seq
+        if self.attempts and not self.ended and not isinstance(event, _BETWEEN_ATTEMPTS):
+            self.heard_at[-1] = event.at
         match event:
             case e.CallIssued():
                 facts = event.model_dump(exclude={"call", "at", "seq", *event.bulk})
@@ -161,6 +181,7 @@ class RunState:
                 self._apply_to_call(event)
             case e.AttemptStarted():
                 self.stop("running")
+                self.heard_at.append(event.at)
                 self.attempts.append(event)
                 self.ended = self.verdict = None
                 self.allowed = set(event.settings.get("allow", ()))
@@ -202,6 +223,7 @@ class RunState:
         """Nothing of the latest attempt is going on any more."""
         self.status, self.questions, self.quotas = status, [], {}
         for call in self.current:
+            call.stand_still(self.heard_at[-1])
             if call.status in ("queued", "running"):
                 call.status = "abandoned" if status in ENDED else "interrupted"
                 call.throttled = False
@@ -219,7 +241,7 @@ class RunState:
         match event:
             case e.CallReissued():
                 call.label, call.phase, call.replayed = event.label, event.phase, event.replayed
-                call.cause, call.taken_seq = event.cause, event.seq
+                call.cause, call.after, call.taken_seq = event.cause, event.after, event.seq
                 call.why_live = None if event.replayed else "it was unfinished"
                 if not event.replayed:
                     call.status = "queued"
@@ -228,6 +250,7 @@ class RunState:
                 if not call.started_seq:
                     call.started_at, call.started_seq = event.at, event.seq
                     self.agents_started += call.kind == "agent"
+                call.working_since = call.working_since or event.at
                 call.status, call.grants = "running", tuple(event.grants)
                 call.held = self._held(call, ()) if event.held is None else tuple(event.held)
                 call.via = event.via or call.via
@@ -262,10 +285,12 @@ class RunState:
                 call.status = "completed" if event.error is None else "failed"
                 call.error, call.rejects, call.throttled = event.error, event.rejects, False
                 call.ended_at, call.finished_seq, call.activity = event.at, event.seq, ""
+                call.stand_still(event.at)
             case e.ResultRefused():
                 call.results_refused += 1
             case e.CallAbandoned():
                 call.status, call.throttled = "abandoned", False
+                call.stand_still(event.at)
 
     def _held(self, call: CallState, known: tuple[str, ...]) -> tuple[str, ...]:
         """For a grant that was given while the call ran, and for a record that does not say."""

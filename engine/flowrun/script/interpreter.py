@@ -101,6 +101,7 @@ class Interpreter:
         depth, phase = starting
         digest = hashlib.sha256(f"{self._seed} {len(self._realms)}".encode()).digest()
         start = {
+            "id": settlement.id,
             "random": struct.unpack_from("4i", digest),
             "budget": self._budget,
             "depth": depth,
@@ -138,14 +139,14 @@ class Interpreter:
         self, kind: str, values: list[Any], *, realm: int, request: int, cause: int
     ) -> m.ScriptMessage:
         match kind, values:
-            case "request", [asked, payload, phase, stack]:
+            case "request", [asked, payload, phase, stack, after]:
                 source, depth = self._realms[realm]
                 if asked == "workflow":
                     self._starting[request] = (depth + 1, phase)
                 where = self._faults.where(stack, source)
-                return m.Requested(request, asked, payload, phase, source, where, cause, realm)
-            case "threw", [{"error": error}]:
-                return m.ChildThrew(request, str(self._faults.thrown(error)))
+                return m.Requested(request, asked, payload, phase, source, where, cause, realm, after)
+            case "threw", [{"error": error, "after": after}]:
+                return m.ChildThrew(request, str(self._faults.thrown(error)), after)
             case "cancel", _:
                 return m.Cancelled(request)
             case "print", [text, level]:

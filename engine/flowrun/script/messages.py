@@ -61,6 +61,8 @@ class Requested:
     """The request whose settlement the script was acting on; 0 at its start."""
     parent: int = 0
     """The request that started the child workflow that asks; 0 in the main one."""
+    after: list[int] = field(default_factory=list)
+    """The requests that the script had waited for. `-id` stands for the `after` of request `id`."""
 
 
 @dataclass(slots=True)
@@ -69,6 +71,8 @@ class ChildThrew:
 
     id: int
     error: str
+    after: list[int]
+    """As for a request."""
 
 
 @dataclass(slots=True)

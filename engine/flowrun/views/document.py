@@ -12,7 +12,7 @@ from flowrun.record import events as e
 from flowrun.record.runs import RunFiles
 from flowrun.record.state import CallState, RunState
 from flowrun.record.store import Record
-from flowrun.views.figures import call_seconds, run_seconds, timestamp
+from flowrun.views.figures import call_seconds, latest_seconds, run_seconds, timestamp
 from flowrun.views.summary import resume_command
 from flowrun.views.terminal import json_text
 
@@ -34,7 +34,8 @@ def run_facts(state: RunState) -> dict[str, Any]:
         "attempts": len(state.attempts),
         "started_at": timestamp(created.at),
         "ended_at": timestamp(ended.at) if ended else None,
-        "seconds": round(run_seconds(state), 3),
+        "seconds": round(latest_seconds(state), 3),
+        "total_seconds": round(run_seconds(state), 3),
         "usage": dict(vars(state.usage)),
         "cost": state.cost,
         "list_prices": state.list_prices,
@@ -99,12 +100,9 @@ class RunDocument:
         current = {call.id for call in self.state.current}
         return [call for call in self.state.calls.values() if call.id not in current]
 
-    def attempt_spans(self) -> list[tuple[float, float]]:
-        """When each attempt began and when it was last heard from."""
-        attempts = self.state.attempts
-        ends = [next(self._record.events(after=attempt.seq - 2)).at for attempt in attempts[1:]]
-        last = [attempt.at + run_seconds(self.state) for attempt in attempts[-1:]]
-        return [(attempt.at, end) for attempt, end in zip(attempts, ends + last, strict=True)]
+    def ticks(self) -> Iterator[e.Ticked]:
+        """Of the latest attempt."""
+        return self._record.all(e.Ticked, after=self.state.attempts[-1].seq)
 
     def run(self) -> dict[str, Any]:
         """All but the calls."""

@@ -21,6 +21,7 @@ _ENDED = (
     "cost",
     "list_prices",
     "seconds",
+    "total_seconds",
     "worktrees",
     "dropped",
     "unreached_phases",

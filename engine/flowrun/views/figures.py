@@ -1,12 +1,24 @@
 """Money, tokens and time, as every view words them."""
 
 import time
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from flowrun.core.data import Verdict
 from flowrun.core.messages import Usage
 from flowrun.record.state import CallState, RunState
 
 LIST_PRICES = "at list prices"
+
+
+def headline(state: RunState) -> str:
+    """How the run went, in a word. "Rejected" would be misread beside findings that were confirmed."""
+    decided = not state.created.simulated and state.status in ("completed", "rejected")
+    return verdict_word(state.verdict.outcome) if state.verdict and decided else state.status
+
+
+def verdict_word(outcome: Verdict) -> str:
+    return {"confirmed": "passed", "rejected": "failed"}.get(outcome, outcome)
 
 
 def money(cost: float | None) -> str:
@@ -65,13 +77,41 @@ def run_cost(state: RunState) -> str:
     return f"cost unknown (at least {known})" if state.known_cost else "cost unknown"
 
 
+def attempt_spans(state: RunState) -> list[tuple[float, float]]:
+    """When each attempt began, and when it ended or was last at work."""
+    spans = [(attempt.at, end) for attempt, end in zip(state.attempts, state.heard_at, strict=False)]
+    if spans and state.status == "running":
+        spans[-1] = (spans[-1][0], time.time())
+    return spans
+
+
 def run_seconds(state: RunState) -> float:
-    """Of the latest attempt."""
-    start = state.attempts[-1].at if state.attempts else state.created.at
-    return max(0.0, (time.time() if state.status == "running" else state.updated_at) - start)
+    """Of all attempts, like the cost, and without the pauses between them."""
+    return sum(max(0.0, end - start) for start, end in attempt_spans(state))
+
+
+def latest_seconds(state: RunState) -> float:
+    return sum(max(0.0, end - start) for start, end in attempt_spans(state)[-1:])
+
+
+def call_spans(call: CallState) -> list[tuple[float, float]]:
+    """When it was at work, which it is not between attempts."""
+    if call.working_since:
+        return [*call.spans, (call.working_since, time.time())]
+    return list(call.spans) or ([(call.issued_at, call.ended_at)] if call.ended_at else [])
+
+
+def busy_seconds(calls: Iterable[CallState]) -> float:
+    """For how long at least one of them was at work."""
+    seconds = covered = 0.0
+    for start, end in sorted(span for call in calls for span in call_spans(call)):
+        seconds += max(0.0, end - max(start, covered))
+        covered = max(covered, end)
+    return seconds
 
 
 def call_seconds(call: CallState) -> float | None:
+    """From its first start to its end, with any pause between attempts."""
     if call.ended_at is None:
         return None
     return round(max(0.0, call.ended_at - (call.started_at or call.issued_at)), 3)
@@ -79,8 +119,7 @@ def call_seconds(call: CallState) -> float | None:
 
 def call_time(call: CallState) -> str:
     """Empty until it has ended."""
-    seconds = call_seconds(call)
-    return "" if seconds is None else duration(seconds)
+    return "" if call.ended_at is None else duration(busy_seconds([call]))
 
 
 def held_grants(call: CallState) -> str:

@@ -9,45 +9,42 @@ from flowrun.record import events as e
 from flowrun.record.runs import RunFiles
 from flowrun.record.store import Record
 from flowrun.views import figures, tally
-from flowrun.views.document import waiting_facts
+from flowrun.views.document import run_facts
 from flowrun.views.terminal import Line, cells, fit, line, mark
+
+_AS_IN_SHOW = ("status", "cost", "list_prices", "seconds", "total_seconds", "questions", "quotas")
 
 
 def run_entry(files: RunFiles) -> dict[str, Any]:
     try:
         with Record(files.record) as record:
             created = record.get(e.RunCreated, 1, full=False)
-            status, agents, cost, list_prices, seconds, waiting = _totals(files, record)
+            totals = _totals(files, record)
     except RecordError as error:
         return {"id": files.id, "status": "unreadable", "error": str(error)}
     return {
         **created.model_dump(include={"id", "name", "workflow", "workspace", "simulated"}),
-        "status": status,
         "started_at": figures.timestamp(created.at),
-        "seconds": round(seconds, 3),
-        "agents": agents,
-        "cost": cost,
-        "list_prices": list_prices,
-        **waiting,
+        **totals,
     }
 
 
-def _totals(files: RunFiles, record: Record) -> tuple[str, int, float | None, bool, float, dict[str, Any]]:
-    """Only a run that is going on, or was killed, has to be read through."""
-    started, ended = record.last(e.AttemptStarted, full=False), record.last(e.AttemptEnded, full=False)
-    if started and ended and ended.seq > started.seq:
-        nothing: dict[str, Any] = {"questions": [], "quotas": []}
-        return ended.status, ended.agents, ended.cost, ended.list_prices, ended.at - started.at, nothing
+def _totals(files: RunFiles, record: Record) -> dict[str, Any]:
+    """Only a run that is going on, was killed or was resumed has to be read through."""
+    starts, ended = list(record.all(e.AttemptStarted, full=False)), record.last(e.AttemptEnded, full=False)
+    if ended and len(starts) == 1:
+        return {
+            **ended.model_dump(include={"status", "agents", "cost", "list_prices"}),
+            **dict.fromkeys(("seconds", "total_seconds"), round(ended.at - starts[0].at, 3)),
+            "questions": [],
+            "quotas": [],
+        }
     state = files.read(record)
-    agents = len(tally.agents(state.current))
-    return (
-        state.status,
-        agents,
-        state.cost,
-        state.list_prices,
-        figures.run_seconds(state),
-        waiting_facts(state),
-    )
+    facts = run_facts(state)
+    return {
+        **{key: facts[key] for key in _AS_IN_SHOW},
+        "agents": len(tally.agents(state.current)),
+    }
 
 
 def table_lines(entries: list[dict[str, Any]]) -> Iterator[Line]:
@@ -63,7 +60,7 @@ def table_lines(entries: list[dict[str, Any]]) -> Iterator[Line]:
         started = datetime.fromisoformat(entry["started_at"]).astimezone()
         cost = "simulated" if entry["simulated"] else figures.money(entry["cost"])
         note = f"  (cost {figures.LIST_PRICES})" * entry["list_prices"]
-        facts = f" {entry['agents']:>6,} {cost:>9} {figures.duration(entry['seconds']):>6}  "
+        facts = f" {entry['agents']:>6,} {cost:>9} {figures.duration(entry['total_seconds']):>6}  "
         yield line(f"{run}  {started:%b %d %H:%M}  ", status, facts, fit(entry["name"], 40), (note, "dim"))
         for question in entry["questions"]:
             yield line(" " * 10, ("waits for an answer: ", "yellow"), question["text"], wrap=True)

@@ -46,12 +46,16 @@ def status_line(state: RunState) -> Line:
     sign, style = mark(state.status)
     label = " (simulated: a dry run, with invented answers)" if state.created.simulated else ""
     waits = f", and waits for {waits_for(state)}" if waits_for(state) else ""
-    return line((f"{sign} Run {state.created.id} {state.status}", style), (waits + label, "yellow"))
+    return line(
+        (f"{sign} Run {state.created.id} {figures.headline(state)}", style), (waits + label, "yellow")
+    )
 
 
 def detail_lines(state: RunState) -> Iterator[Line]:
     if verdict := state.verdict:
-        yield fact("Verdict", verdict.outcome + (f". {verdict.reason}" if verdict.reason else ""))
+        yield fact(
+            "Verdict", ". ".join(filter(None, (figures.verdict_word(verdict.outcome), verdict.reason)))
+        )
     yield fact("Calls", tally.call_counts(state.current))
     yield fact("Spent", spending(state))
     yield from (fact(*note, wrap=note[0] != "Displaced") for note in notes(state))
@@ -126,9 +130,7 @@ def _replay_note(calls: list[CallState]) -> str:
 def spending(state: RunState) -> str:
     time = figures.duration(figures.run_seconds(state))
     used = f"{figures.run_cost(state)}, {figures.tokens(state.usage)}"
-    if len(state.attempts) > 1:
-        return f"{used} over {len(state.attempts)} attempts; {time} in this one"
-    return f"{used}, {time}"
+    return f"{used}, {time}" + (f", over {len(state.attempts)} attempts" if state.attempts[1:] else "")
 
 
 def resume_command(state: RunState) -> str | None:

@@ -62,6 +62,15 @@ def by_phase(state: RunState, calls: Iterable[CallState]) -> dict[str, list[Call
     return loose | {title: [] for title in list(state.phases)} | groups
 
 
+def model_of(call: CallState) -> str:
+    return call.model or f"({call.kind})"
+
+
+def by_model(state: RunState) -> dict[str, list[CallState]]:
+    """Of every attempt. The steps follow, by their kind."""
+    return grouped(sorted(state.calls.values(), key=lambda call: call.model is None), model_of)
+
+
 def agents(calls: Iterable[CallState]) -> list[CallState]:
     return [call for call in calls if call.kind == "agent"]
 
@@ -102,7 +111,10 @@ def _commonest_first(groups: dict[str, list[CallState]]) -> list[Cause]:
 def call_counts(calls: Sequence[CallState]) -> str:
     """Such as `12 agents, 1 step (2 failed)`."""
     agent_count = len(agents(calls))
-    steps = f", {count(len(calls) - agent_count, 'step')}" if len(calls) > agent_count else ""
+    steps = len(calls) - agent_count
+    kinds = [count(agent_count, "agent")] * (agent_count > 0 or not steps) + [count(steps, "step")] * (
+        steps > 0
+    )
     others = Counter(call.status for call in calls if call.status != "completed")
     detail = ", ".join(f"{number:,} {status}" for status, number in others.items())
-    return count(agent_count, "agent") + steps + (f" ({detail})" if detail else "")
+    return ", ".join(kinds) + (f" ({detail})" if detail else "")

@@ -174,7 +174,7 @@ class Driver:
                 case m.Cancelled() if message.id in self._waiting:
                     self._abandon(self._forget(self._waiting[message.id]))
                 case m.ChildThrew():
-                    self.calls.child_threw(message.id, message.error)
+                    self.calls.child_threw(message)
                 case m.Printed():
                     self.recorder.add(e.Logged(text=message.text, level=message.level), hold=True)
                 case m.Dropped():

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from flowrun.core.errors import CallRejected, UsageError
@@ -20,11 +20,12 @@ from flowrun.run.calls.worktrees import KEYED, RunWorktrees
 from flowrun.run.replay.history import History, Past
 from flowrun.run.replay.lineage import Corrections, Lineage
 from flowrun.run.replay.repeats import Repeats
+from flowrun.run.replay.waits import Waits
 from flowrun.run.schedule.cache_groups import CacheGroup, CacheGroups
 from flowrun.run.schedule.scheduler import Job, given_up
 from flowrun.script.args import ABSENT, check_args
 from flowrun.script.loader import Workflow, load
-from flowrun.script.messages import Requested, Settlement
+from flowrun.script.messages import ChildThrew, Requested, Settlement
 from flowrun.script.phases import phases_of
 
 
@@ -73,11 +74,14 @@ class CallMatcher:
         self.repeats = Repeats(self.recorder.record, self.recorder.state)
         self._settled: dict[int, str] = {0: ""}
         """The key of each request that the script has had its answer to."""
+        self._waits = Waits()
         self._children: dict[int, Requested] = {}
         self._next_call = max(self.recorder.state.calls, default=0) + 1
         self._expect_phases(self.workflow)
 
     def take(self, request: Requested, now: int) -> Waiting:
+        if request.kind in ("timer", "workflow"):
+            self._waits.passed(request)
         if request.kind == "timer":
             delay = round(request.payload["ms"])
             return Waiting(request.id, self._key(f"timer-{delay}"), delay=delay, due=now + delay)
@@ -88,9 +92,9 @@ class CallMatcher:
         except (CallRejected, UsageError) as misuse:
             return self._rejected(request, str(misuse))
 
-    def child_threw(self, request: int, error: str) -> None:
+    def child_threw(self, threw: ChildThrew) -> None:
         """Counts as a failed call, or a parallel() would turn it into null and success."""
-        self._rejected(self._children[request], error, kind="threw")
+        self._rejected(replace(self._children[threw.id], after=threw.after), threw.error, kind="threw")
 
     def settlement(self, waiting: Waiting) -> Settlement:
         """What the script is to be told, now that it is being told."""
@@ -148,7 +152,12 @@ class CallMatcher:
         if call := past.call:
             replayed = call.finished_seq > 0
             again = e.CallReissued(
-                call=call.id, label=label, phase=phase, replayed=replayed, cause=self._cause_of(request)
+                call=call.id,
+                label=label,
+                phase=phase,
+                replayed=replayed,
+                cause=self._cause_of(request),
+                after=self._waits.made(request, call.id),
             )
             self.recorder.add(again, hold=True)
             if call.stopped and not replayed:
@@ -220,6 +229,7 @@ class CallMatcher:
             phase=phase,
             where=request.where,
             cause=self._cause_of(request),
+            after=self._waits.made(request, self._next_call),
             tree=plan.tree if plan else None,
             model=agent.model if agent else None,
             model_name=agent.model_name if agent else None,

@@ -1,5 +1,7 @@
 // The way to the host. It stays inside the prelude's modules, which no script can import.
 
+import { arrive, requested, waited } from './waits.js'
+
 const callPython = globalThis.call_python
 delete globalThis.call_python
 delete globalThis.dukpy
@@ -30,8 +32,8 @@ export function here() {
 /** Sends a request at once and keeps nothing of its payload. Gives its id. */
 export function send(kind, payload, resolve, reject) {
   const stack = here()
-  const id = host('request', kind, payload, state.phase, stack)
-  waiting.set(id, { resolve, reject, stack, kind, answers: state.answers })
+  const id = host('request', kind, payload, state.phase, stack, waited())
+  waiting.set(id, { resolve, reject, stack, kind, answers: state.answers, from: requested(id) })
   return id
 }
 
@@ -51,10 +53,11 @@ export function cancel(id) {
   if (waiting.delete(id)) host('cancel', id)
 }
 
-export function settle(id, { value, error, call }) {
-  const { resolve, reject, stack, promise } = waiting.get(id)
+export function settle(id, { value, error, call, after }) {
+  const { resolve, reject, stack, promise, from } = waiting.get(id)
   waiting.delete(id)
   state.answers++
+  arrive(from, error ? id : (after ?? id), promise)
   if (promise && call) Object.defineProperty(promise, 'call', { value: call })
   if (!error) return resolve(value)
   if ('thrown' in error) return reject(error.thrown)

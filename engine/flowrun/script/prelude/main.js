@@ -7,9 +7,10 @@ import { haltIfOutOfMemory, here, host, settle, state } from './host.js'
 import { installLazy } from './lazy.js'
 import { installClock, installRandom } from './repeatable.js'
 import { show, toData, toLooseData } from './values.js'
+import { installWaits, waited } from './waits.js'
 
 function end(outcome) {
-  host('end', outcome)
+  host('end', { ...outcome, after: waited() })
   state.ended = true
 }
 
@@ -29,8 +30,9 @@ function finish(result) {
   end({ value })
 }
 
-async function start({ args, random, budget, depth, maxDepth, phase: inherited }) {
+async function start({ id, args, random, budget, depth, maxDepth, phase: inherited }) {
   Object.assign(state, { depth, maxDepth, phase: inherited })
+  installWaits(id)
   installLazy()
   installClock()
   installRandom(random)

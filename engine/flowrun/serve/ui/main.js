@@ -12,10 +12,10 @@ function showList(news) {
 function showLiveRun(news) {
   if (!news) return
   // A resumed run can be stopped again, and so can its calls.
-  if (news.run.status !== 'running' || news.run.attempts.length !== run?.attempts.length) sent.clear()
+  if (news.run.status !== 'running' || news.run.timeline.ends.length !== run?.timeline.ends.length) sent.clear()
   showRun(news.run, { details: id => request(`calls/${id}`), search, runControls, callControls })
   const waiting = run.questions.length
-  setTitle(`${run.name}: ${run.status}`, waiting)
+  setTitle(`${run.name}: ${run.headline}`, waiting)
   patch(waitingBadge, [waiting > 0 && link({ at: 'run-controls' }, { class: 'pill unsure' }, count(waiting, 'question'))])
 }
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from flowrun.core.text import shorten
-from flowrun.record.state import RunState
-from flowrun.views import plan, prose, tally
+from flowrun.record.state import CallState, RunState
+from flowrun.views import figures, plan, prose, tally
 from flowrun.views.document import RunDocument
 from flowrun.views.exports.escaping import code, code_block, text
 from flowrun.views.exports.grounds import grounds
@@ -31,13 +31,13 @@ def markdown_report(document: RunDocument) -> str:
 
 def _heading(state: RunState) -> Iterator[str]:
     label = " (simulated)" if state.created.simulated else ""
-    yield f"## {text(state.created.name)}: {state.status}{label}"
+    yield f"## {text(state.created.name)}: {figures.headline(state)}{label}"
     if state.created.simulated:
         yield f"> {SIMULATED}"
     if state.status == "running":
         yield "> The run is still going, so this is only how far it has come."
     if verdict := state.verdict:
-        yield f"**Verdict: {verdict.outcome}.** {text(verdict.reason)}".rstrip()
+        yield f"**Verdict: {figures.verdict_word(verdict.outcome)}.** {text(verdict.reason)}".rstrip()
 
 
 def _result(document: RunDocument) -> Iterator[str]:
@@ -90,11 +90,22 @@ def _spending(state: RunState) -> Iterator[str]:
         if planned:
             yield prose.table(columns, [[text(cell) for cell in row] for row in planned])
         yield text(" ".join(estimate))
-    elif rows := [
-        [text(title), tally.call_counts(calls), text(tally.cost_text(calls))]
-        for title, calls in tally.by_phase(state, state.calls.values()).items()
-        if calls
-    ]:
-        yield prose.table(["Phase", "Calls", "Cost"], rows)
+    elif state.calls:
+        yield _spent("Phase", tally.by_phase(state, state.calls.values()))
+        yield _spent("Model", tally.by_model(state))
     facts = [(f"Run {state.created.id}", spending(state)), *notes(state)]
     yield "\n".join(f"- {text(f'{name}: {said}')}" for name, said in facts)
+
+
+def _spent(title: str, groups: dict[str, list[CallState]]) -> str:
+    rows = [
+        [
+            text(name),
+            tally.call_counts(calls),
+            figures.duration(figures.busy_seconds(calls)),
+            text(tally.cost_text(calls)),
+        ]
+        for name, calls in groups.items()
+        if calls
+    ]
+    return prose.table([title, "Calls", "Time", "Cost"], rows)

@@ -3,7 +3,6 @@
 import bisect
 from collections.abc import Iterator
 from dataclasses import asdict
-from itertools import accumulate
 from typing import Any
 
 from flowrun.core.text import count
@@ -19,39 +18,22 @@ _AS_IN_RECORD = ("id", "kind", "label", "status", "error", "activity", "replayed
 _SPEAKERS = {"text": "Agent", "thinking": "Thinking", "engine": "Engine", "retry": "Retry"}
 
 
-class PageCalls:
-    def __init__(self, document: RunDocument) -> None:
-        self._document = document
-        self._state = document.state
-        self._spans = document.attempt_spans()
+def call_rows(document: RunDocument) -> Iterator[dict[str, Any]]:
+    for call in document.state.current:
+        yield _row(document, call)
+    for call in document.earlier_calls:
+        yield {**_row(document, call), "earlier": True}
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        for call in self._state.current:
-            yield self._call(call)
-        for call in self._document.earlier_calls:
-            yield {**self._call(call), "earlier": True}
 
-    def attempt_ends(self) -> list[float]:
-        return list(accumulate(end - start for start, end in self._spans))
-
-    def _clock(self, at: float) -> float:
-        """Seconds into the run, without the pauses between its attempts."""
-        return round(sum(min(max(at, start), end) - start for start, end in self._spans), 3)
-
-    def _call(self, call: CallState) -> dict[str, Any]:
-        has_begun = call.started_at or call.ended_at
-        last_heard = next((end for _, end in self._spans if end >= (call.started_at or 0)), call.issued_at)
-        return {
-            **{key: getattr(call, key) for key in _AS_IN_RECORD},
-            "seconds": figures.call_seconds(call),
-            "phase": tally.phase_of(call),
-            "model": call.model or f"({call.kind})",
-            "issued": self._clock(call.issued_at),
-            "start": self._clock(call.started_at or call.issued_at) if has_begun else None,
-            "end": self._clock(call.ended_at or last_heard),
-            "time": figures.call_time(call),
-            "price": figures.call_cost(call) if _is_paid(self._document, call) else "",
-        }
+def _row(document: RunDocument, call: CallState) -> dict[str, Any]:
+    return {
+        **{key: getattr(call, key) for key in _AS_IN_RECORD},
+        "seconds": call.ended_at and round(figures.busy_seconds([call]), 3),
+        "phase": tally.phase_of(call),
+        "model": tally.model_of(call),
+        "time": figures.call_time(call),
+        "price": figures.call_cost(call) if _is_paid(document, call) else "",
+    }
 
 
 def call_details(document: RunDocument, call: CallState, *, room: int = _ROOM_ALONE) -> dict[str, Any]:

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from flowrun.core.messages import Usage
 from flowrun.core.text import count
-from flowrun.record.state import CallState, RunState
-from flowrun.views import figures, plan, prose, tally
+from flowrun.record.state import RunState
+from flowrun.views import figures, prose, tally
 from flowrun.views.backing import as_text
 from flowrun.views.document import RunDocument
-from flowrun.views.page.calls import PageCalls
+from flowrun.views.page.calls import call_rows
+from flowrun.views.page.charts import cost_data, timeline_data
 from flowrun.views.page.findings import page_findings
+from flowrun.views.page.graph import graph_data
 from flowrun.views.result import SIMULATED, readable
 from flowrun.views.summary import notes, resume_command
 from flowrun.views.verdicts import Verdicts, read_verdicts
@@ -20,10 +21,11 @@ from flowrun.views.verdicts import Verdicts, read_verdicts
 
 def page_data(document: RunDocument) -> dict[str, Any]:
     state, run = document.state, document.run()
-    calls = PageCalls(document)
     verdicts = read_verdicts(document)
     return {
-        **{key: run[key] for key in ("id", "name", "status", "verdict", "error", "log", "started_at")},
+        **{key: run[key] for key in ("id", "name", "status", "error", "log", "started_at")},
+        "headline": figures.headline(state),
+        "verdict": state.verdict and {**run["verdict"], "word": figures.verdict_word(state.verdict.outcome)},
         "made_at": figures.timestamp(time.time()),
         "description": state.attempts[-1].description if state.attempts else "",
         "simulated": SIMULATED if state.created.simulated else None,
@@ -44,9 +46,10 @@ def page_data(document: RunDocument) -> dict[str, Any]:
         ],
         "refusals": _causes(tally.refusals(state)),
         "phases": list(tally.by_phase(state, state.calls.values())),
-        "cost": _plan(state) if state.created.simulated else _cost(state),
-        "calls": list(calls),
-        "attempts": calls.attempt_ends(),
+        "cost": cost_data(state),
+        "calls": list(call_rows(document)),
+        "graph": graph_data(document),
+        "timeline": timeline_data(state),
     }
 
 
@@ -72,44 +75,9 @@ def _stats(state: RunState) -> Iterator[tuple[str, str, str]]:
         yield "Cost", figures.money(state.cost), f"{floor} {figures.LIST_PRICES * state.list_prices}".strip()
     total = figures.amount(usage.prompt_tokens + usage.output_tokens)
     yield "Tokens", total, "estimated" if state.created.simulated else f"{figures.cache_share(usage)} cached"
-    attempt = f"attempt {len(state.attempts)}" if len(state.attempts) > 1 else ""
+    attempt = f"in {len(state.attempts)} attempts" if len(state.attempts) > 1 else ""
     yield "Time", figures.duration(figures.run_seconds(state)), attempt
 
 
 def _causes(causes: list[tally.Cause]) -> list[dict[str, Any]]:
     return [{"text": cause.text, "calls": [call.id for call in cause.calls]} for cause in causes]
-
-
-def _plan(state: RunState) -> dict[str, Any]:
-    (columns, rows), (estimate, small_print) = plan.table(state), plan.estimate(state)
-    return {"columns": columns, "plan": rows, "estimate": estimate, "smallPrint": small_print}
-
-
-def _cost(state: RunState) -> dict[str, Any]:
-    """Over every attempt, so that the rows add up to what was paid."""
-    agents = tally.agents(state.calls.values())
-    tables = {
-        "Phase": tally.by_phase(state, agents),
-        "Model": tally.grouped((call for call in agents if call.model), lambda call: call.model or ""),
-    }
-    return {
-        "tables": {
-            title: [_cost_row(name, calls, state) for name, calls in groups.items() if calls]
-            for title, groups in tables.items()
-        }
-    }
-
-
-def _cost_row(name: str, calls: list[CallState], state: RunState) -> dict[str, Any]:
-    usage, cost = sum((call.usage for call in calls), Usage()), tally.total_cost(calls)
-    return {
-        "name": name,
-        "cells": [
-            f"{len(calls):,}",
-            figures.amount(usage.prompt_tokens),
-            figures.cache_share(usage),
-            figures.amount(usage.output_tokens),
-            tally.cost_text(calls),
-        ],
-        "share": cost / state.known_cost if cost else 0,
-    }

@@ -10,6 +10,7 @@ from typing import Any
 
 from flowrun.core.text import map_text, printable
 from flowrun.views.document import RunDocument
+from flowrun.views.figures import headline
 from flowrun.views.page.calls import call_details
 from flowrun.views.page.data import page_data
 
@@ -18,7 +19,7 @@ _CHARACTERS_IN_ALL = 30_000_000
 _STYLES = ("base", "verdicts", "experiment", "charts", "calls")
 _SCRIPTS = (
     *("dom", "patch", "address", "page"),
-    *("overview", "experiment", "verdicts", "graph", "timeline", "cost", "call", "calls"),
+    *("overview", "experiment", "verdicts", "layout", "graph", "timeline", "cost", "call", "calls"),
 )
 
 
@@ -31,7 +32,7 @@ def html_report(document: RunDocument) -> str:
     for one in details.values():
         one["folded"] = {name: shared.setdefault(text, len(shared)) for name, text in one["folded"].items()}
     return page_html(
-        f"{state.created.name}: {state.status}{' (simulated)' * state.created.simulated}",
+        f"{state.created.name}: {headline(state)}{' (simulated)' * state.created.simulated}",
         script=_joined(("report",), "scripts/{}.js"),
         data={**page_data(document), "details": details, "shared": list(shared)},
     )

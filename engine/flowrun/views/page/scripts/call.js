@@ -72,6 +72,7 @@ function callView(call) {
         call.earlier && notice('idle', 'An earlier attempt made this call, and the latest did not use it.'),
         error && notice('bad', `This call could not be read: ${error}`),
         facts([...known.filter(([, value]) => value), ...(details?.facts ?? [])]),
+        placeInGraph(call),
         call.error !== null && part('error', 'Error', notice('bad', call.error)),
         details ? callParts(call, details) : !error && h('p', { class: 'empty' }, 'Loading…'),
       ),

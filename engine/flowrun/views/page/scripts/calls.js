@@ -97,11 +97,6 @@ function moveThroughRows(event) {
   focusWithin(next)
 }
 
-function showPhase(phase) {
-  visit({ at: 'calls', phase, q: null, status: null })
-  document.querySelector('.filters [name=phase]').focus()
-}
-
 function focusSearch(event) {
   if (event.key !== '/' || drawer.open || event.target.matches('input, textarea')) return
   event.preventDefault()

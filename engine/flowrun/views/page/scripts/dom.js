@@ -3,6 +3,7 @@
 
 const TONES = {
   completed: 'good',
+  passed: 'good',
   confirmed: 'good',
   failed: 'bad',
   rejected: 'bad',

@@ -6,7 +6,7 @@ function overview() {
     h('div', {}, h('dt', {}, name), h('dd', {}, value), h('dd', { class: 'detail' }, detail)),
   )
   const verdict = run.verdict && [
-    run.verdict.outcome !== run.status && h('strong', {}, `Verdict: ${run.verdict.outcome}. `),
+    run.verdict.word !== run.headline && h('strong', {}, `Verdict: ${run.verdict.word}. `),
     run.verdict.reason,
   ]
   return h(
@@ -16,7 +16,7 @@ function overview() {
       'div',
       { class: 'title' },
       h('p', { class: 'detail' }, `Run ${run.id} · ${moment(run.started_at)}`),
-      h('h1', {}, h('bdi', {}, run.name), ' ', pill(run.status), ' ', run.simulated && pill('simulated')),
+      h('h1', {}, h('bdi', {}, run.name), ' ', pill(run.headline), ' ', run.simulated && pill('simulated')),
       h('p', { class: 'lede' }, verdict || run.description),
     ),
     h('dl', { class: 'stats' }, stats),
@@ -26,19 +26,19 @@ function overview() {
 function notices() {
   const going = `The run was still going when this report was made (${moment(run.made_at)}). Make it again to see more.`
   const lost = run.failures.reduce((sum, cause) => sum + cause.calls.length, 0)
-  const failed = lost > 0 && [h('a', { href: '#problems' }, `${count(lost, 'call')} failed`), '. ']
-  const dropped = run.dropped.some(loss => loss.fault) && [h('a', { href: '#problems' }, 'The script dropped work'), '. ']
+  const failed = lost > 0 && [link({ at: 'problems' }, {}, `${count(lost, 'call')} failed`), '. ']
+  const dropped = run.dropped.some(loss => loss.fault) && [link({ at: 'problems' }, {}, 'The script dropped work'), '. ']
   const resume = run.resume && ['To go on: ', h('code', {}, run.resume)]
   return [
     run.simulated && notice('unsure', run.simulated),
-    run.status === 'running' && notice('busy', going),
+    run.status === 'running' && run.made_at && notice('busy', going),
     run.error && notice(toneOf(run.status), h('strong', {}, 'Why it stopped'), block(run.error)),
     (dropped || failed || resume) && notice(dropped || failed ? 'bad' : 'idle', dropped, failed, resume),
   ]
 }
 
 function causes(title, list, tone) {
-  const link = call => h('button', { type: 'button', class: 'link', onclick: () => openCall(call) }, clip(call.label, 40))
+  const named = call => h('button', { type: 'button', class: 'link', onclick: () => openCall(call) }, clip(call.label, 40))
   const row = ({ text, who, calls = [] }) =>
     h(
       'li',
@@ -48,7 +48,7 @@ function causes(title, list, tone) {
         'p',
         { class: 'who' },
         who,
-        calls.slice(0, 6).map(id => link(callsById.get(id))),
+        calls.slice(0, 6).map(id => named(callsById.get(id))),
         calls.length > 6 && `and ${number(calls.length - 6)} more`,
       ),
     )

@@ -1,0 +1,31 @@
+"""Puts the script's waits in terms of calls, since timers and child workflows are not on record."""
+
+from flowrun.script.messages import Requested
+
+
+class Waits:
+    def __init__(self) -> None:
+        self._calls: dict[int, int] = {}
+        """The call that each request became."""
+        self._others: dict[int, list[int]] = {}
+        """To wait for a timer or a child's start is to wait for the calls before it."""
+
+    def passed(self, request: Requested) -> None:
+        self._others[request.id] = self._in_calls(request.after)
+
+    def made(self, request: Requested, call: int) -> list[int]:
+        """Gives the call's `after`."""
+        self._calls[request.id] = call
+        return self._in_calls(request.after)
+
+    def _in_calls(self, requests: list[int]) -> list[int]:
+        calls: set[int] = set()
+        for one in requests:
+            # A child that threw is both: its failure is a call.
+            if one in self._calls:
+                calls.add(self._calls[one])
+            elif abs(one) in self._others:
+                calls.update(self._others[abs(one)])
+            elif -one in self._calls:
+                calls.add(-self._calls[-one])
+        return sorted(calls)
