@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import time
 
 import jsonschema
@@ -11,6 +12,7 @@ from flowrun.record import events as e
 from flowrun.record.store import Record
 from tests.doubles.messages_api import text, tool
 from tests.harness import ROOT, wait_for
+from tests.sandbox.probes import PYTHON
 
 TWO_QUESTIONS = "return [await flow.ask('Name?'), await flow.ask('Delete it?')]"
 WRITERS = "for (const name of ['a', 'b']) await agent(name, { label: name, tools: ['Write'] })"
@@ -190,3 +192,23 @@ def test_a_project_cannot_name_a_notify_command(flow, monkeypatch):
     monkeypatch.setenv("FLOWRUN_NOTIFY", "touch told")
     assert "ignored notify" in flow.run("return 1").stderr
     assert not (flow.home / "told").exists()
+
+
+def test_commands_that_wait_for_a_grant_do_not_hold_up_other_commands(flow, live, any_back_end, monkeypatch):
+    async def reply(request):
+        while request.prompt == "print(1)" and not asked:
+            await asyncio.sleep(0.01)
+        return text("done") if request.turn else tool("Bash", command=f'{PYTHON} -c "{request.prompt}"')
+
+    def both_ask(state):
+        with Record(live.files.record) as record:
+            return len(list(record.all(e.GrantAsked))) == 2
+
+    # As many as there are cores may compute at once.
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    asked, flow.api.reply = [], reply
+    programs = ["open('a', 'w')", "open('b', 'w')", "print(1)"]
+    live.in_thread(f"await parallel({json.dumps(programs)}.map((one) => () => agent(one)))")
+    live.until(both_ask)
+    asked.append(True)
+    live.until(lambda state: state.calls[3].status == "completed")

@@ -1,6 +1,7 @@
 import asyncio
 import socket
 import urllib.request
+from unittest.mock import Mock
 
 import pytest
 
@@ -86,7 +87,7 @@ def test_a_tunnel_leads_to_the_agent_s_own_server_and_to_no_other(flow, listen):
 
     async def fetch():
         machine = Machine(no_sandbox=False, secrets=(), writer=Writer(flow.state, flow.workspace))
-        shell = Shell(machine, Policy(Ceiling([], [], read_only=True), Narrowing(), places), host=None)
+        shell = Shell(machine, Policy(Ceiling([], [], read_only=True), Narrowing(), places), Mock())
         try:
             await shell.run(ShellRequest(command=serve))
             with pytest.raises(ToolError, match="no process of this agent"):

@@ -27,6 +27,7 @@ from flowrun.environment.shell.home import find_shell, variables_for
 from flowrun.environment.shell.keeper import Machine, SandboxKeeper
 from flowrun.environment.shell.spec import NETWORK
 from flowrun.environment.shell.weight import is_light
+from flowrun.policy.grants import Grant
 from flowrun.policy.policy import Policy
 from flowrun.policy.shell import outline
 from flowrun.sandbox.base import Spec
@@ -42,12 +43,26 @@ _NOW_ONLINE = "The command lacked the network, and the user has now granted that
 _STILL_OFFLINE = "A connection was tried, but this shell has no network."
 
 
+class _SlotFreeingHost:
+    """A person may take hours to answer, so a command that asks gives its place at the cores to the next."""
+
+    def __init__(self, host: Host, slot: contextlib.AsyncExitStack) -> None:
+        self.effect, self.warn = host.effect, host.warn
+        self._host = host
+        self._slot = slot
+
+    async def ask(self, grant: Grant, reason: str) -> bool:
+        await self._slot.aclose()
+        return await self._host.ask(grant, reason)
+
+
 class Shell:
     def __init__(self, machine: Machine, policy: Policy, host: Host) -> None:
         self.layer = Layer(policy.places, policy.readable_roots, maps_temp=not machine.no_sandbox)
         self._machine = machine
         self._policy = policy
-        self._host = host
+        self._slot = contextlib.AsyncExitStack()
+        self._host = host = _SlotFreeingHost(host, self._slot)
         self._keeper = SandboxKeeper(machine, policy, self.layer)
         self._lander = Lander(policy, host, self.layer, machine.shared, machine.writer)
         self._seek = partial(seek_grant, policy, host)
@@ -67,8 +82,7 @@ class Shell:
         check_revisions(self._policy, _text(request))
         await self._keeper.sandbox()
         self._warn()
-        slot = contextlib.nullcontext() if is_light(command) else self._machine.heavy
-        async with self._one_at_a_time, slot, self._turn():
+        async with self._one_at_a_time, self._place_for(command), self._turn():
             result, again = await self._run_once(request, self._machine.landing)
             if again and request.takes_turns:
                 # No other shell lands anything meanwhile, so this time it holds.
@@ -77,6 +91,13 @@ class Shell:
                     result, _ = await self._run_once(request, contextlib.nullcontext())
                 result = replace(result, repeated=True, notes=[_SECOND_TURN, *result.notes])
         return result
+
+    @contextlib.asynccontextmanager
+    async def _place_for(self, command: str | list[str]) -> AsyncIterator[None]:
+        async with self._slot:
+            if not is_light(command):
+                await self._slot.enter_async_context(self._machine.heavy)
+            yield
 
     @contextlib.asynccontextmanager
     async def _turn(self) -> AsyncIterator[None]:
