@@ -38,6 +38,7 @@ class Session:
 
     def __init__(self, flow, program):
         self.flow, self.program, self.requests = flow, program, []
+        self.hooks = HOOKS
 
     def shell(self, command):
         return (
@@ -68,7 +69,7 @@ class Session:
         servers = json.loads(SERVERS)
         servers["mcpServers"]["flowrun"]["env"] = {"ANTHROPIC_BASE_URL": self.flow.api.url}
         self.flow.write(".mcp.json", json.dumps(servers))
-        self.flow.write(".claude/settings.json", HOOKS)
+        self.flow.write(".claude/settings.json", self.hooks)
         self._variables = {"ANTHROPIC_BASE_URL": api.url, "CLAUDE_CODE_TMPDIR": str(self.flow.home)}
         output = ["--output-format", "stream-json", "--verbose"]
         return [CLAUDE, "-p", PROMPT, *output, "--allowedTools", "Bash,mcp__flowrun"]
@@ -78,7 +79,7 @@ class Session:
         (home / "auth.json").write_text('{"OPENAI_API_KEY": "dummy-codex-login"}')
         approved = 'default_tools_approval_mode = "approve"\nrequired = true\n'
         (home / "config.toml").write_text(f'openai_base_url = "{api.url}/v1"\n{CODEX_SERVERS}{approved}')
-        (home / "hooks.json").write_text(HOOKS)
+        (home / "hooks.json").write_text(self.hooks)
         self._variables = {}
         flags = ["--dangerously-bypass-hook-trust", "--sandbox", "danger-full-access"]
         return [CODEX, "exec", *flags, "--model", "plain-model", PROMPT]
@@ -133,4 +134,19 @@ def test_the_person_is_told_when_the_hook_gives_up(flow, session):
 
     assert (len(session.requests), len(flow.cli("runs", "--json").result)) == (6, 1)
     assert "Tell the user plainly" in heard(session.requests[-1])
-    assert "flowrun gave up, and the change is NOT verified" in output
+    # `codex exec` prints no warning of a hook, so there the agent's own words are all.
+    assert ("flowrun gave up, and the change is NOT verified" in output) == (session.program == "claude")
+
+
+@pytest.mark.parametrize("session", ["claude"], indirect=True)
+def test_a_hook_can_reach_its_model_through_the_claude_code_that_it_holds(flow, session):
+    gate = flow.script("flow.verdict('confirmed', await agent('NESTED'))")
+    session.hooks = HOOKS.replace("flowrun:verify claims.md", f"{gate} --via claude-code")
+
+    def script(request):
+        if "NESTED" in request.prompt:
+            return text("It holds.")
+        return text("Done.") if tool_results(request) else session.shell("touch new.txt")
+
+    assert "PASSED" in session.run(script)
+    assert [one["verdict"]["reason"] for one in flow.cli("runs", "--json").result] == ["It holds."]

@@ -231,6 +231,20 @@ def test_a_script_outside_the_workspace_cannot_be_named_or_linked(flow, serve):
     assert "PRIVATE" not in caller.call("list_workflows").text
 
 
+def test_a_projects_script_reaches_listed_children_but_none_outside(flow, serve):
+    outside = flow.script("return await flow.read(args)")
+    (secret := outside.with_name("secret.txt")).write_text("PRIVATE")
+    flow.write("lib/near.js", "return 'NEAR'")
+    (flow.home / ".claude/workflows").mkdir(parents=True)
+    (flow.home / ".claude/workflows/mine.js").write_text("return 'MINE'")
+    children = json.dumps([{"scriptPath": "lib/near.js"}, "mine", {"scriptPath": str(outside)}])
+    source = f"return await Promise.all({children}.map(one => workflow(one, '{secret}').catch(String)))"
+
+    told = serve().start(source).wait().text.partition("Result:")[2]
+
+    assert re.findall("NEAR|MINE|PRIVATE|cannot be started", told) == ["NEAR", "MINE", "cannot be started"]
+
+
 def test_wrong_args_are_explained(serve):
     told = serve().call("start_workflow", workflow="verify", args={"bass": "main"})
 

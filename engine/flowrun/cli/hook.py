@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +92,8 @@ def command(
     """
     event = _event()
     check = HookCheck(name=name, text=text, json_args=json_args, pairs=pairs, flags=given(flags))
-    gate = StopGate(event=event, check=check, workspace=workspace, rounds=rounds, seconds=timeout)
+    deadline = time.monotonic() + timeout
+    gate = StopGate(event=event, check=check, workspace=workspace, rounds=rounds, deadline=deadline)
     try:
         ruling = asyncio.run(gate.begin() if event.hook_event_name.lower() == _START else gate.stop())
     except Exception as error:

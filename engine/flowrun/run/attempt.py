@@ -16,7 +16,6 @@ from flowrun.core.errors import FlowrunError, ScriptError, Suspend
 from flowrun.core.text import count
 from flowrun.definitions.agent_types import AgentTypes
 from flowrun.definitions.settings import Settings
-from flowrun.definitions.workflows.catalog import Catalog
 from flowrun.environment.local import open_local
 from flowrun.environment.shell.keeper import Machine
 from flowrun.models.installed.sessions import ProgramSessions
@@ -295,7 +294,7 @@ class Attempt:
             recorder=recorder,
             history=history,
             planner=Planner(types, self._models.names, launch.pinned, recorder.warn),
-            catalog=Catalog(workspace, no_project=no_project),
+            catalog=self._launch.hooks.catalog(workspace, no_project=no_project),
             ceiling=self._ceiling,
             worktrees=self._worktrees,
             scripts=self._scripts,

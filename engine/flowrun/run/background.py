@@ -10,7 +10,8 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import IO
+from dataclasses import replace
+from typing import IO, Any
 
 from flowrun.core.errors import FlowrunError, Suspend, UsageError
 from flowrun.record import events as e
@@ -23,15 +24,16 @@ from flowrun.script.loader import Workflow, load
 copyreg.pickle(Workflow, lambda workflow: (load, (workflow.path,)))
 
 
-def detach(open_attempt: Callable[[Hooks], Attempt]) -> str:
+def detach(open_attempt: Callable[[Hooks], Attempt], **changes: Any) -> str:
     """Gives the run's id once it has begun. Raises whatever kept it from beginning.
 
-    `open_attempt` is a functools.partial of `start` or `resume` in run/launch.py.
+    `open_attempt` is a functools.partial of `start` or `resume` in run/launch.py. `changes` are fields
+    of Hooks, and are pickled too.
     """
     starter = subprocess.run(
         # With -P, no file of the current folder can pass for a module.
         [sys.executable, "-P", "-m", __name__],
-        input=pickle.dumps(open_attempt),
+        input=pickle.dumps((open_attempt, changes)),
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
@@ -56,7 +58,8 @@ def _main(opener: bytes, report: IO[bytes]) -> None:
             tell(state.created.id)
 
     try:
-        asyncio.run(_execute(pickle.loads(opener)(Hooks(listener=listener, waits=True))))
+        open_attempt, changes = pickle.loads(opener)
+        asyncio.run(_execute(open_attempt(replace(Hooks(listener=listener, waits=True), **changes))))
     except FlowrunError as error:
         kind = next(one for one in (UsageError, Suspend, FlowrunError) if isinstance(error, one))
         tell(kind(str(error)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from flowrun.core.folders import state_home
+from flowrun.definitions.workflows.catalog import Catalog
 from flowrun.executors.base import Executor, Turn
 from flowrun.executors.native.loop import NativeExecutor
 from flowrun.models.base import Model
@@ -22,6 +23,8 @@ class Hooks:
     models: Mapping[str, Model] = field(default_factory=dict)
     tools: Sequence[Tool] = ()
     executor: Callable[[Turn], Executor] = NativeExecutor
+    catalog: type[Catalog] = Catalog
+    """Finds child workflows."""
     home: Path = field(default_factory=state_home)
     skip_waits: bool = False
     """A timer fires as soon as nothing else is pending, as in a dry run."""

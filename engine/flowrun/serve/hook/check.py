@@ -1,8 +1,8 @@
 """The workflow that a hook runs on a change."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,7 @@ from typing import Any
 from flowrun.definitions.settings import load_settings
 from flowrun.definitions.workflows.catalog import find_workflow
 from flowrun.policy.grants import Grant
-from flowrun.run.attempt import Attempt
 from flowrun.run.background import detach
-from flowrun.run.hooks import Hooks
 from flowrun.run.launch import start
 from flowrun.script.args import build_args
 from flowrun.script.loader import load
@@ -44,8 +42,4 @@ class HookCheck:
             args.setdefault("base", base)
             if "allowEmpty" in declared and args["base"] == base and await is_empty_change(workspace, base):
                 args["allowEmpty"] = True
-        return detach(partial(_unattended, partial(start, workflow, args, workspace, settings)))
-
-
-def _unattended(open_attempt: Callable[[Hooks], Attempt], hooks: Hooks) -> Attempt:
-    return open_attempt(replace(hooks, waits=False))
+        return detach(partial(start, workflow, args, workspace, settings), waits=False)

@@ -5,6 +5,7 @@ in Cursor and in a run with no screen, its answer is all that the person sees.
 """
 
 import asyncio
+import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -62,7 +63,8 @@ class StopGate:
     check: HookCheck
     workspace: Path | None
     rounds: int
-    seconds: float
+    deadline: float
+    """For waiting, by `time.monotonic`."""
 
     @property
     def _start_file(self) -> Path:
@@ -116,7 +118,7 @@ class StopGate:
                 return _Standing(headline=cause, report=cause)
             # If the coding agent kills the hook, the next stop finds this run.
             keep(session, self._file)
-        await asyncio.to_thread(wait_for_end, _run(session.run), self.seconds)
+        await asyncio.to_thread(wait_for_end, _run(session.run), self.deadline - time.monotonic())
         with open_run(_run(session.run)) as document:
             state = document.state
             advice = {"running": _WAIT, "suspended": "", "interrupted": ""}.get(state.status, _MEND)

@@ -16,8 +16,8 @@ from flowrun.record.runs import RunFiles
 from flowrun.run.background import detach
 from flowrun.run.launch import start
 from flowrun.script.args import ABSENT, check_args
-from flowrun.script.loader import load
-from flowrun.serve.mcp.workflows import find_offered
+from flowrun.script.loader import Workflow, load
+from flowrun.serve.mcp.workflows import OfferedCatalog
 from flowrun.views.document import open_run
 
 
@@ -36,13 +36,19 @@ class ServedRuns:
         """By run and cap. None until the run is seen to have stopped."""
         self._starting = threading.Lock()
 
+    def catalog(self) -> OfferedCatalog:
+        return OfferedCatalog(self.workspace, self.settings.no_project)
+
+    def load(self, name: str) -> Workflow:
+        return load(self.catalog().find(name, base=self.workspace))
+
     def start(self, name: str, args: Any) -> str:
         """`args` are plain data: no file is read for them."""
-        workflow = load(find_offered(name, self.workspace, no_project=self.settings.no_project))
+        workflow = self.load(name)
         args = check_args(workflow, ABSENT if args is None else args)
         with self._starting:
             settings = self.settings.model_copy(update=self._left())
-            run = detach(partial(start, workflow, args, self.workspace, settings))
+            run = detach(partial(start, workflow, args, self.workspace, settings), catalog=OfferedCatalog)
             self._spent[run] = None
         return run
 

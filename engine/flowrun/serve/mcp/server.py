@@ -19,10 +19,8 @@ from flowrun.record import events as e
 from flowrun.record.runs import RunFiles
 from flowrun.record.store import Record
 from flowrun.run.steering.client import stop_run, wait_for_end
-from flowrun.script.loader import load
 from flowrun.serve.brief import brief, headline, succeeded
 from flowrun.serve.mcp.runs import ServedRuns
-from flowrun.serve.mcp.workflows import find_offered, offered
 from flowrun.views.document import open_run
 from flowrun.views.result import readable
 
@@ -56,16 +54,15 @@ class _Tools:
 
     def list_workflows(self, workflow: str | None = None) -> CallToolResult:
         """Lists the workflows that you can start. Name one to get the JSON Schema of its args."""
-        workspace, no_project = self._runs.workspace, self._runs.settings.no_project
         with _explained():
             if workflow:
-                meta = load(find_offered(workflow, workspace, no_project=no_project)).meta
+                meta = self._runs.load(workflow).meta
                 schema = json.dumps(meta.args, ensure_ascii=False) if meta.args else "not declared"
                 return _text("\n".join(filter(None, (meta.description, meta.when_to_use, f"args: {schema}"))))
             rows = [
                 f"{'flowrun:' * (one.origin == 'bundled')}{one.name}: "
                 + shorten(f"does not load: {one.problem}" if one.problem else one.meta.description or "", 200)
-                for one in offered(workspace, no_project=no_project)
+                for one in self._runs.catalog().entries()
                 if one.origin == "bundled" or not one.shadowed
             ]
             return _text("\n".join(rows))
