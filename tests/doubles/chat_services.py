@@ -12,6 +12,15 @@ OPENAI_EFFORTS = {"gpt-4.1": (), "gpt-5": EFFORTS[:3], "gpt-5.4": ("none", *EFFO
 """Newer models have all of ReasoningEffort, in the `openai` package's types/shared/reasoning_effort.py."""
 
 
+def bare_arrays(schema):
+    """OpenAI refuses these even if a tool is not strict: github.com/sigoden/aichat/pull/1049"""
+    if schema.get("type") == "array" and "items" not in schema:
+        yield "Invalid schema for function: array schema missing items."
+    for inner in (*schema.get("properties", {}).values(), schema.get("items")):
+        if isinstance(inner, dict):
+            yield from bare_arrays(inner)
+
+
 class Service:
     """A plain server, such as llama.cpp's."""
 
@@ -50,6 +59,8 @@ class OpenAi(Service):
                 "/v1/chat/completions. To use function tools, use /v1/responses or set "
                 "reasoning_effort to 'none'."
             )
+        for tool in body.get("tools", ()):
+            yield from bare_arrays(tool["function"]["parameters"])
         yield from refused_effort(model, "reasoning_effort", body.get("reasoning_effort"))
         # The `openai` package's docs of max_tokens, in types/chat/completion_create_params.py
         if "max_tokens" in body and model != "gpt-4.1":

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.doubles.chat_services import refused_effort
+from tests.doubles.chat_services import bare_arrays, refused_effort
 from tests.doubles.claude_wire import input_text, pieces
 from tests.doubles.request import as_blocks, join_turns, text_of
 
@@ -66,7 +66,7 @@ def _item(block, name, request, answer):
         "type": "message",
         "role": "assistant",
         "status": "completed",
-        "phase": "commentary" if answer.stop_reason == "tool_use" else "final_answer",
+        "phase": block.get("phase", "commentary" if answer.stop_reason == "tool_use" else "final_answer"),
         "content": [
             {"type": "refusal", "refusal": block["text"]} if answer.stop_reason == "refusal" else part
         ],
@@ -188,6 +188,7 @@ def violations(request, prefixes):
         # FunctionToolParam: a tool is flat, unlike one of chat completions.
         for name in {"name", "parameters", "strict"} - tool.keys():
             yield f"Missing required parameter: 'tools[{index}].{name}'."
+        yield from bare_arrays(tool.get("parameters", {}))
         if tool.get("parameters", {}).keys() & {"oneOf", "anyOf", "allOf"}:
             yield f"Invalid schema for function '{tool['name']}': 'oneOf'/'anyOf'/'allOf' at the top level."
     items, turn = items_of(body), -1

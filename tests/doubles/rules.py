@@ -55,7 +55,7 @@ def _bedrock(body, model):
     if body.get("anthropic_version") not in ("bedrock-2023-05-31", *([] if is_old else ["2026-10-21"])):
         # boto/boto3#4218
         yield f"Invalid API version: {body.get('anthropic_version')}"
-    # Reports
+    # anthropics/claude-code#110
     if model.startswith("anthropic."):
         yield f"Invocation of model ID {model} with on-demand throughput isn\u2019t supported."
     # vercel/ai#14773, and anthropics/anthropic-sdk-python#1759
@@ -75,7 +75,7 @@ def _options(body, model):
         yield f"{name}: not supported on this model"
     if not isinstance(body.get("max_tokens"), int) or body["max_tokens"] < 1:
         yield "max_tokens: must be a positive integer"
-    # Reports
+    # anthropics/claude-code#24451
     elif body["max_tokens"] > (limit := _longest_reply(model)):
         yield (
             f"max_tokens: {body['max_tokens']} > {limit}, "
@@ -113,10 +113,11 @@ def _enforceable(schema):
 
 
 def _tools(tools):
-    # Reports, for this and the pattern of a name
+    # anthropics/claude-code#10687
     if len({tool["name"] for tool in tools}) < len(tools):
         yield "tools: Tool names must be unique"
     for index, tool in enumerate(tools):
+        # Reports
         if not re.fullmatch(r"[a-zA-Z0-9_-]{1,128}", tool["name"]):
             yield f"tools.{index}.name: String should match pattern '^[a-zA-Z0-9_-]{{1,128}}$'"
         if tool.get("type", "").startswith("web_search_"):
@@ -146,7 +147,7 @@ def _messages(messages, prefixes):
     awaited = []
     for index, message in enumerate(messages):
         content = as_blocks(message["content"])
-        # Reports
+        # anthropics/claude-code#6774
         if not content:
             yield f"messages.{index}: all messages must have non-empty content"
         # docs/agents-and-tools/tool-use/troubleshooting-tool-use, for these two

@@ -61,7 +61,7 @@ def test_a_model_that_will_not_call_the_result_tool_is_given_a_text_format(flow)
     flow.api.reply = lambda request: text('{"value": [4]}' if "text" in request.body else "Four.")
 
     assert run(flow, "openai/gpt-5", "return await agent('sum', { schema: { type: 'array' } })").result == [4]
-    assert flow.api.requests[1].body["text"]["format"]["schema"]["properties"] == {"value": {"type": "array"}}
+    assert served(flow)[1].body["text"]["format"]["schema"]["properties"] == {"value": {"type": "array"}}
 
 
 def test_a_server_with_no_schema_output_is_asked_without(flow):

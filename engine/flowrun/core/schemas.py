@@ -19,6 +19,9 @@ from flowrun.core.text import shorten
 
 Keyword = Callable[[Any, Any, Any, Any], Iterator[ValidationError] | None]
 
+PARAMETER_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
+"""Claude's API refuses a whole request if a tool has a parameter with any other name."""
+
 _OLD_DRAFTS = ("draft-07", "draft-06", "draft-04")
 _NOT_AT_TOP = ("anyOf", "oneOf", "allOf", "$ref")
 # The two halves of a keyword such as maxItems.
@@ -44,7 +47,8 @@ class ResultSchema:
         self._validator = _extended(draft)(body, registry=Registry())
 
         describes_object = body.get("type", "object" if "properties" in body else None) == "object"
-        self.wrapped = not describes_object or any(key in body for key in _NOT_AT_TOP)
+        plain_names = all(map(PARAMETER_NAME.fullmatch, body.get("properties", ())))
+        self.wrapped = not (describes_object and plain_names) or any(key in body for key in _NOT_AT_TOP)
         """A tool's input must be a plain object, so any other result travels as `{value}`."""
 
     @functools.cached_property

@@ -27,6 +27,7 @@ _WORDS = {
     "max_tokens": r"max_completion_tokens",
     "stream_options": r"stream_options",
     "turns without reasoning": r"reasoning_content.*passed back|missing .reasoning_content",
+    "arrays without items": r"missing items|items: missing field",
     "format": r"response_format|text\.format|json_schema",
     "images": r"image",
 }
@@ -67,6 +68,12 @@ class Terms:
         if "images" in refused:
             messages = [Message(role=one.role, content=_imageless(one.content)) for one in request.messages]
             request = request.model_copy(update={"messages": messages})
+        if "arrays without items" in refused:
+            tools = [
+                one.model_copy(update={"input_schema": _with_items(one.input_schema)})
+                for one in request.tools
+            ]
+            request = request.model_copy(update={"tools": tools})
         build = responses_body if self.on_responses else chat_body
         body = build(request, effort=self.effort, limit=self.limit, refused=refused)
         return {"model": split(request.model)[1], "stream": True, **body}
@@ -96,6 +103,19 @@ class Terms:
             yield f"{model} refused an image, so an agent goes on without its images"
         if "reasoning items" in self.refused:
             yield f"{model} refused its own earlier reasoning, so an agent goes on without it"
+
+
+def _with_items(part: Any) -> Any:
+    """The same schema, in which an array of anything says so."""
+    if isinstance(part, list):
+        return [_with_items(one) for one in part]
+    if not isinstance(part, dict):
+        return part
+    kinds = part.get("type")
+    anything: dict[str, Any] = (
+        {"items": {}} if "array" in (kinds if isinstance(kinds, list) else [kinds]) else {}
+    )
+    return anything | {key: _with_items(one) for key, one in part.items()}
 
 
 def _imageless(content: list[Block]) -> list[Block]:

@@ -1,6 +1,5 @@
 """A server's schema for a tool, in a form that every provider takes. The server checks its own input."""
 
-import re
 from functools import reduce
 from typing import Any
 
@@ -8,12 +7,12 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from flowrun.core.schemas import PARAMETER_NAME
 from flowrun.core.text import shorten
 
 _Schema = dict[str, Any]
 
 _NOT_AT_TOP = ("allOf", "anyOf", "oneOf", "$ref", "not", "enum")
-_PROPERTY = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 
 
 def plain_object(schema: _Schema) -> _Schema:
@@ -23,7 +22,7 @@ def plain_object(schema: _Schema) -> _Schema:
     except (Unresolvable, RecursionError, TypeError, AttributeError):
         raise ValueError("its input schema is malformed") from None
     for name in merged["properties"]:
-        if not _PROPERTY.fullmatch(name):
+        if not PARAMETER_NAME.fullmatch(name):
             raise ValueError(
                 f'its parameter "{shorten(name, 80)}" is not named with up to 64 letters, digits, _, . and -'
             )
