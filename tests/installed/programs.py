@@ -1,5 +1,6 @@
 """The copies of Claude Code and Codex that bin/test-installed-agents made, and a double for them."""
 
+import json
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,16 @@ class LenientApi(MessagesApi):
             # This is how a server tells Codex to use plain HTTP.
             connection.begin(426, {})
             return connection.send([], end=True)
+        if path.endswith("/accounts/check"):
+            # Codex asks this first, if it is signed in with ChatGPT. It wants an origin with TLS.
+            routing = {
+                "workspace_backend_origin": "https://127.0.0.1",
+                "account_routing_override": "NO_CONSTRAINT",
+            }
+            connection.begin(200, {"content-type": "application/json"})
+            return connection.send(
+                [json.dumps({"accounts": [{"id": "dummy", **routing}]}).encode()], end=True
+            )
         return await super().handle(connection, path.partition("?")[0], headers, data)
 
     def _refusal(self, request, prefixes):

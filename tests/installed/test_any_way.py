@@ -4,6 +4,7 @@ import io
 import json
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -28,6 +29,13 @@ def results_in(request):
         for turn in request.messages
         for one in of_type(turn["content"], "tool_result")
     ]
+
+
+def command_line(pid):
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_bytes()
+    except OSError:
+        return b""
 
 
 def test_verify_gives_the_same_result_every_way(through):
@@ -242,3 +250,42 @@ def test_the_model_sees_an_image(any_way):
     agent(any_way, {}, tool("Read", file_path="red.png"), text("done"))
 
     assert [len(told.images) for told in any_way.api.requests[1].tool_results] == [1]
+
+
+def test_the_model_sees_every_skill(any_way):
+    about = "word " * 60
+    any_way.repo(
+        {f".claude/skills/s{n}/SKILL.md": f"---\ndescription: {about}THE-END\n---\n" for n in range(30)}
+    )
+
+    agent(any_way, {}, text("done"))
+
+    assert json.dumps(any_way.api.requests[0].body).count("THE-END") == 30
+
+
+def test_the_model_sees_all_of_a_long_schema(any_way):
+    field = {"type": "string", "pattern": "^THE-FORM", "description": f"{'word ' * 60}THE-END"}
+    schema = {"type": "object", "properties": {f"field{n}": field for n in range(30)}}
+
+    agent(any_way, {"schema": schema}, result({}))
+
+    sent = json.dumps(any_way.api.requests[0].body)
+    assert (sent.count("THE-FORM"), sent.count("THE-END")) == (30, 30)
+
+
+def test_a_run_that_is_killed_among_its_tool_calls_asks_no_more_and_resumes(any_way):
+    any_way.repo({"log": ""})
+    both = tools(*[("Bash", {"command": f"sleep {n}; echo {n} >> log; echo did {n}"}) for n in (0, 3)])
+    any_way.api.reply = lambda request: text("done") if request.turn else both
+    engine = any_way.spawn("run", any_way.script("return await agent('go')"), "--allow", "write")
+    wait_for(lambda: b"sleep\x003\x00" in map(command_line, descendants(engine.pid)), 120)
+    children = descendants(engine.pid)
+
+    engine.kill()
+    engine.communicate()
+    wait_for(lambda: not any(map(is_alive, children)))
+    out, _ = any_way.resume()
+
+    assert (out.result, len(any_way.api.requests)) == ("done", 2)
+    assert results_in(any_way.api.requests[1]) == ["did 0", "did 3"]
+    assert (any_way.workspace / "log").read_text() == "0\n3\n"

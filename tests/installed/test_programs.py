@@ -1,17 +1,19 @@
 """What is particular to running an agent through the real Claude Code or Codex."""
 
+import base64
+import json
 import os
 import signal
 import sys
 import time
-from pathlib import Path
 
 import pytest
+from aiohttp import web
 
-from tests.doubles.messages_api import blocks, error, in_turn, result, text, tool, tools
+from tests.doubles.messages_api import blocks, error, error_event, in_turn, result, text, tool, tools
 from tests.harness import descendants
 from tests.installed.programs import CLAUDE, CODEX
-from tests.installed.test_any_way import NUMBER, agent, results_in
+from tests.installed.test_any_way import NUMBER, agent, command_line, results_in
 from tests.tools.test_mcp import SERVER, for_user
 from tests.tools.test_web_search import ASKING, DIGEST, FOUND
 from tests.workflows.test_verdicts import CALC, READ
@@ -47,11 +49,12 @@ def test_a_program_is_used_only_when_asked_for(through):
     assert senders(flow) == ["native", "claude-code"]
 
 
-def test_via_gives_claude_code_each_name_as_it_was_written(through, monkeypatch):
+def test_via_gives_claude_code_each_name_and_effort_as_written(through, monkeypatch):
     flow = through("native")
     monkeypatch.delenv("FLOWRUN_MODEL")
+    monkeypatch.setenv("CLAUDE_CODE_EFFORT_LEVEL", "max")
     wrap(flow, monkeypatch, CLAUDE, "print(*args, file=open(os.path.expanduser('~/args'), 'a'))")
-    names = ["sonnet", "haiku", "claude-opus-5-6"]
+    names = ["sonnet", "haiku", "claude-opus-5-6", "sonnet[1m]"]
 
     flow.run(
         f"for (const model of {names}) await agent('go', {{ model, effort: 'low' }})", "--via", "claude-code"
@@ -59,7 +62,7 @@ def test_via_gives_claude_code_each_name_as_it_was_written(through, monkeypatch)
 
     given = [word for word in (flow.home / "args").read_text().split() if word.startswith("--model=")]
     assert given == [f"--model={name}" for name in names]
-    assert [request.body["output_config"]["effort"] for request in flow.api.requests] == ["low"] * 3
+    assert [request.body["output_config"]["effort"] for request in flow.api.requests] == ["low"] * 4
 
 
 def test_a_run_that_had_no_key_goes_on_through_claude_code(through):
@@ -206,7 +209,7 @@ def test_an_agent_goes_on_when_its_program_is_killed(program):
             return tool("Bash", command="echo once >> log")
         if len(program.api.requests) == 2:
             for pid in descendants(os.getpid()):
-                if b"/.cache/agents/" in Path(f"/proc/{pid}/cmdline").read_bytes():
+                if b"/.cache/agents/" in command_line(pid):
                     os.kill(pid, signal.SIGKILL)
         return text("done")
 
@@ -292,3 +295,75 @@ def test_claude_code_searches_the_web_for_an_agent(through):
     usage = flow.show()["usage"]
     assert usage["output_tokens"] == sum(request.usage["output_tokens"] for request in flow.api.requests)
     assert usage["web_searches"] == 1
+
+
+def test_claude_code_does_not_ask_again_after_a_refusal(through, monkeypatch):
+    flow = through("claude-code")
+    # It is slow to stop, as on a busy machine.
+    monkeypatch.setattr("flowrun.models.installed.process.signal.SIGTERM", 0)
+
+    out = agent(flow, {}, text("no", stop_reason="refusal"))
+
+    assert (out.result, len(flow.api.requests)) == ([None], 1)
+
+
+def test_claude_code_waits_for_a_slow_tool(through, monkeypatch):
+    flow = through("claude-code")
+    monkeypatch.setenv("CLAUDE_AUTO_BACKGROUND_TASKS", "1")
+    monkeypatch.setenv("CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS", "100")
+
+    out = agent(flow, {}, tool("Bash", command="sleep 2; echo slept"), text("done"))
+
+    assert (out.result, len(flow.api.requests)) == (["done"], 2)
+    assert results_in(flow.api.requests[1]) == ["slept"]
+
+
+def test_an_outage_behind_codex_suspends_the_run(through, monkeypatch):
+    flow = through("codex")
+    monkeypatch.setenv("FLOWRUN_OUTAGE_SECONDS", "1")
+    monkeypatch.setenv("OWN_KEY", "dummy")
+    (flow.home / ".codex/config.toml").write_text(
+        'model_provider = "own"\n[model_providers.own]\nname = "own"\nenv_key = "OWN_KEY"\n'
+        f'base_url = "{flow.api.url}/v1"\nstream_max_retries = 1\n'
+    )
+
+    stopped = agent(flow, {}, error_event())
+    flow.api.reply = in_turn(text("done"))
+
+    assert (stopped.code, flow.resume()[0].result) == (4, ["done"])
+
+
+def test_a_cut_reply_through_codex_is_not_free(through):
+    flow = through("codex")
+
+    out = agent(flow, {}, text("word " * 1000, stop_reason="max_tokens"))
+
+    assert out.result == [None]
+    assert flow.show()["usage"]["output_tokens"] > 1000
+
+
+def test_codexs_commentary_is_no_part_of_the_answer(through):
+    remark = {"type": "text", "text": "Let me think.", "phase": "commentary"}
+
+    out = agent(through("codex"), {}, blocks(remark), blocks(remark, {"type": "text", "text": "42"}))
+
+    assert out.result == ["42"]
+
+
+def test_a_chatgpt_login_goes_to_the_provider_and_not_to_flowrun(through, monkeypatch):
+    flow = through("codex")
+    claims = {"https://api.openai.com/auth": {"chatgpt_plan_type": "plus", "chatgpt_account_id": "dummy"}}
+    claims |= {"exp": 2**32, "email": "somebody@example.com"}
+    token = f"x.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.x"
+    tokens = {"id_token": token, "access_token": token, "refresh_token": "dummy", "account_id": "dummy"}
+    login = {"tokens": tokens, "last_refresh": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}
+    (flow.home / ".codex/auth.json").write_text(json.dumps(login))
+    with (flow.home / ".codex/config.toml").open("a") as config:
+        config.write(f'chatgpt_base_url = "{flow.api.url}"\nfeatures.enable_request_compression = false\n')
+    trials, read = [], web.Request.json
+    monkeypatch.setattr(web.Request, "json", lambda trial: trials.append(trial.headers) or read(trial))
+
+    out = flow.run("return await agent('go')")
+
+    assert (out.result, [request.key for request in flow.api.requests]) == ("ok", [token])
+    assert [token in str(headers) for headers in trials] == [False]

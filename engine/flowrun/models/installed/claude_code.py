@@ -32,11 +32,17 @@ _VARIABLES = {
     # These would be requests that it does not stream, and so could not be recorded.
     "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
     "DISABLE_COMPACT": "1",
+    # After a refusal it would ask again, perhaps another model, although the call has failed.
+    "CLAUDE_CODE_DISABLE_REFUSAL_RETRY": "1",
+    "CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK": "1",
     # Enough to renew a login. Longer trouble is left to flowrun, which slows all the run's agents down.
     "CLAUDE_CODE_MAX_RETRIES": "2",
     # A tool may wait for a person, and flowrun has already bounded its result.
     "MCP_TOOL_TIMEOUT": str(2**31 - 1),
+    "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": "0",
     "MAX_MCP_OUTPUT_TOKENS": "1000000",
+    # The list of skills is a tool's description.
+    "CLAUDE_CODE_MAX_MCP_DESCRIPTION_LENGTH": "1000000",
 }
 _WHOLE_RESULTS = {"anthropic/maxResultSizeChars": 500_000}
 _TOTALS = {
@@ -70,21 +76,22 @@ class ClaudeCode(ProgramSession):
         servers = json.dumps({"mcpServers": {_SERVER: {"type": "sdk", "name": _SERVER}}})
         flags = ["--tools", "", "--mcp-config", servers, "--allowedTools", f"mcp__{_SERVER}"]
         await self._launch(request, f"{request.system}\n\n{_NOTICE}", flags)
-        *earlier, (_, last) = conversation(request, {one.name: name for name, one in self._tools.items()})
-        for number, (role, content) in enumerate(earlier):
-            if role == "user":
-                await self._tell(content)
+        *earlier, last = conversation(request, {one.name: name for name, one in self._tools.items()})
+        for number, one in enumerate(earlier):
+            if one.role == "user":
+                await self._tell(one.content)
             else:
-                message = {"id": f"msg_flowrun_{number}", "type": "message", "role": role, "content": content}
-                self._process.write({"type": role, "message": message})
-        self._say(last, reply=True)
+                message = {"id": f"msg_flowrun_{number}", "type": "message", **one.model_dump()}
+                self._process.write({"type": one.role, "message": message})
+        self._say(last.content, reply=True)
 
     async def _launch(self, request: Request, system: str, flags: list[str]) -> None:
         prompt = self._folder.with_name("system.txt")
         prompt.write_text(system, encoding="utf-8", errors="replace")
         flags = [*_FLAGS, *flags, f"--model={self._model}", "--system-prompt-file", str(prompt)]
-        flags += ["--effort", request.effort] if request.effort else []
-        self._running = await ProgramProcess.start([self._command, *flags], self._folder, _VARIABLES)
+        # The flag would lose to the user's own value of this variable.
+        variables = _VARIABLES | ({"CLAUDE_CODE_EFFORT_LEVEL": request.effort} if request.effort else {})
+        self._running = await ProgramProcess.start([self._command, *flags], self._folder, variables)
         self._process.write(
             {"type": "control_request", "request_id": "1", "request": {"subtype": "initialize"}}
         )

@@ -9,9 +9,9 @@ from typing import Any
 
 from flowrun.core import VERSION
 from flowrun.core.errors import CallFailed
-from flowrun.core.messages import Block, Reply, Request
+from flowrun.core.messages import Block, Reply, Request, ToolSpec
 from flowrun.models.base import ContextFull
-from flowrun.models.blocks import fit_to_keep, tool_input
+from flowrun.models.blocks import estimated_usage, finished_reply, image_url, result_parts, tool_input
 from flowrun.models.exchange import Backend, Exchange, Transient
 from flowrun.models.installed import codex_setup
 from flowrun.models.installed.codex_probe import probe
@@ -19,6 +19,7 @@ from flowrun.models.installed.codex_setup import ModelCatalog
 from flowrun.models.installed.process import Line, ProgramEnded, ProgramProcess
 from flowrun.models.installed.session import ProgramSession, conversation, parts, text_of
 from flowrun.models.providers.errors import ServerError
+from flowrun.models.providers.responses_request import input_items
 
 # Codex keeps names that begin with mcp__ for the servers that it starts itself.
 _PREFIX = "flow_"
@@ -66,17 +67,17 @@ class Codex(ProgramSession):
             raise self._signed_out()
         servers = (await self._ask("config/read"))["config"].get("mcp_servers") or {}
         config = {"mcp_servers": {name: {"enabled": False} for name in servers}}
-        await self._rehearse(request, config)
-        await self._open_thread(request, config)
-        messages = conversation(request, self._names)
-        items = [_item(role, block) for role, content in messages for block in content]
+        offered = await self._rehearse(request, config)
+        tools = [_spelled_out(one, offered[self._names[one.name]]) for one in request.tools]
+        await self._open_thread(request.model_copy(update={"tools": tools}), config)
+        items = input_items(conversation(request, self._names), refused=["reasoning items"])
         await self._ask("thread/inject_items", threadId=self._thread, items=items)
         effort = request.effort and self._catalog.nearest_effort(self._model, request.effort)
         if effort != request.effort:
             exchange.warn(f'{request.model} has no effort "{request.effort}", so it runs at "{effort}"')
         await self._ask("turn/start", threadId=self._thread, input=[], effort=effort)
 
-    async def _rehearse(self, request: Request, config: Line) -> None:
+    async def _rehearse(self, request: Request, config: Line) -> Line:
         """Codex cannot be asked which tools it offers. So it first makes a request to flowrun itself."""
         async with probe() as (provider, offered):
             await self._open_thread(request, {**config, **provider})
@@ -86,6 +87,7 @@ class Codex(ProgramSession):
         if not offered:
             raise self._unconfined("could not be made to show which tools it has")
         self._check_tools(offered[0], self._names.values())
+        return offered[0]
 
     async def _open_thread(self, request: Request, config: Line) -> None:
         tools = [
@@ -119,22 +121,21 @@ class Codex(ProgramSession):
         return line
 
     async def _reply(self, exchange: Exchange) -> Reply:
+        items: list[Line] = []
         content: list[Block] = []
-        final = True
+        retried = False
         while True:
             line = await self._read()
             match line.get("method"), line.get("params"):
                 case "rawResponseItem/completed", {"item": {"type": "function_call_output"} as item}:
                     self._shown[item["call_id"]] = text_of(parts({"content": item["output"]}))
                 case "rawResponseItem/completed", {"item": item}:
+                    items.append(item)
                     content += self._blocks(item)
-                    final = item.get("phase") != "commentary"
                 case "rawResponse/completed", {"usage": usage}:
                     _count(exchange, usage or {})
                     self._reply_began()
-                    calls = any(block["type"] == "tool_use" for block in content)
-                    stop = "tool_use" if calls else "end_turn" if final else "pause_turn"
-                    return Reply(content=content, stop_reason=stop, usage=exchange.usage)
+                    return self._whole(items, exchange)
                 case "item/started", {"item": {"type": "contextCompaction"}}:
                     raise ContextFull("Codex says that the conversation must be shortened")
                 case "item/started", {"item": {"type": kind}} if kind not in _HARMLESS:
@@ -147,8 +148,13 @@ class Codex(ProgramSession):
                     self._limits = limits
                 case "error", {"willRetry": True} if content:
                     raise Transient("the stream ended before the reply did")
+                case "error", {"willRetry": True}:
+                    retried = True
                 case "turn/completed", {"turn": {"error": dict(error)}}:
-                    raise self._failure(error)
+                    if content:
+                        # Codex gives no count of a reply that was cut off, yet it is paid for.
+                        exchange.usage = estimated_usage(exchange.request, content)
+                    raise self._failure(error, retried=retried)
                 case "turn/completed", _ if self._unsaid:
                     self._say(self._unsaid)
                     self._unsaid = []
@@ -157,35 +163,42 @@ class Codex(ProgramSession):
             if content or str(line.get("method")).startswith("item/"):
                 exchange.progress()
 
+    def _whole(self, items: list[Line], exchange: Exchange) -> Reply:
+        """A commentary is no part of an answer. After one that stands alone, the model has more to say."""
+        if any(item.get("phase") == "final_answer" for item in items):
+            items = [item for item in items if item.get("phase") != "commentary"]
+        content = [block for item in items for block in self._blocks(item)]
+        paused = items and items[-1].get("phase") == "commentary" and all("text" in one for one in content)
+        return finished_reply(exchange, content, "pause_turn" if paused else "end_turn")
+
     def _blocks(self, item: Line) -> list[Block]:
         match item:
             case {"type": "message", "role": "assistant"}:
-                return [fit_to_keep({"type": "text", "text": text_of(item["content"])})]
+                return [{"type": "text", "text": text_of(item["content"])}]
             case {"type": "function_call", "name": name}:
                 name = next((ours for ours, theirs in self._names.items() if theirs == name), name)
                 given = tool_input(item["arguments"], cut_off=False)
-                return [
-                    fit_to_keep({"type": "tool_use", "id": item["call_id"], "name": name, "input": given})
-                ]
+                return [{"type": "tool_use", "id": item["call_id"], "name": name, "input": given}]
         return []
 
     def _answer(self, id: int, result: Block) -> None:
         items = [
-            {"type": "inputImage", "imageUrl": _data_url(part)}
+            {"type": "inputImage", "imageUrl": image_url(part)}
             if part["type"] == "image"
             else {"type": "inputText", "text": part["text"]}
-            for part in _told(result)
+            for part in result_parts(result)
         ]
         self._process.write(
             {"id": id, "result": {"success": not result.get("is_error"), "contentItems": items}}
         )
 
-    def _failure(self, error: Line) -> Exception:
+    def _failure(self, error: Line, *, retried: bool) -> Exception:
         words, kind = error["message"], error.get("codexErrorInfo") or "other"
         if isinstance(kind, dict):
             status = next(iter(kind.values())).get("httpStatusCode")
         else:
-            status = _STATUS.get(kind, 400)
+            # A refused request and a lost connection are both "other", but Codex retries only the second.
+            status = _STATUS.get(kind, None if retried else 400)
         if kind == "usageLimitExceeded":
             windows = (self._limits.get(name) or {} for name in ("primary", "secondary"))
             resets = [one["resetsAt"] or 0 for one in windows if one.get("usedPercent", 0) >= 100]
@@ -205,28 +218,9 @@ def _count(exchange: Exchange, usage: Line) -> None:
     )
 
 
-def _item(role: str, block: Block) -> Line:
-    """In the Responses API's form."""
-    if block["type"] == "tool_use":
-        call = {"call_id": block["id"], "name": block["name"], "arguments": json.dumps(block["input"])}
-        return {"type": "function_call", **call}
-    if block["type"] == "tool_result":
-        output = [
-            {"type": "input_image", "image_url": _data_url(part)}
-            if part["type"] == "image"
-            else {"type": "input_text", "text": part["text"]}
-            for part in _told(block)
-        ]
-        return {"type": "function_call_output", "call_id": block["tool_use_id"], "output": output}
-    text = {"type": "input_text" if role == "user" else "output_text", "text": block["text"]}
-    return {"type": "message", "role": role, "content": [text]}
-
-
-def _told(result: Block) -> list[Block]:
-    """The API has no other way to mark an error."""
-    given = parts(result)
-    return [{"type": "text", "text": f"Error: {text_of(given)}"}] if result.get("is_error") else given
-
-
-def _data_url(image: Block) -> str:
-    return f"data:{image['source']['media_type']};base64,{image['source']['data']}"
+def _spelled_out(tool: ToolSpec, shown: Any) -> ToolSpec:
+    """Codex drops a schema's bounds, and a long one's descriptions and depth. It leaves a description be."""
+    if shown == tool.input_schema:
+        return tool
+    schema = json.dumps(tool.input_schema, ensure_ascii=False, separators=(",", ":"))
+    return tool.model_copy(update={"description": f"{tool.description}\nIts whole input schema: {schema}"})

@@ -7,16 +7,16 @@ from typing import Any
 
 
 @asynccontextmanager
-async def probe() -> AsyncIterator[tuple[dict[str, Any], list[list[str]]]]:
-    """Gives the settings that send a thread of Codex here, and the names of each request's tools."""
+async def probe() -> AsyncIterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
+    """Gives the settings that send a thread of Codex here, and each request's tools: a schema by name."""
     from aiohttp import web
 
-    offered: list[list[str]] = []
+    offered: list[dict[str, Any]] = []
 
     async def note(request: web.Request) -> web.Response:
         body = await request.json()
         # Newer models get their tools in an item of the input.
-        offered.append([name for holder in (body, *body["input"]) for name in _names(holder)])
+        offered.append(dict(tool for holder in (body, *body["input"]) for tool in _tools(holder)))
         return web.Response(status=400)
 
     secret = token_hex(16)
@@ -39,11 +39,10 @@ async def probe() -> AsyncIterator[tuple[dict[str, Any], list[list[str]]]]:
         await runner.cleanup()
 
 
-def _names(holder: dict[str, Any]) -> Iterator[str]:
+def _tools(holder: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for tool in holder.get("tools") or ():
         if tool["type"] != "namespace":
-            yield tool.get("name") or tool["type"]
+            yield tool.get("name") or tool["type"], tool.get("parameters")
         else:
-            yield from (
-                name if tool["name"] == "functions" else f"{tool['name']}.{name}" for name in _names(tool)
-            )
+            prefix = "" if tool["name"] == "functions" else f"{tool['name']}."
+            yield from ((prefix + name, schema) for name, schema in _tools(tool))

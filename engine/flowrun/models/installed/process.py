@@ -16,8 +16,9 @@ Line = dict[str, Any]
 
 # Time to save a login that it has just renewed.
 _GRACE = 3
-# Its input ends when flowrun dies. Left alone, the program would go on paying for requests.
-_WATCH = f"trap '' TERM; read _; kill -TERM 0; sleep {_GRACE}; kill -KILL 0"
+# It passes flowrun's words on, and stops the program when they end. A program that saw that end for itself
+# would tell the model that its tools had failed, and go on paying for requests.
+_WATCH = f"trap '' TERM; cat; kill -TERM 0; sleep {_GRACE}; kill -KILL 0"
 _LONGEST_LINE = 1 << 28
 
 
@@ -35,29 +36,34 @@ class ProgramProcess:
     async def start(cls, command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> Self:
         """It gets the user's environment, since that may say where its login is. Raises OSError."""
         log = folder.with_name("errors.log")
-        watcher = await asyncio.create_subprocess_exec(
-            "/bin/sh", "-c", _WATCH, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, process_group=0
-        )
-        try:
-            with log.open("wb") as errors:
+        heard, said = os.pipe()
+        with open(heard) as source, open(said, "w") as sink, log.open("wb") as errors:
+            watcher = await asyncio.create_subprocess_exec(
+                *("/bin/sh", "-c", _WATCH),
+                stdin=PIPE,
+                stdout=sink,
+                stderr=DEVNULL,
+                process_group=0,
+            )
+            try:
                 program = await asyncio.create_subprocess_exec(
                     *command,
                     cwd=folder,
                     env={**os.environ, "PWD": str(folder), **variables},
-                    stdin=PIPE,
+                    stdin=source,
                     stdout=PIPE,
                     stderr=errors,
                     process_group=watcher.pid,
                     limit=_LONGEST_LINE,
                 )
-        except BaseException:
-            os.killpg(watcher.pid, signal.SIGKILL)
-            raise
+            except BaseException:
+                os.killpg(watcher.pid, signal.SIGKILL)
+                raise
         return cls(watcher, program, log)
 
     def write(self, line: Line) -> None:
-        assert self._program.stdin
-        self._program.stdin.write(json.dumps(line).encode() + b"\n")
+        assert self._watcher.stdin
+        self._watcher.stdin.write(json.dumps(line).encode() + b"\n")
 
     async def read(self) -> Line:
         """Raises ProgramEnded. What is not JSON, such as a wrapper's greeting, is passed over."""

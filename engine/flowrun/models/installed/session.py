@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from flowrun.core.errors import QuotaSpent, Suspend, Unavailable
-from flowrun.core.messages import Block, Reply, Request
+from flowrun.core.messages import Block, Message, Reply, Request
 from flowrun.core.text import shorten
 from flowrun.definitions.providers import Provider
 from flowrun.models.blocks import input_object
@@ -154,6 +154,7 @@ class ProgramSession(ABC):
     def _unconfined(self, what: str) -> Unavailable:
         return Unavailable(
             f"{self.title} {shorten(what, 300)}. It was stopped, since the agent's policy would not hold. "
+            "Look for a setting or variable of yours that changes its tools. "
             f"flowrun was tested with version {self.tested_with}"
         )
 
@@ -198,15 +199,15 @@ def text_of(content: list[Block]) -> str:
     return "".join(part.get("text", "") for part in content)
 
 
-def conversation(request: Request, names: Mapping[str, str]) -> list[tuple[str, list[Block]]]:
-    """Each message's role and content, as a new process can take them. `names` are the tools' own there.
+def conversation(request: Request, names: Mapping[str, str]) -> list[Message]:
+    """The messages, as a new process can take them. `names` are the tools' own there.
 
     Reasoning is left out: it is bound to the very request that it answered, which cannot be made again.
     """
     return [
-        (
-            message.role,
-            [
+        Message(
+            role=message.role,
+            content=[
                 {**block, "name": names.get(block["name"], block["name"]), "input": input_object(block)}
                 if block["type"] == "tool_use"
                 else block

@@ -47,4 +47,6 @@ class ProgramSessions:
 def _as_named(model: str, name: str) -> str:
     """An alias stays one, since the user's version of Claude Code may not know the id that it is here."""
     aliases = (alias for alias, id in ALIASES.items() if id == model and id not in name.lower())
-    return next(aliases, split(model)[1])
+    named = next(aliases, split(model)[1])
+    # It gives some models their longer context only when asked.
+    return f"{named.removesuffix('[1m]')}[1m]" if name.endswith("[1m]") else named

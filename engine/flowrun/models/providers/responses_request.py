@@ -12,10 +12,7 @@ _Item = dict[str, Any]
 def responses_body(
     request: Request, *, effort: str | None, limit: int | None, refused: Collection[str]
 ) -> dict[str, Any]:
-    items: list[_Item] = []
-    for message in request.messages:
-        items += _user(message) if message.role == "user" else _assistant(message, refused)
-    body: dict[str, Any] = {"input": items, "store": False}
+    body: dict[str, Any] = {"input": input_items(request.messages, refused), "store": False}
     if "include" not in refused:
         body["include"] = ["reasoning.encrypted_content"]
     if request.system.strip():
@@ -40,6 +37,12 @@ def responses_body(
             for tool in request.tools
         ]
     return body
+
+
+def input_items(messages: list[Message], refused: Collection[str]) -> list[_Item]:
+    return [
+        item for one in messages for item in (_user(one) if one.role == "user" else _assistant(one, refused))
+    ]
 
 
 def _assistant(message: Message, refused: Collection[str]) -> list[_Item]:
