@@ -138,6 +138,12 @@ def test_a_search_a_filter_and_a_call_outlive_a_reload_and_are_undone_by_back(pa
     expect(matched).to_have_text("842 calls")
 
 
+def test_the_keyboard_goes_on_from_the_section_that_a_link_led_to(page):
+    page.get_by_role("navigation").get_by_text("Calls").press("Enter")
+    page.keyboard.press("Tab")
+    expect(page.get_by_label("Search calls")).to_be_focused()
+
+
 def test_an_exact_label_ranks_first(page):
     page.get_by_label("Search calls").fill(" Finding 7:Skeptic  1")
     expect(page.locator(".calls bdi")).to_have_text(["finding 7:skeptic 1", "finder"])

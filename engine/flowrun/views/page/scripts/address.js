@@ -51,6 +51,7 @@ function reveal() {
   if (drawer.contains(target) || (finding && target.querySelector('[data-call]:focus'))) return
   target?.scrollIntoView()
   if (finding) focusWithin(target)
+  else target?.focus({ preventScroll: true })
 }
 
 function addressNotice() {

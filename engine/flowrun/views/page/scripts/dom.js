@@ -59,7 +59,7 @@ const callLink = (id, change = {}, text = `#${id}`) =>
 
 function section(id, title, hint, ...children) {
   const heading = h('div', { class: 'heading' }, h('h2', {}, title), hint && h('p', {}, hint))
-  return h('section', { id, 'aria-label': title }, heading, children)
+  return h('section', { id, 'aria-label': title, tabindex: -1 }, heading, children)
 }
 
 /** Its content is built when it is first opened. */

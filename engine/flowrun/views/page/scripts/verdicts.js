@@ -140,7 +140,7 @@ function outcomeGroup(outcome, findings, open) {
   const list = h('div', { id: `${outcome}-findings` })
   return h(
     'div',
-    { class: 'outcome', id: outcome },
+    { class: 'outcome', id: outcome, tabindex: -1 },
     h('h3', { class: newsOf(outcome) }, capital(outcome), ' ', h('span', {}, number(findings.length))),
     h('div', { class: 'card flush' }, list, paged(list, findings, one => finding(one, open), 8)),
   )
