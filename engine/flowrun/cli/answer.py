@@ -7,9 +7,9 @@ import click
 from flowrun.cli.last import named_run
 from flowrun.cli.options import complete_run
 from flowrun.core.errors import UsageError
+from flowrun.record.shown import is_meant
 from flowrun.record.store import Record
 from flowrun.run.steering.client import answer_question
-from flowrun.run.steering.reading import is_meant
 from flowrun.views.summary import waiting_lines
 from flowrun.views.terminal import fact, stderr
 

@@ -4,7 +4,7 @@ import click
 
 from flowrun.core.folders import state_home
 from flowrun.record.runs import all_runs
-from flowrun.run.steering.reading import note_shown
+from flowrun.record.shown import note_shown
 from flowrun.views.history import run_entry, table_lines
 from flowrun.views.terminal import json_text, line, stderr, stdout
 

@@ -4,7 +4,7 @@ import click
 
 from flowrun.cli.last import named_run
 from flowrun.cli.options import complete_run
-from flowrun.run.steering.reading import note_shown
+from flowrun.record.shown import note_shown
 from flowrun.views.document import find_call, open_run
 from flowrun.views.listing import call_lines, run_lines
 from flowrun.views.terminal import json_text, stdout

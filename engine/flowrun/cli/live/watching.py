@@ -10,10 +10,10 @@ from typing import Literal
 from flowrun.cli.live.keyboard import open_keyboard, signal_job, taking_turn
 from flowrun.record.events import QuestionAsked
 from flowrun.record.runs import RunFiles
+from flowrun.record.shown import note_shown
 from flowrun.record.store import Record
 from flowrun.run.schedule.questions import choose
 from flowrun.run.steering import client
-from flowrun.run.steering.reading import note_shown
 from flowrun.views.screen.feed import Feed
 from flowrun.views.summary import waiting_lines
 from flowrun.views.terminal import fact, line, stderr
