@@ -115,6 +115,26 @@ def test_a_sandboxed_agent_with_the_network_reaches_the_port_but_cannot_steer(fl
     assert not any(token in one.text for one in told)
 
 
+def test_a_request_that_names_nothing_gets_a_clear_refusal(flow):
+    flow.run("return 1")
+    run = f"runs/{flow.show()['id']}"
+    elsewhere = f"runs/..%2F{run.replace('/', '%2F')}"
+    refusals = [
+        (f"{elsewhere}/news", None, "There is no run"),
+        (f"runs/{'x' * 500}%00/news", None, "There is no run"),
+        (f"{run}/calls/7", None, 'has no call "7"'),
+        (f"{run}/calls/{'9' * 30}/stop", "", "Not Found"),
+        (f"{run}/stop", "", "is not running"),
+        (f"{run}/questions/1/answer?choice=x", "", "is not open"),
+        (f"{run}/questions/1/answer", b"\xff\xfe\x00", "is not running"),
+        (f"{run}/questions/1/answer", "x" * (2**20 + 1), "Maximum request body size"),
+    ]
+    with serving(flow) as view:
+        for path, body, cause in refusals:
+            response = view.send(path, body)
+            assert response.status in (404, 409, 413) and cause in response.text
+
+
 def test_a_port_in_use_is_named(flow):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -42,9 +42,12 @@ def test_a_run_that_waits_comes_first_until_its_questions_are_answered(flow, liv
             ["asksneeds an answer", "worksrunning", "donecompleted"]
         )
         expect(page).to_have_title("(1) Runs · flowrun")
+        page.locator("#theme").click()
         page.get_by_role("link", name="asks").click()
+        expect(page.locator("html")).to_have_css("color-scheme", "dark")
 
         page.get_by_label("Your answer").fill("Zoë <b>")
+        expect(page.locator("main")).not_to_contain_text("report was made")
         button(page, "green").click()
         expect(page.locator(".question p")).to_have_text(["What name?", "Which size?"])
         # As the second half of a double click, which is no answer.
@@ -158,7 +161,7 @@ def test_addresses_reload_and_back_work_among_842_live_agents(flow, live):
     run = live.start(script)
     with serving(flow) as view, browsing(view, f"runs/{run}/") as page:
         page.on("dialog", lambda dialog: dialog.accept())
-        page.get_by_label("Status").select_option("failed")
+        page.get_by_role("link", name="3 failed").click()
         expect(page.locator(".calls bdi")).to_have_text(["item 0", "item 10", "item 20"])
         page.locator(".calls a").first.click()
         button(page, "Next call").click()
@@ -237,12 +240,13 @@ def test_damaged_and_removed_records_among_hundreds_leave_the_rest_in_order(flow
 
         page.get_by_role("link", name="All runs").click()
         page.get_by_role("button", name="Show more (202 left)").click()
-        page.locator(f".runs a[href*='{whole.stem}']").click()
+        page.locator(".runs a").nth(200).click()
         expect(page.locator("h1")).to_contain_text("whole")
-        RunFiles(flow.state, whole.stem).remove_record()
+        RunFiles(flow.state, page.url.split("/")[-2]).remove_record()
         expect(page.get_by_role("alert")).to_contain_text("It may have been removed")
         page.go_back()
         expect(page.locator(".runs li")).to_have_count(301)
+        assert page.evaluate("scrollY") > 1000
 
 
 def test_a_killed_run_shows_as_interrupted_and_is_then_not_sent_again(flow):

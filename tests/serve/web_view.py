@@ -7,12 +7,7 @@ import signal
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-from playwright.sync_api import expect, sync_playwright
-
-from flowrun.tools.browser.screenshot import find_browser
-from tests.harness import require
-
-expect.set_options(timeout=30_000)
+from tests.views.test_page import chromium_browser
 
 
 class WebView:
@@ -52,13 +47,16 @@ def serving(flow, *flags):
 
 
 @contextmanager
-def browsing(view, path="", **options):
+def browsing(view, path=""):
+    with chromium_browser() as browser, tab(browser, view, path) as page:
+        yield page
+
+
+@contextmanager
+def tab(browser, view, path):
     """Fails if the page throws, breaks its security policy, or asks for anything but the view."""
-    chromium = find_browser()
-    require(chromium, "chromium is not installed")
     requested, complaints = [], []
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
-        page = browser.new_page(**options)
+    with browser.new_page() as page:
         page.on("request", lambda request: requested.append(request.url))
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", lambda problem: complaints.append(str(problem)))

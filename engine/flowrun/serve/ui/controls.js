@@ -62,9 +62,18 @@ const refusalNotice = () => refusal && h('div', { class: 'notice bad', role: 'al
 const quotaNotice = ({ reason, until }) =>
   notice('unsure', h('strong', {}, 'Waiting for quota. '), `${reason}. The next try is at ${moment(until)}.`)
 
+/** How many calls have each status. Each number leads to them. */
+function progress() {
+  const byStatus = Map.groupBy(currentCalls, call => call.status)
+  const tally = status =>
+    byStatus.has(status) &&
+    link({ at: 'calls', status, q: null, phase: null }, { class: `pill ${toneOf(status)}`, 'data-key': status }, `${number(byStatus.get(status).length)} ${status}`)
+  return h('p', { class: 'progress' }, ['failed', 'running', 'queued', 'completed'].map(tally))
+}
+
 function runControls() {
   const warning = `Stop this run? Nothing that is done is lost, and you can go on with: flowrun resume ${run.id}`
-  const stop = run.status === 'running' && h('div', { class: 'actions', 'data-key': 'stop' }, stopButton('stop', 'Stop the run', warning))
+  const stop = run.status === 'running' && h('div', { class: 'actions', 'data-key': 'stop' }, progress(), stopButton('stop', 'Stop the run', warning))
   return [stop, refusalNotice(), run.quotas.map(quotaNotice), run.questions.map(questionCard)]
 }
 

@@ -1,8 +1,9 @@
 """Keeps up with a run, and reads no more of its record than is new."""
 
+import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from flowrun.core.errors import RecordError
@@ -37,23 +38,13 @@ class FollowedRun(RunFiles):
         self._state = state
         return state
 
-    @property
-    def is_running(self) -> bool:
-        """As of the last reading."""
-        return self._state is not None and self._state.status == "running"
-
     def version(self) -> str:
         """Changes whenever a reading could give something new. It costs no reading itself."""
-        marks: list[object] = []
-        for path in (self.record, self.record.with_name(f"{self.record.name}-wal")):
-            with suppress(OSError):
-                # Any reader makes an empty log, and removes it again.
-                if (found := path.stat()).st_size:
-                    marks += found.st_ino, found.st_size, found.st_ctime_ns
-        if self._state and self.is_running:
-            # Its clock goes on, and a kill leaves no trace. A large page is slow to draw, so it ticks less.
-            marks.append(int(time.time()) // (1 + len(self._state.calls) // 200))
-        return "-".join(map(str, marks))
+        log = _stamp(f"{self.record}-wal")
+        # A live run's clock goes on with no events. A large page is slow to draw, so it ticks less often.
+        tick = 1 + len(state.calls) // 200 if (state := self._state) else 1
+        clock = int(time.time()) // tick if log and self.is_live() else ""
+        return f"{_stamp(self.record)}_{log}_{clock}"
 
     @contextmanager
     def damage_named(self) -> Iterator[None]:
@@ -62,3 +53,12 @@ class FollowedRun(RunFiles):
             yield
         except (LookupError, OSError) as error:
             raise RecordError(f"cannot read the record {self.record}: {error!r}") from None
+
+
+def _stamp(path: Path | str) -> str:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return ""
+    # Any reader makes an empty log, and removes it again.
+    return f"{found.st_ino}-{found.st_size}-{found.st_ctime_ns}" if found.st_size else ""

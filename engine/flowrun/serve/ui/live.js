@@ -21,7 +21,7 @@ async function request(path, body, patience = 120) {
   return text ? JSON.parse(text) : null
 }
 
-/** Calls `show` whenever there is something new to show. It gets null until the first news has come. */
+/** Calls `show` whenever there is something new to show. */
 async function keepUp(show) {
   let latest = null
   document.addEventListener('visibilitychange', () => hurry())
@@ -37,12 +37,20 @@ async function keepUp(show) {
     if (latest !== before || trouble !== troubleBefore) {
       patch(troubleBar, [troubleNotice()])
       document.body.classList.toggle('stale', trouble !== null)
-      show(latest)
+      if (latest) show(latest)
+      if (latest && !before) restoreScroll()
     }
     // However large a run is, the page spends most of its time at rest.
     const rest = Math.min(5000, Math.max(document.hidden ? 5000 : 1000, 5 * (performance.now() - began)))
     await Promise.race([hurried, new Promise(resolve => setTimeout(resolve, rest))])
   }
+}
+
+/** On a reload or Back, the browser gives up on the old position before the first news has come. A hash names its own. */
+function restoreScroll() {
+  const isReturn = performance.getEntriesByType('navigation')[0].type !== 'navigate'
+  if (isReturn && !location.hash) scrollTo(0, sessionStorage.getItem(location.href))
+  addEventListener('pagehide', () => sessionStorage.setItem(location.href, scrollY))
 }
 
 const troubleNotice = () => trouble && h('div', { class: 'notice bad', role: 'alert' }, trouble)

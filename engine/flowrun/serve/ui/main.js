@@ -4,19 +4,17 @@ const isList = !location.pathname.includes('/runs/')
 const waitingBadge = h('span', { id: 'waiting' })
 
 function showList(news) {
-  if (!news) return
   listed = news.runs
   drawList()
 }
 
 function showLiveRun(news) {
-  if (!news) return
   // A resumed run can be stopped again, and so can its calls.
   if (news.run.status !== 'running' || news.run.timeline.ends.length !== run?.timeline.ends.length) sent.clear()
   showRun(news.run, { details: id => request(`calls/${id}`), search, runControls, callControls })
   const waiting = run.questions.length
   setTitle(`${run.name}: ${run.headline}`, waiting)
-  patch(waitingBadge, [waiting > 0 && link({ at: 'run-controls' }, { class: 'pill unsure' }, count(waiting, 'question'))])
+  patch(waitingBadge, [waiting > 0 && link({ at: 'run-controls' }, { class: 'pill unsure' }, `${count(waiting, 'question')} for you`)])
 }
 
 let searches = 0
@@ -28,8 +26,13 @@ async function search(terms) {
   return mine === searches ? request('search', terms.join('\n')) : null
 }
 
+// The chosen theme lasts from one page to the next.
+const { style: rootStyle } = document.documentElement
+rootStyle.colorScheme = sessionStorage.getItem('theme') ?? ''
+addEventListener('pagehide', () => sessionStorage.setItem('theme', rootStyle.colorScheme))
+
 if (!isList) {
   document.querySelector('.brand').after(h('a', { class: 'home', href: '../../' }, 'All runs'))
-  document.querySelector('nav').after(waitingBadge)
+  document.body.append(waitingBadge)
 }
 keepUp(isList ? showList : showLiveRun)

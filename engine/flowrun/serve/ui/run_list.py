@@ -44,7 +44,7 @@ class RunList:
             return known
         row = _row(run)
         # Of a run that has ended, the row is all that needs to stay in memory.
-        return _Listed(run if run.is_running else FollowedRun(self._home, id), version, row)
+        return _Listed(run if row["status"] == "running" else FollowedRun(self._home, id), version, row)
 
 
 def _row(run: FollowedRun) -> dict[str, Any]:
@@ -60,7 +60,7 @@ def _row(run: FollowedRun) -> dict[str, Any]:
         **{key: entry[key] for key in ("name", "workspace", "status", "started_at", "agents")},
         "id": run.id,
         "cost": "simulated" if entry["simulated"] else cost,
-        "time": figures.duration(entry["seconds"]),
+        "time": figures.duration(entry["total_seconds"]),
         "sleeps": bool(entry["quotas"]),
         "asks": [shorten(question["text"], 300) for question in entry["questions"]],
     }

@@ -27,7 +27,8 @@ _RUNS_IN_MEMORY = 8
 def application(home: Path, token: str) -> web.Application:
     script = "\n".join((_HERE / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     style = (_HERE / "ui.css").read_text(encoding="utf-8")
-    site = _Site(home, page_html("Runs", script=script, style=style, connect="'self'"))
+    # In a block, its names cannot clash with those of the page's parts.
+    site = _Site(home, page_html("Runs", script=f"{{\n{script}}}", style=style, connect="'self'"))
     app = web.Application(middlewares=[guard(token), _errors_as_text])
     app.on_response_prepare.append(protect(site.html))
     run, number = f"/{token}/runs/{{run}}", "{number:[0-9]{1,15}}"
