@@ -56,7 +56,7 @@ def test_a_pipeline_of_842_agents_is_five_boxes_that_fit_a_phone(flow):
         expect(page.locator("#graph .edge.some")).to_have_count(2)
         expect(page.locator("#graph .speck")).to_have_count(840)
 
-        judge = page.locator("#graph .speck", has_text="Judge 7 ")
+        judge = page.locator("#graph .speck", has_text="Judge 7 ·")
         judge.hover()
         own = [f"vote 7.{n}" for n in range(1, 6)]
         expect(page.locator("#graph .near")).to_contain_text([*own, "report"])

@@ -1,6 +1,8 @@
 """A run's time and its headline, as each view gives them."""
 
+import os
 import re
+import signal
 import sqlite3
 from contextlib import closing
 
@@ -62,7 +64,7 @@ def test_a_call_that_a_kill_cut_off_does_not_count_the_pause(flow):
     release = hold_replies(flow.api)
     with flow.fork("run", flow.script("await agent('HOLD on')")) as process:
         wait_for(lambda: flow.api.requests)
-        process.kill()
+        os.kill(process.pid, signal.SIGKILL)
         process.finish()
     release.set()
     [path] = flow.state.rglob("*.sqlite")

@@ -7,7 +7,7 @@ const { all, allSettled, resolve } = Promise
 const { then } = Promise.prototype
 const NativePromise = Promise
 const done = Promise.resolve()
-// A search that gives up only leaves a wait that another implies.
+// A search that gives up only leaves a wait that another implies. Its point is `cut`, and later ones stop there.
 const SEARCH = 200
 
 const settledAt = new WeakMap()
@@ -25,16 +25,18 @@ function meet(points) {
   const oldest = points.reduce((least, one) => Math.min(least, one.serial), Infinity)
   const passed = new Set()
   const trail = [points.values()]
-  for (let steps = SEARCH * points.length; steps && trail.length && latest.size > 1; steps--) {
+  let [steps, cut] = [SEARCH * points.length, false]
+  for (; steps && trail.length && latest.size > 1; steps--) {
     const { value: one } = trail.at(-1).next()
     if (!one) trail.pop()
     else {
       if (trail.length > 1) latest.delete(one)
-      if (one.serial > oldest && !passed.has(one)) trail.push(one.from.values())
+      if (one.cut) cut = true
+      else if (one.serial > oldest && !passed.has(one)) trail.push(one.from.values())
       passed.add(one)
     }
   }
-  return latest.size === 1 ? [...latest][0] : point([...latest])
+  return latest.size === 1 ? [...latest][0] : { ...point([...latest]), cut: cut || !steps }
 }
 
 function unwatched(act) {
