@@ -117,7 +117,7 @@ def _tools(tools):
     if len({tool["name"] for tool in tools}) < len(tools):
         yield "tools: Tool names must be unique"
     for index, tool in enumerate(tools):
-        # Reports
+        # home-assistant/core#147760
         if not re.fullmatch(r"[a-zA-Z0-9_-]{1,128}", tool["name"]):
             yield f"tools.{index}.name: String should match pattern '^[a-zA-Z0-9_-]{{1,128}}$'"
         if tool.get("type", "").startswith("web_search_"):
@@ -137,7 +137,7 @@ def _tools(tools):
 
 
 def _messages(messages, prefixes):
-    # Reports
+    # livekit/agents#669
     if not messages or messages[0]["role"] != "user":
         yield "messages: the first message must use the user role"
         return
@@ -187,7 +187,7 @@ def _block(block, prefix):
 
 
 def parse_body(data):
-    """Raises ValueError for what is not JSON, or holds half an emoji (reports: "no low surrogate")."""
+    """Raises ValueError for what is not JSON, or holds half an emoji (anthropics/claude-code#3277)."""
     body = json.loads(data.decode())
     if b"\\ud" in data or b"\\uD" in data:
         json.dumps(body, ensure_ascii=False).encode()
