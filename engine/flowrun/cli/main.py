@@ -34,7 +34,10 @@ COMMANDS = {
     "hook": "Hold a coding agent back until its change is verified.",
     "doctor": "Check the sandbox, git and the credentials.",
 }
-_IN_WRITING = ("list", "check", "test", "new", "add")
+_FOLDERS = {
+    **dict.fromkeys(("runs", "show", "report", "rm"), "flowrun.cli.history"),
+    **dict.fromkeys(("list", "check", "test", "new", "add"), "flowrun.cli.writing"),
+}
 
 
 def _names_a_workflow(word: str) -> bool:
@@ -48,7 +51,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        package = "flowrun.cli.writing" if cmd_name in _IN_WRITING else "flowrun.cli"
+        package = _FOLDERS.get(cmd_name, "flowrun.cli")
         command: click.Command = importlib.import_module(f"{package}.{cmd_name}").command
         command.name = cmd_name
         return command
