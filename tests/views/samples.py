@@ -45,6 +45,19 @@ REVIEW = {
     ],
     "funnel": {"raised": 3},
 }
+SUBJECT = {"name": "the change since main", "commit": "c" * 40, "base": "b" * 40, "tree": "e", "dirty": False}
+_FAULT = {"severity": "P1", "path": "a.py", "line": 1, "votes": [vote("first", "confirmed")]}
+GATED = {
+    "summary": "",
+    "subject": SUBJECT,
+    "unseen": [{"path": "big.bin", "why": "it is binary"}],
+    "findings": [
+        finding("Fresh", "confirmed", id="aa01", state="new", blocks=True, **_FAULT),
+        finding("Lasting", "confirmed", id="bb02", state="open", blocks=False, **_FAULT),
+        finding("Mended", "confirmed", id="cc03", state="fixed", blocks=False, **_FAULT),
+        finding("Excused", "confirmed", id="dd04", state="dismissed", why="By design", **_FAULT),
+    ],
+}
 HOSTILE_REVIEW = {
     "summary": HOSTILE,
     "findings": [

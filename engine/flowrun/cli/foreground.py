@@ -59,7 +59,7 @@ def run_in_foreground(
         return 128 + (stopped_by or signal.SIGINT)
     if state.ended.error is None:
         print_result(attempt.result, RunFiles(state_home(), state.created.id), state, as_json=as_json)
-    progress.summary(state)
+    progress.summary(state, attempt.result)
     return state.ended.exit_code
 
 
@@ -83,7 +83,7 @@ def _watch_engine(engine: "EngineProcess", *, as_json: bool) -> int:
         code = engine.finish()
     if code < 0 and files:
         with open_run(files) as document:
-            Progress("auto").summary(document.state)
+            Progress("auto").summary(document.state, document.result)
     return code if code >= 0 else 128 - code
 
 

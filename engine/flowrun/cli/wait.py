@@ -34,8 +34,9 @@ def report_end(files: RunFiles, *, as_json: bool, quiet: bool) -> int | None:
         state, ended = document.state, document.state.ended
         if state.status == "running" or files.is_live():
             return None
+        result = document.result
         if ended and ended.error is None:
-            print_result(document.result, files, state, as_json=as_json)
-    stderr().lines(trouble_lines(state) if quiet else [line(), *summary_lines(state)])
+            print_result(result, files, state, as_json=as_json)
+    stderr().lines(trouble_lines(state) if quiet else [line(), *summary_lines(state, result)])
     # A run that was killed had no time to record a code.
     return ended.exit_code if ended else 1

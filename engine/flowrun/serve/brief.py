@@ -42,7 +42,7 @@ def brief(document: RunDocument) -> str:
     state = document.state
     if state.status == "running":
         return printable("\n".join([headline(state), *_progress(state)]))
-    details = Output(None, essential=False).render(summary.detail_lines(state))
+    details = Output(None, essential=False).render(summary.detail_lines(state, document.result))
     parts = [f"{headline(state)}\n{clip(details.rstrip(), _DETAILS)}"]
     if verdicts := read_verdicts(document):
         parts += _verdicts(verdicts, state)
@@ -75,7 +75,8 @@ def _verdicts(verdicts: Verdicts, state: RunState) -> Iterator[str]:
 
 
 def _finding(finding: Finding, noun: str) -> Iterator[str]:
-    notes = ", ".join(filter(None, (finding.severity, finding.place, finding.fix)))
+    followed = (finding.id and f"id {finding.id}", finding.standing)
+    notes = ", ".join(filter(None, (finding.severity, finding.place, finding.fix, *followed)))
     yield f"{finding.outcome.capitalize()} {noun}: {clip(finding.title, 500)}" + f" ({notes})" * bool(notes)
     agreeing = [vote for vote in finding.votes if vote.outcome == finding.outcome]
     yield clip(finding.reason or next((vote.reason for vote in agreeing), ""), 800)

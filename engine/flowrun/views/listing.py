@@ -33,7 +33,7 @@ def run_lines(document: RunDocument, width: int) -> Iterator[Line]:
         yield line()
         yield from result_lines(document)
     yield from (line(), status_line(state))
-    yield from detail_lines(state)
+    yield from detail_lines(state, document.result)
     yield from waiting_lines(state)
     yield from resume_lines(state)
 

@@ -43,9 +43,9 @@ class Progress:
         elif self._mode == "jsonl" and (public := public_event(event, state)):
             stderr().json([json_text(public)])
 
-    def summary(self, state: RunState) -> None:
+    def summary(self, state: RunState, result: object) -> None:
         if self._mode == "auto":
-            stderr().lines([line(), *summary_lines(state)])
+            stderr().lines([line(), *summary_lines(state, result)])
         elif self._mode == "quiet":
             stderr().lines(trouble_lines(state))
 

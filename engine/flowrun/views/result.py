@@ -13,11 +13,16 @@ from flowrun.views.citations import Citation
 from flowrun.views.document import RunDocument
 from flowrun.views.prose import plain
 from flowrun.views.terminal import Line, Span, json_text, line, mark, stdout
-from flowrun.views.verdicts import BASES, OUTCOMES, Finding, Remark, Verdicts, read_verdicts
+from flowrun.views.verdicts import BASES, CLOSED, GROUPS, Finding, Remark, Verdicts, read_verdicts
 
 SIMULATED = "Simulated: a dry run invented these answers. Nothing here is a real result."
 # A confirmed fault is no good news, and a rejected one no bad.
-_FAULT_MARKS: dict[str, Span] = {"confirmed": ("!", "red"), "rejected": ("-", "dim")}
+_FAULT_MARKS: dict[str, Span] = {
+    "confirmed": ("!", "red"),
+    "rejected": ("-", "dim"),
+    "fixed": ("✓", "green"),
+    "dismissed": ("-", "dim"),
+}
 
 
 def print_result(result: Any, files: RunFiles, state: RunState, *, as_json: bool) -> None:
@@ -47,12 +52,15 @@ def readable(value: Any) -> str:
 
 def _verdicts(verdicts: Verdicts) -> Iterator[Line]:
     marks = _FAULT_MARKS if verdicts.are_faults(None) else {}
-    for outcome in OUTCOMES:
-        if findings := verdicts.of(outcome):
-            yield line((f"{outcome.capitalize()} ({len(findings):,})", marks.get(outcome, mark(outcome))[1]))
+    for group in GROUPS:
+        if findings := verdicts.of(group):
+            yield line((f"{group.capitalize()} ({len(findings):,})", marks.get(group, mark(group))[1]))
             for finding in findings:
                 yield from _finding(finding, marks)
             yield line()
+    if suite := verdicts.suite:
+        yield line(mark(suite.outcome), " ", f"suite: {suite.reason}", wrap=True)
+        yield from _evidence(suite.evidence, "  ")
     yield from _rest(verdicts.rest, "")
     # Last, so that it is still in sight when the findings have scrolled by.
     yield line(plain(verdicts.summary) or verdicts.tally, wrap=True)
@@ -60,10 +68,16 @@ def _verdicts(verdicts: Verdicts) -> Iterator[Line]:
 
 def _finding(finding: Finding, marks: dict[str, Span]) -> Iterator[Line]:
     severity = f"[{finding.severity}] " if finding.severity else ""
-    sign = marks.get(finding.outcome, mark(finding.outcome))
+    sign = marks.get(finding.group, mark(finding.group))
     yield line(sign, " ", (severity + finding.title, "bold"), wrap=True)
     if finding.place:
         yield line("  ", (finding.place, "cyan"))
+    if finding.id:
+        yield line("  ", ("id: ", "dim"), finding.id, f" ({finding.standing})" * bool(finding.standing))
+    if finding.state in CLOSED:
+        # Its votes still say that it is a fault.
+        yield from _remarks([one for one in finding.remarks if one.name != "examiner"], "  ")
+        return
     if finding.basis:
         yield line("  ", ("basis: ", "dim"), (finding.basis, "" if finding.basis in BASES else "yellow"))
     if finding.dissent:

@@ -3,12 +3,14 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from flowrun.core.text import count, shorten
 from flowrun.record import events as e
 from flowrun.record.state import ENDED, CallState, RunState
 from flowrun.views import figures, tally
 from flowrun.views.plan import plan_lines, why_no_estimate
+from flowrun.views.subject import subject_notes
 from flowrun.views.terminal import Line, fact, line, mark
 
 _CAUSES_SHOWN = 10
@@ -21,9 +23,9 @@ def opening_lines(state: RunState) -> Iterator[Line]:
     yield line((f"{verb} {created.id}", "bold"), (label, "yellow"), ": ", created.workflow)
 
 
-def summary_lines(state: RunState) -> Iterator[Line]:
+def summary_lines(state: RunState, result: Any) -> Iterator[Line]:
     yield status_line(state)
-    yield from detail_lines(state)
+    yield from detail_lines(state, result)
     run = state.created.id
     looks = [f"flowrun show {run}", f"flowrun report {run} --open"] if state.status in ENDED else []
     yield fact("Next", "\n".join(filter(None, [*looks, resume_command(state)])), wrap=False)
@@ -51,11 +53,12 @@ def status_line(state: RunState) -> Line:
     )
 
 
-def detail_lines(state: RunState) -> Iterator[Line]:
+def detail_lines(state: RunState, result: Any) -> Iterator[Line]:
     if verdict := state.verdict:
         yield fact(
             "Verdict", ". ".join(filter(None, (figures.verdict_word(verdict.outcome), verdict.reason)))
         )
+    yield from (fact(*note) for note in subject_notes(result))
     yield fact("Calls", tally.call_counts(state.current))
     yield fact("Spent", spending(state))
     yield from (fact(*note, wrap=note[0] != "Displaced") for note in notes(state))

@@ -11,8 +11,13 @@ from flowrun.views.backing import Backing, as_text
 from flowrun.views.citations import Citation, read_citation
 from flowrun.views.document import RunDocument
 from flowrun.views.experiments import RecordedExperiment, recorded_experiment
+from flowrun.views.subject import ResultSubject, UnseenFile, read_subject, read_unseen
 
 OUTCOMES = get_args(Verdict)
+CLOSED = ("fixed", "dismissed")
+"""The states of a finding that needs no attention, whatever its outcome."""
+GROUPS = (*OUTCOMES, *CLOSED)
+_STATES = ("new", "open", *CLOSED)
 BASES = ("check", "experiment", "reading")
 _NOT_ON_RECORD = "not on record"
 
@@ -47,6 +52,13 @@ class Vote:
 
 @dataclass
 class Finding:
+    id: str
+    state: str
+    """Both are empty unless its workflow follows findings from run to run."""
+    blocks: bool | None
+    """Whether it fails the run, if its workflow says."""
+    why: str
+    """Why it was dismissed."""
     title: str
     outcome: str
     """One of OUTCOMES. Anything else that a script wrote counts as unverified."""
@@ -64,6 +76,18 @@ class Finding:
     evidence: list[Citation]
     """Without the citations that its votes already show."""
     rest: dict[str, Any]
+
+    @property
+    def group(self) -> str:
+        """One of GROUPS."""
+        return self.state if self.state in CLOSED else self.outcome
+
+    @property
+    def standing(self) -> str:
+        """Such as `new, fails the run`. A report that was rejected is neither new nor open."""
+        if self.group == "rejected":
+            return ""
+        return ", ".join(filter(None, (self.state, "fails the run" * bool(self.blocks))))
 
     @property
     def place(self) -> str:
@@ -96,10 +120,14 @@ class Finding:
 class Verdicts:
     summary: str
     findings: list[Finding]
+    subject: ResultSubject | None
+    unseen: list[UnseenFile]
+    suite: Vote | None
+    """What the project's tests said of the workflow's own fixes."""
     rest: dict[str, Any]
 
-    def of(self, outcome: str) -> list[Finding]:
-        return [finding for finding in self.findings if finding.outcome == outcome]
+    def of(self, group: str) -> list[Finding]:
+        return [finding for finding in self.findings if finding.group == group]
 
     def are_faults(self, verdict: str | None) -> bool:
         """A fault is bad news when it is confirmed, and a claim when it is rejected.
@@ -107,11 +135,12 @@ class Verdicts:
         Faults have a severity, or belong to a run whose `verdict` goes against them.
         """
         against = verdict is not None and not self.of("rejected" if verdict == "rejected" else "confirmed")
-        return against or any(finding.severity for finding in self.findings)
+        return against or any(finding.severity or finding.state for finding in self.findings)
 
     @property
     def tally(self) -> str:
-        return ", ".join(f"{len(self.of(outcome)):,} {outcome}" for outcome in OUTCOMES)
+        groups = [*OUTCOMES, *filter(self.of, CLOSED)]
+        return ", ".join(f"{len(self.of(group)):,} {group}" for group in groups)
 
 
 def read_verdicts(document: RunDocument) -> Verdicts | None:
@@ -123,9 +152,18 @@ def read_verdicts(document: RunDocument) -> Verdicts | None:
     judged = any(as_text(item.get("outcome")).lower() in OUTCOMES for item in items)
     if not (judged if items else isinstance(result.get("summary"), str)):
         return None
-    rest = {key: value for key, value in result.items() if key != "findings"}
-    reader = _Reader(document)
-    return Verdicts(_take(rest, "summary"), [reader.finding(dict(item)) for item in items], _filled(rest))
+    subject, unseen, reader = read_subject(result), read_unseen(result), _Reader(document)
+    taken = {"findings": True, "subject": subject, "unseen": unseen}
+    rest = {key: value for key, value in result.items() if not taken.get(key)}
+    suite = _take_object(rest, "suite", having="voter")
+    return Verdicts(
+        summary=_take(rest, "summary"),
+        findings=[reader.finding(dict(item)) for item in items],
+        subject=subject,
+        unseen=unseen,
+        suite=reader.vote(suite, 1) if suite else None,
+        rest=_filled(rest),
+    )
 
 
 class _Reader:
@@ -139,7 +177,7 @@ class _Reader:
         outcome = as_text(fields.get("outcome")).lower()
         if outcome in OUTCOMES:
             del fields["outcome"]
-        votes = [self._vote(vote, number) for number, vote in enumerate(_take_list(fields, "votes"), 1)]
+        votes = [self.vote(vote, number) for number, vote in enumerate(_take_list(fields, "votes"), 1)]
         cited = [citation for vote in votes for citation in vote.evidence]
         number = as_text(fields.get("line"))
         located = (
@@ -152,7 +190,15 @@ class _Reader:
             basis += f" ({experiment.outcome if experiment else _NOT_ON_RECORD})"
         lacking = claimed and not experiment and _NOT_ON_RECORD not in basis
         fix = _take_object(fields, "fix", having="status")
+        # Either key alone is the workflow's own, and stays.
+        followed = fields.get("state") in _STATES and isinstance(fields.get("id"), str)
+        state = fields.pop("state") if followed else ""
+        why = _take(fields, "why") if state == "dismissed" else ""
         return Finding(
+            id=fields.pop("id") if followed else "",
+            state=state,
+            why=why,
+            blocks=fields.pop("blocks") if followed and isinstance(fields.get("blocks"), bool) else None,
             title=_take(fields, "title", "claim"),
             outcome=outcome if outcome in OUTCOMES else "unverified",
             severity=_take(fields, "severity"),
@@ -163,6 +209,7 @@ class _Reader:
             experiment=experiment,
             fix=as_text(fix.get("status")),
             remarks=[
+                *([Remark("dismissed because", why)] if why else []),
                 *([Remark("experiment", _NOT_ON_RECORD)] if lacking else []),
                 *self._examiner(fields),
                 *self._fix(fix),
@@ -173,7 +220,7 @@ class _Reader:
             rest=_filled(fields),
         )
 
-    def _vote(self, given: Any, number: int) -> Vote:
+    def vote(self, given: Any, number: int) -> Vote:
         fields = dict(given) if isinstance(given, dict) else {"reason": given}
         outcome = _take(fields, "outcome", "verdict", "vote") or "unverified"
         tried = _take_object(fields, "experiment", having="call")

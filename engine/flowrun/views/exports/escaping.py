@@ -9,7 +9,8 @@ _PUNCTUATION = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_START = re.compile(r"^( ?[0-9]+(?=[.)](?: |$))| ?(?=[#+=:-]))")
 # What a forge would turn into a link or a notification, even when it is escaped.
 _LINKED = re.compile(
-    r"((?:(?:https?://|ftp://|www\.)[^\s`|<>\[\]()\\\"']+|[\w.+-]{0,64}@\w[\w./-]*|#\d+)+)", re.IGNORECASE
+    r"((?:(?:https?://|ftp://|www\.)[^\s`|<>\[\]()\\\"']+|[\w.+-]{0,64}@\w[\w./-]*|#\d+|\bGH-\d+)+)",
+    re.IGNORECASE,
 )
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 

@@ -90,7 +90,7 @@ def _votes(finding: Finding) -> str:
     items = [f"- {text(finding.reason)}"] if finding.reason else []
     items += _items(finding.remarks, [], "")
     items += [f"- {text(f'{key}: {as_text(value)}')}" for key, value in finding.rest.items()]
-    items += _items([], finding.evidence, "")
+    items += cited(finding.evidence)
     for vote in finding.votes:
         items.append(f"- {text(f'{vote.who}: {vote.outcome}. {vote.reason}')}".rstrip())
         items += _items(vote.remarks, vote.evidence, "  ")
@@ -100,6 +100,10 @@ def _votes(finding: Finding) -> str:
 def _items(remarks: list[Remark], evidence: list[Citation], indent: str) -> Iterator[str]:
     for remark in remarks:
         yield f"{indent}- {text(f'{remark.title}: {remark.text}')}"
+    yield from cited(evidence, indent)
+
+
+def cited(evidence: list[Citation], indent: str = "") -> Iterator[str]:
     for citation in evidence:
         parts = [code(shorten(part, 300)) for part in (citation.source, citation.quote) if part]
         parts += [f"**{citation.caveat}**"] if citation.caveat else []

@@ -7,29 +7,30 @@ from flowrun.record.state import CallState, RunState
 from flowrun.views import figures, plan, prose, tally
 from flowrun.views.document import RunDocument
 from flowrun.views.exports.escaping import code, code_block, text
-from flowrun.views.exports.grounds import grounds
+from flowrun.views.exports.grounds import cited, grounds
 from flowrun.views.result import SIMULATED, readable
 from flowrun.views.summary import notes, resume_command, spending
 from flowrun.views.terminal import inert
-from flowrun.views.verdicts import OUTCOMES, Verdicts, read_verdicts
+from flowrun.views.verdicts import CLOSED, GROUPS, Finding, Verdicts, read_verdicts
 
 # GitHub refuses a comment of more than 65,536 characters.
 _ROOM = 64_000
 _CAUSES_SHOWN = 20
+_UNSEEN_SHOWN = 50
 
 
 def markdown_report(document: RunDocument) -> str:
     state = document.state
     verdicts = read_verdicts(document)
     body = _verdicts(verdicts, state) if verdicts else _result(document)
-    head = [*_heading(state), *body, *_trouble(state)]
+    head = [*heading(state, verdicts), *body, *_trouble(state)]
     foot = list(_spending(state))
     room = _ROOM - sum(len(inert(block)) + 2 for block in (*head, *foot))
     folded = grounds(verdicts, state, room) if verdicts else ()
     return inert("\n\n".join((*head, *folded, *foot))) + "\n"
 
 
-def _heading(state: RunState) -> Iterator[str]:
+def heading(state: RunState, verdicts: Verdicts | None) -> Iterator[str]:
     label = " (simulated)" if state.created.simulated else ""
     yield f"## {text(state.created.name)}: {figures.headline(state)}{label}"
     if state.created.simulated:
@@ -38,6 +39,8 @@ def _heading(state: RunState) -> Iterator[str]:
         yield "> The run is still going, so this is only how far it has come."
     if verdict := state.verdict:
         yield f"**Verdict: {figures.verdict_word(verdict.outcome)}.** {text(verdict.reason)}".rstrip()
+    if verdicts and verdicts.subject:
+        yield f"Subject: {text(str(verdicts.subject))}"
 
 
 def _result(document: RunDocument) -> Iterator[str]:
@@ -48,22 +51,47 @@ def _result(document: RunDocument) -> Iterator[str]:
 def _verdicts(verdicts: Verdicts, state: RunState) -> Iterator[str]:
     if summary := prose.parse(verdicts.summary, after=state.verdict.reason if state.verdict else ""):
         yield prose.ProseWriter(text=text, code=code, block=code_block, emphasis="*").write(summary)
-    for outcome in OUTCOMES:
-        if findings := verdicts.of(outcome):
-            columns = {
-                "Severity": [text(finding.severity) for finding in findings],
-                "Finding": [text(finding.title) for finding in findings],
-                "Where": [code(finding.place) for finding in findings],
-                "Basis": [text(finding.basis) for finding in findings],
-                "Votes": [text(finding.tally) for finding in findings],
-                "Dissent": [text(finding.dissent) for finding in findings],
-                "Fix": [text(finding.fix) for finding in findings],
-            }
-            used = {name: cells for name, cells in columns.items() if name == "Finding" or any(cells)}
-            yield f"### {outcome.capitalize()} ({len(findings):,})"
-            yield prose.table(list(used), zip(*used.values(), strict=True))
-    if verdicts.rest:
-        yield code_block(readable(verdicts.rest))
+    for group in GROUPS:
+        if findings := verdicts.of(group):
+            yield from (f"### {group.capitalize()} ({len(findings):,})", findings_table(findings))
+    yield from unseen_table(verdicts, _UNSEEN_SHOWN)
+    if suite := verdicts.suite:
+        yield from ("### The suite", text(suite.reason))
+        if suite.evidence:
+            yield "\n".join(cited(suite.evidence))
+    words = {key: value for key, value in verdicts.rest.items() if isinstance(value, str | int | float)}
+    if words:
+        yield "\n".join(f"- {text(f'{key}: {readable(value)}')}" for key, value in words.items())
+    if others := {key: value for key, value in verdicts.rest.items() if key not in words}:
+        yield code_block(readable(others))
+
+
+def findings_table(findings: list[Finding]) -> str:
+    rows = [_row(finding) for finding in findings]
+    used = [name for name in rows[0] if name == "Finding" or any(row[name] for row in rows)]
+    return prose.table(used, ([row[name] for name in used] for row in rows))
+
+
+def _row(finding: Finding) -> dict[str, str]:
+    grounds = {"Basis": finding.basis, "Votes": finding.tally, "Dissent": finding.dissent}
+    closed = finding.state in CLOSED
+    return {
+        "Id": code(finding.id),
+        "State": text(finding.standing),
+        "Severity": text(finding.severity),
+        "Finding": text(finding.title),
+        "Where": code(finding.place),
+        **{name: "" if closed else text(said) for name, said in grounds.items()},
+        "Fix": text(finding.fix),
+        "Why": text(shorten(finding.why, 300)),
+    }
+
+
+def unseen_table(verdicts: Verdicts, most: int) -> Iterator[str]:
+    if unseen := verdicts.unseen:
+        rows = [[code(shorten(one.path, 200)), text(shorten(one.why, 200))] for one in unseen[:most]]
+        more = [["…", f"{len(unseen) - most:,} more"]] if unseen[most:] else []
+        yield from (f"### Unseen ({len(unseen):,})", prose.table(["File", "Why"], rows + more))
 
 
 def _trouble(state: RunState) -> Iterator[str]:

@@ -14,7 +14,7 @@ from flowrun.views import plan, tally
 from flowrun.views.citations import Citation
 from flowrun.views.document import RunDocument
 from flowrun.views.result import SIMULATED
-from flowrun.views.verdicts import Finding, Verdicts, read_verdicts
+from flowrun.views.verdicts import CLOSED, Finding, Verdicts, read_verdicts
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _RULES = {
@@ -55,9 +55,24 @@ def sarif_report(document: RunDocument) -> dict[str, Any]:
         "originalUriBaseIds": {"SRCROOT": {"uri": Path(state.created.workspace).as_uri().rstrip("/") + "/"}},
         "invocations": [{"executionSuccessful": whole, "toolExecutionNotifications": notices}],
         "results": results,
-        "properties": {"status": state.status, "simulated": state.created.simulated},
+        "properties": {"status": state.status, "simulated": state.created.simulated}
+        | (_coverage(verdicts, document.result) if verdicts else {}),
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
+
+
+def _coverage(verdicts: Verdicts, result: dict[str, Any]) -> dict[str, Any]:
+    # GitHub opens an alert for every result, even a suppressed one, so closed findings are no results.
+    closed = [
+        {"id": finding.id, "state": finding.state, "title": finding.title}
+        for state in CLOSED
+        for finding in verdicts.of(state)
+    ]
+    return {
+        "subject": result["subject"] if verdicts.subject else None,
+        "unseen": [asdict(one) for one in verdicts.unseen],
+        "closed": closed,
+    }
 
 
 def _alerts(verdicts: Verdicts, state: RunState) -> list[Finding]:
@@ -86,8 +101,10 @@ def _result(finding: Finding, state: RunState) -> dict[str, Any]:
         "level": level,
         "message": _message("\n\n".join(filter(None, said))),
         "locations": [{"physicalLocation": {"artifactLocation": artifact, **region}}],
-        "partialFingerprints": {"flowrun/v1": identity},
+        "partialFingerprints": {"flowrun/v1": identity} | ({"flowrun/v2": finding.id} if finding.id else {}),
         "properties": {
+            "id": finding.id or None,
+            "state": finding.state or None,
             "outcome": finding.outcome,
             "severity": finding.severity or None,
             "basis": finding.basis or None,
@@ -102,6 +119,8 @@ def _result(finding: Finding, state: RunState) -> dict[str, Any]:
 
 
 def _grounds(finding: Finding) -> Iterator[str]:
+    if finding.id:
+        yield f"Id: {finding.id}" + f" ({finding.standing})" * bool(finding.standing) + "."
     if finding.basis:
         yield f"Basis: {finding.basis}."
     for vote in finding.dissenters:
@@ -140,6 +159,8 @@ def _notices(state: RunState, verdicts: Verdicts | None, alerts: list[Finding]) 
         yield "error" if loss.fault else "warning", f"The script dropped {loss.who}: {loss.text}"
     if state.unreached_phases:
         yield "warning", plan.why_no_estimate(state)
+    for unseen in verdicts.unseen if verdicts else ():
+        yield "warning", f"No reviewer saw {unseen}"
     for finding in alerts:
         if not finding.path:
             yield "warning", f"{finding.outcome.capitalize()}, with no file: {finding.title}"

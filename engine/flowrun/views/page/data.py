@@ -59,6 +59,9 @@ def _verdicts(verdicts: Verdicts, state: RunState) -> dict[str, Any]:
     return {
         "summary": summary,
         "findings": page_findings(verdicts.findings, state),
+        "subject": verdicts.subject and str(verdicts.subject),
+        "unseen": [{"text": one.why, "who": one.path} for one in verdicts.unseen],
+        "suite": verdicts.suite and asdict(verdicts.suite),
         "rest": verdicts.rest,
         "faults": verdicts.are_faults(outcome),
     }

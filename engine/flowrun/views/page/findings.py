@@ -36,6 +36,9 @@ def page_findings(findings: list[Finding], state: RunState) -> list[dict[str, An
         {
             **asdict(finding),
             "id": number,
+            "key": finding.id,
+            "group": finding.group,
+            "standing": finding.standing,
             "names": its_names,
             "calls": ids,
             "dissent": finding.dissent,

@@ -4,6 +4,8 @@
 const TONES = {
   completed: 'good',
   passed: 'good',
+  fixed: 'good',
+  dismissed: 'idle',
   confirmed: 'good',
   failed: 'bad',
   rejected: 'bad',

@@ -18,6 +18,7 @@ function overview() {
       h('p', { class: 'detail' }, `Run ${run.id} · ${moment(run.started_at)}`),
       h('h1', {}, h('bdi', {}, run.name), ' ', pill(run.headline), ' ', run.simulated && pill('simulated')),
       h('p', { class: 'lede' }, verdict || run.description),
+      run.verdicts?.subject && h('p', { class: 'detail subject' }, `Subject: ${run.verdicts.subject}`),
     ),
     h('dl', { class: 'stats' }, stats),
   )
@@ -58,6 +59,7 @@ function causes(title, list, tone) {
 
 function problemsSection() {
   const cards = [
+    causes('Unseen files', run.verdicts?.unseen ?? [], 'unsure'),
     causes('Dropped work', run.dropped, 'bad'),
     causes('Failed calls', run.failures, 'bad'),
     causes('Refusals', run.refusals, 'unsure'),

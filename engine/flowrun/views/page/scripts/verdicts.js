@@ -1,4 +1,5 @@
 const WORST_FIRST = { faults: ['confirmed', 'unverified', 'rejected'], claims: ['rejected', 'unverified', 'confirmed'] }
+const CLOSED = ['fixed', 'dismissed']
 const SEVERITIES = [['p0', 'critical'], ['p1', 'high'], ['p2', 'medium'], ['p3', 'low']]
 const FINDINGS_OPEN = 8
 const SUMMARY_UNFOLDED = 700
@@ -10,12 +11,12 @@ const BASIS_MEANINGS = {
 }
 
 // A confirmed fault is no good news, and a rejected one no bad.
-const FAULT_TONES = new Map([['confirmed', 'bad'], ['rejected', 'idle']])
+const FAULT_TONES = new Map([['confirmed', 'bad'], ['rejected', 'idle'], ['fixed', 'good'], ['dismissed', 'idle']])
 const newsOf = outcome => (run.verdicts.faults && FAULT_TONES.get(outcome)) || toneOf(outcome)
 
 const findingById = id => run.verdicts?.findings.find(one => one.id === id)
-const findingsOf = outcome => run.verdicts.findings.filter(one => one.outcome === outcome).sort((a, b) => mildness(a) - mildness(b))
-const hasBadFindings = () => run.verdicts?.findings.some(one => ['bad', 'unsure'].includes(newsOf(one.outcome)))
+const findingsOf = group => run.verdicts.findings.filter(one => one.group === group).sort((a, b) => mildness(a) - mildness(b))
+const hasBadFindings = () => run.verdicts?.findings.some(one => ['bad', 'unsure'].includes(newsOf(one.group)))
 
 function mildness({ severity, fix }) {
   const rank = SEVERITIES.findIndex(names => names.includes(severity.toLowerCase()))
@@ -67,9 +68,11 @@ const vote = ({ voter, outcome, reason, call, remarks, evidence, rest }, from) =
   )
 
 /** What a reader must see with the finding still folded. */
-function grounds({ basis, borne_out, dissent, fix }) {
+function grounds({ key, standing, group, basis, borne_out, dissent, fix }) {
   const basisTone = !borne_out ? 'unsure' : basis === 'reading' ? 'idle' : 'busy'
   const pills = [
+    standing && pill(capital(standing), newsOf(group)),
+    key && h('span', { class: 'pill idle' }, `Id: ${key}`),
     basis && h('span', { class: `pill basis ${basisTone}`, title: BASIS_MEANINGS[basis] }, `Basis: ${basis}`),
     dissent && h('span', { class: 'pill dissent unsure' }, `Dissent: ${dissent}`),
     fix && pill(`Fix: ${fix}`, fix === 'FIXED' ? 'good' : 'idle'),
@@ -78,12 +81,12 @@ function grounds({ basis, borne_out, dissent, fix }) {
 }
 
 function finding(one, open) {
-  const { id, names, title, outcome, severity, path, line, reason, experiment, remarks, votes, evidence, rest } = one
+  const { id, names, title, group, severity, path, line, reason, experiment, remarks, votes, evidence, rest } = one
   const from = { finding: id }
   const ballot = cast =>
     h('i', { class: newsOf(cast.outcome), title: `${cast.voter}: ${cast.outcome}` }, SIGNS[toneOf(cast.outcome)])
   const summary = [
-    sign(outcome, newsOf(outcome)),
+    sign(group, newsOf(group)),
     h(
       'span',
       { class: 'what' },
@@ -93,7 +96,7 @@ function finding(one, open) {
       path && h('code', {}, line ? `${path}:${line}` : path),
       grounds(one),
     ),
-    h('span', { class: 'ballots' }, votes.map(ballot)),
+    h('span', { class: 'ballots' }, !CLOSED.includes(group) && votes.map(ballot)),
   ]
   const body = () =>
     h(
@@ -115,7 +118,7 @@ function finding(one, open) {
 
 /** Gives the finding's element, listed and unfolded. */
 function showFinding(one) {
-  wantRow(`${one.outcome}-findings`, findingsOf(one.outcome).indexOf(one))
+  wantRow(`${one.group}-findings`, findingsOf(one.group).indexOf(one))
   draw()
   const element = document.getElementById(`finding-${one.id}`)
   unfold(element)
@@ -125,7 +128,7 @@ function showFinding(one) {
 /** Paper cannot be unfolded, so every finding is. Gives the function that undoes it. */
 function unfoldAllFindings() {
   const wanted = new Map(rowsWanted)
-  for (const outcome of WORST_FIRST.claims) wantRow(`${outcome}-findings`, Infinity)
+  for (const group of [...WORST_FIRST.claims, ...CLOSED]) wantRow(`${group}-findings`, Infinity)
   draw()
   const folded = document.querySelectorAll('.finding:not([open])')
   folded.forEach(unfold)
@@ -180,9 +183,9 @@ function verdictsSection() {
     const content = run.result === null ? h('p', { class: 'detail' }, none) : block(run.result)
     return section('result', 'Result', '', h('div', { class: 'card' }, content))
   }
-  const { summary, findings, rest, faults } = run.verdicts
+  const { summary, findings, suite, rest, faults } = run.verdicts
   const groups = WORST_FIRST[faults ? 'faults' : 'claims'].map(outcome => [outcome, findingsOf(outcome)])
-  const details = facts(Object.entries(rest))
+  const details = facts([...(suite ? [['Suite', suite.reason]] : []), ...Object.entries(rest)])
   const open = findings.length <= FINDINGS_OPEN
   return section(
     'verdicts',
@@ -190,5 +193,6 @@ function verdictsSection() {
     "Experiments and checked evidence come from the run's record. Whether they prove a finding is a judgement.",
     h('div', { class: 'card summary' }, scoreboard(groups), (summary.length || details) && summaryText(summary, details)),
     groups.map(([outcome, members]) => members.length > 0 && outcomeGroup(outcome, members, open)),
+    CLOSED.map(state => findingsOf(state).length > 0 && outcomeGroup(state, findingsOf(state), false)),
   )
 }
