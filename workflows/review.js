@@ -1,10 +1,13 @@
 import { attempt, conclude, dedupe, fence, findingSchema, rank, shape, tieKeeps, trial, verdictSchema } from 'flowrun'
-import { findChange } from './lib/change.js'
-import { describePaths, sourceFiles } from './lib/files.js'
+import { unseenNote, unseenSource } from './lib/change/showing.js'
 import { fixEach } from './lib/fixes.js'
 import { gate, uncommitted, watchChanges } from './lib/gate.js'
 import { mergeByCode } from './lib/merge.js'
 import { concludeDenied, concludeEmpty, tally } from './lib/result.js'
+import { applyDismissals, carry, combine, isLive } from './lib/review/carrying.js'
+import { locator } from './lib/review/places.js'
+import { REWRITTEN, findScope, isReview, misfit, settingsOf, workLeft } from './lib/review/scope.js'
+import { readTeamFiles } from './lib/review/team.js'
 import { withOutcome } from './lib/rules.js'
 import { listOf } from './lib/shapes.js'
 import { count, paragraphs } from './lib/text.js'
@@ -14,9 +17,9 @@ export const meta = {
   description: 'Review a change or a tree, put each finding to two skeptics, and fix what survives if asked',
   whenToUse: 'Before a merge, when you want faults that someone has tried to refute',
   phases: [
-    { title: 'Review', detail: 'One reviewer for each dimension' },
+    { title: 'Review', detail: 'One reviewer for each dimension, and each part of a large change' },
     { title: 'Verify', detail: 'Two skeptics and an examiner for each finding' },
-    { title: 'Fix', detail: 'With fix: one fixer for each P0 to P2' },
+    { title: 'Fix', detail: 'With fix: one fixer for each fault that fails the run' },
     { title: 'Gate', detail: 'With fix: run the suite, and commit on green' },
   ],
   args: {
@@ -40,7 +43,17 @@ export const meta = {
         default: ['correctness', 'security', 'failure', 'tests'],
         description: 'What to look for, one reviewer each: these, performance, design, or your own words.',
       },
-      fix: { type: 'boolean', default: false, description: 'Fix confirmed P0 to P2. Needs the write grant.' },
+      since: {
+        type: 'object',
+        description: 'An earlier result, as @FILE. Only what has changed since is reviewed, and its findings are carried on.',
+      },
+      failOn: {
+        type: 'string',
+        enum: ['P0', 'P1', 'P2', 'P3'],
+        default: 'P2',
+        description: 'The least severity that fails the run.',
+      },
+      fix: { type: 'boolean', default: false, description: 'Fix the faults that fail the run. Needs the write grant.' },
       test: {
         type: 'string',
         description: 'The command of the suite. Fixes are committed only if it passes. Needs the commit grant.',
@@ -81,6 +94,11 @@ const REVIEW = `Review this for the one dimension named below; other reviewers h
 around each line, and its callers, before you report it. In a change, report what the change causes or
 leaves undone, not what was wrong before it. For each fault give the input or state that triggers it.`
 
+const REVIEW_ALL = REVIEW.replace(/the one dimension.*rest\./, 'all the dimensions named below.')
+
+// A push with a diff of up to this many characters gets one reviewer for all the dimensions.
+const SMALL = 2000
+
 const JUDGE = `A reviewer reports a fault. "confirmed" means that the fault is real. Set its severity yourself,
 by what it would do to the people who use this software. It is a matter of taste if the code behaves as it
 should and able maintainers could differ about it. Reports under "also" are about the same code: confirm if any
@@ -101,27 +119,18 @@ const VERDICT = shape(
   verdictSchema,
 )
 
-async function findSubject() {
-  if (!args.paths?.length || args.base) {
-    const paths = args.paths?.length ? args.paths : undefined
-    return findChange(args.base, { paths, otherwise: 'Name the files or folders to review.' })
-  }
-  const files = await sourceFiles(args.paths)
-  return { name: describePaths(args.paths), files, text: fence('The files under review', files.join('\n')) }
-}
-
 // The skeptics see neither the reviewer's rationale nor its severity, which stands only if they set none.
-async function judge({ title, path, line, severity, description, code, also }, index) {
+async function judge({ title, path, line, severity, description, code, also }, name, text) {
   const judged = await trial(
     { title, path, line, description, code, also },
     {
       ...shared,
-      context: paragraphs(subject.text, JUDGE),
+      context: paragraphs(text, rules, JUDGE),
       fault: true,
       angles: ANGLES,
       rule: tieKeeps,
       schema: VERDICT,
-      label: `finding ${index + 1}`,
+      label: `finding ${name}`,
     },
   )
   const keepers = rank(withOutcome(judged.votes, 'confirmed'))
@@ -130,89 +139,157 @@ async function judge({ title, path, line, severity, description, code, also }, i
     : { severity }
   const finding = { title, path, line, description, also, ...grade, ...judged }
   // To wave a serious report through takes both skeptics, as it does to reject it.
-  const waived = keepers.length && !blocks(finding) && severity !== 'P3'
+  const lowered = bar => severity <= bar && (finding.taste || finding.severity > bar)
+  const waived = keepers.length && (lowered('P2') || lowered(args.failOn))
   const oneIsMissing = withOutcome(judged.votes, 'unverified').length > 0
   if (!waived || !oneIsMissing) return finding
   const reason = 'One skeptic played it down, and the other gave no vote.'
   return { ...finding, severity, outcome: 'unverified', reason, evidence: [] }
 }
 
-const blocks = ({ outcome, severity, taste }) => outcome === 'confirmed' && severity !== 'P3' && !taste
+const isOpen = ({ state }) => state !== 'fixed' && state !== 'dismissed'
+
+const fails = finding =>
+  finding.outcome === 'confirmed' && isOpen(finding) && finding.severity <= args.failOn && !finding.taste
+
+const describe = name => DIMENSIONS[name.toLowerCase()] ?? name
+
+/** Each reviewer's `name`, its part of the subject as `text`, and its `task`. */
+function assign(parts, isRest) {
+  const { dimensions } = args
+  if (isRest && dimensions.length > 1 && parts.length === 1 && parts[0].diff?.length <= SMALL) {
+    const listed = dimensions.map(name => `- ${describe(name)}`).join('\n')
+    return [{ name: 'all dimensions', text: parts[0].text, task: paragraphs(REVIEW_ALL, `Your dimensions:\n${listed}`) }]
+  }
+  return parts.flatMap(({ text }, index) =>
+    dimensions.map(name => ({
+      name: parts.length > 1 ? `${name}, part ${index + 1}` : name,
+      text,
+      task: paragraphs(REVIEW, `Your dimension: ${describe(name)}.`),
+    })),
+  )
+}
+
+/** The earlier findings that were still there. Of a result for something else, only those in the files at hand. */
+function toCarry(earlier, unfit, paths) {
+  if (!isReview(earlier) || scope.simulated) return []
+  const isOurs = ({ path }) => !unfit || unfit === REWRITTEN || paths.includes(path)
+  return earlier.findings.filter(finding => earlier.covered.places[finding.id] && isOurs(finding))
+}
 
 const shared = { models: args.models, require: args.require, test: args.test, experimentMs: args.timeoutMs }
 
 phase('Review')
-const subject = await findSubject()
-if (!subject.files.length) return concludeEmpty(`Nothing to review in ${subject.name}.`, args.allowEmpty)
+const scope = await findScope(args)
+const { subject } = scope
+const team = await readTeamFiles(scope)
+const rules = team.rules && `The team's rules for reviews, which you follow:\n\n${team.rules}`
+const settings = settingsOf(scope, args, team.rules)
+const unfit = args.since && (await misfit(args.since, scope, settings))
+const earlier = args.since && !unfit ? args.since : null
+if (!scope.files.length && !scope.unread.length) {
+  return { ...concludeEmpty(`Nothing to review in ${subject.name}.`, args.allowEmpty), subject, unseen: [] }
+}
 const mayCommit = args.fix && Boolean(args.test) && (await flow.need('commit'))
 if (args.fix && !(await flow.need('write'))) return concludeDenied('write', 'to fix findings')
 // Outside git this throws, and it should before anything is spent.
 if (args.fix) await uncommitted()
 
+const work = await workLeft(scope, earlier)
 const suite = args.test && fence("The command of the project's tests", args.test)
+const reviewers = assign(work.parts, Boolean(earlier))
 const reviews = await Promise.all(
-  args.dimensions.map(name =>
-    attempt(
-      paragraphs(
-        subject.text,
-        subject.intent,
-        suite,
-        REVIEW,
-        `Your dimension: ${DIMENSIONS[name.toLowerCase()] ?? name}.`,
-      ),
-      {
-        label: `review ${name}`,
-        agentType: 'flowrun:finder',
-        schema: shape({ findings: listOf(findingSchema) }),
-      },
-    ),
+  reviewers.map(({ name, text, task }) =>
+    attempt(paragraphs(text, scope.intent, suite, rules, task), {
+      label: `review ${name}`,
+      agentType: 'flowrun:finder',
+      schema: shape({ findings: listOf(findingSchema) }),
+    }),
   ),
 )
-const lost = args.dimensions.filter((_, index) => !reviews[index])
-const raised = reviews.flatMap(review => review?.findings ?? [])
+const lost = reviewers.filter((_, index) => !reviews[index]).map(({ name }) => name)
+const raised = reviews.flatMap((review, index) => (review?.findings ?? []).map(one => ({ ...one, text: reviewers[index].text })))
 
 phase('Verify')
-const findings = rank(await Promise.all(mergeByCode(raised).map(judge)))
+const paths = scope.files.map(({ path }) => path)
+const locate = locator(paths)
+const carrying = {
+  changed: earlier && work.changed,
+  dismissals: team.dismissals,
+  locate,
+  judge: (report, id) => judge(report, id, work.overview),
+  timeoutMs: args.timeoutMs,
+}
+const [fresh, carried] = await Promise.all([
+  Promise.all(
+    mergeByCode(raised).map(async (report, index) => ({
+      ...(await judge(report, index + 1, report.text)),
+      ...(await locate(report)),
+    })),
+  ),
+  Promise.all(toCarry(args.since, unfit, paths).map(one => carry(one, args.since.covered.places[one.id], carrying))),
+])
+const findings = rank(combine(carried, fresh, fails))
+const lapsed = applyDismissals(findings, team.dismissals)
+const current = findings.filter(isOpen)
+const gone = findings.filter(({ state }) => state === 'fixed')
 
 let gated
-if (args.fix && findings.some(blocks)) {
+if (args.fix && current.some(fails)) {
   phase('Fix')
   const changes = await watchChanges()
-  await fixEach(findings, blocks, changes, shared)
+  await fixEach(current, fails, changes, shared)
   phase('Gate')
-  gated = await gate(findings, changes, { test: args.test, timeoutMs: args.timeoutMs, mayCommit })
+  gated = await gate(current, changes, { test: args.test, timeoutMs: args.timeoutMs, mayCommit })
 } else if (!args.fix) {
   // Nothing is to be done in these, and a dry run gives no estimate if it has not been through every phase.
   phase('Fix')
   phase('Gate')
 }
 
-const confirmed = withOutcome(findings, 'confirmed')
-const unverified = withOutcome(findings, 'unverified')
+const confirmed = withOutcome(current, 'confirmed')
+const unverified = withOutcome(current, 'unverified')
 const fixed = confirmed.filter(finding => finding.fix?.status === 'FIXED')
 const unproven = confirmed.filter(finding => finding.fix?.status === 'UNVERIFIED')
-const open = confirmed.filter(finding => blocks(finding) && ![...fixed, ...unproven].includes(finding))
+const open = confirmed.filter(finding => fails(finding) && ![...fixed, ...unproven].includes(finding))
+const minor = confirmed.filter(({ severity, taste }) => severity > args.failOn && !taste)
 const unlocked = fixed.filter(finding => !finding.fix.test)
 const locks = dedupe(fixed.flatMap(finding => finding.fix.test ?? []))
-const unsure = lost.length || unverified.length || unproven.length || gated?.outcome === 'unverified'
-const mended = fixed.length ? ` ${fixed.length} fixed.` : ''
+const unsure =
+  lost.length || unverified.length || unproven.length || gated?.outcome === 'unverified' || unseenSource(work.unseen).length
+// What a fixer has mended is carried on too, since its work may yet be thrown away.
+const places = Object.fromEntries(findings.filter(isLive).map(({ id, place }) => [id, place]))
+for (const finding of fixed) finding.state = 'fixed'
+const inState = state => findings.filter(finding => finding.state === state && finding.outcome !== 'rejected')
+const states = (args.since ? ['new', 'open', 'fixed', 'dismissed'] : ['fixed', 'dismissed'])
+  .filter(state => inState(state).length)
+  .map(state => `${inState(state).length} ${state === 'open' ? 'still open' : state}`)
+const counted = states.length ? ` ${states.join(', ')}.` : ''
+const blocking = [...open, ...unverified, ...unproven]
 const result = conclude({
-  findings,
+  findings: findings.map(finding => ({ ...finding, place: undefined, blocks: blocking.includes(finding) })),
   outcome: open.length || gated?.outcome === 'rejected' ? 'rejected' : unsure ? 'unverified' : 'confirmed',
-  headline: `${count(findings.length, 'finding')} in ${subject.name}: ${tally(findings)}.${mended}`,
+  headline: `${count(findings.length, 'finding')} in ${subject.name}: ${tally(findings)}.${counted}`,
   sections: {
     'To fix': open,
     'Changed, but not shown to be fixed': unproven,
-    Fixed: fixed,
+    Fixed: [...fixed, ...gone],
     Unverified: unverified,
     'Matters of taste, for the owner': confirmed.filter(finding => finding.taste),
-    Nits: confirmed.filter(finding => finding.severity === 'P3' && !finding.taste),
+    [`Less severe than ${args.failOn}`]: minor.filter(({ severity }) => severity !== 'P3'),
+    Nits: minor.filter(({ severity }) => severity === 'P3'),
   },
   notes: [
     lost.length && `Not reviewed, since the reviewer was lost: ${lost.join(', ')}.`,
+    unseenNote(work.unseen),
+    unfit && `Everything was reviewed. The earlier result does not fit: ${unfit}.`,
+    earlier && `Reviewed only what has changed since the earlier result: ${count(work.changed.length, 'file')}.`,
+    lapsed.length && `No longer dismissed, since the code has changed or the fault is graver: ${lapsed.join(', ')}.`,
+    ...team.notes,
     locks.length && `Tests that lock the fixes: ${locks.join(', ')}.`,
     unlocked.length && `${count(unlocked.length, 'fix has', 'fixes have')} no new test.`,
     gated?.note,
   ],
 })
-return { ...result, suite: gated?.suite, commit: gated?.commit }
+const covered = { settings, complete: !lost.length, files: work.files, places }
+return { ...result, subject, unseen: work.unseen, suite: gated?.suite, commit: gated?.commit, covered }

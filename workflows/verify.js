@@ -1,9 +1,11 @@
 import { attempt, check, conclude, dedupe, recompute, shape, trial } from 'flowrun'
 import { findChange } from './lib/change.js'
+import { showChange, unseenNote, unseenSource } from './lib/change/showing.js'
 import { checkCell } from './lib/checks.js'
 import { readClaims } from './lib/claims.js'
 import { cites } from './lib/files.js'
 import { concludeEmpty, tally } from './lib/result.js'
+import { unanimous } from './lib/rules.js'
 import { listOf } from './lib/shapes.js'
 import { count, paragraphs } from './lib/text.js'
 import { decide } from './lib/votes.js'
@@ -65,14 +67,15 @@ can prove it false. "parse_date() in dates.py returns None for an empty string" 
 handled better" is not. Include the claims that you doubt. Leave out taste, and what merely restates the
 diff. Cover every changed behaviour with as few claims as that takes, the weightiest first.`
 
-async function drawClaims(change) {
-  const drawn = await attempt(paragraphs(change.text, change.intent, DRAW), {
-    label: 'draw claims',
+/** The claims of each part of the change, with that part as their `context`. Null for a part whose agent was lost. */
+async function drawClaims({ text }, index, parts) {
+  const drawn = await attempt(paragraphs(text, change.intent, DRAW), {
+    label: parts.length > 1 ? `draw claims, part ${index + 1}` : 'draw claims',
     agentType: 'flowrun:finder',
     schema: shape({ claims: listOf(shape({ claim: 'One statement that stands alone.' })) }),
   })
   // Only the text is taken: a check counts because the user wrote it, so no model may supply one.
-  return drawn && dedupe(drawn.claims.map(({ claim }) => ({ claim })))
+  return drawn && drawn.claims.map(({ claim }) => ({ claim, context: text }))
 }
 
 async function runCheck({ check: command, expect, exit, tolerance, inCells }) {
@@ -88,26 +91,46 @@ phase('Collect')
 const given = args.claims !== undefined
 const otherwise = 'Give the claims as text or in a file.'
 const change = given && !args.base ? null : await findChange(args.base, { otherwise })
-if (!given && !change.files.length) {
-  return concludeEmpty(`Nothing to verify: ${change.name} is empty.`, args.allowEmpty)
+const subject = change?.subject
+const shown = change && (await showChange(change))
+// Claims that were given are the subject themselves, and the change only helps to judge them.
+const unseen = given ? [] : shown.unseen
+const about = result => (change ? { ...result, subject, unseen } : result)
+if (!given && !change.files.length && !unseen.length) {
+  return about(concludeEmpty(`Nothing to verify: ${subject.name} is empty.`, args.allowEmpty))
 }
-const claims = given ? await readClaims(args.claims, args) : await drawClaims(change)
-if (!claims) return conclude({ headline: `The agent that draws claims from ${change.name} gave no answer.` })
-if (!claims.length) return concludeEmpty('Nothing to verify: no claims were found.', args.allowEmpty)
+const drawn = given ? [] : await Promise.all(shown.parts.map(drawClaims))
+const claims = given ? await readClaims(args.claims, args) : dedupe(drawn.flatMap(part => part ?? []), 'claim')
+const lost = drawn.flatMap((part, index) => (part ? [] : [index + 1]))
+if (lost.length && lost.length === drawn.length) {
+  return about(conclude({ headline: `The agent that draws claims from ${subject.name} gave no answer.` }))
+}
+const notes = [
+  lost.length && `No claims were drawn from part ${lost.join(', ')} of the change, since the agent was lost.`,
+  unseenNote(unseen),
+]
+const isWhole = !lost.length && !unseenSource(unseen).length
+if (!claims.length) {
+  const headline = 'Nothing to verify: no claims were found.'
+  return about(isWhole ? concludeEmpty(headline, args.allowEmpty) : conclude({ headline, notes }))
+}
 
 phase('Verify')
 const { models, require, test, timeoutMs: experimentMs } = args
-const shared = { context: change?.text, models, require, test, experimentMs }
+const background = shown?.parts.length === 1 ? shown.parts[0].text : shown?.overview
+const shared = { models, require, test, experimentMs }
 const findings = await Promise.all(
   claims.map(async (item, index) => {
     const { claim, path, line } = item
     const admits = citation => !cites(citation, path)
     const judged = await (item.check
       ? runCheck(item)
-      : trial(claim, { ...shared, admits, label: `claim ${index + 1}` }))
+      : trial(claim, { ...shared, context: given ? background : item.context, admits, label: `claim ${index + 1}` }))
     return { title: claim, path, line, ...judged }
   }),
 )
 
-const from = given ? '' : ` drawn from ${change.name}`
-return conclude({ findings, headline: `${count(findings.length, 'claim')}${from}: ${tally(findings)}.` })
+const from = given ? '' : ` drawn from ${subject.name}`
+const headline = `${count(findings.length, 'claim')}${from}: ${tally(findings)}.`
+const outcome = unanimous([...findings, { outcome: isWhole ? 'confirmed' : 'unverified' }])
+return about(conclude({ findings, outcome, headline, notes }))

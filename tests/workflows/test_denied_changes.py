@@ -25,14 +25,16 @@ def test_a_review_names_denied_files_and_shows_only_the_others(flow, project, mo
 
     out = flow.cli("review.js", "--read-only")
 
-    assert out.code == 0, out.stderr
+    assert out.code == 6, out.stderr
+    unseen = {one["path"].removeprefix("app/"): one["source"] for one in out.result["unseen"]}
+    assert unseen == {"private/a.py": True, "gone.pem": False}
     assert "SHOWN-CHANGE" in sent(flow) and "hush" not in sent(flow)
     assert "Deny rules keep 2 changed files from the agents" in out.stderr
 
 
 def test_a_change_to_denied_files_alone_does_not_pass_a_review(flow, project):
     flow.git("commit", "-qam", "Second")
-    assert (flow.cli("review.js", "--read-only").code, flow.api.requests) == (6, [])
+    assert flow.cli("review.js", "--read-only").code == 6
 
 
 def test_a_review_that_may_fix_can_measure_the_files(flow, project):

@@ -51,6 +51,13 @@ export async function textOrFile(argument, what) {
   }
 }
 
+/** Without the marks of its encoding and its line ends. UTF-16 is readable without its zeros. */
+export const plainText = text => text.replace(/\0/g, '').replace(/^[\ufeff\ufffd]+/, '').replace(/\r\n/g, '\n')
+
+/** A file's text, or '' if there is none. Unlike flow.read, this counts as no failed call. */
+export const textIfAny = path =>
+  flow.exec(['cat', '--', path], { label: `read ${path}` }).then(({ stdout }) => plainText(stdout), () => '')
+
 /** The files that each of these files, folders or glob patterns stands for, and those that matched none. */
 async function findFiles(patterns) {
   const found = await Promise.all(
@@ -75,12 +82,14 @@ const UNREADABLE = new RegExp(
   'i',
 )
 
-/** The files that `patterns` stand for, but for binary and generated ones. A slip in one is an error. */
-export async function sourceFiles(patterns) {
+/** The `files` that `patterns` stand for, and apart the binary and generated ones. A slip in one is an error. */
+export async function findSource(patterns) {
   const { files, unmatched } = await findFiles(patterns)
   // With no file at all the run is unverified. With some, going on would pass for a look at them all.
   if (files.length && unmatched.length) {
     throw new Error(`No file matches "${unmatched[0]}". Paths count from the workspace.`)
   }
-  return files.filter(path => !UNREADABLE.test(path))
+  return { files: files.filter(path => !UNREADABLE.test(path)), skipped: files.filter(path => UNREADABLE.test(path)) }
 }
+
+export const sourceFiles = async patterns => (await findSource(patterns)).files

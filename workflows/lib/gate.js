@@ -1,27 +1,18 @@
 // Measures what review's fixers change, and alone may commit it.
 import { check, dedupe } from 'flowrun'
-import { git } from './change.js'
+import { git, inScratch } from './change/git.js'
 import { sameFile } from './files.js'
 import { isTest } from './guard.js'
 import { changedBy, without } from './proofs.js'
 import { count, paragraphs, shorten } from './text.js'
 
-// The index and the objects are scratch copies, so this changes nothing even where there is no sandbox.
 // Running a test leaves .pyc files, which are no part of a fix even in a project that does not ignore them.
-const HASH_CHANGES = `set -e
-objects=$(cd "$(git rev-parse --git-path objects)" && pwd)
-index=$(git rev-parse --git-path index)
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-[ ! -f "$index" ] || cp -p "$index" "$scratch/index"
-export GIT_INDEX_FILE="$scratch/index" GIT_OBJECT_DIRECTORY="$scratch"
-export GIT_ALTERNATE_OBJECT_DIRECTORIES="$objects"
-git add --all . ':(exclude)*.pyc'
+const HASH_CHANGES = `git add --all . ':(exclude)*.pyc'
 git diff --cached --raw -z --no-abbrev --no-renames --relative`
 
 /** Each file that differs from the last commit, with a token of its content. */
 export async function uncommitted() {
-  const { code, stdout, stderr, truncated } = await flow.exec(HASH_CHANGES, { label: 'see what has changed' })
+  const { code, stdout, stderr, truncated } = await inScratch(HASH_CHANGES, { label: 'see what has changed' })
   if (code !== 0 || truncated) {
     throw new Error(`fix needs git to tell what the fixers change: ${stderr.trim() || 'too many files differ'}`)
   }

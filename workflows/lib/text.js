@@ -35,3 +35,12 @@ export const shellWord = value => `'${value.replaceAll("'", "'\\''")}'`
 export function count(number, noun, plural = `${noun}s`) {
   return `${String(number).replace(/\B(?=(\d{3})+$)/g, ',')} ${number === 1 ? noun : plural}`
 }
+
+/** Twelve hex digits that tell values apart (FNV-1a). They can be forged, so nothing is trusted for them. */
+export function digest(value) {
+  let hash = 0xcbf29ce484222325n
+  for (const letter of JSON.stringify(value)) {
+    hash = BigInt.asUintN(64, (hash ^ BigInt(letter.codePointAt(0))) * 0x100000001b3n)
+  }
+  return BigInt.asUintN(48, hash ^ (hash >> 16n)).toString(16).padStart(12, '0')
+}

@@ -46,7 +46,7 @@ def build_args(
 ) -> Any:
     """`-a` overrides `--args`, key by key. Raises UsageError."""
     schema = workflow.meta.args or {}
-    value = ABSENT if json_args is None else _read_json(json_args)
+    value = ABSENT if json_args is None else _read_json(json_args, "--args")
     if pairs:
         if value is not ABSENT and not isinstance(value, dict):
             raise UsageError("-a sets a key of an object, but --args is not an object. Use one of them")
@@ -162,15 +162,16 @@ def _with_standard_input(text: Sequence[str]) -> Sequence[str]:
     return [piped if word == "-" else word for word in text]
 
 
-def _read_json(given: str) -> Any:
+def _read_json(given: str, option: str) -> Any:
     from_file = given.startswith("@")
     text = read_text(Path(os.path.expanduser(given[1:])), limit=_MAX_FILE_BYTES) if from_file else given
     try:
         return parse_json(text)
     except ValueError as error:
         advice = "" if from_file else ". Plain text goes without --args, and a file as --args @FILE"
+        cause = "it is empty" if from_file and not text.strip() else error
         raise UsageError(
-            f"--args {given if from_file else 'value'} is not valid JSON: {error}{advice}"
+            f"{option} {given if from_file else 'value'} is not valid JSON: {cause}{advice}"
         ) from None
 
 
@@ -185,7 +186,9 @@ def _from_pairs(pairs: Sequence[str], schema: dict[str, Any]) -> dict[str, Any]:
         similar = difflib.get_close_matches(key.casefold(), map(str.casefold, properties), n=1, cutoff=0.8)
         if similar and key not in properties:
             raise UsageError(f'-a: there is no argument "{key}".{did_you_mean(key, properties)}')
-        value = _typed(text, properties.get(key, {}))
+        types = _types(part := properties.get(key, {}))
+        names_file = text.startswith("@") and "object" in types and "string" not in types
+        value = _read_json(text, f"-a {key}:") if names_file else _typed(text, part)
         if isinstance(values.get(key), list) and isinstance(value, list):
             value = values[key] + value
         values[key] = value

@@ -1,0 +1,95 @@
+// Puts a change before agents, and accounts for every file that they do not get.
+import { count, fence, paragraphs } from '../text.js'
+import { blobOf, hiddenAmong, modeOf, newlyIgnored } from './listing.js'
+import { partsOf, shownPath } from './parts.js'
+import { patchesOf } from './patches.js'
+
+const NAMED = 300
+
+// A name only ever excuses a file whose content is binary and which is not executable.
+const DATA = new RegExp(
+  String.raw`\.(png|jpe?g|gif|webp|avif|heic|ic(o|ns)|bmp|tiff?|psd|pdf|woff2?|ttf|otf|eot|mp[34]|m4a|wav|ogg|flac` +
+    String.raw`|webm|mov|avi|mkv|docx|xlsx|pptx|od[tsp]|parquet|npy|db|sqlite3?|mo)$`,
+  'i',
+)
+
+const HIDDEN = 'A rule hides it from agents. If it is in the settings of the project, run with --no-project.'
+const SUBMODULE = 'It is a submodule, whose code is in another repository.'
+const UNREAD = 'git could not read it. It may be hidden from agents, or be a repository with work of its own.'
+const IGNORED = 'It is not tracked, and the change has made git ignore it.'
+
+function list(title, paths) {
+  const more = paths.length > NAMED ? [`and ${count(paths.length - NAMED, 'more file')}`] : []
+  return paths.length && fence(title, [...paths.slice(0, NAMED).map(shownPath), ...more].join('\n'))
+}
+
+const isSource = ({ path, after, untracked }, { binary }) =>
+  Boolean(after) && !(binary && (untracked || (modeOf(after) === '100644' && DATA.test(path))))
+
+/** Gives the files that can be `shown`, each with its hunks, and the `unseen`. */
+async function read(files) {
+  const hidden = await hiddenAmong(files.map(({ path }) => path))
+  if (hidden.size) log(`Deny rules keep ${count(hidden.size, 'changed file')} from the agents: ${[...hidden].join(', ')}`)
+  const [unseen, open, named] = [[], [], []]
+  for (const file of files) {
+    const why = hidden.has(file.path) ? HIDDEN : modeOf(file.after) === '160000' && SUBMODULE
+    if (why) unseen.push({ path: file.path, why, source: Boolean(file.after) })
+    if (!why) open.push(file)
+    else if (!file.after) named.push(file)
+  }
+  // A moved file is shown whole in its new place, where it may do what it did not do before.
+  const added = new Map(open.filter(({ before }) => !before).map(({ path, after }) => [blobOf(after), path]))
+  const movedTo = ({ before, after }) => (before && !after ? added.get(blobOf(before)) : undefined)
+  const moved = open.filter(movedTo).map(file => ({ ...file, movedTo: movedTo(file) }))
+  const others = open.filter(file => !movedTo(file))
+  const shown = (await patchesOf(others)).flatMap((patch, index) => {
+    const file = others[index]
+    const after = file.after && patch.blob ? `${modeOf(file.after)} ${patch.blob}` : file.after
+    if (!patch.why) return [{ ...file, after, hunks: patch.hunks }]
+    const source = isSource(file, patch)
+    unseen.push({ path: file.path, why: file.after ? patch.why : `It was deleted. ${patch.why}`, source })
+    return source ? [] : [file]
+  })
+  return { shown: [...shown, ...moved, ...named], unseen }
+}
+
+/**
+ * Shows `files`, which are all of the change or those that differ from the version `seen` by an earlier review. Gives
+ * the `parts`, each with the `text` for an agent, an `overview` with no diff, the files `shown`, and the `unseen`.
+ */
+export async function showChange(change, files = change.files) {
+  const { subject, paths, prefix } = change
+  if (change.simulated) {
+    const text = `The subject is ${subject.name}.`
+    return { parts: [{ text, diff: '' }], overview: text, shown: [], unseen: [] }
+  }
+  const { shown, unseen } = await read(files)
+  const gitignores = shown.filter(({ path }) => /(^|\/)\.gitignore$/.test(path))
+  for (const path of change.unread) unseen.push({ path, why: UNREAD, source: true })
+  for (const path of await newlyIgnored(gitignores, paths, prefix)) unseen.push({ path, why: IGNORED, source: false })
+  const overview = paragraphs(
+    `The subject is ${subject.name}, which is already applied in the workspace. It starts from ${subject.base}.`,
+    list('Changed files', change.files.map(({ path }) => path)),
+    list('Files whose content the diff leaves out', unseen.map(({ path }) => path)),
+  )
+  const isRest = files.some(file => file.seen !== undefined) || files.length < change.files.length
+  const parts = partsOf(shown).map((diff, index, all) => {
+    const text = paragraphs(
+      overview,
+      isRest && 'The change was reviewed before. The diff has only what is new since then, and that is your subject.',
+      all.length > 1 && `The diff comes in ${all.length} parts, and others have the rest. Yours is part ${index + 1}.`,
+      fence('The diff', diff),
+    )
+    return { text, diff }
+  })
+  return { parts, overview, shown, unseen }
+}
+
+export const unseenSource = unseen => unseen.filter(({ source }) => source).map(({ path }) => path)
+
+/** For a summary. */
+export function unseenNote(unseen) {
+  const paths = unseenSource(unseen)
+  const named = paths.slice(0, 5).join(', ') + (paths.length > 5 ? ` and ${paths.length - 5} more` : '')
+  return paths.length && `No agent saw ${named}, so the run cannot be confirmed.`
+}

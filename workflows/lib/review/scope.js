@@ -1,0 +1,115 @@
+// What a review covers, and how much of that an earlier result leaves to do.
+import { findChange } from '../change.js'
+import { git, idOf, isId, leadsToHead } from '../change/git.js'
+import { showChange } from '../change/showing.js'
+import { describePaths, findSource } from '../files.js'
+import { digest, fence } from '../text.js'
+
+const SETTINGS = {
+  kind: 'one is of a change and the other of whole files',
+  folder: 'it was made in another folder',
+  paths: 'it was for other paths',
+  dimensions: 'it was for other dimensions',
+  require: 'it had another value of require',
+  rules: 'the rules in .flowrun/review.md have changed',
+}
+
+function isResult(text) {
+  try {
+    const { summary, subject, covered } = JSON.parse(text)
+    return Boolean(summary && subject && covered)
+  } catch {
+    return false
+  }
+}
+
+/** Whole files need neither git nor a shell. Without them there is no telling later what has changed. */
+async function findWholeFiles(paths) {
+  const { files, skipped } = await findSource(paths)
+  const ask = (words, options) => git(words, options).then(({ code, stdout }) => (code ? '' : stdout), () => '')
+  const [commit, status, prefix, hashed] = await Promise.all([
+    idOf('HEAD').catch(() => null),
+    ask(['status', '--porcelain', '--', ...paths]),
+    ask(['rev-parse', '--show-prefix']),
+    flow
+      .exec(['xargs', '-0', 'git', 'hash-object', '--no-filters', '--'], { stdin: files.join('\0') })
+      .then(({ stdout }) => stdout.split('\n').filter(isId), () => []),
+  ])
+  const known = hashed.length === files.length
+  const versions = files.map((path, index) => ({ path, before: null, after: known ? hashed[index] : 'unknown' }))
+  const tree = known ? digest(versions) : null
+  const subject = { name: describePaths(paths), commit, base: null, tree, dirty: Boolean(commit && status) }
+  return { subject, files: versions, unread: [], skipped, tip: commit, prefix: prefix.replace(/\n$/, ''), whole: true }
+}
+
+/** With no `base`, an earlier result's holds, or the commits between the two runs would go unreviewed. */
+export async function findScope({ paths, base, since }) {
+  if (paths?.length && !base) return findWholeFiles(paths)
+  const start = base ?? ((await leadsToHead(since?.subject?.base)) ? since.subject.base : undefined)
+  const otherwise = 'Name the files or folders to review.'
+  return findChange(start, { paths: paths?.length ? paths : undefined, otherwise, isOutput: isResult })
+}
+
+/** All that must be the same for one review to stand in for another. */
+export const settingsOf = (scope, { paths = [], dimensions, require }, rules) => ({
+  kind: scope.whole ? 'files' : 'change',
+  folder: scope.prefix ?? '',
+  paths: [...paths].sort(),
+  dimensions: dimensions.map(name => name.toLowerCase()).sort(),
+  require,
+  rules,
+})
+
+export const isReview = result =>
+  Boolean(result?.subject?.tree && result.covered?.settings && result.covered.files && result.covered.places) &&
+  Array.isArray(result.findings) &&
+  Array.isArray(result.unseen)
+
+export const REWRITTEN = 'its commit is not in the history of this one, as after a force-push'
+
+/** Why an earlier result cannot spare this review any work, or null if it can. */
+export async function misfit(earlier, { subject, whole }, settings) {
+  if (!isReview(earlier)) return 'it is not the result of a review, or it is from a dry run'
+  if (!subject.tree) return 'this run cannot tell which files have changed'
+  const differs = key => JSON.stringify(earlier.covered.settings[key]) !== JSON.stringify(settings[key])
+  const other = Object.keys(SETTINGS).find(differs)
+  if (other) return SETTINGS[other]
+  if (earlier.subject.base !== subject.base) return 'the change now starts from another commit'
+  const { commit } = earlier.subject
+  if (!whole && commit !== subject.commit && !(await leadsToHead(commit))) return REWRITTEN
+  return earlier.covered.complete === true ? null : 'one of its reviewers was lost'
+}
+
+/** The files that differ from the version `seen` before. A change that was taken back is a change too. */
+function changedSince(seen, files) {
+  const now = new Set(files.map(({ path }) => path))
+  const undone = [...seen].filter(([path]) => !now.has(path)).map(([path, [before]]) => ({ path, before, after: before }))
+  return [...files, ...undone]
+    .map(file => ({ ...file, seen: seen.get(file.path)?.[1] }))
+    .filter(file => file.seen !== file.after)
+}
+
+function showFiles({ skipped }, files) {
+  const shown = files.filter(({ after }) => after)
+  const text = fence('The files under review', shown.map(({ path }) => path).join('\n'))
+  const unseen = skipped.map(path => ({ path, why: 'By its name it is binary or generated.', source: false }))
+  return { parts: shown.length ? [{ text }] : [], overview: '', shown: files, unseen }
+}
+
+/**
+ * What is left to review after `earlier`, which fits or is null. Gives what showChange does, the paths that have
+ * `changed`, and the versions of the `files` that reviewers will then have had.
+ */
+export async function workLeft(scope, earlier) {
+  const seen = new Map(Object.entries(earlier?.covered.files ?? {}))
+  const files = earlier ? changedSince(seen, scope.files) : scope.files
+  const work = scope.whole ? showFiles(scope, files) : await showChange(scope, files)
+  const changed = files.map(({ path }) => path)
+  const inChange = new Set(changed)
+  const still = (earlier?.unseen ?? []).filter(({ path }) => seen.has(path) && !inChange.has(path))
+  for (const { path, before, after } of work.shown) {
+    if (before === after) seen.delete(path)
+    else seen.set(path, [before, after])
+  }
+  return { ...work, unseen: [...work.unseen, ...still], changed, files: Object.fromEntries(seen) }
+}
