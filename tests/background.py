@@ -45,7 +45,8 @@ class Background:
             self.id = attempt.state.created.id
             asyncio.run(attempt.execute())
 
-        self.id, running = None, self._threads.submit(execute)
+        self.id = None
+        running = self._threads.submit(execute)
         wait_for(lambda: self.id or (running.done() and running.result()))
         return self.id
 

@@ -53,7 +53,7 @@ def test_rm_removes_a_run_with_its_temp_folder_even_if_it_is_damaged(flow):
     record_of(flow).write_bytes(b"not a database")
     assert flow.cli("show", "last").code == 1
     assert flow.cli("rm", "last").code == 0
-    assert [path for path in flow.state.rglob("*") if not path.is_dir()] == []
+    assert [path.parent.name for path in flow.state.rglob("*") if not path.is_dir()] == ["ledger"]
 
 
 def test_rm_keeps_a_worktree_with_changes_unless_forced(flow):

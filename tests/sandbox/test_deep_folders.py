@@ -26,7 +26,8 @@ def swept(flow):
 
 
 def nothing_is_left(flow):
-    return flow.cli("rm", "last").code == 0 and not any(path.is_file() for path in flow.state.rglob("*"))
+    code = flow.cli("rm", "last").code
+    return code == 0 and {path.parent.name for path in flow.state.rglob("*") if path.is_file()} <= {"ledger"}
 
 
 @DEPTHS

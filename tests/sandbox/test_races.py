@@ -135,6 +135,7 @@ def test_what_cannot_be_put_back_is_kept_and_named_and_outlasts_rm(flow, any_bac
     assert flow.git("status", "--short") == f" M {name}\n"
     refused = flow.cli("rm", "last")
     assert refused.code == 2 and kept["path"] in refused.stderr
+    assert kept["path"] in flow.cli("rm", "--older-than", "0d").stderr
     assert (flow.workspace / kept["path"]).read_text() == "old\n"
 
 

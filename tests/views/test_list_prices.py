@@ -6,6 +6,7 @@ from contextlib import closing
 from flowrun.record.runs import find_run
 
 VIEWS = [("show",), ("show", "last", "1"), ("runs",), ("report", "--format", "md"), ("report", "-o", "-")]
+VIEWS += [("cost",), ("diff", "last", "last")]
 
 
 def labelled(flow):

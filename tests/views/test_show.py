@@ -133,9 +133,9 @@ def test_runs_lists_the_latest_first_and_survives_a_damaged_record(flow):
 
 def test_reading_a_run_loads_no_heavy_package(flow):
     flow.run("return await agent('a')", "--dry-run")
-    for command in ("runs", "show"):
+    for command in (["runs"], ["show"], ["cost"], ["diff", "last", "last"]):
         done = subprocess.run(
-            [sys.executable, "-X", "importtime", "-m", "flowrun", command], capture_output=True, text=True
+            [sys.executable, "-X", "importtime", "-m", "flowrun", *command], capture_output=True, text=True
         )
         loaded = {row.split("|")[-1].strip() for row in done.stderr.splitlines()}
         assert "flowrun.views.terminal" in loaded

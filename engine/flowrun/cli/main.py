@@ -24,6 +24,8 @@ COMMANDS = {
     "show": "Show a run, or one of its calls.",
     "report": "Write a run's report as HTML, Markdown or SARIF.",
     "dismiss": "Dismiss a finding of a review.",
+    "diff": "Compare two runs.",
+    "cost": "Add up what runs have cost.",
     "ui": "Watch and steer all runs in a browser.",
     "rm": "Remove runs.",
     "list": "List the workflows or agent types at hand.",
@@ -36,7 +38,7 @@ COMMANDS = {
     "doctor": "Check the sandbox, git and the credentials.",
 }
 _FOLDERS = {
-    **dict.fromkeys(("runs", "show", "report", "dismiss", "rm"), "flowrun.cli.history"),
+    **dict.fromkeys(("runs", "show", "report", "dismiss", "diff", "cost", "rm"), "flowrun.cli.history"),
     **dict.fromkeys(("list", "check", "test", "new", "add"), "flowrun.cli.writing"),
 }
 

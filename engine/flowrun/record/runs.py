@@ -6,8 +6,10 @@ import os
 import secrets
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
+from flowrun.core.disk import status_of, walk
 from flowrun.core.errors import RecordError, UsageError
 from flowrun.record.events import AttemptStarted, RunCreated
 from flowrun.record.state import RunState
@@ -29,6 +31,8 @@ class RunFiles:
         self.socket = self.record.with_suffix(".sock")
         self.shown = self.record.with_suffix(".shown")
         self.notices = self.record.with_suffix(".notify.log")
+        self.account = home / "ledger" / f"{id}.json"
+        """What it cost, once it is removed."""
         self.work = home / "work" / id
         self.worktrees = self.work / "worktrees"
         self.shared_temp = self.work / "tmp"
@@ -75,7 +79,15 @@ class RunFiles:
             state.stop("interrupted")
         return state
 
+    def size(self) -> int:
+        """The bytes on disk of its record, temp folder and worktrees."""
+        record = (status_of(f"{self.record}{ending}") for ending in ("", "-wal"))
+        statuses = [*filter(None, record), *(status for _, status in walk(self.work))]
+        return sum({(one.st_dev, one.st_ino): one.st_blocks * 512 for one in statuses}.values())
+
     def remove_record(self) -> None:
+        # First, so that a kill never leaves it without its log, and nobody can lock it while it is there.
+        self.record.unlink(missing_ok=True)
         for path in self.record.parent.glob(f"{self.id}.*"):
             path.unlink(missing_ok=True)
 
@@ -97,7 +109,7 @@ def fold(record: Record) -> RunState:
 
 
 def new_run(home: Path) -> RunFiles:
-    while (files := RunFiles(home, secrets.token_hex(4))).record.exists():
+    while (files := RunFiles(home, secrets.token_hex(4))).record.exists() or files.account.exists():
         pass
     return files
 
@@ -158,4 +170,16 @@ def _last_start(files: RunFiles) -> float:
             return (record.last(AttemptStarted, full=False) or record.get(RunCreated, 1, full=False)).at
     except RecordError:
         # `last` must not pass over a damaged run in silence and pick an older one.
-        return files.record.stat().st_mtime if files.record.exists() else 0.0
+        return _modified(files)
+
+
+def last_active(files: RunFiles) -> float:
+    """When the run last recorded anything."""
+    with suppress(RecordError), Record(files.record) as record:
+        if event := record.latest():
+            return event.at
+    return _modified(files)
+
+
+def _modified(files: RunFiles) -> float:
+    return status.st_mtime if (status := status_of(files.record)) else 0.0

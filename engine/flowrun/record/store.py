@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic_core import PydanticSerializationError, to_json
 
+from flowrun.core.disk import status_of
 from flowrun.core.errors import RecordError
 from flowrun.core.text import well_formed
 from flowrun.record.events import EVENT_TYPES, CallEvent, Event, RunCreated
@@ -77,6 +78,14 @@ class Record(AbstractContextManager["Record"]):
     def all(self, kind: type[E], *, after: int = 0, full: bool = True) -> Iterator[E]:
         return self._select("type = ? AND seq > ? ORDER BY seq", (kind.type, after), full=full)
 
+    def of_kinds(self, kinds: Sequence[type[Event]]) -> Iterator[Event]:
+        """In order, and without their bulk fields."""
+        where = f"type IN ({', '.join('?' * len(kinds))}) ORDER BY seq"
+        return self._select(where, tuple(kind.type for kind in kinds), full=False)
+
+    def latest(self) -> Event | None:
+        return next(self._select("1 ORDER BY seq DESC LIMIT 1", (), full=False), None)
+
     def last(self, kind: type[E], *, full: bool = True) -> E | None:
         return next(self._select("type = ? ORDER BY seq DESC LIMIT 1", (kind.type,), full=full), None)
 
@@ -110,9 +119,10 @@ def _connect(path: Path) -> sqlite3.Connection:
     except sqlite3.OperationalError:
         # A full or read-only disk has no room for SQLite's side files. A closed record needs none.
         log = path.with_name(path.name + "-wal")
-        if log.exists() and log.stat().st_size:
+        if (status := status_of(log)) and status.st_size:
             raise
-        return connect("immutable=1")
+        # Without a mode, SQLite would create a record that has just been removed.
+        return connect("mode=ro&immutable=1")
 
 
 def encode(event: Event) -> Row:

@@ -96,6 +96,12 @@ class RunDocument:
         return self._record.get(e.AttemptEnded, self.state.ended.seq).result if self.state.ended else None
 
     @property
+    def source(self) -> str:
+        """The script of the latest attempt, without what it imports."""
+        attempts = self.state.attempts
+        return self._record.get(e.AttemptStarted, attempts[-1].seq).source if attempts else ""
+
+    @property
     def earlier_calls(self) -> list[CallState]:
         current = {call.id for call in self.state.current}
         return [call for call in self.state.calls.values() if call.id not in current]

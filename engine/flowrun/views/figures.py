@@ -44,6 +44,14 @@ def amount(number: int) -> str:
     return str(number)
 
 
+def size(number: int) -> str:
+    """Of bytes, as `du -h` gives it."""
+    scaled, units = number / 1024, "KMGT"
+    while scaled >= 999.5 and units[1:]:
+        scaled, units = scaled / 1024, units[1:]
+    return f"{scaled:.{int(0 < scaled < 9.95)}f}{units[0]}"
+
+
 def duration(seconds: float) -> str:
     if seconds < 9.95:
         return f"{max(seconds, 0):.1f}s"

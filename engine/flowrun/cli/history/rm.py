@@ -1,15 +1,43 @@
-"""flowrun rm"""
+"""`flowrun rm`: removes runs, by name or by age."""
 
 import click
 
+from flowrun.cli.history.filters import Age
 from flowrun.cli.options import complete_run
+from flowrun.core.errors import FlowrunError, UsageError
+from flowrun.core.folders import state_home
+from flowrun.core.text import count, printable
 
 
 @click.command()
-@click.argument("runs", metavar="RUN...", nargs=-1, required=True, shell_complete=complete_run)
+@click.argument("runs", metavar="[RUN]...", nargs=-1, shell_complete=complete_run)
+@click.option(
+    "--older-than",
+    type=Age(),
+    metavar="AGE",
+    help="Remove every run that has been idle for 12h, 30d or 2w, or since before a date.",
+)
 @click.option("--force", is_flag=True, help="Also discard worktrees that hold changes, and displaced files.")
-def command(runs: tuple[str, ...], force: bool) -> None:
-    """Remove runs, with their temp folders and worktrees."""
+def command(*, runs: tuple[str, ...], older_than: float | None, force: bool) -> None:
+    """Remove runs, with their temp folders and worktrees.
+
+    What they cost stays in `flowrun cost`. --older-than keeps live runs and those that hold work of yours.
+    """
+    if bool(runs) == (older_than is not None):
+        raise click.UsageError("name the runs or give --older-than" + ", but not both" * bool(runs))
+    if older_than is None:
+        _remove_named(runs, force=force)
+    elif force:
+        raise click.UsageError("--force can lose work, so it needs runs by name. Leave it out")
+    else:
+        click.get_current_context().exit(_remove_old(older_than))
+
+
+def _say(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def _remove_named(runs: tuple[str, ...], *, force: bool) -> None:
     import asyncio
 
     from flowrun.cli.last import named_run
@@ -17,5 +45,30 @@ def command(runs: tuple[str, ...], force: bool) -> None:
 
     found = [named_run(name) for name in runs]
     for files in {files.id: files for files in found}.values():
-        asyncio.run(remove_run(files, force=force))
-        click.echo(f"removed run {files.id}", err=True)
+        asyncio.run(remove_run(files, force=force, warn=_say))
+        _say(f"removed run {files.id}")
+
+
+def _remove_old(before: float) -> int:
+    """Gives the exit code. One run that must stay, or cannot be removed, does not hold up the others."""
+    import asyncio
+
+    from flowrun.record.runs import last_active, stored_runs
+    from flowrun.run.removal import remove_old_run
+    from flowrun.views.figures import size
+
+    removed = freed = kept = code = 0
+    for files in sorted(stored_runs(state_home()), key=lambda files: files.id):
+        if last_active(files) >= before:
+            continue
+        taken = files.size()
+        try:
+            if asyncio.run(remove_old_run(files, before, warn=_say)):
+                removed, freed = removed + 1, freed + taken
+                _say(f"removed run {files.id}")
+        except (FlowrunError, OSError) as error:
+            kept, code = kept + 1, code if isinstance(error, UsageError) else 1
+            _say(f"kept run {files.id}: {str(error).removeprefix(f'run {files.id} ')}")
+    outcome = f"Removed {count(removed, 'run')} ({size(freed)})" + f" and kept {kept:,}" * bool(kept)
+    _say(f"{outcome}." if removed or kept else "No run is that old.")
+    return code

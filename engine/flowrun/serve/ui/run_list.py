@@ -10,7 +10,7 @@ from flowrun.core.text import shorten
 from flowrun.record.runs import stored_runs
 from flowrun.serve.ui.following import FollowedRun
 from flowrun.views import figures
-from flowrun.views.history import run_entry
+from flowrun.views.history.runs import run_entry
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""Views of several runs: their list, their cost, and how two differ."""

@@ -1,0 +1,3 @@
+from tests.background import live
+
+__all__ = ["live"]
