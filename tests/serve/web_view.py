@@ -28,7 +28,8 @@ class WebView:
 
     def end(self):
         if self.process.code is None:
-            os.kill(self.process.pid, signal.SIGINT)
+            # A suite that a shell runs in the background ignores SIGINT, and so would the view.
+            os.kill(self.process.pid, signal.SIGTERM)
         code, _, complaints = self.process.finish()
         assert code == 0 and "Traceback" not in complaints, complaints
 

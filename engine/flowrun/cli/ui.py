@@ -10,7 +10,7 @@ import stat
 import tempfile
 import threading
 import webbrowser
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -49,13 +49,16 @@ def command(*, port: int, opens: bool) -> None:
     with listener, ExitStack() as stack:
         if opens or to_file:
             door = stack.enter_context(_door(address)).as_uri()
-        stdout().lines([line(door if to_file else address)])
-        stderr().lines(
-            [line("Open that address, and keep it to yourself. Ctrl-C ends the view, and no run.")]
-        )
-        if opens:
-            threading.Thread(target=_open, args=(door,), daemon=True).start()
-        asyncio.run(_serve(app, listener))
+
+        def announce() -> None:
+            stdout().lines([line(door if to_file else address)])
+            stderr().lines(
+                [line("Open that address, and keep it to yourself. Ctrl-C ends the view, and no run.")]
+            )
+            if opens:
+                threading.Thread(target=_open, args=(door,), daemon=True).start()
+
+        asyncio.run(_serve(app, listener, announce))
 
 
 @contextmanager
@@ -72,7 +75,7 @@ def _open(door: str) -> None:
         stderr().lines([line("No browser could be started. Open the address yourself, or set BROWSER.")])
 
 
-async def _serve(app: web.Application, listener: socket.socket) -> None:
+async def _serve(app: web.Application, listener: socket.socket, announce: Callable[[], None]) -> None:
     ended = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
@@ -81,5 +84,7 @@ async def _serve(app: web.Application, listener: socket.socket) -> None:
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     await web.SockSite(runner, listener).start()
+    # Only now does a signal end it in good order, and remove its door.
+    announce()
     await ended.wait()
     await runner.cleanup()
