@@ -80,6 +80,25 @@ SHAPES = {
         "await parallel([() => a('x'), () => a('y')]); await sleep(1); await a('z')",
         "x; y; z < x y",
     ),
+    "timers after a barrier": (
+        """
+        await parallel([() => a('x'), () => a('y')])
+        await parallel([1, 2, 3].map(n => async () => { await sleep(n); await a(`z${n}`) }))
+        """,
+        "x; y; z1 < x y; z2 < x y; z3 < x y",
+    ),
+    "retries in catch and finally": (
+        """
+        const fails = async n => { await a(`x${n}`); throw new Error('no') }
+        await Promise.all([1, 2].map(n => fails(n).catch(() => a(`r${n}`)).finally(() => a(`f${n}`))))
+        await a('end')
+        """,
+        "x1; x2; r1 < x1; r2 < x2; f1 < r1; f2 < r2; end < f1 f2",
+    ),
+    "for await": (
+        "for await (const _ of [a('x'), a('y')].values()) log('one'); await a('end')",
+        "x; y; end < x y",
+    ),
     "race": ("await Promise.race([a('x'), sleep(1e6)]); await a('y')", "x; y < x"),
     "steps": (
         "await flow.glob('*.txt'); await a('x'); await flow.glob('*.md')",
@@ -158,6 +177,65 @@ def test_a_child_that_threw_stands_between_its_calls_and_its_parent(flow):
     )
 
     assert edges(flow) == parsed("x; y; c < x y; beside < x y; child < c; end < child beside")
+
+
+def test_a_long_queue_of_the_script_s_own_is_one_chain(flow):
+    source = """
+        await a('plan')
+        let last = null
+        const inTurn = async n => { await last; await flow.glob(`*.${n}`) }
+        await Promise.all([...Array(450).keys()].map(n => (last = inTurn(n))))
+    """
+    flow.run(HELPERS + source, "--dry-run")
+
+    assert page_data(flow)["graph"]["links"] == [{"after": [n], "calls": [n + 1]} for n in range(1, 451)]
+
+
+def test_waits_that_grow_with_the_square_of_the_calls_are_thinned(flow, monkeypatch):
+    monkeypatch.setattr("flowrun.views.page.graph._MOST_WAITS", 20)
+    source = """
+        const later = []
+        for (const [n, one] of [...Array(12).keys()].map(n => a(`x${n}`)).entries()) {
+            await one
+            later.push(a(`y${n}`))
+        }
+        await Promise.all(later)
+    """
+    flow.run(HELPERS + source, "--dry-run")
+
+    found = edges(flow)
+
+    assert page_data(flow)["graph"]["thinned"]
+    assert found["y3"] == {"x0", "x1", "x2", "x3"}
+    assert len(found["y11"]) == 2 and "x11" in found["y11"]
+
+
+def test_watching_waits_leaves_promises_as_the_standard_has_them(flow):
+    """The result is that of Node.js."""
+    source = """
+        const order = []
+        const note = name => () => void order.push(name)
+        class Own extends Promise {}
+        function Old() {}
+        Old.prototype = Object.create(Promise.prototype)
+        const inherited = new Old().constructor.name
+        Old.prototype.constructor = Old
+        const jobs = [
+            (async () => Promise.resolve())().then(note('returned')),
+            Promise.all([1, Promise.resolve()]).then(note('all')),
+            Promise.race([Promise.resolve()]).then(note('race')),
+            Promise.resolve().finally(() => {}).then(note('finally')),
+            Promise.resolve({ then: done => done() }).then(note('thenable')),
+            (async () => { await Own.resolve(); order.push('subclass') })(),
+            (async () => { await Promise.resolve(); order.push('await') })(),
+        ]
+        await Promise.allSettled(jobs)
+        const names = [inherited, new Old().constructor.name, new Proxy(jobs[0], {}).constructor.name]
+        return [...order, ...names, Promise.all.name].join(' ')
+    """
+
+    expected = "await all race thenable returned subclass finally Promise Old Promise all"
+    assert flow.run(source).result == expected
 
 
 def test_watching_waits_hides_no_unhandled_rejection(flow):

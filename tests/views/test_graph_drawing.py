@@ -39,7 +39,8 @@ def test_the_lines_join_the_calls_that_waited_for_each_other(flow):
 def test_a_pipeline_of_842_agents_is_five_boxes_that_fit_a_phone(flow):
     source = """
         await a('plan')
-        const votes = (_, n) => parallel([1, 2, 3, 4, 5].map(v => () => a(`vote ${n}.${v}`, { phase: 'Vote' })))
+        const vote = n => v => () => a(`vote ${n}.${v}`, { phase: 'Vote' })
+        const votes = (_, n) => parallel([1, 2, 3, 4, 5].map(vote(n)))
         const stage = phase => (_, n) => a(`${phase} ${n}`, { phase })
         await pipeline([...Array(120).keys()], stage('Find'), votes, stage('Judge'))
         await a('report')

@@ -16,9 +16,16 @@ class Waits:
     def made(self, request: Requested, call: int) -> list[int]:
         """Gives the call's `after`."""
         self._calls[request.id] = call
-        return self._in_calls(request.after)
+        shared = self._in_calls(request.after)
+        after = shared.copy()
+        # Thousands of timers or children may follow one barrier. Their later calls refer to this one.
+        if len(shared) > 1:
+            shared[:] = [-call]
+        return after
 
     def _in_calls(self, requests: list[int]) -> list[int]:
+        if len(requests) == 1 and requests[0] not in self._calls and abs(requests[0]) in self._others:
+            return self._others[abs(requests[0])]
         calls: set[int] = set()
         for one in requests:
             # A child that threw is both: its failure is a call.

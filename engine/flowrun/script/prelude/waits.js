@@ -3,12 +3,13 @@
 // A point is a place in the script's progress: `{ id, from }`, where a request has settled, or `{ from }`, where
 // several points meet. `await` and `then()` both read a promise's `constructor`, which is how waits are seen.
 
-const { all, allSettled, resolve } = Promise
 const { then } = Promise.prototype
 const NativePromise = Promise
 const done = Promise.resolve()
 // A search that gives up only leaves a wait that another implies. Its point is `cut`, and later ones stop there.
 const SEARCH = 200
+// Thousands of requests that each wait for the same thousands, and for one of their own, would list millions.
+const LISTED = 500_000
 
 const settledAt = new WeakMap()
 const members = new WeakMap()
@@ -18,11 +19,11 @@ let unseen = false
 
 const point = (from, id) => ({ serial: ++serial, from, id })
 
-/** Leaves out the points that led to another. */
+/** Leaves out the points that led to another. The one that is left `implies` the oldest, which cuts later searches short. */
 function meet(points) {
   if (points.every((one) => one === points[0])) return points[0]
   const latest = new Set(points)
-  const oldest = points.reduce((least, one) => Math.min(least, one.serial), Infinity)
+  const oldest = points.reduce((least, one) => (one.serial < least.serial ? one : least))
   const passed = new Set()
   const trail = [points.values()]
   let [steps, cut] = [SEARCH * points.length, false]
@@ -31,12 +32,16 @@ function meet(points) {
     if (!one) trail.pop()
     else {
       if (trail.length > 1) latest.delete(one)
+      latest.delete(one.implies)
       if (one.cut) cut = true
-      else if (one.serial > oldest && !passed.has(one)) trail.push(one.from.values())
+      else if (one.serial > oldest.serial && !passed.has(one)) trail.push(one.from.values())
       passed.add(one)
     }
   }
-  return latest.size === 1 ? [...latest][0] : { ...point([...latest]), cut: cut || !steps }
+  if (latest.size > 1) return { ...point([...latest]), cut: cut || !steps }
+  const [last] = latest
+  if (!(last.implies?.serial < oldest.serial)) last.implies = oldest
+  return last
 }
 
 function unwatched(act) {
@@ -66,7 +71,11 @@ function watch(promise) {
     const now = (current = meet([before, pointOf(promise, before)]))
     unwatched(() => then.call(done, () => void (current = now)))
   }
-  unwatched(() => then.call(promise, resume, resume))
+  try {
+    unwatched(() => then.call(promise, resume, resume))
+  } catch {
+    // It only inherits from a promise, or is a proxy of one.
+  }
 }
 
 function* noting(items, list) {
@@ -76,26 +85,28 @@ function* noting(items, list) {
   }
 }
 
-const gathering = (native) =>
-  function (items) {
-    const list = []
-    const promise = native.call(this, noting(items, list))
-    members.set(promise, list)
-    return promise
-  }
+function gathering(native, self, [items]) {
+  const list = []
+  const promise = native.call(self, noting(items, list))
+  members.set(promise, list)
+  return promise
+}
 
 /** `id` is the request that started this workflow. */
 export function installWaits(id) {
   current = point([], -id)
-  Object.assign(NativePromise, { all: gathering(all), allSettled: gathering(allSettled) })
-  // This is no wait, and a reaction would hide a rejection that nothing handles.
-  NativePromise.resolve = function (value) {
-    return unwatched(() => resolve.call(this, value))
+  // Promise.resolve() is no wait, and a reaction would hide a rejection that nothing handles.
+  const resolve = (native, self, values) => unwatched(() => native.apply(self, values))
+  for (const [name, apply] of Object.entries({ all: gathering, allSettled: gathering, resolve })) {
+    NativePromise[name] = new Proxy(NativePromise[name], { apply })
   }
   Object.defineProperty(NativePromise.prototype, 'constructor', {
     get() {
-      if (!unseen && this !== NativePromise.prototype) watch(this)
+      if (!unseen) watch(this)
       return NativePromise
+    },
+    set(value) {
+      Object.defineProperty(this, 'constructor', { value, writable: true, enumerable: true, configurable: true })
     },
   })
 }
@@ -103,7 +114,11 @@ export function installWaits(id) {
 /** The requests that were waited for. `-id` stands for all that request `id` was made after. */
 export function waited() {
   const points = new Set([current])
-  for (const one of points) if (one.id === undefined) for (const earlier of one.from) points.add(earlier)
+  for (const one of points) {
+    if (one.id !== undefined) continue
+    one.listed = (one.listed ?? 0) + one.from.length
+    for (const earlier of one.listed > LISTED ? one.from.slice(-1) : one.from) points.add(earlier)
+  }
   return [...points].flatMap((one) => one.id ?? [])
 }
 

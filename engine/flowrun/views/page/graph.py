@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from flowrun.record.state import CallState
@@ -9,27 +10,37 @@ from flowrun.views.document import RunDocument
 
 _Waits = dict[int, frozenset[int]]
 """For each call, the calls that the script had waited for when it made it."""
+_MOST_WAITS = 300_000
+"""Some scripts' waits grow with the square of their calls, and no browser could draw them all."""
 
 
 def graph_data(document: RunDocument) -> dict[str, Any]:
     """The calls that came after the same others share a link, so a barrier of thousands stays small."""
     calls = document.state.current
     inferred = any(call.after is None for call in calls)
+    waits, thinned = (_from_ticks(document), False) if inferred else _as_recorded(calls)
     links = defaultdict(list)
-    for call, after in (_from_ticks(document) if inferred else _as_recorded(calls)).items():
+    for call, after in waits.items():
         links[after].append(call)
     return {
         "links": [{"after": sorted(after), "calls": made} for after, made in links.items() if after],
         "inferred": inferred,
+        "thinned": thinned,
     }
 
 
-def _as_recorded(calls: list[CallState]) -> _Waits:
+def _as_recorded(calls: list[CallState]) -> tuple[_Waits, bool]:
+    """Also tells whether it ran out of room. From then on, one call stands for a group that comes again."""
     waits: _Waits = {}
+    room = _MOST_WAITS
     for call in calls:
         parts = [waits[-one] if one < 0 else frozenset([one]) for one in call.after or ()]
-        waits[call.id] = parts[0] if len(parts) == 1 else frozenset().union(*parts)
-    return waits
+        if len(parts) == 1:
+            waits[call.id] = parts[0]
+            continue
+        room -= sum(map(len, parts))
+        waits[call.id] = frozenset(one for part in parts for one in islice(part, 1 if room < 0 else None))
+    return waits, room < 0
 
 
 def _from_ticks(document: RunDocument) -> _Waits:

@@ -153,6 +153,7 @@ function graphSection() {
     rows.flat().some(item => item.from.some(one => !one.whole)) &&
       'Along a dashed line, each waited only for some: point at a call, or open it, to see which.',
     run.graph.inferred && 'An earlier release made this record, so the lines are inferred from the order of results.',
+    run.graph.thinned && 'The calls waited for each other in too many ways to show, so some later lines are left out.',
   ]
   const legend = h('div', { class: 'legend' }, run.phases.map(phaseKey))
   const card = h('div', { class: 'card' }, legend, h('div', { class: 'drawing' }, drawGraph(rows)))
