@@ -36,16 +36,18 @@ def test_a_run_that_waits_comes_first_until_its_questions_are_answered(flow, liv
     run = live.start(named("asks", asking))
     works = flow.fork("run", flow.script(named("works", "await agent('HOLD')"), "works.js"))
     wait_for(lambda: flow.api.requests)
-    flow.run(named("done"))
+    flow.run(named("done", "flow.verdict('rejected')"))
     with works, serving(flow) as view, browsing(view) as page:
-        expect(page.locator(".runs h2")).to_have_text(
-            ["asksneeds an answer", "worksrunning", "donecompleted"]
-        )
+        expect(page.locator(".runs h2")).to_have_text(["asksneeds an answer", "worksrunning", "donefailed"])
         expect(page).to_have_title("(1) Runs · flowrun")
         page.locator("#theme").click()
         page.get_by_role("link", name="asks").click()
         expect(page.locator("html")).to_have_css("color-scheme", "dark")
 
+        page.set_viewport_size({"width": 360, "height": 500})
+        page.get_by_role("navigation").get_by_text("About").click()
+        page.get_by_role("banner").get_by_role("link", name="2 questions").click()
+        expect(page.locator(".question").first).to_be_in_viewport(ratio=1)
         page.get_by_label("Your answer").fill("Zoë <b>")
         expect(page.locator("main")).not_to_contain_text("report was made")
         button(page, "green").click()
@@ -99,6 +101,7 @@ def test_a_stopped_agent_stays_stopped_when_the_stopped_run_is_resumed(flow, liv
         button(page, "Stop the run").click()
         expect(page).to_have_title("flow: interrupted · flowrun")
 
+        live.wait()
         live.resume()
         expect(button(page, "Stop the run")).to_be_enabled()
         release.set()

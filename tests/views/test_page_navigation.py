@@ -1,4 +1,4 @@
-"""Finding one's way through the report of a review by 842 agents, in real browsers."""
+"""Finding one's way through a review by 842 agents, in the report and in the web view, in real browsers."""
 
 import json
 import re
@@ -12,8 +12,11 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.doubles.messages_api import error, text, tools
-from tests.harness import ROOT, require
+from tests.harness import ROOT, require, wait_for
+from tests.serve.web_view import serving, tab
+from tests.views.test_graph_drawing import traced
 from tests.views.test_page import chromium_browser, opened_in, report
+from tests.views.test_time_and_headline import DAY, delay, first
 
 CAUSE = "the prompt was too rude"
 LONG_LABEL = "a label that is a good deal longer than a phone is wide, down to its very end"
@@ -35,6 +38,8 @@ REVIEW = f"""
     const findings = await Promise.all([...Array(420).keys()].map(n => judge(n + 1)))
     phase('Report')
     await agent('sum up', {{ label: '{LONG_LABEL}' }})
+    await flow.glob('*')
+    flow.verdict('rejected', 'Faults were found.')
     return {{ summary: '', findings: findings.reverse() }}
 """
 
@@ -53,8 +58,9 @@ def run_review(flow):
         return tools(("Read", {"file_path": "notes.txt"}), thinking="Where might it be?")
 
     flow.api.reply = reply
-    assert len(flow.run(REVIEW, "--max-agents", "842", "--concurrency", "64").result["findings"]) == 420
-    return report(flow)
+    flow.run(REVIEW, "--max-agents", "1")
+    assert len(flow.resume("--max-agents", "842", "--concurrency", "64")[0].result["findings"]) == 420
+    delay(flow, DAY, after=first("attempt_ended"))
 
 
 @pytest.fixture(scope="module")
@@ -65,17 +71,28 @@ def shared():
 
 @pytest.fixture
 def review(shared, request):
-    """The run is made once, and so is the browser."""
+    """The run is made once, and so are the web view and the browser."""
     if not shared.path:
-        path = run_review(request.getfixturevalue("flow"))
-        shared.path, shared.browser = path, shared.stack.enter_context(chromium_browser())
+        run_review(flow := request.getfixturevalue("flow"))
+        shared.view = shared.stack.enter_context(serving(flow))
+        shared.browser = shared.stack.enter_context(chromium_browser())
+        shared.run, shared.path = flow.show()["id"], report(flow)
     return shared
 
 
-@pytest.fixture
-def page(review):
-    with opened_in(review.browser, review.path) as page:
+@pytest.fixture(params=["report", "web view"])
+def page(review, request):
+    if request.param == "report":
+        opening = opened_in(review.browser, review.path)
+    else:
+        opening = tab(review.browser, review.view, f"runs/{review.run}/")
+    with opening as page:
+        page.wait_for_selector("#calls")
         yield page
+
+
+# For tests that stand in for the page's host, or that do not depend on it.
+in_the_report = pytest.mark.parametrize("page", ["report"], indirect=True)
 
 
 def visit(page, address):
@@ -89,6 +106,19 @@ def test_bad_news_comes_first_under_the_numbers_that_the_labels_use(page):
     expect(page.locator(".outcome h3")).to_have_text(["Confirmed 209", "Unverified 1", "Rejected 210"])
     expect(page.locator("#confirmed .what").first).to_have_text("Finding 6P0Fault 6.")
     expect(page.locator("#confirmed .what").nth(1)).to_have_text("Finding 420P2Fault 420.")
+
+
+def test_the_headline_the_time_and_the_graph_are_true_of_a_run_that_was_resumed_a_day_later(page):
+    expect(page.locator("h1 .pill")).to_have_text("failed")
+    expect(page.locator(".stats div").last).to_have_text(re.compile(r"^Time[\d.ms]+in 2 attempts$"))
+    expect(page.locator("#timeline .resumed")).to_have_count(1)
+    expect(page.locator("#timeline .tick").last).to_have_text(re.compile(r"^[\d.]+[sm]$"))
+    rows = ["^Find1", "^Verify840", "^Report2", "^claude.*842", r"^\(glob\)1[\d.]+s"]
+    expect(page.locator("#cost tbody tr")).to_have_text([re.compile(row) for row in rows])
+
+    votes = "Verify: 840 side by side"
+    lines = traced(page)
+    assert (lines["finder"], lines[votes], len(lines["glob *"]), len(lines)) == (set(), {"finder"}, 1, 4)
 
 
 def test_the_address_of_a_finding_unfolds_it_however_far_down_it_is(page):
@@ -121,23 +151,24 @@ def test_a_vote_leads_to_its_transcript_and_back(page):
 def test_a_search_a_filter_and_a_call_outlive_a_reload_and_are_undone_by_back(page):
     matched, search = page.locator("#calls [role=status]"), page.get_by_label("Search calls")
     search.press_sequentially("00:skep")
-    expect(matched).to_have_text("8 of 842 calls")
+    expect(matched).to_have_text("8 of 843 calls")
     page.get_by_label("Status").select_option("failed")
     page.locator(".calls a").nth(1).click()
     page.reload()
     expect(page.locator("#call-title")).to_contain_text("finding 200:skeptic 2")
     page.go_back()
     expect(page.get_by_role("dialog")).to_be_hidden()
-    expect(matched).to_have_text("4 of 842 calls")
+    expect(matched).to_have_text("4 of 843 calls")
     expect(matched).to_be_in_viewport()
     page.go_back()
     expect(page.get_by_label("Status")).to_have_value("")
     expect(search).to_have_value("00:skep")
     page.go_back()
     expect(search).to_have_value("")
-    expect(matched).to_have_text("842 calls")
+    expect(matched).to_have_text("843 calls")
 
 
+@in_the_report
 def test_the_keyboard_goes_on_from_the_section_that_a_link_led_to(page):
     page.get_by_role("navigation").get_by_text("Calls").press("Enter")
     page.keyboard.press("Tab")
@@ -182,7 +213,8 @@ def test_an_address_that_names_nothing_says_so(page):
 
 def test_labels_and_costs_can_be_read_on_a_phone(page):
     page.set_viewport_size({"width": 360, "height": 700})
-    visit(page, "phase=Report")
+    wait_for(lambda: page.locator(".drawing").evaluate("box => box.scrollWidth <= box.clientWidth"))
+    visit(page, "q=sum+up")
     label, cost = page.locator(".calls bdi"), page.locator(".calls td").last
     expect(label).to_have_text(LONG_LABEL)
     expect(cost).to_contain_text("$0.0")
@@ -199,6 +231,7 @@ def test_printing_includes_every_vote(page):
     assert (page.evaluate("window.printed"), page.evaluate(shown)) == (840, 0)
 
 
+@in_the_report
 def test_newer_data_leaves_the_reader_where_they_were(page):
     page.get_by_text("Fault 6.").click()
     page.locator("#confirmed .more").click()
@@ -219,6 +252,7 @@ def test_newer_data_leaves_the_reader_where_they_were(page):
     expect(search).to_have_value("finding 21")
 
 
+@in_the_report
 def test_a_late_transcript_is_not_shown_under_another_call(page):
     page.evaluate("""() => {
         const { details } = host
@@ -251,5 +285,5 @@ def test_the_report_works_in_firefox(review, tmp_path):
     ]
     driver = [*offline, sys.executable, "-m", "tests.views.firefox", tmp_path, json.dumps(steps)]
     done = subprocess.run(driver, cwd=ROOT, capture_output=True, text=True)
-    read = ["My word on judge 7/1.", "My word on judge 7/1.", "Transcript #14", "1 of 842 calls"]
+    read = ["My word on judge 7/1.", "My word on judge 7/1.", "Transcript #14", "1 of 843 calls"]
     assert done.stdout.splitlines() == read, done.stderr

@@ -3,8 +3,10 @@
 const RUNS_AT_FIRST = 100
 let listed = []
 
+const shownStatus = one => (one.asks.length ? 'needs an answer' : one.sleeps ? 'waiting for quota' : one.status)
+
 function runRow(one) {
-  const status = pill(one.asks.length ? 'needs an answer' : one.sleeps ? 'waiting for quota' : one.status)
+  const status = pill(shownStatus(one))
   const name = h('a', { href: `runs/${encodeURIComponent(one.id)}/` }, h('bdi', {}, one.name ?? one.id))
   const where = one.error ?? [one.id, ' · ', moment(one.started_at), ' · ', h('bdi', {}, one.workspace)]
   const figures = one.error ? [] : [count(one.agents, 'agent'), one.time, one.cost]
@@ -21,7 +23,7 @@ function runRow(one) {
 
 function drawList() {
   const query = new URLSearchParams(location.search).get('q') ?? ''
-  const holds = (one, word) => [one.id, one.name, one.status, one.workspace].join(' ').toLowerCase().includes(word)
+  const holds = (one, word) => [one.id, one.name, one.status, shownStatus(one), one.workspace].join(' ').toLowerCase().includes(word)
   const found = listed.filter(one => query.toLowerCase().split(/\s+/).every(word => holds(one, word)))
   // It is kept in the history, so that Back finds the row that was chosen.
   const shown = history.state?.shown ?? RUNS_AT_FIRST

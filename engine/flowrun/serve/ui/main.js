@@ -14,7 +14,7 @@ function showLiveRun(news) {
   showRun(news.run, { details: id => request(`calls/${id}`), search, runControls, callControls })
   const waiting = run.questions.length
   setTitle(`${run.name}: ${run.headline}`, waiting)
-  patch(waitingBadge, [waiting > 0 && link({ at: 'run-controls' }, { class: 'pill unsure' }, `${count(waiting, 'question')} for you`)])
+  patch(waitingBadge, [waiting > 0 && link({ at: 'run-controls' }, { class: 'pill unsure' }, count(waiting, 'question'))])
 }
 
 let searches = 0
@@ -33,6 +33,6 @@ addEventListener('pagehide', () => sessionStorage.setItem('theme', rootStyle.col
 
 if (!isList) {
   document.querySelector('.brand').after(h('a', { class: 'home', href: '../../' }, 'All runs'))
-  document.body.append(waitingBadge)
+  document.getElementById('theme').before(waitingBadge)
 }
 keepUp(isList ? showList : showLiveRun)

@@ -57,7 +57,9 @@ def _row(run: FollowedRun) -> dict[str, Any]:
         return {"id": run.id, "status": "unreadable", "error": entry["error"], "started_at": "", "asks": []}
     cost = figures.labelled(entry["cost"], list_prices=entry["list_prices"])
     return {
-        **{key: entry[key] for key in ("name", "workspace", "status", "started_at", "agents")},
+        **{key: entry[key] for key in ("name", "workspace", "started_at", "agents")},
+        # As in the run's own headline.
+        "status": figures.verdict_word(entry["status"]),
         "id": run.id,
         "cost": "simulated" if entry["simulated"] else cost,
         "time": figures.duration(entry["total_seconds"]),

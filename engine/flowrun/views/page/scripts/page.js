@@ -3,6 +3,7 @@
 let run, callsById, currentCalls, host
 /** The sections that depend on the data alone, and are slow to draw. */
 let charts
+let chartsWidth = innerWidth
 
 /**
  * Draws the run, or draws it again with newer `data`. `given` has:
@@ -24,6 +25,7 @@ function showRun(data, given) {
   if (!isFirst) return
   startHistory()
   addEventListener('keydown', focusSearch)
+  addEventListener('resize', fitCharts)
   addEventListener('beforeprint', () => addEventListener('afterprint', unfoldAllFindings(), { once: true }))
 }
 
@@ -37,7 +39,7 @@ function draw() {
   patch(document.querySelector('main'), [
     overview(),
     h('div', { id: 'notices' }, addressNotice(), notices()),
-    h('div', { id: 'run-controls' }, host.runControls?.(run)),
+    h('div', { id: 'run-controls', tabindex: -1 }, host.runControls?.(run)),
     sections,
   ])
   charts = charts.map(chart => document.getElementById(chart.id))
@@ -45,6 +47,14 @@ function draw() {
   // An element that was moved, such as a row of a sorted list, has lost its focus.
   if (document.activeElement !== focused) focused?.focus({ preventScroll: true })
   drawCall()
+}
+
+/** As when a phone is turned. Its keyboard changes only the height. */
+function fitCharts() {
+  if (innerWidth === chartsWidth) return
+  chartsWidth = innerWidth
+  charts = null
+  draw()
 }
 
 /** Wraps a question to the host. It gives `{ value, error }` at once, and the page is drawn again when more is known. */
