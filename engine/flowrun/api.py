@@ -47,6 +47,7 @@ class Options(TypedDict, total=False):
     no_sandbox: bool
     dry_run: bool
     wait_for_quota: bool
+    reuse: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +69,10 @@ class Outcome:
     cost: float | None
     """In US dollars, over all attempts; None if a model's price is unknown."""
     simulated: bool
+    reused: int = 0
+    """How many agents took their answer from the run that `reuse` named."""
+    saved: float | None = 0.0
+    """What those answers cost when they were paid for. It is no part of `cost`."""
 
 
 async def run_workflow_async(
@@ -88,7 +93,8 @@ async def run_workflow_async(
         args = args if args is ABSENT else plain_data(args)
     except ValueError as error:
         raise UsageError(f"args: {error}") from None
-    return await _outcome(launch.start(loaded, check_args(loaded, args), folder, settings, hooks))
+    args = check_args(loaded, args)
+    return await _outcome(launch.start(loaded, args, folder, settings, hooks, reuse=options.get("reuse")))
 
 
 async def resume_workflow_async(
@@ -106,7 +112,14 @@ async def resume_workflow_async(
     hooks, flags = _split(options)
     return await _outcome(
         launch.resume(
-            run, flags, hooks, redo=_listed(redo), skip=_listed(skip), stale=stale, answers=_listed(answers)
+            run,
+            flags,
+            hooks,
+            redo=_listed(redo),
+            skip=_listed(skip),
+            stale=stale,
+            answers=_listed(answers),
+            reuse=options.get("reuse"),
         )
     )
 
@@ -142,7 +155,7 @@ def _listed(items: Sequence[str]) -> Sequence[str]:
 
 
 def _split(options: Options) -> tuple[Hooks, dict[str, Any]]:
-    own = ("on_event", "models", "tools")
+    own = ("on_event", "models", "tools", "reuse")
     flags = {name: value for name, value in options.items() if name not in own and value is not None}
     tools = [one if isinstance(one, FunctionTool) else tool(one) for one in options.get("tools") or ()]
     taken = {name.lower() for name in (*BUILT_IN_NAMES, RESULT_TOOL)}
@@ -193,6 +206,8 @@ async def _outcome(attempt: Attempt) -> Outcome:
         usage=state.usage,
         cost=state.cost,
         simulated=state.created.simulated,
+        reused=len(state.reused),
+        saved=state.saved,
     )
 
 

@@ -63,6 +63,12 @@ _SETTINGS = (
     click.option("--wait-for-quota", is_flag=True, help="Sleep through a spent quota, and do not suspend."),
     click.option("--dry-run", is_flag=True, help="Use a simulated model: no key, no cost, no change."),
 )
+reuse_option = click.option(
+    "--reuse",
+    metavar="RUN",
+    shell_complete=lambda *given: complete_run(*given),
+    help="Take that run's answers where nothing that they rest on has changed.",
+)
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print the result as JSON even on a terminal."
 )

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import click
 
-from flowrun.cli.options import as_typed, carry_out, complete_run, given, shared_options
+from flowrun.cli.options import as_typed, carry_out, complete_run, given, reuse_option, shared_options
 
 
 @click.command()
@@ -28,6 +28,7 @@ from flowrun.cli.options import as_typed, carry_out, complete_run, given, shared
 )
 @click.option("--answer", multiple=True, metavar="TEXT", help="Answer the question that the run waits on.")
 @click.option("-C", "workspace", hidden=True, type=click.Path(resolve_path=True, path_type=Path))
+@reuse_option
 @shared_options
 def command(
     *,
@@ -37,6 +38,7 @@ def command(
     stale: Literal["keep", "rerun"] | None,
     answer: tuple[str, ...],
     workspace: Path | None,
+    reuse: str | None,
     detach: bool,
     as_json: bool,
     quiet: bool,
@@ -51,7 +53,7 @@ def command(
     from flowrun.cli.last import named_run
     from flowrun.run.launch import resume
 
-    typed = as_typed({**flags, "redo": redo, "skip": skip, "answer": answer})
+    typed = as_typed({**flags, "redo": redo, "skip": skip, "answer": answer, "reuse": reuse})
     reopen = partial(
         resume,
         named_run(run, here=workspace, as_event=bool(events)).id,
@@ -60,6 +62,7 @@ def command(
         skip=skip,
         stale=stale,
         answers=answer,
+        reuse=reuse,
         typed=typed,
         expected_workspace=workspace,
     )

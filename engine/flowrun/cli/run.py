@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from flowrun.cli.options import carry_out, given, shared_options, workspace_option
+from flowrun.cli.options import carry_out, given, reuse_option, shared_options, workspace_option
 
 
 def _complete_workflow(ctx: click.Context, param: click.Parameter, start: str) -> list[Any]:
@@ -24,6 +24,7 @@ def _complete_workflow(ctx: click.Context, param: click.Parameter, start: str) -
 @click.option("--args", "json_args", metavar="JSON|@FILE", help="The script's args, as JSON.")
 @click.option("-a", "pairs", multiple=True, metavar="KEY=VALUE", help="One property of args.")
 @workspace_option
+@reuse_option
 @shared_options
 @click.option("-h", "--help", "wants_help", is_flag=True, help="Show this, or the arguments of WORKFLOW.")
 @click.pass_context
@@ -36,6 +37,7 @@ def command(
     json_args: str | None,
     pairs: tuple[str, ...],
     workspace: Path,
+    reuse: str | None,
     detach: bool,
     as_json: bool,
     quiet: bool,
@@ -68,5 +70,5 @@ def command(
 
     from flowrun.run.launch import start
 
-    begin = partial(start, workflow, args, workspace, settings)
+    begin = partial(start, workflow, args, workspace, settings, reuse=reuse)
     ctx.exit(carry_out(begin, detach=detach, as_json=as_json, quiet=quiet, events=events))

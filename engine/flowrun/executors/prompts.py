@@ -91,6 +91,10 @@ def memory_notice(index: str, notes: str, *, may_write: bool) -> str:
     )
 
 
+def undated(system: str) -> str:
+    return system.rpartition("\nDate: ")[0] or system
+
+
 def system_prompt(
     *,
     role: Sequence[str],

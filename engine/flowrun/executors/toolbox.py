@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from typing import Any, Protocol
 
 from flowrun.core.messages import RESULT_TOOL, ToolUse
 from flowrun.core.text import clip, shorten
@@ -10,14 +11,17 @@ from flowrun.executors import prompts
 from flowrun.executors.results import Results
 from flowrun.executors.transcript import Transcript
 from flowrun.record import events as e
-from flowrun.tools.supply import AgentTools
 
 _ASKED = 6000
 
 
+class ToolRunner(Protocol):
+    async def run(self, name: str, arguments: Any) -> ToolResult: ...
+
+
 class Toolbox:
     def __init__(
-        self, tools: AgentTools, results: Results, transcript: Transcript, carry_on: Callable[[], None]
+        self, tools: ToolRunner, results: Results, transcript: Transcript, carry_on: Callable[[], None]
     ) -> None:
         """`carry_on` raises Suspend if the run is stopping."""
         self.results = results

@@ -1,13 +1,17 @@
 """One agent's events. A live agent and a resumed one are built from them in the same way."""
 
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from flowrun.record import events as e
-from flowrun.record.recorder import Recorder
+
+
+class EventSink(Protocol):
+    def add(self, event: e.Event, *, hold: bool = False) -> None: ...
 
 
 class Transcript:
-    def __init__(self, call: int, past: Sequence[e.Event], recorder: Recorder) -> None:
+    def __init__(self, call: int, past: Sequence[e.Event], recorder: EventSink) -> None:
         self.call = call
         self._past = past
         self._recorder = recorder

@@ -47,6 +47,7 @@ class Denials:
     """A rule that cannot be honoured is left out, and has its line in `warnings`."""
 
     def __init__(self, lists: Sequence[DenyList] = (), home: Path = Path("/")) -> None:
+        self.lists = lists
         self.rules: list[Rule] = []
         """All but those about paths."""
         self.reads: list[AnchoredRule] = []

@@ -12,6 +12,8 @@ Status = Literal[
 PromptReason = Literal[
     "no_result", "mend", "cut_off", "paused", "last_turn", "resumed", "again", "summarize", "fresh"
 ]
+ANY_TOKEN = "*"
+"""In WorkspaceSeen, the token of a file whose changes do not count."""
 
 
 class Event(Data):
@@ -58,6 +60,8 @@ class AttemptStarted(Event):
     """The ids that model names stood for in earlier attempts."""
     own_models: list[str] = []
     """The names of the models that a Python program supplied."""
+    reuse: str | None = None
+    """The id of the run that --reuse named."""
     source: str = ""
 
 
@@ -172,6 +176,24 @@ class WorkspaceSeen(Event):
     files: dict[str, str] = {}
     rerun: bool = False
     """The user chose `--stale rerun`, so that what only read before this is not reused."""
+
+
+class FolderSeen(Data):
+    names: list[str]
+    inode: int
+    mode: int
+    ctime_ns: int
+
+
+class ShellsEnded(Event):
+    """What a later --reuse cannot find out for itself about an attempt whose agents ran commands."""
+
+    type = "shells_ended"
+    names_files = True
+    bulk = frozenset({"folders"})
+    setup: str
+    """A digest of the settings, rules and variables that shaped the shells."""
+    folders: dict[str, FolderSeen] = {}
 
 
 class WorktreesSeen(Event):
@@ -396,6 +418,26 @@ class ResultRefused(CallEvent):
     cause: Literal["schema", "evidence"]
     problems: list[str]
     value: Any = None
+
+
+class CallReused(CallEvent):
+    """Its replies are those of another run's call. They are recorded as free."""
+
+    type = "call_reused"
+    run: str
+    earlier: int
+    """That call's number."""
+    usage: Usage
+    cost: float | None
+    """With `usage`, what the answer took when it was paid for."""
+    as_of: float
+    """A moment at which its commands would have printed the same."""
+
+
+class ReuseDeclined(CallEvent):
+    type = "reuse_declined"
+    why: str
+    detail: str = ""
 
 
 class CallFinished(CallEvent):

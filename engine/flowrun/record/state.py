@@ -86,6 +86,8 @@ class CallState:
     results_refused: int = 0
     via: str | None = None
     """The installed program that made its requests, in any attempt."""
+    reused: e.CallReused | None = None
+    not_reused: e.ReuseDeclined | None = None
 
     @property
     def acted(self) -> bool:
@@ -143,6 +145,16 @@ class RunState:
     @property
     def failures(self) -> list[CallState]:
         return [call for call in self.current if call.status == "failed"]
+
+    @property
+    def reused(self) -> list[e.CallReused]:
+        return [call.reused for call in self.current if call.reused]
+
+    @property
+    def saved(self) -> float | None:
+        """What the reused calls cost when they were paid for."""
+        costs = [one.cost for one in self.reused]
+        return None if None in costs else sum(cost or 0.0 for cost in costs)
 
     @property
     def faults(self) -> list[e.WorkDropped]:
@@ -288,6 +300,10 @@ class RunState:
                 call.stand_still(event.at)
             case e.ResultRefused():
                 call.results_refused += 1
+            case e.CallReused():
+                call.reused, call.not_reused = event, None
+            case e.ReuseDeclined():
+                call.not_reused = event
             case e.CallAbandoned():
                 call.status, call.throttled = "abandoned", False
                 call.stand_still(event.at)

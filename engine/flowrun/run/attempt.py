@@ -11,12 +11,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from flowrun.core import VERSION
 from flowrun.core.disk import remove_tree
-from flowrun.core.errors import FlowrunError, ScriptError, Suspend
+from flowrun.core.errors import FlowrunError, RecordError, ScriptError, Suspend
 from flowrun.core.text import count
 from flowrun.definitions.agent_types import AgentTypes
 from flowrun.definitions.settings import Settings
+from flowrun.environment.files.listing.watching import MountTable
 from flowrun.environment.local import open_local
+from flowrun.environment.shell.home import inherited_by_shells
 from flowrun.environment.shell.keeper import Machine
 from flowrun.models.installed.sessions import ProgramSessions
 from flowrun.models.pool import ModelPool
@@ -28,7 +31,7 @@ from flowrun.record.state import ENDED
 from flowrun.run.calls.agents import Agents
 from flowrun.run.calls.contexts import Contexts
 from flowrun.run.calls.effects import Effects
-from flowrun.run.calls.plans import Planner
+from flowrun.run.calls.plans import Planner, digest_of
 from flowrun.run.calls.prefixes import Prefixes
 from flowrun.run.calls.preflight import Preflight
 from flowrun.run.calls.reach import Reach
@@ -40,6 +43,9 @@ from flowrun.run.replay.driver import Driver
 from flowrun.run.replay.history import History
 from flowrun.run.replay.lineage import Corrections, Misplaced
 from flowrun.run.replay.matching import CallMatcher
+from flowrun.run.reuse.earlier import EarlierRun
+from flowrun.run.reuse.reuse import Reuse
+from flowrun.run.reuse.whole_tree import WholeTree, seen_by_shells
 from flowrun.run.schedule.halt import Halt
 from flowrun.run.schedule.limits import Limits
 from flowrun.run.schedule.questions import Questions
@@ -64,6 +70,10 @@ EXIT_CODES = {
     "interrupted": 128 + signal.SIGINT.value,
 }
 STOPPED = "stopped by the user"
+_OF_SHELLS = {
+    *("allow", "deny", "read_only", "no_project", "no_sandbox"),
+    *("command_memory_mb", "command_processes"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +89,8 @@ class Launch:
     stale: Literal["keep", "rerun"] | None = None
     answers: Mapping[str, str] = field(default_factory=dict)
     pinned: Mapping[str, str] = field(default_factory=dict)
+    reuse: str | None = None
+    """The id of a run whose answers may serve."""
     flags: Sequence[str] = ()
     """As typed, to be repeated if a resume stops before it has saved them."""
 
@@ -152,6 +164,7 @@ class Attempt:
         )
         self._helpers = machine.shared.helpers
         self._supply = ToolSupply(McpServers(workspace, settings), hooks.tools, machine.shell_problem)
+        self._reuse: Reuse | None = None
         self.control = Control(recorder, self._scheduler, self._questions)
         recorder.on_failure = self.control.suspend
 
@@ -208,6 +221,9 @@ class Attempt:
             stack.push_async_callback(self._tidy)
             if not self._settings.dry_run:
                 await self._check_workspace()
+            setup = self._shell_setup()
+            stack.callback(self._note_shells, setup)
+            self._reuse = self._open_earlier_run(stack, setup)
             corrections: Corrections = {}
             try:
                 while not await self._play(interpreter, corrections):
@@ -216,6 +232,32 @@ class Attempt:
                 await self._worktrees.drop_untouched(*self.state.worktrees)
             finally:
                 await self._worktrees.leave()
+
+    def _shell_setup(self) -> str:
+        """A digest of all that shapes what a command prints, but for the files and the machine."""
+        settings = self._settings.model_dump(include=_OF_SHELLS)
+        places = (self._workspace, self._launch.workflow.path, Path.home())
+        return digest_of(VERSION, places, settings, self._preflight.denials.lists, inherited_by_shells())
+
+    def _note_shells(self, setup: str) -> None:
+        if any(call.kind == "agent" and call.sandbox and not call.acted for call in self.state.current):
+            self._recorder.add(seen_by_shells(self._workspace, setup))
+
+    def _open_earlier_run(self, stack: AsyncExitStack, setup: str) -> Reuse | None:
+        if self._launch.reuse is None:
+            return None
+        if self._settings.dry_run:
+            self._warnings.append("a dry run reuses nothing, so it shows the work of a run without --reuse")
+            return None
+        files = RunFiles(self._files.home, self._launch.reuse)
+        try:
+            earlier = stack.enter_context(EarlierRun(files))
+        except RecordError as error:
+            cause = error if files.record.exists() else "it has been removed"
+            self._warnings.append(f"nothing more is reused from run {files.id}: {cause}")
+            return None
+        tree = WholeTree(earlier, self._files, self._recorder, setup=setup, is_local=MountTable().is_local)
+        return Reuse(earlier=earlier, tree=tree, files=self._files, recorder=self._recorder)
 
     async def _tidy(self) -> None:
         self._kept = await to_the_end(self._writer.tidy)
@@ -279,6 +321,7 @@ class Attempt:
             quotas=self._quotas,
             time_limits=self._time_limits,
             halt=self._halt,
+            reuse=self._reuse,
             dry_run=dry_run,
         )
         steps = Steps(
@@ -341,6 +384,7 @@ class Attempt:
                 redone=list(self._launch.redone),
                 pinned=dict(self._launch.pinned),
                 own_models=list(self._launch.hooks.models),
+                reuse=self._launch.reuse,
                 source=self._launch.workflow.source,
             )
         )

@@ -27,6 +27,7 @@ from flowrun.record.store import Record
 from flowrun.run.attempt import Attempt, Launch
 from flowrun.run.hooks import Hooks
 from flowrun.run.replay.history import calls_named, pinned_models
+from flowrun.run.reuse.earlier import reusable_run
 from flowrun.run.schedule.questions import choose
 from flowrun.script.args import ABSENT, check_args
 from flowrun.script.loader import Workflow, load
@@ -42,8 +43,17 @@ def _import_sdk_early(workflow: Workflow, settings: Settings, hooks: Hooks) -> N
             in_thread(lambda: importlib.import_module("flowrun.models.providers.claude"))
 
 
-def start(workflow: Workflow, args: Any, workspace: Path, settings: Settings, hooks: Hooks) -> Attempt:
+def start(
+    workflow: Workflow,
+    args: Any,
+    workspace: Path,
+    settings: Settings,
+    hooks: Hooks,
+    *,
+    reuse: str | None = None,
+) -> Attempt:
     _check_models(settings, hooks, {})
+    reuse = None if reuse is None else reusable_run(hooks.home, reuse, workspace.resolve())
     _import_sdk_early(workflow, settings, hooks)
     files = new_run(hooks.home)
     created = e.RunCreated(
@@ -66,7 +76,7 @@ def start(workflow: Workflow, args: Any, workspace: Path, settings: Settings, ho
         undo.callback(files.remove_record)
         record = undo.enter_context(Record.create(files.record, created))
         recorder = Recorder(record, RunState(created), files.reserve, hooks.listener)
-        launch = Launch(workflow=workflow, args=args, settings=settings, hooks=hooks)
+        launch = Launch(workflow=workflow, args=args, settings=settings, hooks=hooks, reuse=reuse)
         attempt = Attempt(files, lock, recorder, launch)
         undo.pop_all()
     return attempt
@@ -81,6 +91,7 @@ def resume(
     skip: Sequence[str] = (),
     stale: Literal["keep", "rerun"] | None = None,
     answers: Sequence[str] = (),
+    reuse: str | None = None,
     typed: Sequence[str] = (),
     expected_workspace: Path | None = None,
 ) -> Attempt:
@@ -111,6 +122,9 @@ def resume(
         pinned = {} if remapped else pinned_models(state)
         _check_models(settings, hooks, pinned)
         settings.warnings = _widened(state, settings)
+        reuse = state.attempts[-1].reuse if reuse is None else reusable_run(hooks.home, reuse, workspace)
+        if reuse == files.id:
+            raise UsageError(f"--reuse: run {files.id} cannot reuse itself. Leave the option out")
         redone = calls_named(redo, state)
         skipped = _skipped(skip, state, redone)
         matched = _match_answers(answers, record, state, skipped)
@@ -127,6 +141,7 @@ def resume(
             stale=stale,
             answers=matched,
             pinned=pinned,
+            reuse=reuse,
             flags=typed,
         )
         attempt = Attempt(files, lock, recorder, launch)

@@ -13,6 +13,7 @@ from flowrun.record.runs import RunFiles
 from flowrun.record.state import CallState, RunState
 from flowrun.record.store import Record
 from flowrun.views.figures import call_seconds, latest_seconds, run_seconds, timestamp
+from flowrun.views.reuse import why_not_reused
 from flowrun.views.summary import resume_command
 from flowrun.views.terminal import json_text
 
@@ -39,6 +40,8 @@ def run_facts(state: RunState) -> dict[str, Any]:
         "usage": dict(vars(state.usage)),
         "cost": state.cost,
         "list_prices": state.list_prices,
+        "reused": len(state.reused),
+        "saved": state.saved,
         "worktrees": [_fields(tree, "id", "path", "branch") for tree in state.worktrees.values()],
         "displaced": [{"file": name, "path": place} for name, place in state.ended.displaced]
         if state.ended
@@ -66,10 +69,16 @@ def waiting_facts(state: RunState) -> dict[str, Any]:
     }
 
 
+def _reused(event: e.CallReused) -> dict[str, Any]:
+    return {"run": event.run, "call": event.earlier, "usage": dict(vars(event.usage)), "cost": event.cost}
+
+
 def call_facts(call: CallState) -> dict[str, Any]:
     return {
         **_fields(call, "id", "kind", "label", "phase", "where", "status", "model", "via", "error"),
         **_fields(call, "replayed", "why_live", "turns"),
+        "reused": _reused(call.reused) if call.reused else None,
+        "why_not_reused": why_not_reused(call),
         "usage": dict(vars(call.usage)),
         "cost": call.cost,
         "issued_at": timestamp(call.issued_at),

@@ -10,7 +10,7 @@ from flowrun.views.figures import timestamp
 from flowrun.views.summary import quota_note
 
 _CALL = ("kind", "label", "phase", "model")
-_FINISHED = (*_CALL, "status", "error", "replayed", "usage", "cost", "seconds")
+_FINISHED = (*_CALL, "status", "error", "replayed", "reused", "usage", "cost", "seconds")
 _ENDED = (
     "status",
     "exit_code",
@@ -20,6 +20,8 @@ _ENDED = (
     "usage",
     "cost",
     "list_prices",
+    "reused",
+    "saved",
     "seconds",
     "total_seconds",
     "worktrees",

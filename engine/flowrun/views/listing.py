@@ -10,6 +10,7 @@ from flowrun.views.document import RunDocument
 from flowrun.views.experiments import RecordedExperiment, recorded_experiment
 from flowrun.views.progress import log_line
 from flowrun.views.result import SIMULATED, readable, result_lines
+from flowrun.views.reuse import origin, reuse_fact
 from flowrun.views.summary import detail_lines, resume_lines, status_line, waiting_lines
 from flowrun.views.terminal import Line, cells, fact, fit, json_text, line, mark, verbatim
 
@@ -41,7 +42,7 @@ def run_lines(document: RunDocument, width: int) -> Iterator[Line]:
 def _call_row(document: RunDocument, call: CallState, *, label_width: int, width: int) -> Iterator[Line]:
     state = document.state
     cost = "simulated" if state.created.simulated else figures.call_cost(call) if call.model else ""
-    took = "replayed" if call.replayed else figures.call_time(call) or call.status
+    took = origin(call) or figures.call_time(call) or call.status
     number = f"{call.id:>{len(str(len(state.calls)))}} "
     facts = f"  {fit(call.model or call.kind, 18)} {took:>8} {cost:>9}"
     yield line((number, "dim"), mark(call.status), " ", fit(call.label, label_width), (facts, "dim"))
@@ -73,6 +74,7 @@ def call_lines(document: RunDocument, call: CallState) -> Iterator[Line]:
     }
     facts = {
         "Status": call.status + (", replayed" if call.replayed else ""),
+        "Reuse": reuse_fact(call),
         "Phase": call.phase,
         "Where": call.where,
         "Model" if call.model else "Step": call.model or call.kind,

@@ -10,6 +10,7 @@ from flowrun.record import events as e
 from flowrun.record.state import ENDED, CallState, RunState
 from flowrun.views import figures, tally
 from flowrun.views.plan import plan_lines, why_no_estimate
+from flowrun.views.reuse import reuse_note
 from flowrun.views.subject import subject_notes
 from flowrun.views.terminal import Line, fact, line, mark
 
@@ -97,6 +98,8 @@ def notes(state: RunState) -> Iterator[tuple[str, str]]:
         yield "Prices", f"none for {models}; add them to config.toml under [prices]"
     if len(state.attempts) > 1:
         yield "Resume", _replay_note(state.current)
+    if note := reuse_note(state):
+        yield "Reused", note
     if state.ended and (stopped := [call for call in state.failures if call.stopped]):
         again = f"flowrun resume {state.created.id} --redo '#{stopped[0].id}'"
         yield (

@@ -32,5 +32,14 @@ def is_own(path: Path, *tokens: str | None) -> bool:
     return any(tokens) and all(_mark(path, token.partition(":")[2]).exists() for token in tokens if token)
 
 
+def holds_own(path: Path) -> bool:
+    """Whether flowrun wrote what is in the file now."""
+    from flowrun.workspace.snapshot import digests_of
+
+    with contextlib.suppress(OSError):
+        return any(_mark(path, digest).exists() for digest in digests_of(path))
+    return False
+
+
 def _mark(path: Path, digest: str) -> Path:
     return state_home() / "written" / hashlib.sha256(os.fsencode(f"{digest} {path}")).hexdigest()[:32]

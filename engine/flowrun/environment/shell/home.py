@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from flowrun.core.disk import remove_tree
+from flowrun.core.disk import mark_of, remove_tree, status_of
 from flowrun.policy.places import Places
 from flowrun.policy.policy import Policy
 from flowrun.sandbox.session import Session
@@ -45,6 +45,14 @@ _FORCED = ".config/git/forced"
 
 def find_shell() -> str:
     return shutil.which("bash", path=f"/usr/local/bin:{os.defpath}") or shutil.which("bash") or "/bin/sh"
+
+
+def inherited_by_shells() -> list[object]:
+    """What commands get of the user's variables and of their settings of git, to tell when that changes."""
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
+    config = os.environ.get("GIT_CONFIG_GLOBAL") or Path.home() / ".gitconfig"
+    files = [config, *(usual / name for name in ("config", *_GIT_FILES.values()))]
+    return [*map(os.environ.get, _PASSED), *(mark_of(status_of(os.path.realpath(one))) for one in files)]
 
 
 def variables_for(policy: Policy, session: Session, cwd: Path, secrets: Collection[str]) -> dict[str, str]:

@@ -2,18 +2,19 @@
 
 import asyncio
 import random
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from flowrun.core.errors import CallFailed, CallRejected, Suspend, ToolError
+from flowrun.core.errors import CallFailed, CallRejected, RecordError, Suspend, ToolError
 from flowrun.core.messages import Effort
 from flowrun.evidence.kinds import wants_attachments
 from flowrun.executors.base import Executor, Task, Turn
 from flowrun.executors.results import EvidenceCheck, Results
-from flowrun.executors.toolbox import Toolbox
+from flowrun.executors.toolbox import Toolbox, ToolRunner
 from flowrun.executors.transcript import Transcript
 from flowrun.models.installed.session import ProgramSession
 from flowrun.models.installed.sessions import ProgramSessions
@@ -27,6 +28,9 @@ from flowrun.run.calls.prefixes import Prefixes
 from flowrun.run.calls.reach import Reach
 from flowrun.run.calls.requests import Requests
 from flowrun.run.calls.worktrees import RunWorktrees
+from flowrun.run.reuse.earlier import NotReused
+from flowrun.run.reuse.retrace import Retrace
+from flowrun.run.reuse.reuse import Reuse
 from flowrun.run.schedule.cache_groups import CacheGroup
 from flowrun.run.schedule.halt import Halt
 from flowrun.run.schedule.limits import Limits
@@ -54,6 +58,7 @@ class Agents:
     quotas: Quotas
     time_limits: TimeLimits
     halt: Halt
+    reuse: Reuse | None
     dry_run: bool
 
     async def run(self, call: CallState, plan: AgentPlan, group: CacheGroup | None) -> e.CallFinished:
@@ -65,6 +70,16 @@ class Agents:
         isolated = options.isolation or (plan.agent_type.isolated and not options.worktree)
         own_tree = f"agent-{call.id}" if isolated and not self.dry_run else None
         root = await self._root(own_tree, options.worktree)
+        try:
+            return await self._reused(call, plan, root) or await self._live(call, plan, group, root)
+        finally:
+            if own_tree:
+                await self.worktrees.drop_untouched(own_tree)
+
+    async def _live(
+        self, call: CallState, plan: AgentPlan, group: CacheGroup | None, root: Path
+    ) -> e.CallFinished:
+        options = plan.options
         limit = asyncio.timeout(options.timeout_ms / 1000 if options.timeout_ms else None)
         try:
             session = self.programs.open(call.id, model=plan.model, name=plan.model_name)
@@ -80,9 +95,38 @@ class Agents:
                     f'"{call.label}" ran out of time while its model failed: {call.activity}'
                 ) from None
             raise CallFailed(f"timed out after {options.timeout_ms:g} ms (timeoutMs)") from None
-        finally:
-            if own_tree:
-                await self.worktrees.drop_untouched(own_tree)
+
+    async def _reused(self, call: CallState, plan: AgentPlan, root: Path) -> e.CallFinished | None:
+        if self.reuse is None or call.turns:
+            return None
+        equipped = False
+
+        def only_look() -> None:
+            if equipped:
+                raise NotReused("it would now make changes, reach outside the sandbox or need a grant")
+
+        try:
+            earlier = self.reuse.candidate(call, via := self.models.program(plan.model))
+            requests = self._requests(call, plan, None, None)
+            async with self._equipped(call, plan, root, requests, only_look) as (context, tools):
+                equipped = True
+                task, started, _ = self._begin(call, plan, context, tools, shared_head=0, via=via)
+
+                def execute(retrace: Retrace) -> Awaitable[e.CallFinished]:
+                    transcript = Transcript(call.id, [], retrace)
+                    transcript.follow(tools.briefing.apply)
+                    return self._execute(plan, task, context, retrace.turn, retrace, transcript)
+
+                events, answer = await self.reuse.take(
+                    call, earlier, task=task, policy=context.policy, tools=tools, execute=execute
+                )
+        except (NotReused, CallFailed, RecordError) as cause:
+            detail = cause.detail if isinstance(cause, NotReused) else ""
+            self.recorder.add(e.ReuseDeclined(call=call.id, why=str(cause), detail=detail), hold=True)
+            return None
+        for event in (started, *events):
+            self.recorder.add(event, hold=True)
+        return answer
 
     async def _root(self, own_tree: str | None, given_tree: str | None) -> Path:
         try:
@@ -102,8 +146,28 @@ class Agents:
         root: Path,
         program: ProgramSession | None,
     ) -> e.CallFinished:
-        options = plan.options
-        requests = Requests(
+        requests = self._requests(call, plan, group, program)
+        async with self._equipped(call, plan, root, requests) as (context, tools):
+            task, started, past = self._begin(
+                call,
+                plan,
+                context,
+                tools,
+                shared_head=len(group.text or "") if group else 0,
+                via=program.name if program else None,
+            )
+            self.recorder.add(started, hold=True)
+            transcript = Transcript(call.id, past, self.recorder)
+            transcript.follow(tools.briefing.apply)
+            answer = await self._execute(plan, task, context, requests.turn, tools, transcript)
+        if plan.options.evidence and self.dry_run:
+            _simulate_checks(answer.result, call.key)
+        return answer
+
+    def _requests(
+        self, call: CallState, plan: AgentPlan, group: CacheGroup | None, program: ProgramSession | None
+    ) -> Requests:
+        return Requests(
             call=call.id,
             model=call.model or "",
             models=self.models,
@@ -112,34 +176,41 @@ class Agents:
             recorder=self.recorder,
             group=group,
             program=program,
-            stall_seconds=options.stall_ms / 1000 if options.stall_ms else None,
+            stall_seconds=plan.options.stall_ms / 1000 if plan.options.stall_ms else None,
         )
+
+    @asynccontextmanager
+    async def _equipped(
+        self,
+        call: CallState,
+        plan: AgentPlan,
+        root: Path,
+        requests: Requests,
+        before_acting: Callable[[], None] = lambda: None,
+    ) -> AsyncIterator[tuple[ToolContext, AgentTools]]:
         plugin_root, skills = self.prefixes.surroundings(plan)
         folders = [*(skill.folder for skill in skills.values()), *self.prefixes.memory_folders(plan)]
         async with self.contexts.open(
-            call, plan, root=root, plugin_root=plugin_root, skills=folders
+            call, plan, root=root, plugin_root=plugin_root, skills=folders, before_acting=before_acting
         ) as context:
             search = WebSearch(requests.model, requests.complete)
-            tools = await self.supply.tools(
-                context, search, skills, await self.prefixes.briefing(plan, context)
-            )
-            task, transcript = self._begin(
-                call,
-                plan,
-                context,
-                tools,
-                shared_head=len(group.text or "") if group else 0,
-                via=program.name if program else None,
-            )
-            evidence = _evidence_check(context, plan, task) if options.evidence and not self.dry_run else None
-            results = Results(plan.schema, evidence, transcript)
-            transcript.follow(tools.briefing.apply)
-            toolbox = Toolbox(tools, results, transcript, self.halt.check)
-            await self.executor(requests.turn).run(task, toolbox, transcript)
+            briefing = await self.prefixes.briefing(plan, context)
+            yield context, await self.supply.tools(context, search, skills, briefing)
+
+    async def _execute(
+        self,
+        plan: AgentPlan,
+        task: Task,
+        context: ToolContext,
+        turn: Turn,
+        tools: ToolRunner,
+        transcript: Transcript,
+    ) -> e.CallFinished:
+        cites = plan.options.evidence and not self.dry_run
+        results = Results(plan.schema, _evidence_check(context, plan, task) if cites else None, transcript)
+        await self.executor(turn).run(task, Toolbox(tools, results, transcript, self.halt.check), transcript)
         if results.answer is None:
             raise CallFailed("ended with no answer")
-        if options.evidence and self.dry_run:
-            _simulate_checks(results.answer.result, call.key)
         return results.answer
 
     def _begin(
@@ -151,7 +222,8 @@ class Agents:
         *,
         shared_head: int,
         via: str | None,
-    ) -> tuple[Task, Transcript]:
+    ) -> tuple[Task, e.CallStarted, list[e.Event]]:
+        """Also gives what the record has of the call so far."""
         self.recorder.flush()
         self.halt.check()
         past = self.recorder.record.call_events(call.id)
@@ -169,7 +241,6 @@ class Agents:
             held=context.policy.given(grants),
             policy=policy,
         )
-        self.recorder.add(started, hold=True)
         task = Task(
             key=call.key,
             label=call.label,
@@ -182,7 +253,7 @@ class Agents:
             max_turns=plan.options.max_turns or plan.agent_type.max_turns or DEFAULT_MAX_TURNS,
             json_schema=plan.schema.tool_schema if plan.schema else None,
         )
-        return task, Transcript(call.id, past, self.recorder)
+        return task, started, past
 
 
 def _evidence_check(context: ToolContext, plan: AgentPlan, task: Task) -> EvidenceCheck:

@@ -5,7 +5,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from flowrun.core.disk import ancestry
@@ -14,7 +14,7 @@ from flowrun.core.processes.pool import HelperPool
 from flowrun.definitions.plugins import KINDS, Plugin
 from flowrun.environment.base import Environment, Host
 from flowrun.policy.denials import Denials
-from flowrun.policy.grants import Ceiling
+from flowrun.policy.grants import Ceiling, Grant
 from flowrun.policy.places import Places
 from flowrun.policy.policy import Policy
 from flowrun.record.recorder import Recorder
@@ -24,6 +24,7 @@ from flowrun.run.calls.effects import Effects
 from flowrun.run.calls.plans import AgentPlan, Plan
 from flowrun.run.schedule.questions import Questions
 from flowrun.tools.base import ToolContext
+from flowrun.workspace.updates import Written
 
 _TOOL_OF_STEP = {
     "exec": "Bash",
@@ -67,8 +68,12 @@ class Contexts:
         root: Path,
         plugin_root: Path | None,
         skills: Sequence[Path] = (),
+        before_acting: Callable[[], None] = lambda: None,
     ) -> AsyncIterator[ToolContext]:
-        """`skills` are the folders of those that the call can use."""
+        """`skills` are the folders of those that the call can use.
+
+        `before_acting` comes before each effect and each question to the user, and may raise.
+        """
         check_denials(plan, self.denials)
         readable = [plan.workflow.path.parent, *filter(None, [plugin_root]), *skills]
         files = self.files
@@ -87,13 +92,13 @@ class Contexts:
             checkout=self._checkout,
         )
         policy = Policy(self.ceiling.with_own(lambda: call.given), plan.narrowing, places, self.denials)
-        host = _CallHost(call, policy, self)
+        host = _CallHost(call, policy, self, before_acting)
         numbers = itertools.count(1)
 
         def throwaway() -> AbstractAsyncContextManager[Environment]:
             apart = replace(places, private=files.calls / f"{call.id}-{next(numbers)}")
             bare = Policy(self.ceiling, plan.narrowing.model_copy(update={"grants": []}), apart, self.denials)
-            return self.open_environment(bare, _CallHost(call, bare, self), None)
+            return self.open_environment(bare, _CallHost(call, bare, self, before_acting), None)
 
         async with self.open_environment(policy, host, call.started_at) as environment:
             yield ToolContext(
@@ -126,8 +131,22 @@ def check_denials(plan: Plan, denials: Denials) -> None:
         raise CallRejected(f"flow.{plan.kind}: the rule {rule.text} forbids it")
 
 
+@dataclass
 class _CallHost:
-    def __init__(self, call: CallState, policy: Policy, contexts: Contexts) -> None:
-        self.ask = partial(contexts.questions.grant, call)
-        self.effect = partial(contexts.effects.effect, call.id, policy)
-        self.warn = contexts.recorder.warn
+    call: CallState
+    policy: Policy
+    contexts: Contexts
+    before_acting: Callable[[], None]
+
+    async def ask(self, grant: Grant, reason: str) -> bool:
+        self.before_acting()
+        return await self.contexts.questions.grant(self.call, grant, reason)
+
+    def effect(
+        self, paths: Sequence[Path] | None, *, lasting: bool = False
+    ) -> AbstractAsyncContextManager[Written]:
+        self.before_acting()
+        return self.contexts.effects.effect(self.call.id, self.policy, paths, lasting=lasting)
+
+    def warn(self, text: str) -> None:
+        self.contexts.recorder.warn(text)

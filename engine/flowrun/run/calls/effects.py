@@ -17,8 +17,6 @@ from flowrun.workspace.own_files import is_own, streams
 from flowrun.workspace.snapshot import Snapshots
 from flowrun.workspace.updates import Written
 
-_ANY = "*"
-"""The token of a file whose changes do not count."""
 _TEMP_FILES = 100
 _READ_NO_FILES = ("need", "ask", "worktree", "discard")
 
@@ -46,7 +44,7 @@ class Effects:
             return []
         self._end_killed(seen, before_kill)
         expected, doubts = self._expected(seen)
-        exempt = {*self._exempt, *(path for path, token in seen.files.items() if token == _ANY)}
+        exempt = {*self._exempt, *(path for path, token in seen.files.items() if token == e.ANY_TOKEN)}
         exempt.update(self._relative([Path(file) for one in record.all(e.ChildLoaded) for file in one.files]))
         notes = doubts | dict.fromkeys(differing(expected, self._found), "")
         return [
@@ -59,7 +57,7 @@ class Effects:
         """Makes what `foreign` found the state that later changes count from."""
         self._latest = dict(self._found)
         self._recorder.add(
-            e.WorkspaceSeen(files=self._found | dict.fromkeys(self._exempt, _ANY), rerun=rerun)
+            e.WorkspaceSeen(files=self._found | dict.fromkeys(self._exempt, e.ANY_TOKEN), rerun=rerun)
         )
 
     def _end_killed(self, seen: e.WorkspaceSeen, written: Written) -> None:

@@ -11,10 +11,11 @@ from flowrun.views import figures, tally
 from flowrun.views.document import RunDocument
 from flowrun.views.experiments import recorded_experiment
 from flowrun.views.result import readable
+from flowrun.views.reuse import origin, reuse_fact
 
 _ROOM_ALONE = 5_000_000
 _LEAST_OF_A_TEXT = 300
-_AS_IN_RECORD = ("id", "kind", "label", "status", "error", "activity", "replayed", "cost")
+_AS_IN_RECORD = ("id", "kind", "label", "status", "error", "activity", "cost")
 _SPEAKERS = {"text": "Agent", "thinking": "Thinking", "engine": "Engine", "retry": "Retry"}
 
 
@@ -29,6 +30,7 @@ def _row(document: RunDocument, call: CallState) -> dict[str, Any]:
     return {
         **{key: getattr(call, key) for key in _AS_IN_RECORD},
         "seconds": call.ended_at and round(figures.busy_seconds([call]), 3),
+        "origin": origin(call),
         "phase": tally.phase_of(call),
         "model": tally.model_of(call),
         "time": figures.call_time(call),
@@ -56,6 +58,7 @@ def call_details(document: RunDocument, call: CallState, *, room: int = _ROOM_AL
         "Where": call.where,
         "Used": used if _is_paid(document, call) else "",
         "Resume": "replayed" if call.replayed else call.why_live and f"live, because {call.why_live}",
+        "Reuse": reuse_fact(call),
         "Repairs": "; ".join(full["repairs"]),
     }
     policy = {

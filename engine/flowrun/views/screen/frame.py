@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from flowrun.core.text import shorten
 from flowrun.record.state import CallState, RunState
 from flowrun.views import figures, tally
+from flowrun.views.reuse import origin
 from flowrun.views.terminal import Line, Span, Style, cells, fit, line, mark
 
 _MOST_PHASES = 8
@@ -98,7 +99,7 @@ def _doing(call: CallState, *, asks: bool) -> Span:
         return f"waiting: {call.activity}", "yellow"
     if call.status == "running":
         return call.activity or call.model or call.kind, "dim"
-    return "replayed" if call.replayed else call.status, "dim"
+    return origin(call) or call.status, "dim"
 
 
 def counts(calls: list[CallState]) -> Line:

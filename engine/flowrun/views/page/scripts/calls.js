@@ -72,7 +72,7 @@ function showFilters() {
 }
 
 function callRow(call) {
-  const origin = call.earlier ? pill('not reused', 'idle') : call.replayed && pill('replayed', 'idle')
+  const origin = call.earlier ? pill('superseded', 'idle') : call.origin && pill(call.origin, 'idle')
   const address = { at: 'calls', call: call.id }
   return h(
     'tr',
