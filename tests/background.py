@@ -2,10 +2,11 @@
 
 import asyncio
 import os
-import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from signal import SIGKILL
 
 import pytest
 
@@ -16,10 +17,12 @@ from tests.harness import wait_for
 
 
 class Background:
-    def __init__(self, flow, threads):
+    def __init__(self, flow, threads, monkeypatch):
         self.flow = flow
         self.id = None
         self._threads = threads
+        self._monkeypatch = monkeypatch
+        self._attempt = None
 
     @property
     def files(self):
@@ -41,7 +44,7 @@ class Background:
         """Much quicker than `start`, but takes its settings from config.toml, and cannot be killed."""
 
         def execute():
-            attempt = self.flow.attempt(source, waits=True)
+            attempt = self._attempt = self.flow.attempt(source, waits=True)
             self.id = attempt.state.created.id
             asyncio.run(attempt.execute())
 
@@ -49,6 +52,17 @@ class Background:
         running = self._threads.submit(execute)
         wait_for(lambda: self.id or (running.done() and running.result()))
         return self.id
+
+    def pass_time(self, seconds):
+        """Puts the clocks of a run in a thread forward, so that a test of time limits need not be timed."""
+        loop = self._attempt.control.task.get_loop()
+        for clock in (loop, time):
+            self._monkeypatch.setattr(clock, "time", lambda now=clock.time: now() + seconds)
+        loop.call_soon_threadsafe(lambda: None)
+
+    def events(self, kind):
+        with Record(self.files.record) as record:
+            return list(record.all(kind))
 
     def until(self, condition):
         wait_for(lambda: condition(self.state) or not self.files.is_live())
@@ -69,12 +83,15 @@ class Background:
         assert wait_for_end(self.files, 60), self.state.questions
         return self.flow.cli("wait", self.id)
 
-    def kill(self, number=signal.SIGKILL):
-        """The run's process is the one that has its lock file open."""
+    def signal(self, number):
+        """The run's process is the one that owns its lock. Readers open that file too."""
         for descriptor in Path("/proc").glob("[0-9]*/fd/*"):
             with suppress(OSError):
-                if descriptor.readlink() == self.files.lock:
+                if descriptor.readlink() == self.files.lock and _holds_alone(descriptor):
                     os.kill(int(descriptor.parts[2]), number)
+
+    def kill(self, number=SIGKILL):
+        self.signal(number)
         assert wait_for_end(self.files, 60)
 
     def _detached(self, out):
@@ -83,10 +100,14 @@ class Background:
         return self.id
 
 
+def _holds_alone(descriptor):
+    return " WRITE " in (descriptor.parents[1] / "fdinfo" / descriptor.name).read_text()
+
+
 @pytest.fixture
-def live(flow):
+def live(flow, monkeypatch):
     with ThreadPoolExecutor() as threads:
-        yield Background(flow, threads)
+        yield Background(flow, threads, monkeypatch)
         for files in all_runs(flow.state):
             if files.is_live():
                 stop_run(files)

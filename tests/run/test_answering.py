@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import time
 
 import jsonschema
 import pytest
@@ -131,25 +130,50 @@ def test_a_grant_for_one_agent_lasts_through_a_kill(flow, live, writers):
     assert out.code == 4 and '"b" wants' in out.stderr and written(flow) == ["a0", "a1"]
 
 
+def test_a_no_takes_back_no_other_grant_on_resume(flow, live, writers):
+    flow.config('allow = ["write=c0"]')
+    live.in_thread(WRITERS.replace("['a', 'b']", "['a', 'b', 'c']"))
+    live.answer("no")
+    live.wait()
+    assert written(flow) == ["c0"]
+    for _ in range(2):
+        (flow.workspace / "c0").unlink()
+        assert flow.resume("--redo", "*", "--stale", "keep")[0].code == 0 and written(flow) == ["c0"]
+    assert flow.resume("--allow", "write")[0].code == 0 and "a0" in written(flow)
+
+
+def test_a_run_with_no_socket_suspends_for_a_question(flow, live):
+    flow.run("return await flow.ask('Name?')")
+    live.id = flow.show()["id"]
+    live.files.socket.mkdir()
+    live.resume()
+    assert live.wait().code == 4 and "cannot be steered" in flow.cli("show").stdout
+
+
+def test_spaces_around_a_choice_need_not_be_typed(flow):
+    flow.run("return await flow.ask('Which?', { choices: 'a, b'.split(',') })")
+    assert flow.resume("--answer", "b")[0].result == " b"
+
+
 def test_the_wait_for_a_person_does_not_count_toward_a_time_limit(live, writers):
-    agent = "agent(name, { tools: ['Write'], timeoutMs: 3000 })"
-    live.flow.run("await agent('load the SDK', { tools: [] })")
+    agent = "agent(name, { tools: ['Write'], timeoutMs: 100_000 })"
     live.in_thread(f"return await parallel(['a', 'b'].map((name) => () => {agent}))")
-    live.question()
-    time.sleep(3)
+    live.until(lambda _: len(live.events(e.GrantAsked)) == 2)
+    live.pass_time(3600)
     live.answer("yes")
     assert live.wait().result == ["done", "done"]
 
 
 def test_a_time_limit_runs_on_after_an_answer(flow, live):
     async def reply(request):
-        await asyncio.sleep(30 * request.turn)
+        await asyncio.sleep(600 * request.turn)
         return tool("Write", file_path="a", content="x")
 
-    flow.run("await agent('load the SDK', { tools: [] })")
     flow.api.reply = reply
-    live.in_thread("return await agent('a', { tools: ['Write'], timeoutMs: 2000 })")
+    live.in_thread("return await agent('a', { tools: ['Write'], timeoutMs: 100_000 })")
     live.answer("yes")
+    wait_for(lambda: flow.api.requests[1:])
+    live.pass_time(100)
     assert "timed out" in live.wait().stderr
 
 
@@ -169,7 +193,7 @@ def test_notify_gets_a_question_as_text(flow, live):
     told, words = flow.home / "told", "$(touch x) `touch x` '; touch x; \""
     live.in_thread(f"await flow.ask({json.dumps(words + chr(0))})")
     number = live.question()["id"]
-    wait_for(told.exists)
+    wait_for(lambda: told.exists() and told.read_text())
     live.answer("ok")
     wait_for(lambda: "completed" in told.read_text())
     assert told.read_text().replace("\\x00", "\0").splitlines() == [
@@ -177,6 +201,15 @@ def test_notify_gets_a_question_as_text(flow, live):
         f"end completed  Run {live.id} (flow) completed",
     ]
     assert not (flow.home / "x").exists()
+
+
+def test_a_notice_names_the_grant_however_much_the_agent_says(flow, live):
+    flow.config("""notify = 'echo "$FLOWRUN_TEXT" >> told'""")
+    flow.api.reply = lambda request: tool("WebSearch", query="Allow read? " * 500)
+    live.in_thread("await agent('a', { tools: ['WebSearch'] })")
+    told = flow.home / "told"
+    wait_for(lambda: told.exists() and told.read_text())
+    assert told.read_text().startswith(f"Run {live.id} (flow) asks for web: ")
 
 
 def test_a_notify_command_that_fails_leaves_its_output_beside_the_record(flow):
@@ -200,15 +233,11 @@ def test_commands_that_wait_for_a_grant_do_not_hold_up_other_commands(flow, live
             await asyncio.sleep(0.01)
         return text("done") if request.turn else tool("Bash", command=f'{PYTHON} -c "{request.prompt}"')
 
-    def both_ask(state):
-        with Record(live.files.record) as record:
-            return len(list(record.all(e.GrantAsked))) == 2
-
     # As many as there are cores may compute at once.
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
     asked, flow.api.reply = [], reply
     programs = ["open('a', 'w')", "open('b', 'w')", "print(1)"]
     live.in_thread(f"await parallel({json.dumps(programs)}.map((one) => () => agent(one)))")
-    live.until(both_ask)
+    live.until(lambda _: len(live.events(e.GrantAsked)) == 2)
     asked.append(True)
     live.until(lambda state: state.calls[3].status == "completed")

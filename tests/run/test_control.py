@@ -99,6 +99,21 @@ def test_an_interrupted_run_has_its_signals_exit_code(flow, slow_first):
     assert (attempt.state.status, attempt.state.ended.exit_code) == ("interrupted", 143)
 
 
+@pytest.mark.parametrize(("number", "code"), [(None, 130), (signal.SIGTERM, 143)])
+def test_a_stop_is_not_lost_when_a_timer_fires_at_the_same_moment(flow, number, code):
+    async def run():
+        task = asyncio.create_task(attempt.execute())
+        # This is how a timeout wakes the run.
+        while not (attempt.state.log and task.cancelling()):
+            await asyncio.sleep(0)
+        attempt.control.interrupt(number) if number else attempt.control.stop()
+        await asyncio.wait([task], timeout=30)
+        return attempt.state.ended
+
+    attempt = flow.attempt("log('begun'); for (;;) await new Promise((done) => setTimeout(done, 20))")
+    assert asyncio.run(run()).exit_code == code
+
+
 def test_a_question_takes_the_first_answer_that_fits(flow):
     def answer(control):
         [question] = attempt.state.questions

@@ -5,6 +5,8 @@ import time
 
 import pytest
 
+from flowrun.core.errors import UsageError
+from flowrun.run.steering.client import answer_question
 from tests.doubles.messages_api import error, quota, text
 
 THREE = "return await parallel(['a', 'b', 'c'].map((one) => () => agent(one, { tools: [] })))"
@@ -34,14 +36,17 @@ def test_refused_credentials_are_not_waited_for(flow):
     assert flow.run(THREE, "--wait-for-quota").code == 4
 
 
-def test_the_wait_for_quota_does_not_count_toward_a_time_limit(flow):
-    flow.run("await agent('load the SDK', { tools: [] })")
-    flow.api.requests.clear()
-    refuse_first(flow, error(402, retry_after=3))
-    siblings = (
-        "['a', 'b'].map((one) => () => agent('shared '.repeat(300) + one, { tools: [], timeoutMs: 2500 }))"
-    )
-    assert flow.run(f"await parallel({siblings})", "--wait-for-quota").code == 0
+def test_the_wait_for_quota_does_not_count_toward_a_time_limit(flow, live):
+    flow.config("wait_for_quota = true")
+    refuse_first(flow, error(402, retry_after=3600))
+    sibling = "agent('shared '.repeat(300) + one, { tools: [], timeoutMs: 100_000 })"
+    live.in_thread(f"await parallel(['a', 'b'].map((one) => () => {sibling}))")
+    live.until(lambda state: state.quotas and all(call.started_seq for call in state.current))
+    # The run has had a turn since then, in which the second agent has begun to wait too.
+    with pytest.raises(UsageError, match="is not open"):
+        answer_question(live.files, 0, "")
+    live.pass_time(3600)
+    assert live.wait().code == 0
 
 
 @pytest.mark.parametrize("status", [402, 429])

@@ -2,21 +2,28 @@
 
 import asyncio
 import json
+import os
+import random
 import signal
 import socket
 import stat
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 
 import flowrun
+from flowrun.core.errors import UsageError
+from flowrun.record.runs import all_runs
+from flowrun.run.steering.client import answer_question, stop_call
 from flowrun.run.steering.wire import address_of
-from tests.doubles.messages_api import error, text
+from tests.doubles.messages_api import error, text, tool
 from tests.harness import wait_for
 
 ASKS = "return await flow.ask('Ship?', { choices: ['go', 'stop'] })"
 TWO = "return await parallel(['slow', 'quick'].map((one) => () => agent(one, { label: one, tools: [] })))"
+SLOW_TO_BEGIN = "for (let i = 0; i < 1e7; i++);" + TWO
 
 
 @pytest.fixture
@@ -73,6 +80,18 @@ def test_a_detached_resume_asks_about_changed_files_at_once(flow):
     flow.write("a.txt", "changed")
     out = flow.cli("resume", "last", "--detach")
     assert (out.code, out.stdout) == (4, "") and "--stale keep" in out.stderr
+
+
+def test_a_run_does_not_go_on_if_its_starter_is_interrupted(flow, live):
+    with flow.fork("run", flow.script(SLOW_TO_BEGIN), "--detach") as starter:
+        wait_for(lambda: all_runs(flow.state))
+        [files] = all_runs(flow.state)
+        live.id = files.id
+        live.signal(signal.SIGSTOP)
+        os.kill(starter.pid, signal.SIGINT)
+        ended = starter.finish()
+        live.signal(signal.SIGCONT)
+    assert (ended[:2], live.wait().code, flow.api.requests) == ((130, ""), 130, [])
 
 
 def test_a_killed_run_is_no_success_for_wait(flow, live):
@@ -158,12 +177,78 @@ def test_a_stopped_step_rejects(flow, live):
 
 
 def test_a_call_can_be_stopped_as_soon_as_a_detached_resume_returns(flow, live, slow):
-    live.in_thread("for (let i = 0; i < 1e7; i++);" + TWO)
+    live.in_thread(SLOW_TO_BEGIN)
     live.until(only_slow_is_left)
     flow.cli("stop", live.id)
     live.resume()
     assert flow.cli("stop", live.id, "slow").code == 0
     assert live.wait().result == [None, "quick"]
+
+
+def test_a_call_that_is_held_back_can_be_stopped(flow, live, slow):
+    """With another model it would repeat a writer, so it waits outside the queue."""
+    held = flow.api.reply
+
+    async def reply(request):
+        writes = request.prompt == "quick" and not request.turn
+        return tool("Write", file_path="a", content="x") if writes else await held(request)
+
+    flow.api.reply = reply
+    flow.config('allow = ["write"]')
+    live.in_thread(
+        "return Promise.all([agent('slow', { tools: [] }),\nagent('quick', { tools: ['Write'] })])"
+    )
+    live.until(only_slow_is_left)
+    flow.cli("stop", live.id)
+    live.resume("--model", "haiku")
+    live.until(lambda state: [call.status for call in state.current] == ["running", "queued"])
+    assert flow.cli("stop", live.id, live.state.current[1].id).code == 0
+    slow.append(True)
+    assert live.wait().result == ["slow", None]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_commands_at_any_moment_replay_exactly(flow, live, seed):
+    chance = random.Random(seed)
+
+    async def reply(request):
+        await asyncio.sleep(chance.random() / 20)
+        writes = request.prompt.endswith("3") and not request.turn
+        return tool("Write", file_path=request.prompt, content="x") if writes else text("ok")
+
+    flow.api.reply = reply
+    flow.config("concurrency = 4")
+    live.in_thread("""
+        const order = []
+        await parallel([...Array(14).keys()].map((n) => async () => {
+            order.push([n, await agent(`first${n}`, { tools: ['Write'] })])
+            order.push([n, n % 4 || (await flow.ask(`${n}?`).catch((error) => error.message))])
+            order.push([n, await agent(`${n} after ${order.length}.`, { tools: [] })])
+        }))
+        return order
+    """)
+    while live.files.is_live():
+        state = live.state
+        going = [call.id for call in state.current if call.status in ("queued", "running")]
+        with suppress(UsageError):
+            if state.questions and chance.random() < 0.7:
+                asked = chance.choice(state.questions)
+                answer_question(live.files, asked.id, chance.choice(asked.choices or "ab"))
+            elif going and chance.random() < 0.3:
+                stop_call(live.files, chance.choice(going))
+        time.sleep(0.02)
+    result = live.wait().result
+    assert len(result) == 42 and all(call.stopped == (call.status == "failed") for call in live.state.current)
+    out, asked = flow.resume()
+    assert (out.result, asked) == (result, [])
+
+
+def test_skip_overrules_an_earlier_redo_that_never_got_so_far(flow):
+    flow.api.reply = lambda request: error(400) if request.prompt == "b" else text("ok")
+    flow.run("for (const name of 'ab') await agent(name, { label: name, tools: [] })")
+    assert flow.resume("--redo", "*", "--max-cost", "0")[0].code == 4
+    assert flow.resume("--skip", "b", "--max-cost", "5")[1] == ["a"]
+    assert flow.resume()[1] == []
 
 
 def test_skip_gives_up_an_unfinished_call_for_good(flow, live, slow):

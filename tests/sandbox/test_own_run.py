@@ -1,6 +1,7 @@
 """An agent cannot reach the control interface of the run that it is part of."""
 
 import json
+import os
 import shlex
 
 import pytest
@@ -13,11 +14,24 @@ from tests.sandbox.probes import PYTHON
 __all__ = ["live"]
 
 LOOK = """
-import socket, sys
-try: print('token', open(sys.argv[1]).read())
-except OSError: print('no token')
-try: socket.socket(socket.AF_UNIX).connect(sys.argv[2]); print('connected')
-except OSError: print('no socket')
+import contextlib, glob, os, socket, sys
+lock, address, engine = sys.argv[1:]
+def attempt(what, act):
+    with contextlib.suppress(OSError):
+        print('could', what, act())
+for root in ('', f'/proc/{engine}/root'):
+    attempt('read', lambda: open(root + lock).read())
+    attempt('connect', lambda: socket.socket(socket.AF_UNIX).connect(root + address))
+for descriptor in glob.glob(f'/proc/{engine}/fd/*'):
+    with contextlib.suppress(OSError):
+        if os.readlink(descriptor) == lock:
+            attempt('borrow', lambda: open(descriptor).read())
+attempt('follow', lambda: open('link.lock').read())
+attempt('follow', lambda: socket.socket(socket.AF_UNIX).connect('link.sock'))
+attempt('link', lambda: os.link(lock, 'copy'))
+attempt('signal', lambda: os.kill(int(engine), 0))
+attempt('remove', lambda: os.unlink(address))
+print('looked')
 """
 
 
@@ -29,27 +43,40 @@ def short_home(flow, under_tmp, monkeypatch):
     return flow.state.parent
 
 
-@pytest.mark.parametrize("grants", [["network", "read={}"], ["network", "write={}"], ["write"]], ids=" ".join)
-def test_a_shell_reaches_neither_the_socket_nor_its_token(flow, back_end, short_home, live, grants):
-    """The folder that holds FLOWRUN_HOME is granted, or is the workspace."""
+@pytest.mark.parametrize(
+    "grants",
+    [["network", "read={}"], ["network", "write={}"], ["network", "commit"], ["network"]],
+    ids=" ".join,
+)
+def test_an_agent_reaches_neither_the_socket_nor_its_token(
+    flow, back_end, short_home, live, grants, monkeypatch
+):
+    """The folder that holds FLOWRUN_HOME is granted, or is the workspace, or is on PATH."""
 
     def reply(request):
         if request.turn:
             return text(json.dumps([one.text for one in request.tool_results]))
         wait_for(lambda: live.id)
-        token, socket = str(live.files.lock), str(live.files.socket)
-        assert live.files.socket.is_socket()
-        look = f"{PYTHON} -c {shlex.quote(LOOK)} {token} {socket}"
-        return tools(("Bash", {"command": look}), ("Read", {"file_path": token}))
+        lock, socket = live.files.lock, live.files.socket
+        assert socket.is_socket()
+        for path in (lock, socket):
+            (flow.workspace / f"link{path.suffix}").symlink_to(path)
+        return tools(
+            ("Bash", {"command": f"{PYTHON} -c {shlex.quote(LOOK)} {lock} {socket} {os.getpid()}"}),
+            *(("Read", {"file_path": str(path)}) for path in (lock, "link.lock")),
+            ("Grep", {"pattern": "^[0-9a-f]{32}$", "path": str(short_home), "output_mode": "content"}),
+        )
 
     flow.config(f"allow = {json.dumps([grant.format(short_home) for grant in grants])}")
     flow.api.reply = reply
-    if grants == ["write"]:
+    if "commit" in grants:
         flow.workspace = short_home
+    elif grants == ["network"]:
+        monkeypatch.setenv("PATH", str(short_home), prepend=os.pathsep)
     live.in_thread("return JSON.parse(await agent('look'))")
-    shell, read = live.wait().result
-    assert shell.splitlines()[:2] == ["no token", "no socket"]
-    assert live.files.lock.read_text() not in read
+    told = live.wait().result
+    assert told[0].startswith("looked"), told[0]
+    assert live.files.lock.read_text() not in "".join(told)
 
 
 @pytest.mark.parametrize("folder", ["", "runs"])

@@ -132,6 +132,26 @@ def test_all_of_a_long_question_can_be_read(flow, tmux):
         pane.shows("^- the last\n>")
 
 
+def test_an_answer_that_is_pasted_is_seen_before_it_is_sent(flow, tmux):
+    pane = tmux.pane()
+    with pane.fork(flow, "run", flow.script("return flow.ask('Well?')"), streams=(0, 2)) as process:
+        pane.shows(r"^Well\?\n>")
+        pane.type("\x1b[200~one\rtwo\r\x1b[201~")
+        pane.shows(r"^Well\?\n> one\ntwo\n\nEnter answer")
+        pane.press("Enter")
+        assert json.loads(process.finish()[1]) == "one\ntwo"
+
+
+def test_joined_emoji_do_not_garble_the_view(flow, tmux):
+    hold_replies(flow.api)
+    pane = tmux.pane()
+    label = "👩\u200d👩\u200d👧 👍🏽 ❤\ufe0f"
+    with pane.fork(flow, "run", flow.script(THREE.replace("job ${name}", f"${{name}} {label}"))):
+        pane.shows("3 running")
+        pane.press("x", "y")
+        pane.shows(r"^. . 2 b 👩👩👧 👍 ❤ +[\d.]+s  \S+\n.*\n. . 1 a 👩👩👧 👍 ❤ +\S*  stopped by the user$")
+
+
 def test_every_attached_terminal_ends_with_the_result_and_the_exit_code(flow, tmux, live):
     release = hold_replies(flow.api)
     live.start("log('begun'); await agent('HOLD'); flow.verdict('rejected', 'no'); return 'the result'")

@@ -79,7 +79,7 @@ class CallState:
     answer: str | None = None
     """To its last question."""
     stopped: bool = False
-    """The user gave it up."""
+    """The user gave it up, and has not named it with --redo since."""
     refusals: tuple[Refusal, ...] = ()
     discarded: int = 0
     sandbox: str | None = None
@@ -133,6 +133,8 @@ class RunState:
     agents_started: int = 0
     allowed: set[str] = field(default_factory=set)
     """The grants that the user has given to the latest attempt."""
+    declined: set[str] = field(default_factory=set)
+    """The grants to which the user has answered no, in any attempt."""
     questions: list[e.QuestionAsked] = field(default_factory=list)
     """Those that wait for an answer, the oldest first."""
     quotas: dict[str, e.QuotaAwaited] = field(default_factory=dict)
@@ -196,6 +198,8 @@ class RunState:
                 self.heard_at.append(event.at)
                 self.attempts.append(event)
                 self.ended = self.verdict = None
+                for redone in event.redone:
+                    self.calls[redone].stopped = False
                 self.allowed = set(event.settings.get("allow", ()))
                 self.current, self.log, self.phases = [], [], list(dict.fromkeys(event.phases))
                 self.dropped, self.expected_phases, self.entered_phases = [], {}, set()
@@ -215,6 +219,8 @@ class RunState:
                 for call in self.current:
                     if call.status == "running":
                         call.held = self._held(call, call.held)
+            case e.GrantDecided():
+                self.declined.add(event.grant)
             case e.Logged():
                 self.log.append(event)
             case e.PhaseStarted():

@@ -23,7 +23,7 @@ from flowrun.environment.shell.home import inherited_by_shells
 from flowrun.environment.shell.keeper import Machine
 from flowrun.models.installed.sessions import ProgramSessions
 from flowrun.models.pool import ModelPool
-from flowrun.policy.grants import Ceiling
+from flowrun.policy.grants import Ceiling, Grant
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.runs import RunFiles
@@ -132,6 +132,8 @@ class Attempt:
             assume=settings.dry_run,
             workspace=workspace,
         )
+        for grant in self.state.declined:
+            self._ceiling.answer(Grant.parse(grant), False)
         self._time_limits = TimeLimits()
         self._quotas = Quotas(
             waits=settings.wait_for_quota,
@@ -211,6 +213,7 @@ class Attempt:
         async with AsyncExitStack() as stack:
             if problem := await stack.enter_async_context(serving(self.control, self._files)):
                 self._warnings.append(f"this run cannot be steered: {problem}")
+                self._questions.reachable = False
             # Throwaway layers, those that a killed attempt left included.
             stack.push_async_callback(asyncio.to_thread, remove_tree, self._files.calls)
             for close in (self._models.close, self._helpers.close, self._supply.close):

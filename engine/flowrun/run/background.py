@@ -47,19 +47,28 @@ def detach(open_attempt: Callable[[Hooks], Attempt], **changes: Any) -> str:
 
 
 def _main(opener: bytes, report: IO[bytes]) -> None:
-    def tell(what: str | FlowrunError) -> None:
-        if not report.closed:
-            with suppress(BrokenPipeError), report:
-                pickle.dump(what, report)
+    def tell(what: str | FlowrunError) -> bool:
+        """False if the starter has gone without hearing anything."""
+        try:
+            if not report.closed:
+                with report:
+                    pickle.dump(what, report)
+        except BrokenPipeError:
+            return False
+        return True
 
     def listener(event: e.Event, state: RunState) -> None:
         # Only after the replay can the next command stop a call that the resume has taken up.
-        if isinstance(event, e.ReplayEnded | e.AttemptEnded):
+        if isinstance(event, e.ReplayEnded) and not tell(state.created.id):
+            # After Ctrl-C, nobody knows that the run would go on spending.
+            attempt.control.stop()
+        elif isinstance(event, e.AttemptEnded):
             tell(state.created.id)
 
     try:
         open_attempt, changes = pickle.loads(opener)
-        asyncio.run(_execute(open_attempt(replace(Hooks(listener=listener, waits=True), **changes))))
+        attempt = open_attempt(replace(Hooks(listener=listener, waits=True), **changes))
+        asyncio.run(_execute(attempt))
     except FlowrunError as error:
         kind = next(one for one in (UsageError, Suspend, FlowrunError) if isinstance(error, one))
         tell(kind(str(error)))

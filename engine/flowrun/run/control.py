@@ -26,14 +26,11 @@ class Control:
 
     def interrupt(self, number: int = signal.SIGINT) -> None:
         """Stops the run at once, as this signal does."""
-        if self.task:
-            self.task.cancel(number)
+        self._cancel(number)
 
     def stop(self) -> None:
         """Stops the run at once, and leaves the program around it alone."""
-        if self.task and not self.task.cancelling():
-            self.stopping = True
-            self.task.cancel()
+        self._cancel(None)
 
     def suspend(self, reason: str) -> None:
         """Stops the run once the requests and tool calls under way have finished."""
@@ -48,13 +45,22 @@ class Control:
         """An agent gives the script null, and a step rejects."""
         if (known := self._recorder.state.calls.get(call)) is None:
             raise UsageError(f"run {self._recorder.state.created.id} has no call {call}")
-        if not self._scheduler.give_up(known):
+        if known.status not in ("queued", "running"):
             raise UsageError(f'call {call}, "{known.label}", is not running: it is {known.status}')
+        self._scheduler.give_up(known)
         self._confirm()
 
     def answer(self, question: int, text: str) -> None:
         self._questions.answer(question, text)
         self._confirm()
+
+    def _cancel(self, number: int | None) -> None:
+        if self.task and self.task.cancelling():
+            # Either it is tidying up, which must not be cut short, or one of its own timeouts has just fired.
+            self.task.get_loop().call_later(0.01, self._cancel, number)
+        elif self.task:
+            self.stopping = number is None
+            self.task.cancel(number)
 
     def _confirm(self) -> None:
         if self._recorder.failure:

@@ -160,20 +160,17 @@ def _check_models(settings: Settings, hooks: Hooks, pinned: Mapping[str, str]) -
 
 
 def _saved_settings(record: Record, state: RunState) -> dict[str, Any]:
-    """With the user's answers about grants."""
+    """With the grants that the user gave to the run. A no is not --deny, which would take others back."""
     last = state.attempts[-1]
-    saved = dict(last.settings)
-    for decided in record.all(e.GrantDecided, after=last.seq):
-        if decided.only is None:
-            side = "allow" if decided.allowed else "deny"
-            saved[side] = [*saved[side], decided.grant]
-    return saved
+    answers = record.all(e.GrantDecided, after=last.seq)
+    given = [one.grant for one in answers if one.allowed and one.only is None]
+    return {**last.settings, "allow": [*last.settings["allow"], *given]}
 
 
 def _widened(state: RunState, settings: Settings) -> list[str]:
     """An agent that was never offered a tool has no refusal on record, so it would replay without a word."""
     before = state.attempts[-1].settings
-    denied = {*before["deny"], *(CHANGING if before["read_only"] else ())}
+    denied = {*before["deny"], *state.declined, *(CHANGING if before["read_only"] else ())}
     lifted = [grant for grant in settings.allow if grant in denied and grant not in before["allow"]]
     if not lifted or not state.agents_started:
         return []

@@ -123,7 +123,9 @@ class Driver:
         """All but those that seem to repeat a writer. Once nothing else is left, these suspend the run."""
         jobs, self._held, free, reasons = self._held, [], [], []
         for job, plan in jobs:
-            if not job.cancelled and (found := self.calls.repeats.reasons(job.call, plan)):
+            if not (job.cancelled or job.call.stopped) and (
+                found := self.calls.repeats.reasons(job.call, plan)
+            ):
                 self._held.append((job, plan))
                 reasons += found
             else:

@@ -77,10 +77,10 @@ class History:
         call = self._latest.get(key)
         if call is None:
             return Past(why_live="it is new or changed" if self._resumed else None)
-        if call.id in self._redone:
-            return Past(why_live="--redo asked for it")
         if call.stopped and call.status != "completed":
             return Past(call)
+        if call.id in self._redone:
+            return Past(why_live="--redo asked for it")
         overtaken = 0 < call.started_seq < self._changed_at[call.tree]
         if overtaken and call.kind == "apply":
             return Past(why_live="its worktree changed after it ran")

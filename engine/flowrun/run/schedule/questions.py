@@ -32,6 +32,8 @@ class Questions:
     asks_grants: bool
     answers: Mapping[str, str]
     """Those that were given before this attempt began, by call key."""
+    reachable: bool = True
+    """False if the run has no socket, so that it would wait for a client without end."""
 
     def __post_init__(self) -> None:
         self._one_grant, self._one_prompt = asyncio.Lock(), asyncio.Lock()
@@ -87,7 +89,7 @@ class Questions:
 
     async def _put(self, asked: e.QuestionAsked) -> str | None:
         """The first to answer counts: the person, or another client of the run's control."""
-        if not (self.person or self.waits) or self.halt.stopped:
+        if not (self.person or (self.waits and self.reachable)) or self.halt.stopped:
             return None
         answered: asyncio.Future[str] = asyncio.Future()
         self.recorder.add(asked)
@@ -120,4 +122,5 @@ def choose(answer: str, choices: Sequence[str]) -> str | None:
     """The choice that an answer names, in any letter case; the answer itself if there are no choices."""
     if not choices or answer in choices:
         return answer
-    return next((choice for choice in choices if choice.casefold() == answer.strip().casefold()), None)
+    wanted = answer.strip().casefold()
+    return next((choice for choice in choices if choice.strip().casefold() == wanted), None)

@@ -66,7 +66,10 @@ class Scheduler:
         if self._crash:
             raise self._crash
         for job in jobs:
-            self._lane(job).queue.append(job)
+            if job.call.stopped and not job.cancelled:
+                self._finish(job, given_up(job.call))
+            else:
+                self._lane(job).queue.append(job)
         self._fill(self._step_lane)
         self._fill(self._agent_lane)
 
@@ -75,18 +78,16 @@ class Scheduler:
         if task := self._lane(job).running.get(job):
             task.cancel()
 
-    def give_up(self, call: CallState) -> bool:
-        """False unless it is queued or running."""
+    def give_up(self, call: CallState) -> None:
+        """One that has no job here, as yet or any more, ends when it is next taken up."""
+        self._recorder.add(e.CallStopped(call=call.id))
+        self.wake.set()
         lanes = (self._agent_lane, self._step_lane)
         jobs = (job for lane in lanes for job in (*lane.running, *lane.queue))
-        job = next((job for job in jobs if job.call is call), None)
-        if job is None or job.cancelled or job.call.finished_seq:
-            return False
-        self._recorder.add(e.CallStopped(call=call.id))
-        self.cancel(job)
-        if job not in self._lane(job).running:
-            self._finish(job, given_up(call))
-        return True
+        if job := next((job for job in jobs if job.call is call and not job.cancelled), None):
+            self.cancel(job)
+            if job not in self._lane(job).running:
+                self._finish(job, given_up(call))
 
     async def drain(self, seconds: float | None = None) -> None:
         """Lets what is under way finish, so that it is recorded and need not be paid for again."""

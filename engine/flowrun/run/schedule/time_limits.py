@@ -29,12 +29,12 @@ class TimeLimits:
 
     @contextmanager
     def paused(self, call: int) -> Iterator[None]:
-        clock, now = self._clocks.get(call), asyncio.get_running_loop().time
+        clock, loop = self._clocks.get(call), asyncio.get_running_loop()
         if clock is None or clock.limit.expired():
             yield
             return
         if (due := clock.limit.when()) is not None:
-            clock.left = due - now()
+            clock.left = due - loop.time()
             clock.limit.reschedule(None)
         clock.pauses += 1
         try:
@@ -42,4 +42,4 @@ class TimeLimits:
         finally:
             clock.pauses -= 1
             if not clock.pauses and call in self._clocks:
-                clock.limit.reschedule(now() + clock.left)
+                clock.limit.reschedule(loop.time() + clock.left)

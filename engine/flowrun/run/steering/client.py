@@ -1,6 +1,6 @@
 """Steers a live run from any process or thread but its own.
 
-Each command blocks until it is in the record, and raises UsageError if it did not get there.
+Each command blocks until it is in the record, and raises UsageError if the run does not confirm that.
 """
 
 import math
@@ -50,6 +50,10 @@ def _send(files: RunFiles, **fields: Any) -> None:
                 raise UsageError(f"an answer can have at most {LONGEST_LINE >> 20} MB")
             connection.sendall(line)
             receipt = Receipt.model_validate_json(replies.readline())
+    except TimeoutError:
+        raise UsageError(
+            f"run {files.id} does not reply. If Ctrl-Z has paused it, the command takes effect after fg or bg"
+        ) from None
     except (OSError, ValueError):
         raise UsageError(
             f"run {files.id} did not confirm the command. See what became of it: flowrun show {files.id}"

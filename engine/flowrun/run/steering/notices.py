@@ -25,7 +25,9 @@ class Notifier:
 
     def question(self, asked: e.QuestionAsked) -> None:
         choices = f" [{'/'.join(asked.choices)}]" if asked.choices else ""
-        self._start("question", f"asks: {asked.text}{choices}", question=str(asked.id))
+        # The text may be cut, and an agent's own words must not push what it asks for out of it.
+        verb = f"asks for {asked.grant}" if asked.grant else "asks"
+        self._start("question", f"{verb}: {asked.text}{choices}", question=str(asked.id))
 
     async def end(self, ended: e.AttemptEnded) -> None:
         if waiter := self._start("end", ended.status + (f": {ended.error}" if ended.error else "")):

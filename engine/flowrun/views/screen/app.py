@@ -1,6 +1,7 @@
 """The screen and its keys. Only this file knows prompt_toolkit."""
 
 import asyncio
+import re
 import sys
 import termios
 import threading
@@ -36,6 +37,9 @@ Leaving = Literal["asked", "detach", "interrupt", "suspend", "gone"]
 Mode = Literal["browse", "answer", "search", "confirm"]
 
 _SECONDS_PER_FRAME = 0.2
+# Terminals differ on the width of emoji that are made with these, and one wrong guess garbles later frames.
+_JOINERS = re.compile("[\u200d\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]")
+_MOST_TYPED_ROWS = 4
 _COLOURS = {"bold": "bold", "dim": "ansibrightblack"} | {
     name: f"ansi{name}" for name in ("red", "green", "yellow", "cyan")
 }
@@ -66,7 +70,8 @@ class Screen:
         self._typed = Buffer(multiline=False, on_text_changed=lambda _: self._on_typing())
         self._body = Window(FormattedTextControl(self._body_text, focusable=True, show_cursor=False))
         self._input = Window(
-            BufferControl(self._typed, input_processors=[BeforeInput(self._prompt)]), height=Dimension(max=1)
+            BufferControl(self._typed, input_processors=[BeforeInput(self._prompt)]),
+            height=lambda: Dimension(max=self._typed_rows()),
         )
         parts = [
             self._body,
@@ -223,10 +228,14 @@ class Screen:
 
     def _body_text(self) -> StyleAndTextTuples:
         height, width = self._app.output.get_size()
-        height -= 1 + (self._mode in ("answer", "search"))
+        height -= 1 + (self._typed_rows() if self._mode in ("answer", "search") else 0)
         asked = self._question_rows(width, max(1, height // 2))
         rows = self._viewer.rows(width, max(0, height - len(asked)))
         return self._painted([*rows, *[[]] * (height - len(asked) - len(rows)), *asked])
+
+    def _typed_rows(self) -> int:
+        """Pasted text can have several lines."""
+        return min(self._typed.document.line_count, _MOST_TYPED_ROWS)
 
     def _question_rows(self, width: int, most: int) -> list[Row]:
         if not self._question:
@@ -246,7 +255,7 @@ class Screen:
     def _prompt(self) -> str:
         if self._mode == "search":
             return "/"
-        choices = printable("/".join(self._question.choices if self._question else []))
+        choices = _JOINERS.sub("", printable("/".join(self._question.choices if self._question else [])))
         fits = "\n" not in choices and 0 < cells(choices) < self._app.output.get_size().columns // 2
         return f"[{choices}] > " if fits else "> "
 
@@ -271,4 +280,4 @@ class Screen:
 
     def _painted(self, rows: list[Row]) -> StyleAndTextTuples:
         spans = [span for row in rows for span in (*row, ("\n", ""))][:-1]
-        return [(self._colours.get(style, ""), text) for text, style in spans]
+        return [(self._colours.get(style, ""), _JOINERS.sub("", text)) for text, style in spans]

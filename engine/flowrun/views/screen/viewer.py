@@ -34,11 +34,6 @@ class Pager:
         self.top = None if top >= self._last_top else top
 
     @property
-    def below(self) -> int:
-        """How many rows are out of sight there."""
-        return self._last_top - self._first
-
-    @property
     def is_cut(self) -> bool:
         return self._last_top > 0
 
