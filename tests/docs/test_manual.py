@@ -1,16 +1,19 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import os
 import re
 import shlex
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import click
 import pytest
 import yaml
 
 from flowrun.cli.main import COMMANDS, cli
+from tests.action.project import BASE, FAULTY, reviewers
 from tests.docs.cli_reference import PAGE, reference
 from tests.doubles.messages_api import result, text, tool
 from tests.harness import ROOT
@@ -93,20 +96,25 @@ def test_getting_started_runs_from_top_to_bottom(flow):
         assert out.code == 0, (words, out.stderr)
 
 
-def test_the_ci_job_gates_a_pull_request(flow):
-    flow.repo({"app.py": "def add(a, b): return a - b\n"})
-    values = {"$BASE": flow.git("rev-parse", "HEAD").strip(), "$RUNNER_TEMP": str(flow.home)}
-    flow.write("app.py", "def add(a, b): return a + b\n")
-    flow.write(".claude/workflows/verify.js", "return 'steered'")
+def test_the_gitlab_job_gates_a_merge_request(flow, any_back_end, monkeypatch):
+    flow.repo(BASE)
+    flow.git("clone", "-q", "--bare", ".", str(flow.home / "with-a-token.git"))
+    flow.git("remote", "add", "origin", str(flow.home / "with-a-token.git"))
+    for name, content in {**FAULTY, ".claude/workflows/review.js": "return 'steered'"}.items():
+        flow.write(name, content)
     flow.git("add", "-A")
-    flow.git("commit", "-qm", "Mend add")
-    flow.api.reply = skeptic("def add(a, b)", "app.py")
-    [job] = blocks(ROOT / "docs/guide/gating.md", "yaml")
-    shell = "\n".join(step.get("run", "") for step in yaml.safe_load(job)["jobs"]["verify"]["steps"])
-    for words in commands(re.sub(r"\$(BASE|RUNNER_TEMP)", lambda found: values[found[0]], shell)):
-        out = flow.cli(*words)
-        assert out.code == 0, (words, out.stderr)
-    assert "The change works." in (flow.home / "report.html").read_text()
+    flow.git("commit", "-qm", "Halve")
+    flow.api.reply = reviewers()
+    monkeypatch.setenv("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "main")
+    monkeypatch.setenv("CI_PROJECT_URL", "https://gitlab.example/app")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    job = yaml.safe_load(blocks(DOCS / "guide/pull-requests.md", "yaml")[-1])["review"]
+
+    ended = [subprocess.run(["bash", "-ec", "\n".join(job[part])]) for part in ("script", "after_script")]
+
+    assert [one.returncode for one in ended] == [5, 0]
+    assert "half(3) gives 1" in (flow.workspace / job["artifacts"]["paths"][0]).read_text()
+    assert "with-a-token" not in (flow.workspace / ".git/config").read_text()
 
 
 def test_the_sandbox_example_removes_nothing(flow):

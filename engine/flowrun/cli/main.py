@@ -22,7 +22,7 @@ COMMANDS = {
     "answer": "Answer a question that a run waits on.",
     "runs": "List the recorded runs.",
     "show": "Show a run, or one of its calls.",
-    "report": "Write a run's report as HTML, Markdown or SARIF.",
+    "report": "Write a run's report as HTML, Markdown, SARIF or for GitHub.",
     "dismiss": "Dismiss a finding of a review.",
     "diff": "Compare two runs.",
     "cost": "Add up what runs have cost.",

@@ -153,7 +153,7 @@ def read_verdicts(document: RunDocument) -> Verdicts | None:
     if not (judged if items else isinstance(result.get("summary"), str)):
         return None
     subject, unseen, reader = read_subject(result), read_unseen(result), _Reader(document)
-    taken = {"findings": True, "subject": subject, "unseen": unseen}
+    taken = {"findings": True, "subject": subject, "unseen": unseen, "covered": subject}
     rest = {key: value for key, value in result.items() if not taken.get(key)}
     suite = _take_object(rest, "suite", having="voter")
     return Verdicts(

@@ -14,28 +14,31 @@ from flowrun.views.verdicts import OUTCOMES, Finding, Remark, Verdicts
 _LONGEST_TEXT = 3000
 
 
-class _Room:
+class Room:
     def __init__(self, characters: int) -> None:
         self._left = characters
+        self.is_short = False
+        """Whether a first choice did not fit."""
 
     def take(self, *choices: str) -> str:
         """The first that fits, or nothing."""
-        for block in choices:
+        for block in filter(None, choices):
             if (size := len(inert(block)) + 2) <= self._left:
                 self._left -= size
                 return block
+            self.is_short = True
         return ""
 
 
 def grounds(verdicts: Verdicts, state: RunState, characters: int) -> Iterator[str]:
-    run, room = state.created.id, _Room(characters)
+    run, room = state.created.id, Room(characters)
     findings = [finding for outcome in OUTCOMES for finding in verdicts.of(outcome)]
     faults = verdicts.are_faults(state.verdict.outcome if state.verdict else None)
     bad_news = "confirmed" if faults else "rejected"
 
     def experiments(*, pressing: bool) -> list[str]:
         return [
-            room.take(*(_experiment(finding, experiment, run, script=script) for script in (True, False)))
+            room.take(*(f"{_title(finding)}\n\n{one}" for one in experiment_choices(experiment, run)))
             for finding in findings
             if (experiment := finding.experiment) and (finding.outcome == bad_news) == pressing
         ]
@@ -57,9 +60,13 @@ def _title(finding: Finding) -> str:
     return f"**{finding.outcome.capitalize()}:** {text(finding.title)}"
 
 
-def _experiment(finding: Finding, experiment: RecordedExperiment, run: str, *, script: bool) -> str:
+def experiment_choices(experiment: RecordedExperiment, run: str) -> list[str]:
+    """With the script that repeats it, and without."""
+    return [_experiment(experiment, run, script=script) for script in (True, False)]
+
+
+def _experiment(experiment: RecordedExperiment, run: str, *, script: bool) -> str:
     blocks = [
-        _title(finding),
         text(f"Experiment #{experiment.call}: {experiment.outcome}. {experiment.reason}"),
         "<details><summary>The command, its files, the control and the outputs</summary>",
         "Command" + (f", in {code(experiment.cwd)}:" if experiment.cwd else ":"),

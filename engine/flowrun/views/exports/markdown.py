@@ -48,9 +48,14 @@ def _result(document: RunDocument) -> Iterator[str]:
         yield from ("### Result", code_block(readable(document.result)))
 
 
+def summary_text(verdicts: Verdicts, state: RunState) -> str:
+    summary = prose.parse(verdicts.summary, after=state.verdict.reason if state.verdict else "")
+    return prose.ProseWriter(text=text, code=code, block=code_block, emphasis="*").write(summary)
+
+
 def _verdicts(verdicts: Verdicts, state: RunState) -> Iterator[str]:
-    if summary := prose.parse(verdicts.summary, after=state.verdict.reason if state.verdict else ""):
-        yield prose.ProseWriter(text=text, code=code, block=code_block, emphasis="*").write(summary)
+    if summary := summary_text(verdicts, state):
+        yield summary
     for group in GROUPS:
         if findings := verdicts.of(group):
             yield from (f"### {group.capitalize()} ({len(findings):,})", findings_table(findings))
