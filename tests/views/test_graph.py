@@ -191,6 +191,20 @@ def test_a_long_queue_of_the_script_s_own_is_one_chain(flow):
     assert page_data(flow)["graph"]["links"] == [{"after": [n], "calls": [n + 1]} for n in range(1, 451)]
 
 
+def test_a_pool_made_with_race_has_no_line_that_others_imply(flow):
+    source = """
+        const pool = new Set()
+        for (let n = 0; n < 12; n++) {
+            const one = a(`x${n}`).then(() => pool.delete(one))
+            if (pool.add(one).size === 3) await Promise.race(pool)
+        }
+        await Promise.all(pool)
+    """
+    flow.run(HELPERS + source, "--concurrency", "1")
+
+    assert edges(flow)["x11"] == {"x6", "x7", "x8"}
+
+
 def test_waits_that_grow_with_the_square_of_the_calls_are_thinned(flow, monkeypatch):
     monkeypatch.setattr("flowrun.views.page.graph._MOST_WAITS", 20)
     source = """

@@ -39,7 +39,9 @@ def _as_recorded(calls: list[CallState]) -> tuple[_Waits, bool]:
             waits[call.id] = parts[0]
             continue
         room -= sum(map(len, parts))
-        waits[call.id] = frozenset(one for part in parts for one in islice(part, 1 if room < 0 else None))
+        after = frozenset(one for part in parts for one in islice(part, 1 if room < 0 else None))
+        # A loop around Promise.race() has waited for all that ever finished. Most led to later ones.
+        waits[call.id] = after.difference(*(after & earlier for earlier in {waits[one] for one in after}))
     return waits, room < 0
 
 
