@@ -46,7 +46,8 @@ def test_filters_combine_and_come_before_the_limit(flow):
     below = made(flow, "throw 1", "-C", flow.write("pkg/a", "").parent, name="two")
     record_of(flow, "deadbeef").write_text("no record")
 
-    assert listed(flow, "--workflow", "One") == [gone, old]
+    for name in ("One", "flows/one.js", "pack:one"):
+        assert listed(flow, "--workflow", name) == [gone, old]
     assert listed(flow, "--project", ".") == [below, old]
     assert listed(flow, "--project", elsewhere) == listed(flow, "--project", "workspace-2") == [gone]
     assert set(listed(flow, "--status", "failed", "--status", "unreadable")) == {below, "deadbeef"}

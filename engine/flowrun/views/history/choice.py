@@ -1,6 +1,7 @@
 """Which runs a command is about."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +14,13 @@ class RunFilter:
     since: float | None = None
 
     def takes(self, name: str, workspace: str) -> bool:
-        if self.workflow is not None and name.casefold() != self.workflow.casefold():
+        if self.workflow is not None and _bare(name) != _bare(self.workflow):
             return False
         if self.project is None or Path(workspace).name.casefold() == self.project.casefold():
             return True
         return Path(workspace).is_relative_to(os.path.realpath(os.path.expanduser(self.project)))
+
+
+def _bare(workflow: str) -> str:
+    """People also write it as they do for `run`, such as `flows/review.js` or `flowrun:review`."""
+    return re.sub(r"^.*[/:]|\.m?js$", "", workflow.casefold())
