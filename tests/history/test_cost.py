@@ -87,6 +87,15 @@ def test_a_dry_run_is_never_counted(flow):
     assert flow.cli("cost").stdout == "Total: $0.00 for 0 requests in 0 runs\n"
 
 
+def test_a_reused_answer_is_paid_for_once(flow):
+    first = made(flow, "await agent('a')")
+    made(flow, TWO_AGENTS, "--reuse", first)
+    flow.cli("rm", first)
+
+    total = cost(flow)["total"]
+    assert (len(flow.api.requests), total["requests"], total["cost"]) == (2, 2, 0.09)
+
+
 def test_a_request_that_was_refused_outright_is_not_counted(flow):
     replies = iter([error(529, retry_after=0), flow.api.reply(None)])
     flow.api.reply = lambda _: next(replies)
