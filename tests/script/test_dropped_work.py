@@ -38,6 +38,15 @@ def test_a_bug_in_a_stage_makes_the_run_partial_even_when_quiet(flow):
         ("pipeline(['a'], (one) => one, (one) => one, agent)", "an unfinished pipeline()"),
         ("async function main() { await agent('x') }; main()", "await missing"),
         ("return { all: await Promise.all([() => agent('x')]) }", "nothing called"),
+        ("await parallel([() => { agent('x') }]); await agent('y')", "await missing"),
+        ("await pipeline(['a'], (one) => { agent(one) }, () => agent('y'))", "await missing"),
+        (
+            "await parallel([() => { agent('x') }]); await new Promise((go) => setTimeout(go))",
+            "await missing",
+        ),
+        ("await parallel([() => 1], [() => agent('x')])", "only its first argument"),
+        ("async function main() { await agent('x') }", "flow.js:1:16 the script did nothing"),
+        ("export const run = async () => agent('x')", "never calls this function"),
     ],
 )
 def test_work_that_is_lost_unawares_makes_the_run_partial(flow, source, cause):
@@ -63,6 +72,10 @@ def test_a_bug_that_a_child_workflow_hides_makes_the_run_partial(flow):
         "await Promise.allSettled([Promise.reject(new TypeError('seen'))])",
         "setTimeout(() => {}, 60_000); return { method() {} }",
         "await Promise.race([agent('x'), new Promise((_, no) => setTimeout(no, 60_000))])",
+        "await parallel([async () => { const late = agent('x'); await agent('y'); return late }])",
+        "await Promise.all([[() => 1], [() => 2]].map(parallel)); await parallel([], { concurrency: 2 })",
+        "async function spare() {}; export default async function main() {}",
+        "async function work() { await agent('x') }; if (args) await work()",
     ],
 )
 def test_a_script_that_handles_its_errors_completes_in_silence(flow, source):
@@ -75,6 +88,7 @@ def test_a_script_that_handles_its_errors_completes_in_silence(flow, source):
     [
         ("await pipeline([1, 2], (n) => { if (n === 1) throw new Error('odd'); return n })", "Error: odd"),
         ("await Promise.race([agent('slow'), agent('quick')])", "an unfinished agent"),
+        ("const plan = agent('x'); await agent(`Do ${plan}`); await agent('z')", "await missing"),
     ],
 )
 def test_what_a_script_may_have_dropped_on_purpose_is_only_listed(flow, source, said):
@@ -131,3 +145,8 @@ def test_python_gets_the_bug_among_the_failures(flow):
     assert [(one.label, "ReferenceError" in one.error) for one in outcome.failures] == [
         ("parallel() item 1", True)
     ]
+
+
+def test_a_call_with_no_prompt_is_not_taken_for_a_forgotten_await(flow):
+    out = flow.run("await agent().catch(() => {}); flow.verdict('confirmed')", "-q")
+    assert (out.code, flow.show()["dropped"]) == (0, [])

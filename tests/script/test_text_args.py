@@ -50,3 +50,12 @@ def test_verify_reads_standard_input_and_a_resume_needs_none(flow, any_back_end)
 def test_standard_input_with_no_claims_never_passes(flow, data, words, code, said):
     found, _, stderr = piped(flow, data, "verify.js", *words)
     assert (found, said in stderr, flow.api.requests) == (code, True, [])
+
+
+def test_flowruns_own_warnings_are_shown_when_quiet_and_by_wait(flow):
+    flow.write(".claude/settings.json", '{"permissions": {"deny": ["Raed(.env)"]}}')
+    quiet = flow.run("console.warn('chatter'); log('chatter')", '{"folder": "src"}', "-q")
+    for out in (quiet, flow.cli("wait", "last")):
+        said = " ".join(out.stderr.split())
+        assert "use --args" in said and "Raed(.env) has no effect" in said
+        assert "chatter" not in said

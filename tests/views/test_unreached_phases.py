@@ -30,6 +30,14 @@ def test_every_view_names_the_unreached_phases_in_place_of_a_price(flow):
             f"{META}{FIND}await pipeline([], () => agent('x', {{ phase: 'Verify' }})); phase('Report')",
             ["Verify"],
         ),
+        (f"{FIND}phase('Verify'); for (const one of []) await agent(one); phase('Report')", ["Verify"]),
+        (f"{META}{FIND}phase('Verify'); await Promise.all([].map(agent)); phase('Report')", ["Verify"]),
+        (f"{FIND}phase('Verify'); if (found !== 'bugs') return 0; return agent('x')", ["Verify"]),
+        (f"{FIND}if (found === 'bugs') await agent('x', {{ phase: 'Verify' }})", ["Verify"]),
+        (
+            f"const ask = (x) => agent(x), judge = (x) => ask(x)\n{FIND}phase('Verify'); [].map(judge)",
+            ["Verify"],
+        ),
         ("await workflow({ scriptPath: 'child.js' })", ["Verify", "Report"]),
         (f"{META}{FIND}missing\n{REST}", ["Verify", "Report"]),
         (f"{FIND}missing", []),
@@ -44,7 +52,13 @@ def test_a_dry_run_that_was_cut_short_gives_no_estimate(flow, source, unreached)
 
 
 def test_a_phase_that_needs_no_agent_leaves_the_estimate(flow):
-    assert "Rough cost of a real run: $" in flow.run(META + FIND + REST, "--dry-run").stderr
+    source = f"{META}{FIND}{REST}return await tidy(found)\nasync function tidy(one) {{ return one }}"
+    assert "Rough cost of a real run: $" in flow.run(source, "--dry-run").stderr
+
+
+def test_a_phase_that_was_passed_over_before_any_invented_answer_leaves_the_estimate(flow):
+    source = f"phase('Scope'); const files = args ?? await agent('list')\n{FIND}"
+    assert "Rough cost of a real run: $" in flow.run(source, "a.py", "--dry-run").stderr
 
 
 def test_a_real_run_may_skip_phases_in_silence(flow):

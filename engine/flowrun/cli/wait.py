@@ -9,6 +9,7 @@ from flowrun.cli.options import complete_run, json_option
 from flowrun.record.runs import RunFiles
 from flowrun.run.steering.client import wait_for_end
 from flowrun.views.document import open_run
+from flowrun.views.progress import log_line
 from flowrun.views.result import print_result
 from flowrun.views.summary import summary_lines, trouble_lines
 from flowrun.views.terminal import line, stderr
@@ -37,6 +38,9 @@ def report_end(files: RunFiles, *, as_json: bool, quiet: bool) -> int | None:
         result = document.result
         if ended and ended.error is None:
             print_result(result, files, state, as_json=as_json)
+    if quiet:
+        # Nobody watched this attempt, so its warnings have yet to be seen.
+        stderr().lines(log_line(one) for one in state.log if one.by_engine)
     stderr().lines(trouble_lines(state) if quiet else [line(), *summary_lines(state, result)])
     # A run that was killed had no time to record a code.
     return ended.exit_code if ended else 1

@@ -101,6 +101,8 @@ class Logged(Event):
     type = "logged"
     text: str
     level: Literal["info", "warning"] = "info"
+    by_engine: bool = False
+    """A warning of flowrun's own, which even `--quiet` shows."""
 
 
 class PhaseStarted(Event):
@@ -115,6 +117,8 @@ class PhaseExpected(Event):
     title: str
     idle: bool = False
     """The script fanned out over no items in it."""
+    has_work: bool = False
+    """The script's text starts agents in it."""
 
 
 class WorkDropped(Event):

@@ -52,7 +52,7 @@ class Recorder:
         """Tells the user, once an attempt."""
         if (said := (len(self.state.attempts), text)) not in self._warned:
             self._warned.add(said)
-            self.add(Logged(text=text, level="warning"))
+            self.add(Logged(text=text, level="warning", by_engine=True))
 
     def flush(self) -> None:
         if not self._rows:

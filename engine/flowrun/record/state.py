@@ -120,6 +120,8 @@ class RunState:
     dropped: list[e.WorkDropped] = field(default_factory=list)
     expected_phases: dict[str, bool] = field(default_factory=dict)
     """In a dry run, those that its scripts are known to have, and whether each had an empty fan-out."""
+    working_phases: set[str] = field(default_factory=set)
+    """Those of them in which the script's text starts agents."""
     entered_phases: set[str] = field(default_factory=set)
     worktrees: dict[str, e.WorktreeChanged] = field(default_factory=dict)
     """Those that still exist."""
@@ -203,6 +205,7 @@ class RunState:
                 self.allowed = set(event.settings.get("allow", ()))
                 self.current, self.log, self.phases = [], [], list(dict.fromkeys(event.phases))
                 self.dropped, self.expected_phases, self.entered_phases = [], {}, set()
+                self.working_phases = set()
             case e.AttemptEnded():
                 self.ended = event
                 self.stop(event.status)
@@ -225,8 +228,11 @@ class RunState:
                 self.log.append(event)
             case e.PhaseStarted():
                 self._meet_phase(event.title)
-                self.entered_phases.add(event.title)
+                # An invented answer may have made it pass over the work, so then only a call shows that.
+                if event.title not in self.working_phases or all(one.kind != "agent" for one in self.current):
+                    self.entered_phases.add(event.title)
             case e.PhaseExpected():
+                self.working_phases.update([event.title] * event.has_work)
                 self.expected_phases[event.title] = event.idle or self.expected_phases.get(event.title, False)
             case e.WorkDropped():
                 self.dropped.append(event)

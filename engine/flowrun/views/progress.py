@@ -40,6 +40,8 @@ class Progress:
             self._say([quota_line(event)])
         elif self._mode in ("auto", "brief"):
             self._tell(event, state)
+        elif self._mode == "quiet" and isinstance(event, e.Logged) and event.by_engine:
+            self._say([log_line(event)])
         elif self._mode == "jsonl" and (public := public_event(event, state)):
             stderr().json([json_text(public)])
 

@@ -24,6 +24,7 @@ from flowrun.script import messages as m
 from flowrun.script.args import json_given_as_text
 from flowrun.script.interpreter import Interpreter
 from flowrun.script.loader import Workflow
+from flowrun.script.phases import uncalled_functions
 
 _TICK_SIZE = 1000
 # After a throw, the requests in flight get this long to finish, so that a resume need not pay for them.
@@ -62,12 +63,25 @@ class Driver:
             self.recorder.add(e.ReplayEnded())
             while self._returned is None:
                 await self._live_tick(workflow)
+            if self._returned.value is None and not (
+                self.recorder.state.current or self.recorder.state.verdict
+            ):
+                self._drop_uncalled(workflow)
             return self._returned.value
         except ScriptError:
             await self.scheduler.drain(_GRACE_SECONDS)
             raise
         finally:
             await self.scheduler.close()
+
+    def _drop_uncalled(self, workflow: Workflow) -> None:
+        cause = (
+            "the script did nothing, and never calls this function. Call it, or make it the default export"
+        )
+        for place in uncalled_functions(workflow):
+            self.recorder.add(
+                e.WorkDropped(what="an async function", cause=cause, where=str(place), fault=True)
+            )
 
     async def _replay(self, workflow: Workflow, args: Any) -> None:
         """Goes as far as the record allows, before any live call starts."""

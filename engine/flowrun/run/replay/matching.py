@@ -138,8 +138,8 @@ class CallMatcher:
         return Waiting(request.id, key, settlement=Settlement(request.id, value=args, child=child))
 
     def _expect_phases(self, workflow: Workflow) -> None:
-        for title in phases_of(workflow) if self.recorder.state.created.simulated else ():
-            self.recorder.add(e.PhaseExpected(title=title), hold=True)
+        for title, has_work in phases_of(workflow).items() if self.recorder.state.created.simulated else ():
+            self.recorder.add(e.PhaseExpected(title=title, has_work=has_work), hold=True)
 
     def _call(self, request: Requested, plan: Plan) -> Waiting:
         text, label, phase, _ = describe(request)

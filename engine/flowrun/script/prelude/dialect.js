@@ -1,6 +1,6 @@
 // The globals that every workflow script knows.
 
-import { gather, loser } from './dropped.js'
+import { asItem, drop, gather, loser } from './dropped.js'
 import { cancel, here, host, rejecting, request, send, state } from './host.js'
 import { kindOf, requireText, show, toData, toOptions } from './values.js'
 
@@ -39,9 +39,13 @@ function fanOut(name, items, work) {
   return gather(name, stack, Array.from(items, (item, index) => work(item, index, lose)))
 }
 
-export const parallel = rejecting((thunks) => {
+export const parallel = rejecting((thunks, ...others) => {
   if (!Array.isArray(thunks)) throw new TypeError(`parallel() takes an array of functions, not ${kindOf(thunks)}`)
-  const start = (thunk) => (typeof thunk === 'function' ? thunk() : thunk)
+  // more.map(parallel) passes each index and the whole list.
+  if (typeof others[0] !== 'number' && others.flat().some((one) => typeof one === 'function')) {
+    drop('the other arguments', 'parallel() runs only its first argument. Put all the functions in that array', here())
+  }
+  const start = (thunk) => (typeof thunk === 'function' ? asItem(thunk) : thunk)
   return fanOut('parallel()', thunks, (thunk, index, lose) =>
     Promise.resolve(thunk)
       .then(start)
@@ -61,7 +65,7 @@ export const pipeline = rejecting((items, ...stages) => {
       const item = await given
       let value = item
       for (let stage = 0; stage < stages.length && value !== null; stage++) {
-        value = await (0, stages[stage])(value, item, index)
+        value = await asItem(stages[stage], value, item, index)
       }
       return value
     } catch (error) {

@@ -2,11 +2,14 @@
 
 import { haltIfOutOfMemory, host, isFromHost, state, unanswered } from './host.js'
 import { show } from './values.js'
+import { unawaited } from './waits.js'
 
 // What JavaScript itself throws. A script that gives an item up on purpose throws a plain Error or its own.
 const BUGS = [TypeError, ReferenceError, SyntaxError, RangeError, URIError, InternalError]
 const isBug = (error) => BUGS.some((Kind) => error instanceof Kind)
 const stackOf = (error) => (error instanceof Error ? String(error.stack) : '')
+
+const NEVER_AWAITED = 'the script never waited for it. Is an await missing?'
 
 const unhandled = new Map()
 const gathering = new Set()
@@ -26,6 +29,16 @@ export function loser(name, size, stack) {
     // A call's own error is on record as a failed call. To give up every one of several items is no choice.
     else if (!isFromHost(error)) drop(what, cause, place, { fault: ++givenUp === size && size > 1 })
     return null
+  }
+}
+
+/** Calls an item's function. A call that it makes and then forgets was meant to be the item's value. */
+export function asItem(work, ...values) {
+  state.inItem = true
+  try {
+    return work(...values)
+  } finally {
+    state.inItem = false
   }
 }
 
@@ -49,10 +62,15 @@ export function dropLeftovers() {
     if (isBug(error) || !isFromHost(error)) drop('an unhandled rejection', show(error), stackOf(error))
   }
   const forgotten = [...gathering].filter((one) => one.answers === state.answers)
-  for (const { kind, stack, answers } of [...unanswered(), ...forgotten]) {
+  const unfinished = new Set([...unanswered(), ...forgotten])
+  for (const { kind, stack, answers, promise, inItem } of unfinished) {
     // It may have waited for this one until another came first, as in a race.
-    const waited = answers < state.answers
-    const cause = waited ? 'the script returned before it ended' : 'the script never waited for it. Is an await missing?'
-    if (kind !== 'timer') drop(`an unfinished ${kind}`, cause, stack, { fault: !waited })
+    const fault = answers === state.answers || Boolean(inItem && unawaited.has(promise))
+    drop(`an unfinished ${kind}`, fault ? NEVER_AWAITED : 'the script returned before it ended', stack, { fault })
+  }
+  // Outside an item, a script may start an agent in case it needs the answer.
+  for (const one of unawaited.values()) {
+    const isAnswer = ['agent', 'workflow'].includes(one.kind) && !unfinished.has(one)
+    if (isAnswer) drop(`the result of one ${one.kind}()`, NEVER_AWAITED, one.stack, { fault: one.inItem })
   }
 }

@@ -1,6 +1,6 @@
 // The way to the host. It stays inside the prelude's modules, which no script can import.
 
-import { arrive, requested, waited } from './waits.js'
+import { arrive, requested, unawaited, waited } from './waits.js'
 
 const callPython = globalThis.call_python
 delete globalThis.call_python
@@ -16,7 +16,7 @@ const waiting = new Map()
 const stacks = new Map()
 const fromHost = new WeakSet()
 
-export const state = { now: 0, spent: 0, phase: null, depth: 0, maxDepth: 0, answers: 0, ended: false }
+export const state = { now: 0, spent: 0, phase: null, depth: 0, maxDepth: 0, answers: 0, inItem: false, ended: false }
 
 export function host(kind, ...values) {
   return state.ended ? undefined : callPython(kind, ...values)
@@ -39,12 +39,13 @@ export function send(kind, payload, resolve, reject) {
 
 export function request(kind, payload) {
   const { promise, resolve, reject } = Promise.withResolvers()
-  waiting.get(send(kind, payload, resolve, reject)).promise = promise
+  const entry = waiting.get(send(kind, payload, resolve, reject))
+  unawaited.set(promise, Object.assign(entry, { promise, inItem: state.inItem }))
   return promise
 }
 
-/** Each has its `kind`, its `stack`, and how many `answers` the script had had when it asked. */
-export const unanswered = () => waiting.values()
+/** The calls that have not ended. Each has its `kind`, its `stack`, and how many `answers` had come before it. */
+export const unanswered = () => [...waiting.values()].filter((one) => one.promise)
 
 /** Whether a request was rejected with this error. */
 export const isFromHost = (error) => fromHost.has(error)

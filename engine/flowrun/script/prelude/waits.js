@@ -13,6 +13,8 @@ const LISTED = 500_000
 
 const settledAt = new WeakMap()
 const members = new WeakMap()
+/** The requests whose promises nothing has waited for so far. */
+export const unawaited = new Map()
 let serial = 0
 let current = null
 let unseen = false
@@ -66,6 +68,7 @@ function pointOf(promise, before) {
 
 /** Its reaction runs just before the waiter's own, and the second just before the jobs that the waiter queues. */
 function watch(promise) {
+  unawaited.delete(promise)
   const before = current
   const resume = () => {
     const now = (current = meet([before, pointOf(promise, before)]))
