@@ -22,6 +22,7 @@ def said_by_both(flow, script, *flags):
     [
         (".claude/settings.json", json.dumps({"hooks": HOOKS, "env": {"A": "1"}}), "hooks, env"),
         (".claude/settings.local.json", '{"permissions": {"ask": ["Bash"]}}', "permissions.ask"),
+        (".claude/settings.json", '{"enableAllProjectMcpServers": true}', "enableAllProjectMcpServers"),
         (".claude/agents/a.md", "---\nname: a\nhooks:\n  Stop: [x]\n---\nRole.", "hooks"),
         (".claude/agents/a.md", "\ufeff---\r\npermissionMode: acceptEdits\r\n---\r\nRole.", "permissionMode"),
         (".claude/skills/a/SKILL.md", "---\ncontext: fork\n---\nSee !`git diff`.", "context, !`commands`"),
@@ -86,6 +87,8 @@ def test_what_a_plugins_manifest_names_is_protected(flow):
         ("await agent('Tidy things up.')", True),
         ("await agent('Look.', args.options)", True),
         ("await agent('Look.', { readOnly: args.safe })", True),
+        ("await agent('Look.', { readOnly: true, ...args })", True),
+        ("await agent('Look.', { ...args, readOnly: true })", False),
         ("await Promise.all(['a'].map(agent))", True),
         ("import { attempt } from 'flowrun'; await attempt('a')", True),
         ("await workflow(args.name)", True),

@@ -1,6 +1,7 @@
 """Claude Code and flowrun give an agent the same instructions. The manual lists the exceptions."""
 
 import json
+import re
 from itertools import pairwise
 from pathlib import Path
 
@@ -297,3 +298,19 @@ def test_from_a_subfolder_flowrun_also_gives_the_repositorys_imports_with_its_me
     files |= {"work/.claude/agent-memory/k/MEMORY.md": "MEMORY-1"}
     told = news(tmp_path, files, options="{ agentType: 'k' }", start="work/pkg")
     assert told == [["ROOT-1"], ["DOCS-1 MEMORY-1 ROOT-1"]]
+
+
+def test_only_claude_code_gives_the_notes_of_its_own_sessions_unless_they_are_imported(tmp_path):
+    def notes(program):
+        folder = re.sub(r"[^A-Za-z0-9]", "-", str(tmp_path.resolve() / program / "work"))
+        return f"projects/{folder}/memory/MEMORY.md"
+
+    files = {
+        f"home/.claude/{notes('claude')}": "NOTES-1",
+        f"home/.claude/{notes('flowrun')}": "NOTES-1",
+        "home/.claude/projects/other/memory/MEMORY.md": "IMPORTED-2",
+        "home/.claude/CLAUDE.md": "@projects/other/memory/MEMORY.md",
+    }
+    claude, flowrun = compare(tmp_path, files, "await agent('[[a]]')")
+    assert claude.agents["a"].marks == {"NOTES-1", "IMPORTED-2"}
+    assert flowrun.agents["a"].marks == {"IMPORTED-2"}

@@ -20,7 +20,8 @@ from flowrun.definitions.skills import find_skills
 _OF_SETTINGS = (
     *("hooks", "env", "sandbox", "worktree", "language", "attribution", "apiKeyHelper"),
     *("model", "effortLevel", "fallbackModel", "availableModels", "modelOverrides"),
-    *("allowedMcpServers", "deniedMcpServers", "disableWorkflows"),
+    *("allowedMcpServers", "deniedMcpServers", "enabledMcpjsonServers", "enableAllProjectMcpServers"),
+    "disableWorkflows",
 )
 _OF_PERMISSIONS = ("allow", "ask", "defaultMode", "additionalDirectories")
 _OF_AGENTS = ("hooks", "mcpServers", "permissionMode")

@@ -12,8 +12,9 @@ from flowrun.authoring.check.names import severity_at
 from flowrun.authoring.check.prompts import grants_suggested, says_read_only, wording
 from flowrun.authoring.check.rehearsal import KindWithOptions, Rehearsal
 from flowrun.core.errors import CallRejected, UsageError
+from flowrun.definitions.workflows.literals import key_of
 from flowrun.definitions.workflows.scopes import UNKNOWN, Scopes, arguments_of, field_text, value_of
-from flowrun.definitions.workflows.syntax import text_of, walk
+from flowrun.definitions.workflows.syntax import parts_of, text_of, walk
 from flowrun.policy.grants import WRITE, Grant
 from flowrun.policy.narrowing import Narrowing
 from flowrun.policy.policy import GRANT_OF_TOOL
@@ -65,7 +66,18 @@ class CallChecks:
         known = {name: given[name] for name in _NARROWING if name in given}
         is_sure = complete and all(name in known for name in _NARROWING if name in members)
         narrowing = self.rehearsal.plan(self.workflow, "agent", known)[0].narrowing
+        if len(arguments) > 1 and self._ends_open(arguments[1]):
+            self._may_write(call)
         self._powers(call, narrowing, is_sure=is_sure, in_worktree="worktree" in members)
+
+    def _ends_open(self, options: Node) -> bool:
+        """Whether a spread that cannot be read may undo what narrows, as in `{ readOnly: true, ...more }`."""
+        for part in reversed(parts_of(self.scopes.follow(options))):
+            if part.type == "spread_element" and not self.scopes.members(parts_of(part)[0])[1]:
+                return True
+            if part.type == "pair" and key_of(part) in _NARROWING:
+                break
+        return False
 
     def _members(self, call: Node, place: int = 1) -> tuple[dict[str, Node], bool]:
         arguments = arguments_of(call)
