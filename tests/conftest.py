@@ -1,6 +1,7 @@
 import asyncio
 import gc
 import os
+import signal
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -22,6 +23,11 @@ DISPLAY = ("NO_COLOR", "FORCE_COLOR", "GITHUB_ACTIONS", "COLUMNS")
 
 # As the command sets it. With the SDKs imported, each full collection takes a good part of a second.
 gc.set_threshold(50_000, 20, 20)
+
+
+# Under nohup or `&` these are ignored, and the commands that tests start would inherit that.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_sessionfinish():

@@ -135,5 +135,5 @@ def test_the_hook_stops_the_push_of_a_false_claim(branch, monkeypatch):
     branch.git("switch", "-q", "main")
     push = subprocess.run(["git", "push", remote, "main"], capture_output=True, text=True)
 
-    assert push.returncode and "rejected" in push.stderr
+    assert push.returncode and re.search(r"Verdict +failed.*1 rejected", push.stderr)
     assert branch.git("-C", remote, "branch").split() == ["mend"]

@@ -97,7 +97,7 @@ def test_an_agent_uses_tools_and_returns_checked_evidence(flow, run):
     flow.write("dot.png", PNG)
     reads = [("Read", {"file_path": name}) for name in ("a.txt", "dot.png", "missing.txt")]
     citation = {"path": "a.txt", "line": 1, "quote": "the answer is forty-two"}
-    flow.api.reply = in_turn(tools(*reads), result({"n": "42"}), result({"n": 42, "evidence": [citation]}))
+    flow.api.reply = in_turn(tools(*reads), result({"n": "?"}), result({"n": 42, "evidence": [citation]}))
 
     out = run("""
         const schema = { type: 'object', properties: { n: { type: 'integer' }, evidence: { type: 'array' } } }

@@ -37,7 +37,8 @@ def test_the_summary_gives_cost_tokens_and_the_next_commands(flow):
 
 
 def test_an_unknown_price_is_never_shown_as_zero(flow):
-    out = flow.run("return await agent('one', { model: 'claude-sonnet-4-6' })")
+    flow.api.models.add("claude-unpriced-1")
+    out = flow.run("return await agent('one', { model: 'claude-unpriced-1' })")
     shown = [
         out.stderr,
         *(flow.cli(*command).stdout for command in (["show"], ["show", "last", "1"], ["runs"])),
@@ -119,13 +120,13 @@ def test_a_dry_run_ends_with_the_plan_at_the_users_prices(flow):
         phase('Look')
         await parallel([1, 2, 3].map(n => () => agent(`look ${n}`, { model: 'opus', grants: [] })))
         phase('Fix')
-        await agent('fix', { model: 'claude-sonnet-4-6', grants: ['write'] })
+        await agent('fix', { model: 'claude-unpriced-1', grants: ['write'] })
         """,
         "--dry-run",
     )
     assert re.search(r"Look +claude-opus-5-6 +3 +none", out.stderr)
-    assert re.search(r"Fix +claude-sonnet-4-6 +1 +none; can ask for write", out.stderr)
-    found = re.search(r"no price for claude-sonnet-4-6; \$([\d.]+) to \$([\d.]+) for the rest", out.stderr)
+    assert re.search(r"Fix +claude-unpriced-1 +1 +none; can ask for write", out.stderr)
+    found = re.search(r"no price for claude-unpriced-1; \$([\d.]+) to \$([\d.]+) for the rest", out.stderr)
     written = sum(call["usage"]["output_tokens"] for call in flow.show()["calls"][:3])
     assert abs(float(found[1]) - written / 1000) < 0.01
     assert abs(float(found[2]) - (written + 3 * 12 * 600) / 1000) < 0.01

@@ -36,6 +36,9 @@ def trouble_lines(state: RunState) -> Iterator[Line]:
     """Only what went wrong, for `--quiet`."""
     if state.status != "completed" or state.created.simulated or state.failures or state.dropped:
         yield status_line(state)
+    if state.status in ("rejected", "unverified"):
+        # The word "failed" alone would not tell a verdict from an error.
+        yield from _verdict(state)
     yield from _error(state)
     yield from _causes(state, "failed call", tally.failures(state))
     yield from _dropped(state)
@@ -55,10 +58,7 @@ def status_line(state: RunState) -> Line:
 
 
 def detail_lines(state: RunState, result: Any) -> Iterator[Line]:
-    if verdict := state.verdict:
-        yield fact(
-            "Verdict", ". ".join(filter(None, (figures.verdict_word(verdict.outcome), verdict.reason)))
-        )
+    yield from _verdict(state)
     yield from (fact(*note) for note in subject_notes(result))
     yield fact("Calls", tally.call_counts(state.current))
     yield fact("Spent", spending(state))
@@ -69,6 +69,12 @@ def detail_lines(state: RunState, result: Any) -> Iterator[Line]:
     yield from _error(state)
     if state.created.simulated:
         yield from plan_lines(state)
+
+
+def _verdict(state: RunState) -> Iterator[Line]:
+    if verdict := state.verdict:
+        word = figures.verdict_word(verdict.outcome)
+        yield fact("Verdict", ". ".join(filter(None, (word, verdict.reason))))
 
 
 def waiting_lines(state: RunState) -> Iterator[Line]:
