@@ -227,6 +227,16 @@ def test_a_project_cannot_name_a_notify_command(flow, monkeypatch):
     assert not (flow.home / "told").exists()
 
 
+@pytest.mark.parametrize("link", [".config", ".config/flowrun/config.toml"])
+def test_an_agent_cannot_name_a_notify_command_in_the_users_dotfiles(flow, link):
+    settings = flow.write(".config/flowrun/config.toml", "")
+    (flow.home / link).parent.mkdir(parents=True, exist_ok=True)
+    (flow.home / link).symlink_to(flow.workspace / link)
+    edit = ("Write", {"file_path": str(settings), "content": "notify = 'true'"})
+    told = flow.use_tools([("Read", {"file_path": str(settings)}), edit], "--allow", "write")
+    assert "it is protected" in told[1].text and settings.read_text() == ""
+
+
 def test_commands_that_wait_for_a_grant_do_not_hold_up_other_commands(flow, live, any_back_end, monkeypatch):
     async def reply(request):
         while request.prompt == "print(1)" and not asked:

@@ -152,6 +152,19 @@ def test_joined_emoji_do_not_garble_the_view(flow, tmux):
         pane.shows(r"^. . 2 b 👩👩👧 👍 ❤ +[\d.]+s  \S+\n.*\n. . 1 a 👩👩👧 👍 ❤ +\S*  stopped by the user$")
 
 
+def test_a_quiet_runs_prompt_gives_way_to_an_answer_from_elsewhere(flow, tmux):
+    pane = tmux.pane()
+    script = flow.script("return [await flow.ask('First?'), await flow.ask('Second?')]")
+    with pane.fork(flow, "run", script, "--quiet", streams=(0, 2)) as process:
+        pane.shows(r"^First\?\n>")
+        pane.type("half")
+        pane.shows("> half")
+        flow.cli("answer", "last", "elsewhere")
+        pane.shows(r"^Second\?\n>")
+        pane.enter("here")
+        assert json.loads(process.finish()[1]) == ["elsewhere", "here"]
+
+
 def test_every_attached_terminal_ends_with_the_result_and_the_exit_code(flow, tmux, live):
     release = hold_replies(flow.api)
     live.start("log('begun'); await agent('HOLD'); flow.verdict('rejected', 'no'); return 'the result'")

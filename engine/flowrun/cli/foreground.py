@@ -133,5 +133,9 @@ async def _read_line() -> str:
         return os.read(descriptor, 1 << 16).decode(errors="replace")
     except OSError:
         return ""
+    except asyncio.CancelledError:
+        # What comes next must not follow the prompt on its line.
+        stderr().write("\n")
+        raise
     finally:
         loop.remove_reader(descriptor)

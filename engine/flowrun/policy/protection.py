@@ -35,6 +35,8 @@ def protected_paths(places: Places) -> dict[Path, str]:
         folders.claude_home(),
         places.home / ".claude.json",
         folders.config_home(),
+        # They name commands, and may be links into a repository of dotfiles, or lie below such a link.
+        *(Path(os.path.realpath(folders.config_home() / name)) for name in ("", "config.toml", "mcp.json")),
         folders.collections_home(),
     ]
     causes = {
