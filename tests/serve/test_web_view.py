@@ -60,7 +60,7 @@ def test_a_run_that_waits_comes_first_until_its_questions_are_answered(flow, liv
 
         expect(page.locator(".question, .stop")).to_have_count(0)
         assert flow.cli("wait", run).result == ["green", "large", "Zoë <b>"]
-        page.go_back()
+        page.get_by_role("link", name="All runs").click()
         expect(page.locator(".runs bdi:first-child").first).to_have_text("works")
 
 
