@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("any_back_end")
 SEEDS = range(int(os.environ.get("REUSE_SEEDS", "3")))
 SOURCES = [f"{folder}/{name}.py" for folder in ("src", "lib") for name in "ab"]
 OTHERS = ["src/new.py", "lib/new.py", "build/out.txt", "notes.log"]
-INSTRUCTIONS = ["CLAUDE.md", "src/CLAUDE.md", ".claude/rules/lib.md", ".claude/skills/style/SKILL.md"]
+SKILL = ".claude/skills/style/SKILL.md"
 WORDS = ["alpha", "gamma", "delta", "omega"]
 EVERYTHING = (
     "cat src/*.py lib/*.py build/* *.log; ls -A . build; stat -c '%a %n' src/* lib/* build/* *.log; "
@@ -110,7 +110,7 @@ class Changes:
             path.unlink()
 
     def ignored_deletion(self):
-        if path := self._file(OTHERS[2:]):
+        if path := self._file(["notes.log"]) or self._file(["build/out.txt"]):
             path.unlink()
 
     def rename(self):
@@ -127,8 +127,11 @@ class Changes:
         link.symlink_to(self._chance.choice([*SOURCES, *OTHERS, "nowhere"]))
 
     def instructions(self):
-        name = self._chance.choice(INSTRUCTIONS)
-        self._write(name, "---\npaths: lib/**\n---\n" * ("rules" in name) + self._content())
+        self._write("CLAUDE.md", self._content())
+
+    def rule_or_skill(self):
+        name = self._chance.choice([".claude/rules/lib.md", SKILL])
+        self._write(name, "---\npaths: lib/**\n---\n" * (name != SKILL) + self._content())
 
     def nested_instructions(self):
         self._write(self._chance.choice(["src/CLAUDE.md", "lib/CLAUDE.md"]), self._content())
@@ -173,7 +176,7 @@ KINDS = [name for name in vars(Changes) if not name.startswith("_") and name != 
 def test_reuse_never_differs_from_a_fresh_run(flow, seed):
     chance = random.Random(seed)
     changes = Changes(flow, chance)
-    files = {name: changes._content() for name in [*SOURCES, *OTHERS[2:], INSTRUCTIONS[-1]]}
+    files = {name: changes._content() for name in [*SOURCES, *OTHERS[2:], SKILL]}
     flow.repo({**files, ".gitignore": "build/\n*.log\n"})
     flow.api.reply, script = model, flow.script(SCRIPT)
 
