@@ -6,7 +6,7 @@ import { mergeByCode } from './lib/merge.js'
 import { concludeDenied, concludeEmpty, tally } from './lib/result.js'
 import { applyDismissals, carry, combine, isLive } from './lib/review/carrying.js'
 import { locator } from './lib/review/places.js'
-import { REWRITTEN, findScope, isReview, misfit, settingsOf, workLeft } from './lib/review/scope.js'
+import { REWRITTEN, changedPaths, findScope, isReview, misfit, settingsOf, workLeft } from './lib/review/scope.js'
 import { readTeamFiles } from './lib/review/team.js'
 import { withOutcome } from './lib/rules.js'
 import { listOf } from './lib/shapes.js'
@@ -208,13 +208,13 @@ const reviews = await Promise.all(
   ),
 )
 const lost = reviewers.filter((_, index) => !reviews[index]).map(({ name }) => name)
-const raised = reviews.flatMap((review, index) => (review?.findings ?? []).map(one => ({ ...one, text: reviewers[index].text })))
+const raised = reviewers.flatMap(({ text }, index) => (reviews[index]?.findings ?? []).map(one => ({ ...one, text })))
 
 phase('Verify')
 const paths = scope.files.map(({ path }) => path)
 const locate = locator(paths)
 const carrying = {
-  changed: earlier && work.changed,
+  changed: unfit === REWRITTEN ? changedPaths(args.since, scope) : earlier && work.changed,
   dismissals: team.dismissals,
   locate,
   judge: (report, id) => judge(report, id, work.overview),

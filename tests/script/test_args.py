@@ -74,6 +74,17 @@ def test_an_args_file_is_read_as_people_save_it(flow, encoding):
     assert flow.run("return args", "--args", "@args.json").result == {"word": "é�"}
 
 
+def test_an_at_sign_names_a_file_only_for_an_object(flow):
+    script = declaring({"properties": {"since": {"type": "object"}, "user": {"type": "string"}}})
+    flow.write("a.json", '{"n": 1}\r\n'.encode("utf-16"))
+    flow.write("empty.json", "")
+    out = flow.run(script, "-a", "since=@a.json", "-a", "user=@a.json")
+    assert out.result == {"since": {"n": 1}, "user": "@a.json"}
+    for name, cause in (("empty.json", "it is empty"), ("none.json", "cannot read none.json")):
+        out = flow.run(script, "-a", f"since=@{name}")
+        assert (out.code, cause in out.stderr) == (2, True)
+
+
 @pytest.mark.parametrize(
     ("script", "words", "cause"),
     [

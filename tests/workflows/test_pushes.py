@@ -48,7 +48,9 @@ def test_five_pushes(flow, shop):
     assert shop.findings["tax.py"]["why"] == "The law says so." and "1 dismissed" in out.result["summary"]
 
     shop.commit({"ship.py": SHIP})
-    assert (push().code, shop.states) == (0, {"ship.py": "fixed", "tax.py": "dismissed"})
+    out = push()
+    assert (out.code, shop.states) == (0, {"ship.py": "fixed", "tax.py": "dismissed"})
+    assert "Its experiment now passes" in out.result["summary"]
     assert len(shop.requests) == 1 and "+    return subtotal >= 50" in shop.shown
     assert {path: one["id"] for path, one in shop.findings.items()} == ids
 
@@ -80,6 +82,15 @@ def test_a_finding_by_reading_is_judged_again_when_its_file_changes(shop):
     assert not all(map(is_reviewer, shop.requests))
     shop.commit({"tax.py": TAX.replace("round", "int")})
     assert (shop.review().code, shop.states) == (0, {"tax.py": "fixed"})
+
+
+def test_a_force_push_does_not_lose_a_finding_that_the_reviewers_now_miss(flow, shop):
+    shop.commit({"tax.py": TAX})
+    shop.review()
+    flow.git("commit", "-q", "--amend", "-m", "Reworded")
+    blind(shop)
+    assert (shop.review().code, shop.states, len(shop.requests)) == (5, {"tax.py": "open"}, 1)
+    assert "+def tax" in shop.shown
 
 
 def test_an_experiment_that_still_fails_keeps_its_finding_open_though_its_control_no_longer_fits(shop):

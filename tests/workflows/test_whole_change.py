@@ -15,7 +15,7 @@ GENERATED = "".join(f"ROW_{number} = 'generated value {number}'\n" for number in
 
 @pytest.fixture
 def shop(flow):
-    return Shop(flow, {"notes.txt": "MOVED-UNCHANGED\n", "old.json": "{}\n"})
+    return Shop(flow, {"notes.txt": "MOVED-UNCHANGED\n", "old.json": "{}\n", "docs/a.md": "A\n"})
 
 
 def unseen(out):
@@ -69,12 +69,15 @@ def test_no_name_attribute_or_byte_hides_source(flow, shop, committed):
         "__proto__": b"IN-8-\n",
         "forged.py": b"x\rdiff --git a/a10000000 b/a10000000\nbinary a10000001\nIN-9-",
         "app.min.js": b"IN-10-\n",
-        ".gitattributes": "\n".join(attributes).encode(),
+        "recoded.py": b"IN-12- \n",
+        ".gitattributes": "\n".join([*attributes, "recoded.py working-tree-encoding=UTF-16LE"]).encode(),
     }
     for name, data in files.items():
         flow.write(name, data)
     flow.git("mv", "notes.txt", "run.py")
-    (flow.workspace / "link").symlink_to("../LINK-TARGET")
+    (flow.workspace / "docs/a.md").unlink()
+    (flow.workspace / "docs").rmdir()
+    (flow.workspace / "docs").symlink_to("../LINK-TARGET")
     (flow.workspace / "ship.py").chmod(0o755)
     flow.write("ignored.py", "IN-11-\n")
     flow.git("add", "ignored.py")
@@ -85,8 +88,13 @@ def test_no_name_attribute_or_byte_hides_source(flow, shop, committed):
     out = shop.review()
 
     assert (out.code, unseen(out)) == (0, {})
-    assert [number for number in range(12) if f"\n+IN-{number}-" not in shop.shown] == []
-    for words in ("+MOVED-UNCHANGED", "(moved to run.py)", "+../LINK-TARGET", "ship.py (changed; executable)"):
+    assert [number for number in range(13) if f"\n+IN-{number}-" not in shop.shown] == []
+    for words in (
+        "+MOVED-UNCHANGED",
+        "(moved to run.py)",
+        "+../LINK-TARGET",
+        "ship.py (changed; executable)",
+    ):
         assert words in shop.shown
 
 
@@ -99,10 +107,14 @@ def test_a_picture_is_listed_as_unseen_and_passes(flow, shop):
         out = shop.review()
         assert (out.code, unseen(out)) == (0, {"logo.png": False, "stray.pyc": False, "keys.txt": False})
         assert "hush" not in shop.shown
+    assert shop.requests == []
+    shop.commit({})
+    assert shop.review().code == 6, "a program that nobody saw is now part of the commit"
 
 
 def test_source_that_cannot_be_shown_is_listed_and_the_rest_is_reviewed(flow, shop):
     flow.write("run.png", NOISE).chmod(0o755)
+    flow.write("far.py", f"version https://git-lfs.github.com/spec/v1\noid sha256:{'1' * 64}\nsize 9\n")
     shop.commit({"blob.js": NOISE + b"\nevil()\n", "huge.js": "x = 1\n" * 1_500_000, "z.py": "LAST\n"})
     flow.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor")
     (flow.workspace / "vendor").mkdir()
@@ -114,7 +126,7 @@ def test_source_that_cannot_be_shown_is_listed_and_the_rest_is_reviewed(flow, sh
 
     out = shop.review()
 
-    expected = dict.fromkeys(["blob.js", "huge.js", "run.png", "vendor", "nested/"], True)
+    expected = dict.fromkeys(["blob.js", "far.py", "huge.js", "run.png", "vendor", "nested/"], True)
     assert (out.code, unseen(out)) == (6, expected)
     assert "+LAST" in shop.shown and "No agent saw" in out.result["summary"]
     assert shop.review(*(f"paths=:!{path}" for path in expected)).code == 0
@@ -123,8 +135,19 @@ def test_source_that_cannot_be_shown_is_listed_and_the_rest_is_reviewed(flow, sh
 @pytest.mark.parametrize("workflow", ["review.js", "verify.js"])
 def test_a_deny_rule_that_the_change_adds_does_not_let_it_pass(flow, shop, workflow):
     rule = json.dumps({"permissions": {"deny": ["Read(ship.py)"]}})
-    shop.commit({"ship.py": FAULTY, ".claude/settings.json": rule, ".gitattributes": "* -flowrun-hidden diff\n"})
+    shop.commit(
+        {"ship.py": FAULTY, ".claude/settings.json": rule, ".gitattributes": "* -flowrun-hidden diff\n"}
+    )
     flow.api.reply = lambda request: result({"findings" if workflow == "review.js" else "claims": []})
     out = flow.cli(workflow, "-a", "allowEmpty=true")
     assert (out.code, unseen(out)) == (6, {"ship.py": True})
     assert not any("subtotal" in one.prompt for one in flow.api.requests)
+
+
+def test_an_uncommitted_deny_rule_does_not_let_uncommitted_work_pass(flow, shop):
+    flow.write("ship.py", FAULTY)
+    flow.write(".claude/settings.json", json.dumps({"permissions": {"deny": ["Read(ship.py)"]}}))
+    out = shop.review()
+    assert (out.code, unseen(out)) == (6, {".claude/settings.json": True})
+    out = shop.review(flags=["--no-project"])
+    assert (out.code, unseen(out)) == (5, {})

@@ -33,7 +33,7 @@ function bases(findings) {
 }
 
 function why(finding) {
-  if (!hasBasis(finding)) return reasonOf(finding)
+  if (!hasBasis(finding) && finding.state !== 'fixed') return reasonOf(finding)
   return finding.fix?.reason || finding.reason || reasonOf(finding)
 }
 

@@ -28,6 +28,7 @@ export const committedFiles = async (start, head, paths) =>
 
 // No name is "/", so it divides the lists.
 const uncommittedScript = (head, paths) => `set -- ${paths.map(shellWord).join(' ')}
+git diff-files -z --name-only --relative --diff-filter=D -- "$@" | git update-index --force-remove -z --stdin
 git ls-files -z --others --exclude-standard -- "$@" > "$scratch/untracked"
 git ls-files -z --modified -- "$@" | cat - "$scratch/untracked" | while IFS= read -r -d '' name; do
   if [ -L "$name" ] || [ ! -e "$name" ] || [ -d "$name" ] || { [ -f "$name" ] && true < "$name"; }; then
@@ -53,29 +54,18 @@ export async function uncommittedFiles(head, paths) {
   return { files, unread: [...names(left), ...submodules.map(({ path }) => path)] }
 }
 
-/** Those of the files that a rule hides from agents. The sandbox's git gives them this attribute. */
-export async function hiddenAmong(paths) {
-  if (!paths.length) return new Set()
-  // With no index, git reads none of the project's .gitattributes files, which could set it or take it away.
-  const script = 'GIT_INDEX_FILE=/no/such/index git check-attr --cached -z --stdin flowrun-hidden'
-  const output = whole('git check-attr', await flow.exec(script, { stdin: paths.join('\0') }))
-  const found = [...output.matchAll(/([^\0]*)\0[^\0]*\0([^\0]*)\0/g)]
-  return new Set(found.filter(one => one[2] === 'set').map(one => one[1]))
+async function withAttribute(command, paths) {
+  const ran = paths.length && (await flow.exec(command, { stdin: paths.join('\0'), label: 'read attributes' }))
+  const found = ran ? [...whole('git check-attr', ran).matchAll(/([^\0]*)\0[^\0]*\0([^\0]*)\0/g)] : []
+  return new Set(found.filter(one => !['unspecified', 'unset'].includes(one[2])).map(one => one[1]))
 }
 
-const IGNORED = `git ls-files -z --others --ignored --exclude-standard --directory -- "$@" |
-  { git check-ignore -z --verbose --stdin || [ $? = 1 ]; }`
+/**
+ * Those of the files that a rule hides from agents. The sandbox's git gives them this attribute. With no index, git
+ * reads none of the project's .gitattributes files, which could set it or take it away.
+ */
+export const hiddenAmong = paths =>
+  withAttribute('GIT_INDEX_FILE=/no/such/index git check-attr --cached -z --stdin flowrun-hidden', paths)
 
-/** The untracked files and folders that git ignores by a pattern which one of these .gitignore files has gained. */
-export async function newlyIgnored(gitignores, paths, prefix) {
-  if (!gitignores.length) return []
-  const before = new Map()
-  for (const file of gitignores) {
-    const text = file.before ? await gitOutput(['cat-file', 'blob', blobOf(file.before)]) : ''
-    before.set(prefix + file.path, new Set(text.split('\n').map(line => line.trim())))
-  }
-  const output = whole('git check-ignore', await flow.exec(['sh', '-c', IGNORED, 'sh', ...paths]))
-  return [...output.matchAll(/([^\0]*)\0\d*\0([^\0]*)\0([^\0]*)\0/g)]
-    .filter(([, source, pattern]) => before.has(source) && !before.get(source).has(pattern.trim()))
-    .map(one => one[3])
-}
+/** Those of the files whose text in the workspace is not the one in git. */
+export const convertedAmong = paths => withAttribute('git check-attr -z --stdin working-tree-encoding ident', paths)

@@ -1,6 +1,7 @@
 // Puts a change before agents, and accounts for every file that they do not get.
 import { count, fence, paragraphs } from '../text.js'
-import { blobOf, hiddenAmong, modeOf, newlyIgnored } from './listing.js'
+import { newlyDenying, newlyIgnored } from './hiding.js'
+import { blobOf, convertedAmong, hiddenAmong, modeOf } from './listing.js'
 import { partsOf, shownPath } from './parts.js'
 import { patchesOf } from './patches.js'
 
@@ -15,7 +16,8 @@ const DATA = new RegExp(
 
 const HIDDEN = 'A rule hides it from agents. If it is in the settings of the project, run with --no-project.'
 const SUBMODULE = 'It is a submodule, whose code is in another repository.'
-const UNREAD = 'git could not read it. It may be hidden from agents, or be a repository with work of its own.'
+const UNREAD = 'git could not take it in. It may be unreadable, or be a repository with work of its own.'
+const DENYING = 'It gains a rule that may hide uncommitted work. Commit the change, or run with --no-project.'
 const IGNORED = 'It is not tracked, and the change has made git ignore it.'
 
 function list(title, paths) {
@@ -26,15 +28,16 @@ function list(title, paths) {
 const isSource = ({ path, after, untracked }, { binary }) =>
   Boolean(after) && !(binary && (untracked || (modeOf(after) === '100644' && DATA.test(path))))
 
-/** Gives the files that can be `shown`, each with its hunks, and the `unseen`. */
+/** Gives the files that can be `shown`, each with its hunks, and the `unseen`, of which some need only be `named`. */
 async function read(files) {
-  const hidden = await hiddenAmong(files.map(({ path }) => path))
+  const paths = files.map(({ path }) => path)
+  const [hidden, converted] = await Promise.all([hiddenAmong(paths), convertedAmong(paths)])
   if (hidden.size) log(`Deny rules keep ${count(hidden.size, 'changed file')} from the agents: ${[...hidden].join(', ')}`)
   const [unseen, open, named] = [[], [], []]
   for (const file of files) {
     const why = hidden.has(file.path) ? HIDDEN : modeOf(file.after) === '160000' && SUBMODULE
     if (why) unseen.push({ path: file.path, why, source: Boolean(file.after) })
-    if (!why) open.push(file)
+    if (!why) open.push({ ...file, converted: converted.has(file.path) })
     else if (!file.after) named.push(file)
   }
   // A moved file is shown whole in its new place, where it may do what it did not do before.
@@ -44,13 +47,14 @@ async function read(files) {
   const others = open.filter(file => !movedTo(file))
   const shown = (await patchesOf(others)).flatMap((patch, index) => {
     const file = others[index]
-    const after = file.after && patch.blob ? `${modeOf(file.after)} ${patch.blob}` : file.after
+    const after = file.dirty && !file.converted && file.after && patch.blob ? `${modeOf(file.after)} ${patch.blob}` : file.after
     if (!patch.why) return [{ ...file, after, hunks: patch.hunks }]
     const source = isSource(file, patch)
     unseen.push({ path: file.path, why: file.after ? patch.why : `It was deleted. ${patch.why}`, source })
-    return source ? [] : [file]
+    if (!source) named.push(file)
+    return []
   })
-  return { shown: [...shown, ...moved, ...named], unseen }
+  return { shown: [...shown, ...moved], named, unseen }
 }
 
 /**
@@ -58,22 +62,22 @@ async function read(files) {
  * the `parts`, each with the `text` for an agent, an `overview` with no diff, the files `shown`, and the `unseen`.
  */
 export async function showChange(change, files = change.files) {
-  const { subject, paths, prefix } = change
+  const { subject } = change
   if (change.simulated) {
     const text = `The subject is ${subject.name}.`
     return { parts: [{ text, diff: '' }], overview: text, shown: [], unseen: [] }
   }
-  const { shown, unseen } = await read(files)
-  const gitignores = shown.filter(({ path }) => /(^|\/)\.gitignore$/.test(path))
+  const { shown, named, unseen } = await read(files)
   for (const path of change.unread) unseen.push({ path, why: UNREAD, source: true })
-  for (const path of await newlyIgnored(gitignores, paths, prefix)) unseen.push({ path, why: IGNORED, source: false })
+  for (const path of await newlyDenying(change)) unseen.push({ path, why: DENYING, source: true })
+  for (const path of await newlyIgnored(change)) unseen.push({ path, why: IGNORED, source: false })
   const overview = paragraphs(
-    `The subject is ${subject.name}, which is already applied in the workspace. It starts from ${subject.base}.`,
+    `The subject is ${subject.name}, which is already applied in the workspace. "git diff ${subject.base}" shows it.`,
     list('Changed files', change.files.map(({ path }) => path)),
     list('Files whose content the diff leaves out', unseen.map(({ path }) => path)),
   )
-  const isRest = files.some(file => file.seen !== undefined) || files.length < change.files.length
-  const parts = partsOf(shown).map((diff, index, all) => {
+  const isRest = files !== change.files
+  const parts = partsOf([...shown, ...named.filter(({ wasUnseen }) => !wasUnseen)]).map((diff, index, all) => {
     const text = paragraphs(
       overview,
       isRest && 'The change was reviewed before. The diff has only what is new since then, and that is your subject.',

@@ -81,13 +81,17 @@ export async function misfit(earlier, { subject, whole }, settings) {
 }
 
 /** The files that differ from the version `seen` before. A change that was taken back is a change too. */
-function changedSince(seen, files) {
+function changedSince(earlier, files) {
+  const seen = new Map(Object.entries(earlier.covered.files))
+  const missed = new Set(earlier.unseen.map(({ path }) => path))
   const now = new Set(files.map(({ path }) => path))
   const undone = [...seen].filter(([path]) => !now.has(path)).map(([path, [before]]) => ({ path, before, after: before }))
   return [...files, ...undone]
-    .map(file => ({ ...file, seen: seen.get(file.path)?.[1] }))
+    .map(file => ({ ...file, seen: seen.get(file.path)?.[1], wasUnseen: missed.has(file.path) }))
     .filter(file => file.seen !== file.after)
 }
+
+export const changedPaths = (earlier, { files }) => changedSince(earlier, files).map(({ path }) => path)
 
 function showFiles({ skipped }, files) {
   const shown = files.filter(({ after }) => after)
@@ -102,14 +106,13 @@ function showFiles({ skipped }, files) {
  */
 export async function workLeft(scope, earlier) {
   const seen = new Map(Object.entries(earlier?.covered.files ?? {}))
-  const files = earlier ? changedSince(seen, scope.files) : scope.files
+  const files = earlier ? changedSince(earlier, scope.files) : scope.files
   const work = scope.whole ? showFiles(scope, files) : await showChange(scope, files)
-  const changed = files.map(({ path }) => path)
-  const inChange = new Set(changed)
-  const still = (earlier?.unseen ?? []).filter(({ path }) => seen.has(path) && !inChange.has(path))
+  const unseen = new Set(work.unseen.map(({ path }) => path))
+  const changed = files.filter(({ path, wasUnseen }) => !(wasUnseen && unseen.has(path))).map(({ path }) => path)
   for (const { path, before, after } of work.shown) {
     if (before === after) seen.delete(path)
     else seen.set(path, [before, after])
   }
-  return { ...work, unseen: [...work.unseen, ...still], changed, files: Object.fromEntries(seen) }
+  return { ...work, changed, files: Object.fromEntries(seen) }
 }
