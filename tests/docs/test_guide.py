@@ -120,7 +120,10 @@ def test_the_local_gates_pass_a_good_change(branch):
         out = branch.cli(*words)
         assert out.code == 0, (words, out.stderr)
         used_a_model.append(len(branch.api.requests) > before)
-    assert used_a_model == [True, True, False, False]
+        if words[0] == "flowrun:review":
+            branch.write("first.json", out.stdout)
+    # The third run finds the second's output lying about, and the fourth has nothing left to review.
+    assert used_a_model == [True, True, True, False, False, False]
 
 
 def test_the_hook_stops_the_push_of_a_false_claim(branch, monkeypatch):
