@@ -122,7 +122,7 @@ def test_the_local_gates_pass_a_good_change(branch):
         used_a_model.append(len(branch.api.requests) > before)
         if words[0] == "flowrun:review":
             branch.write("first.json", out.stdout)
-    # The third run finds the second's output lying about, and the fourth has nothing left to review.
+    # The review that is given an earlier result has nothing left to read.
     assert used_a_model == [True, True, True, False, False, False]
 
 
