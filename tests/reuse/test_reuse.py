@@ -15,6 +15,7 @@ from tests.doubles.messages_api import error, quota, text, tool
 from tests.harness import ROOT
 from tests.released.observers.agreeable import FILE, LINE, Agreeable
 from tests.released.records import scenarios, snapshot
+from tests.views.samples import page_data
 
 EACH = "return await parallel((await flow.glob('*.py')).map(path => () => agent(path, { readOnly: true })))"
 AGENT = "---\nname: mine\ndescription: Mine\n---\n"
@@ -60,6 +61,9 @@ def test_every_view_marks_a_reused_call_and_counts_it_as_saved(flow, runs):
     assert old["cost"] > 0
     note = f"1 of 2 agents from run {first['id']}, which saved ${old['cost']:.4f}"
     assert note in out.said
+    assert "a.py (reused)" in out.said
+    assert [call["origin"] for call in page_data(flow)["calls"]] == ["", "reused", ""]
+    assert f"for {len(flow.api.requests)} requests in 2 runs" in flow.cli("cost").stdout
     assert "Not reused: 1 because something that it read has changed" in out.said
     assert [
         " reused " in line for line in flow.cli("show", "last").stdout.splitlines() if "claude" in line
@@ -211,7 +215,8 @@ def test_another_clone_reuses_with_its_own_paths(flow, runs, tmp_path):
     runs.first(EACH)
     flow.git("clone", "-q", ".", str(clone := tmp_path.resolve() / "clone"))
     (clone / "b.py").write_text("TWO\n")
-    out = runs.again("-C", clone)
+    out = runs.again("-C", clone, "--events", "jsonl")
+    assert "this folder has no runs" in json.loads(out.stderr.splitlines()[0])["text"]
     assert out.paid == ["b.py"]
     assert out.result == [
         f"{clone}/a.py has one, not {flow.workspace}2",
@@ -274,7 +279,7 @@ def test_a_resume_can_begin_to_reuse(flow, runs):
 
 def test_what_cannot_be_reused_is_refused_before_a_run_begins(flow, runs):
     out = flow.run(ONE, "--reuse", "abc")
-    assert (out.code, '--reuse: no run "abc"' in out.stderr) == (2, True)
+    assert (out.code, 'no run "abc"' in out.stderr) == (2, True)
     runs.first(ONE, "--dry-run")
     out = runs.again()
     assert (out.code, out.paid, "is a dry run" in out.said) == (2, [], True)

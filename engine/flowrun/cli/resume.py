@@ -53,6 +53,7 @@ def command(
     from flowrun.cli.last import named_run
     from flowrun.run.launch import resume
 
+    reuse = reuse and named_run(reuse, here=workspace, as_event=bool(events)).id
     typed = as_typed({**flags, "redo": redo, "skip": skip, "answer": answer, "reuse": reuse})
     reopen = partial(
         resume,

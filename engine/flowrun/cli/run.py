@@ -68,7 +68,9 @@ def command(
         return
     args = build_args(workflow, text=text, json_args=json_args, pairs=pairs)
 
+    from flowrun.cli.last import named_run
     from flowrun.run.launch import start
 
+    reuse = reuse and named_run(reuse, here=workspace, as_event=bool(events)).id
     begin = partial(start, workflow, args, workspace, settings, reuse=reuse)
     ctx.exit(carry_out(begin, detach=detach, as_json=as_json, quiet=quiet, events=events))

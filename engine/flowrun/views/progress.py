@@ -82,6 +82,8 @@ class Progress:
             outcome = f"failed: {shorten(call.error, 200)}"
         elif state.created.simulated:
             outcome = "(simulated)"
+        elif call.reused:
+            outcome = "(reused)"
         elif call.kind == "agent":
             outcome = f"({figures.call_time(call)}, cost {figures.call_cost(call)})"
         else:

@@ -41,10 +41,7 @@ class EarlierCall:
 
 def reusable_run(home: Path, name: str, workspace: Path) -> str:
     """The id of the run that `name` stands for. Raises UsageError or RecordError."""
-    try:
-        files = find_run(home, name, here=workspace)
-    except UsageError as error:
-        raise UsageError(f"--reuse: {error}") from None
+    files = find_run(home, name, here=workspace)
     with Record(files.record) as record:
         if record.get(e.RunCreated, 1, full=False).simulated:
             raise UsageError(
