@@ -60,7 +60,7 @@ def test_a_live_run_is_kept_however_long_it_has_waited(flow, live):
     assert live.wait().result == "yes"
 
 
-@pytest.mark.parametrize("trouble", ["none", "the repository is gone", "its state is damaged"])
+@pytest.mark.parametrize("trouble", ["none", "the repository is gone", "its state is damaged", "no state"])
 def test_a_worktree_with_work_is_kept_and_the_other_runs_go(flow, trouble):
     flow.repo({"a.txt": "a"})
     write = ("Write", {"file_path": "b.txt", "content": "work"})
@@ -72,6 +72,8 @@ def test_a_worktree_with_work_is_kept_and_the_other_runs_go(flow, trouble):
     if trouble == "its state is damaged":
         [state] = flow.state.glob("work/*/worktrees.state/*/*.json")
         state.write_text("{")
+    if trouble == "no state":
+        shutil.rmtree(*flow.state.glob("work/*/worktrees.state"))
 
     out = flow.cli("rm", "--older-than", "1d")
 

@@ -54,6 +54,11 @@ class Worktrees:
     def all(self) -> list[Worktree]:
         return [found for found in self._recorded() if found.ready]
 
+    def unknown(self) -> list[Path]:
+        """What is in their folder, but is none of them. A worktree's state is saved before it is made."""
+        known = {Path(found.state.top).name for found in self._recorded()}
+        return sorted(path for path in self._folder.glob("*") if path.name not in known)
+
     async def discard_all(self) -> None:
         """Also clears away those that a crash left half made."""
         for found in self._recorded():
