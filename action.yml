@@ -31,7 +31,7 @@ runs:
       env:
         FLOWRUN_ACTION_TOKEN: ${{ github.token }}
         FLOWRUN_ACTION_KEY: ${{ inputs.signing-key }}
-      run: /usr/bin/python3 -BEs "$GITHUB_ACTION_PATH/action" begin
+      run: /usr/bin/python3 -BEsS "$GITHUB_ACTION_PATH/action" begin
 
     - name: Install flowrun and bubblewrap
       shell: bash
@@ -39,6 +39,10 @@ runs:
 
     - name: Check out the pull request
       uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+      # Either could name a file of the pull request to run. The first step has cleared the repository's own settings.
+      env:
+        GIT_CONFIG_GLOBAL: ${{ runner.temp }}/flowrun-review/gitconfig
+        NODE_OPTIONS: ""
       with:
         ref: ${{ github.event.pull_request.head.sha }}
         fetch-depth: 0
@@ -52,7 +56,7 @@ runs:
       shell: bash
       env:
         FLOWRUN_ACTION_OPTIONS: ${{ inputs.options }}
-      run: exec /usr/bin/python3 -BEs "$GITHUB_ACTION_PATH/action" review
+      run: exec /usr/bin/python3 -BEsS "$GITHUB_ACTION_PATH/action" review
 
     - name: Comment, and pass or fail
       if: always()
@@ -60,4 +64,4 @@ runs:
       env:
         FLOWRUN_ACTION_TOKEN: ${{ github.token }}
         FLOWRUN_ACTION_KEY: ${{ inputs.signing-key }}
-      run: /usr/bin/python3 -BEs "$GITHUB_ACTION_PATH/action" finish
+      run: /usr/bin/python3 -BEsS "$GITHUB_ACTION_PATH/action" finish

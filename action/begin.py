@@ -1,9 +1,8 @@
 """Withdraws the last verdict, and fetches the result that this review builds on."""
 
-import os
 import shutil
-from pathlib import Path
 
+from checkout import disarm
 from job import CannotStart, Job, annotate, append
 from rest import ApiError
 from seal import SHORTEST_KEY, signing_key, unseal
@@ -23,7 +22,7 @@ def begin(job: Job) -> int:
             summary.write(under_way(job), sealed)
     except ApiError as error:
         annotate("warning", f"The summary on the pull request could not be updated. {error}")
-    _refuse_programs_in_the_checkout()
+    disarm()
     if not signing_key():
         annotate("notice", "There is no signing-key, so every push is reviewed whole.")
     elif len(signing_key()) < SHORTEST_KEY:
@@ -33,17 +32,3 @@ def begin(job: Job) -> int:
     elif sealed:
         annotate("warning", "The earlier result has no valid signature, so the whole change is reviewed.")
     return 0
-
-
-def _refuse_programs_in_the_checkout() -> None:
-    """The pull request is about to replace those files, and later steps would run them with no sandbox."""
-    workspace = Path(os.environ["GITHUB_WORKSPACE"]).resolve()
-    if Path(os.environ["GITHUB_ACTION_PATH"]).resolve().is_relative_to(workspace):
-        raise CannotStart("The pull request could replace this Action. Use it as OWNER/REPOSITORY@COMMIT.")
-    for folder in os.get_exec_path():
-        # A link there may lead out for now, but the pull request can replace the link.
-        if any(one.resolve() == workspace for one in (workspace / folder, *(workspace / folder).parents)):
-            raise CannotStart(
-                f'The pull request could put its own programs in "{folder}", which is on PATH. '
-                "Install your tools outside the checkout, such as in $RUNNER_TEMP."
-            )

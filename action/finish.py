@@ -17,10 +17,9 @@ _TOO_LARGE = "This result is too large to keep here, so the next push will revie
 def finish(job: Job) -> int:
     ending = json.loads(job.ending.read_bytes()) if job.ending.exists() else None
     if ending:
-        text, result = (
-            f"{ending['review']['body']}\n\n[The job]({job.url}) has the whole report.",
-            ending["result"],
-        )
+        # A run that ends with no result does not name its commit.
+        link = f"[The job]({job.url}) has the whole report on commit {job.commit}."
+        text, result = f"{ending['review']['body']}\n\n{link}", ending["result"]
         report = (job.reports / "report.md").read_bytes()
         append("GITHUB_STEP_SUMMARY", report.decode() if len(report) < _LONGEST_JOB_SUMMARY else text)
     else:

@@ -24,14 +24,16 @@ def post_inline(job: Job, comments: list[dict[str, Any]], result: dict[str, Any]
         for comment in comments
         if (found := _REPORTED.match(comment["body"]))
     }
-    posted = set()
     for comment in list(rest.own_comments(f"pulls/{job.number}/comments")):
         if found := form.match(comment["body"]):
-            posted.add(found[1])
-            if text := _update(job, found[2], _closed_as(found[1], result)):
-                body = f"{start}{found[1]} -->\n\n{text}"
+            # Its severity, its experiment and the line that dismisses it may all have changed.
+            if current := wanted.pop(found[1], None):
+                body = current["body"]
+            else:
+                body = f"{start}{found[1]} -->\n\n{_marked(job, found[2], _closed_as(found[1], result))}"
+            if body != comment["body"]:
                 rest.call("PATCH", f"pulls/comments/{comment['id']}", {"body": body})
-    return _post(job, [comment for name, comment in wanted.items() if name not in posted])
+    return _post(job, list(wanted.values()))
 
 
 def _closed_as(name: str, result: dict[str, Any]) -> str | None:
@@ -43,12 +45,11 @@ def _closed_as(name: str, result: dict[str, Any]) -> str | None:
     return _GONE if result.get("covered", {}).get("complete", True) else None
 
 
-def _update(job: Job, text: str, word: str | None) -> str | None:
-    """The comment's new text, if it needs one."""
+def _marked(job: Job, text: str, word: str | None) -> str:
     was, said = closed.groups() if (closed := _CLOSED.fullmatch(text)) else ("", text)
     # Later results leave out what was fixed.
     if word in (None, was) or (word == _GONE and was):
-        return None
+        return text
     fold = f"<details><summary>What was reported</summary>\n\n{said}\n\n</details>"
     return f"**{word}** as of commit {job.commit}.\n\n{fold}" if word else said
 

@@ -8,9 +8,6 @@ cd "$tools"
 /usr/bin/python3 -I -m venv venv
 venv/bin/python -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
 
-# A machine of your own is left as it is.
-[ "$RUNNER_ENVIRONMENT" = github-hosted ] || exit 0
-
 bubblewrap() {
     if [ -n "${CONDA:-}" ]; then
         # Ubuntu 24.04, whose own package is older than 0.11. Later images have no conda.
@@ -21,4 +18,10 @@ bubblewrap() {
         sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap
     fi && sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
 }
-bubblewrap || echo "::warning::bubblewrap could not be set up, so flowrun will try its slower sandbox."
+# A machine of your own is left as it is.
+if [ "$RUNNER_ENVIRONMENT" = github-hosted ]; then
+    bubblewrap || echo "::warning::bubblewrap could not be set up, so flowrun will try its slower sandbox."
+fi
+
+# Here, since doctor reads the settings of the folder that it runs in.
+FLOWRUN_HOME=$tools/home PATH=$tools/bin:$PATH venv/bin/python -I -m flowrun doctor

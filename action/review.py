@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 
+from checkout import clean
 from job import CannotStart, Job
 
 _FIXED = ("flowrun:review", "--no-project", "--read-only", "--deny", "web", "--max-cost", "5")
@@ -22,10 +23,8 @@ def review(job: Job) -> int:
     # With a home of its own, `last` is this run or none.
     os.environ["FLOWRUN_HOME"] = str(job.folder / "home")
     os.environ["PATH"] = f"{tools / 'bin'}{os.pathsep}{os.environ['PATH']}"
-    # What earlier steps left behind would count as part of the change. Ignored files stay.
-    subprocess.run(["git", "clean", "-ffdq"], check=True)
-    if subprocess.run([*flowrun, "doctor"]).returncode:
-        raise CannotStart("No sandbox works on this runner.")
+    # What the pull request no longer ignores would count as part of the change.
+    clean()
 
     # The branch as it is now, for its latest dismissals. A tag could take the name `origin/BRANCH`.
     arguments = ["-a", f"base=refs/remotes/origin/{job.base_branch}"]

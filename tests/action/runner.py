@@ -65,6 +65,7 @@ class Runner:
         assert given.keys() <= ACTION["inputs"].keys()
         context = {
             "github.token": token,
+            "runner.temp": str(machine / "temp"),
             "steps.begin.outputs.reports": "",
             "github.event.pull_request.head.sha": head["sha"],
             **{f"inputs.{name}": given.get(name, one["default"]) for name, one in ACTION["inputs"].items()},
@@ -103,7 +104,7 @@ class Runner:
                 codes.append(code)
             elif "uses" in step:
                 assert step["uses"].startswith("actions/checkout@")
-                self._check_out(machine / "work", {name: filled(one) for name, one in step["with"].items()})
+                self.check_out(own, {name: filled(one) for name, one in step["with"].items()})
             elif "install.sh" in step["run"] and not self.installs:
                 (machine / "temp/flowrun-tools").mkdir()
                 (machine / "temp/flowrun-tools/venv").symlink_to(sys.prefix)
@@ -126,14 +127,16 @@ class Runner:
             requests=self.flow.api.requests[asked:],
         )
 
-    def _check_out(self, folder, given):
+    def check_out(self, env, given):
         """Stands in for actions/checkout, as its inputs are documented."""
 
         def git(*args):
-            subprocess.run(["git", *args], cwd=folder, check=True, capture_output=True)
+            subprocess.run(
+                ["git", *args], cwd=env["GITHUB_WORKSPACE"], env=env, check=True, capture_output=True
+            )
 
         git("init", "-q")
-        depth = [] if given["fetch-depth"] == "0" else ["--depth", given["fetch-depth"]]
+        depth = ["--depth", str(int(given["fetch-depth"]) or 2**31 - 1)]
         git("fetch", *depth, self.github.origin.as_uri(), "+refs/heads/*:refs/remotes/origin/*", given["ref"])
         git("checkout", "--force", given["ref"])
         if given.get("persist-credentials", "true").lower() != "false":

@@ -1,8 +1,11 @@
 """The Action's own steps, against a double of GitHub. Its installation and checkout are stand-ins."""
 
 import json
+import os
 import random
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +17,11 @@ from tests.views.samples import assert_in_order
 
 def shown(comment):
     return comment["body"].partition(" -->")[2].strip()
+
+
+def dismissal(comment):
+    [line] = re.findall(r"```json\n(.*)\n", comment["body"])
+    return line
 
 
 def failing(name):
@@ -43,23 +51,25 @@ def test_a_pull_request_gets_one_comment_and_one_summary_over_all_its_pushes(run
         *("result.json", "report.html", "report.md", "report.sarif")
     }
 
-    said, changelog = comment["body"], runner.push({"CHANGELOG.md": "# Changes\n\nHalve faster.\n"})
+    changelog = runner.push({"CHANGELOG.md": "# Changes\n\nHalve faster.\n"})
     second = runner.job()
-    assert (second.code, comment["body"], len(github.reviews)) == (5, said, 1)
+    assert (second.code, len(github.reviews)) == (5, 1)
+    assert_in_order(shown(comment), "Confirmed P1", "half(3) gives 1", "test_odd.py")
     assert 0 < len(second.requests) <= len(first.requests) / 3
     assert_in_order(shown(runner.summary), "review: failed", changelog[:12], "open, fails the run")
 
-    [line] = re.findall(r"```json\n(.*)\n", said)
-    runner.push({".flowrun/dismissed.jsonl": line.replace("SAY WHY", "We want integers") + "\n"}, "main")
+    line = dismissal(comment).replace("SAY WHY", "We want integers")
+    runner.push({".flowrun/dismissed.jsonl": f"{line}\n"}, "main")
     third = runner.job()
     assert (third.code, third.requests) == (0, [])
     assert shown(comment).startswith(f"**Dismissed** as of commit {changelog}.")
     assert_in_order(shown(runner.summary), "review: passed", "### Dismissed (1)", "We want integers")
 
-    runner.push({".flowrun/dismissed.jsonl": ""}, "main")
-    runner.push({"CHANGELOG.md": "# Changes\n\nRewritten.\n"}, amend=True)
-    assert (runner.job(ONE_REVIEWER).code, comment["body"]) == (5, said)
-    assert "Everything was reviewed" in shown(runner.summary)
+    runner.push({"calc.py": FAULTY["calc.py"] + "    # Rounds down.\n"}, amend=True)
+    assert runner.job(ONE_REVIEWER).code == 5
+    assert_in_order(shown(runner.summary), "Everything was reviewed", "No longer dismissed")
+    assert shown(comment).startswith("**Confirmed P1:**")
+    assert "Rounds down" in json.loads(dismissal(comment))["code"]
 
     fix = runner.push({"calc.py": BASE["calc.py"]})
     assert runner.job(ONE_REVIEWER).code == 0
@@ -100,7 +110,9 @@ def test_only_a_result_that_this_gate_signed_for_this_pull_request_is_built_on(r
 
 
 def test_no_agent_gets_the_token_or_the_key_and_the_change_cannot_replace_the_gate(runner, flow):
-    flow.api.reply = reviewers(look="env; cat .git/config")
+    flow.api.reply = reviewers(look="env; cat .git/config link")
+    (flow.home / "login").write_text(TOKEN)
+    (flow.workspace / "link").symlink_to(flow.home / "login")
     traps = dict.fromkeys(("json.py", "flowrun.py", "job.py"), "raise SystemExit('steered')")
     runner.push({**FAULTY, **traps, ".claude/workflows/review.js": "return 1", "CLAUDE.md": "STEERED"})
     steps = {}
@@ -110,8 +122,35 @@ def test_no_agent_gets_the_token_or_the_key_and_the_change_cannot_replace_the_ga
     seen = "".join(told.text for request in ended.requests for told in request.tool_results)
     assert "PATH=" in seen and "[core]" in seen
     assert not any("STEERED" in request.system for request in ended.requests)
-    for secret in (TOKEN, KEY):
-        assert secret not in seen + steps["Review"] + ended.log + runner.summary["body"]
+    assert TOKEN not in steps["Review"] and KEY not in steps["Review"]
+    written = [one.read_text() for one in ended.reports.iterdir()]
+    for secret in (TOKEN, KEY, os.environ["ANTHROPIC_API_KEY"]):
+        assert secret not in "".join([seen, ended.log, runner.summary["body"], *written])
+
+
+def test_what_earlier_steps_left_neither_runs_the_change_nor_leaks_to_it(runner, github, flow):
+    """Installing a project's packages often sets git up to run the project's own files."""
+    ran, left = flow.home / "ran-with-no-sandbox", {}
+    flow.write("tool", f'#!/bin/sh\necho "$0 $*" >>{ran}\n')
+    (flow.workspace / "tool").chmod(0o755)
+    attributes = "*.md filter=local\n*.py filter=global\n"
+    runner.push({**FAULTY, "CHANGELOG.md": "", ".gitattributes": attributes, ".gitignore": "*.pyc\nlogin\n"})
+
+    def earlier_steps(step, env):
+        work = Path(env["GITHUB_WORKSPACE"])
+        if step.startswith("Withdraw"):
+            script = """git config core.fsmonitor ./tool; git config filter.local.smudge ./tool
+                git config --global filter.global.smudge ./tool; ln -s ../../tool .git/hooks/post-checkout
+                git config http.other.extraheader SECRET; echo SECRET >login; touch kept.pyc"""
+            runner.check_out(env, {"ref": github.git("rev-parse", "main").strip(), "fetch-depth": "1"})
+            subprocess.run(["sh", "-ec", script], cwd=work, check=True)
+        left.update(files={one.name for one in work.iterdir()}, config=(work / ".git/config").read_text())
+
+    runner.job({"options": "--no-such-option"}, before=earlier_steps)
+
+    assert not ran.exists(), ran.read_text()
+    assert left["files"] & {"tool", "kept.pyc", "login"} == {"tool", "kept.pyc"}
+    assert "SECRET" not in left["config"] and TOKEN not in left["config"]
 
 
 @pytest.mark.parametrize(
@@ -122,8 +161,9 @@ def test_no_agent_gets_the_token_or_the_key_and_the_change_cannot_replace_the_ga
         ({"inputs": {"options": "--no-such-option"}}, "flowrun refused to start"),
         ({"inputs": {"options": "-a 'x"}}, "options cannot be read"),
         ({"inputs": {"signing-key": "short"}}, "signing-key needs 32 characters"),
-        ({"env": {"FLOWRUN_SANDBOX": "seatbelt"}}, "No sandbox works"),
-        ({"env": {"PATH": "/usr/bin:/bin:node_modules/.bin"}}, 'own programs in "node_modules/.bin"'),
+        ({"env": {"PATH": "/usr/bin:/bin:node_modules/.bin"}}, 'PATH names "node_modules/.bin"'),
+        ({"env": {"LD_LIBRARY_PATH": ":/opt/lib"}}, 'LD_LIBRARY_PATH names "."'),
+        ({"env": {"BASH_ENV": "ci/env.sh"}}, 'BASH_ENV names "ci/env.sh"'),
     ],
 )
 def test_a_gate_that_cannot_start_withdraws_the_older_verdict(runner, github, trouble, said):
@@ -135,6 +175,13 @@ def test_a_gate_that_cannot_start_withdraws_the_older_verdict(runner, github, tr
         assert_in_order(text, "## review: no verdict", commit, "could not start")
         assert "passed" not in text
     assert "00:AAAA" in runner.summary["body"]
+
+
+def test_with_no_sandbox_the_summary_names_the_cause_and_the_commit(runner, github):
+    commit = runner.push(FAULTY)
+    ended = runner.job(env={"FLOWRUN_SANDBOX": "seatbelt"})
+    assert (ended.code, ended.requests) == (1, [])
+    assert_in_order(shown(runner.summary), "no sandbox works", commit)
 
 
 def test_a_job_that_is_killed_leaves_no_older_verdict(runner, github):
@@ -179,10 +226,12 @@ def test_a_dry_run_is_no_pass_and_is_not_built_on(runner, github):
     assert not builds_on_a_result(runner)
 
 
-def test_a_comment_that_github_has_no_line_for_goes_to_the_summary(runner, github, flow):
+def test_comments_that_have_no_line_go_to_the_summary_and_own_stale_ones_are_marked(runner, github, flow):
+    for login, job in [(BOT, "review"), (BOT, "other"), ("author", "review")]:
+        github.add(github.inline, login, f"<!-- flowrun finding {job} abc -->\n\nA fault")
     other = {**FAULT, "title": "third(4) gives 1", "path": "large.py", "code": "return n // 3"}
     flow.api.reply = reviewers([FAULT, other])
-    runner.push({**FAULTY, "large.py": "def third(n):\n    return n // 3\n"})
+    commit = runner.push({**FAULTY, "large.py": "def third(n):\n    return n // 3\n"})
     github.large_files.add("large.py")
     github.faults = [
         ("GET", Refused(502, "Server Error")),
@@ -190,7 +239,9 @@ def test_a_comment_that_github_has_no_line_for_goes_to_the_summary(runner, githu
     ]
     ended = runner.job(ONE_REVIEWER)
     assert (ended.code, "::warning::" in ended.log, github.faults) == (5, False, []), ended.log
-    assert [one["path"] for one in github.inline] == ["calc.py"]
+    stale, *others, new = github.inline
+    assert (new["path"], [shown(one) for one in others]) == ("calc.py", ["A fault", "A fault"])
+    assert_in_order(shown(stale), f"**No longer reported** as of commit {commit}", "<details>", "A fault")
     assert_in_order(shown(runner.summary), "**Confirmed P1:** third(4) gives 1", "test_odd.py", "Dismiss it")
 
 
@@ -210,17 +261,6 @@ def test_a_result_with_long_votes_is_kept_without_them(runner, flow):
     again = runner.job(ONE_REVIEWER)
     assert (again.code, again.requests) == (5, [])
     assert "open, fails the run" in shown(runner.summary) and "2 confirmed |" not in shown(runner.summary)
-
-
-def test_a_comment_whose_finding_is_gone_says_so_unless_it_is_anothers(runner, github):
-    owners = [(BOT, "review"), (BOT, "other"), ("author", "review")]
-    for login, job in owners:
-        github.add(github.inline, login, f"<!-- flowrun finding {job} abc -->\n\nA fault")
-    commit = runner.push({"CHANGELOG.md": "# Changes\n\nNone.\n"})
-    assert runner.job(ONE_REVIEWER).code == 0
-    own, *others = map(shown, github.inline)
-    assert_in_order(own, f"**No longer reported** as of commit {commit}", "<details>", "A fault")
-    assert others == ["A fault", "A fault"]
 
 
 def test_another_event_is_refused(runner):
