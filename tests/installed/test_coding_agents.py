@@ -146,7 +146,8 @@ def test_a_hook_can_reach_its_model_through_the_claude_code_that_it_holds(flow, 
     def script(request):
         if "NESTED" in request.prompt:
             return text("It holds.")
-        return text("Done.") if tool_results(request) else session.shell("touch new.txt")
+        return text("Done.") if tool_results(request) else session.shell("echo x > new.txt")
 
     assert "PASSED" in session.run(script)
-    assert [one["verdict"]["reason"] for one in flow.cli("runs", "--json").result] == ["It holds."]
+    [run] = flow.cli("runs", "--json").result
+    assert flow.show(run["id"])["verdict"]["reason"] == "It holds."
