@@ -48,6 +48,8 @@ class Options(TypedDict, total=False):
     dry_run: bool
     wait_for_quota: bool
     reuse: str
+    temporal: str
+    store: str
 
 
 @dataclass(frozen=True, kw_only=True)

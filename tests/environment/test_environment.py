@@ -1,4 +1,7 @@
-"""What every Environment must do. Each test also runs with all that crosses the seam passed as JSON."""
+"""What every Environment must do. Each test also runs with all that crosses the seam passed as JSON.
+
+tests/workers runs them on a worker too.
+"""
 
 import asyncio
 import inspect
@@ -67,12 +70,23 @@ class Host:
         self.told.append(("warn", text))
 
 
-@pytest.fixture(params=[lambda local: local, ThroughJson], ids=["local", "as-json"])
-def use(request, flow):
+@asynccontextmanager
+async def open_as_json(*arguments):
+    async with open_local(*arguments) as environment:
+        yield ThroughJson(environment)
+
+
+@pytest.fixture(params=[open_local, open_as_json], ids=["local", "as-json"])
+def opener(request):
+    return request.param
+
+
+@pytest.fixture
+def use(opener, flow):
     """Runs a function of an environment. Gives its result, and what the host was told."""
     flow.repo({"a.txt": "one\ntwo\nthree\n", "src/b.py": "two = 2\n"})
 
-    async def run(work, *, read_only=False, agrees=True):
+    async def run(work, *, read_only=True, agrees=True):
         ceiling = Ceiling([], [], read_only=read_only, workspace=flow.workspace)
         folders = (flow.state / name for name in ("trees", "tmp", "artifacts", "private"))
         places = Places(flow.workspace, flow.workspace, flow.home, flow.state, *folders)
@@ -81,8 +95,8 @@ def use(request, flow):
             Host(ceiling, agrees),
         )
         try:
-            async with open_local(machine, Policy(ceiling, Narrowing(), places), host) as environment:
-                return await work(request.param(environment)), host.told
+            async with opener(machine, Policy(ceiling, Narrowing(), places), host) as environment:
+                return await work(environment), host.told
         finally:
             await machine.shared.helpers.close()
 
@@ -124,13 +138,13 @@ def test_a_missing_path_is_told_from_a_forbidden_one(use, flow):
 
 
 def test_a_write_asks_for_its_grant_and_happens_inside_its_effect(use):
-    replaced, told = use(lambda files: files.write("new.txt", "x"))
+    replaced, told = use(lambda files: files.write("new.txt", "x"), read_only=False)
     assert replaced is False
     assert told == [("ask", "write", "write new.txt"), ("effect", ["new.txt"], [False], [True])]
 
 
 def test_an_edit_counts_its_replacements(use, flow):
-    assert use(lambda files: files.edit("a.txt", old="t", new="T", everywhere=True))[0] == 2
+    assert use(lambda files: files.edit("a.txt", old="t", new="T", everywhere=True), read_only=False)[0] == 2
     assert (flow.workspace / "a.txt").read_text() == "one\nTwo\nThree\n"
 
 
@@ -141,13 +155,13 @@ def test_a_command_gives_its_code_and_both_streams(use, any_back_end):
 
 
 def test_a_commands_change_lands_inside_its_effect_once_it_is_granted(use, any_back_end):
-    _, told = use(lambda shell: shell.run(ShellRequest(command="echo > new.txt")))
+    _, told = use(lambda shell: shell.run(ShellRequest(command="echo > new.txt")), read_only=False)
     assert [one[:2] for one in told] == [("ask", "write"), ("effect", ["new.txt"])]
     assert told[1][2:] == ([False], [True])
 
 
 def test_a_refused_change_comes_back_with_the_grant_that_it_wanted(use, flow, any_back_end):
-    ran, _ = use(lambda shell: shell.run(ShellRequest(command="echo > new.txt")), agrees=False)
+    ran, _ = use(lambda shell: shell.run(ShellRequest(command="echo > new.txt")), read_only=False, agrees=False)
     assert ran.refusal.grant == "write"
     assert not (flow.workspace / "new.txt").exists()
 
@@ -157,7 +171,7 @@ def test_the_file_tools_see_what_the_shell_changed(use, any_back_end):
         await environment.run(ShellRequest(command="echo mine > a.txt"))
         return await environment.read("a.txt", first=1, limit=9)
 
-    excerpt, _ = use(work, read_only=True)
+    excerpt, _ = use(work)
     assert (excerpt.lines, excerpt.own) == (["mine"], True)
 
 
@@ -172,12 +186,12 @@ def test_the_real_files_do_not_show_what_the_shell_changed(use, flow, any_back_e
             await environment.why_not_absent(search, None),
         )
 
-    seen, _ = use(work, read_only=True)
+    seen, _ = use(work)
     assert seen == (["one\ntwo\nthree\n", None], [False, True], "it is in src/b.py")
 
 
 def test_the_layer_ends_with_the_environment(use, flow, any_back_end):
-    ran, _ = use(lambda shell: shell.run(ShellRequest(command="echo > new.txt")), read_only=True)
+    ran, _ = use(lambda shell: shell.run(ShellRequest(command="echo > new.txt")))
     assert ran.discarded == 1
     assert list(flow.workspace.parent.rglob("new.txt")) == []
 
@@ -188,7 +202,7 @@ def test_staging_changes_what_commands_see_and_no_real_file(use, flow):
         staged = await files.stage({"./new/c.txt": "c\n"}, control)
         return staged, await files.run(ShellRequest(command="cat a.txt new/c.txt"))
 
-    (staged, ran), told = use(work, read_only=True)
+    (staged, ran), told = use(work)
 
     assert (staged.paths, ran.output.text) == (["new/c.txt"], "one\n2\nthree\nc\n")
     assert "-two\n+2\n" in staged.diff

@@ -35,6 +35,7 @@ COMMANDS = {
     "add": "Install the workflows of a repository or folder.",
     "mcp": "Let a coding agent run workflows, as an MCP server.",
     "hook": "Hold a coding agent back until its change is verified.",
+    "worker": "Run the commands of other machines' runs.",
     "doctor": "Check the sandbox, git and the credentials.",
 }
 _FOLDERS = {

@@ -21,6 +21,12 @@ workspace_option = click.option(
     metavar="DIR",
     help="The workspace (default: the current folder).",
 )
+temporal_option = click.option(
+    "--temporal", metavar="HOST:PORT", help="The Temporal server through which workers take commands."
+)
+store_option = click.option(
+    "--store", metavar="URL", help="The folder or s3://BUCKET/PREFIX through which files reach workers."
+)
 _SETTINGS = (
     click.option(
         "--model",
@@ -60,6 +66,8 @@ _SETTINGS = (
     click.option(
         "--no-sandbox", is_flag=True, help="Run commands unconfined. Only for throwaway containers."
     ),
+    temporal_option,
+    store_option,
     click.option("--wait-for-quota", is_flag=True, help="Sleep through a spent quota, and do not suspend."),
     click.option("--dry-run", is_flag=True, help="Use a simulated model: no key, no cost, no change."),
 )

@@ -109,6 +109,12 @@ def outermost(paths: Sequence[Path]) -> list[Path]:
     return [path for path in dict.fromkeys(paths) if every.isdisjoint(ancestry(path)[1:])]
 
 
+def unbased(path: str, bases: Sequence[Path]) -> str:
+    """The path that this one stands for, if it lies in one of `bases`, each of which stands for `/`."""
+    base = next((one for one in map(str, bases) if path.startswith(f"{one}/")), "")
+    return path[len(base) :]
+
+
 def open_regular(path: str, folder: int | None = None) -> BinaryIO:
     """Never waits, as opening a FIFO would. Only the last name of the path is guarded against symlinks."""
     descriptor = os.open(path, READING, dir_fd=folder)

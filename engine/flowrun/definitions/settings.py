@@ -1,15 +1,19 @@
 """A run's settings: flags, then FLOWRUN_* variables, then the user's config.toml, then defaults."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import unquote
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError, field_validator
+from pydantic_core import PydanticCustomError
 
 from flowrun.core.data import Data
 from flowrun.core.errors import UsageError
+from flowrun.core.extras import missing_extra
 from flowrun.core.folders import config_home, project_roots
 from flowrun.core.prices import Price
 from flowrun.core.text import did_you_mean, read_text
@@ -43,6 +47,10 @@ class Settings(Data):
     no_sandbox: bool = False
     dry_run: bool = False
     wait_for_quota: bool = False
+    temporal: str = ""
+    """The HOST:PORT of the server through which workers are reached. Empty for none."""
+    store: str = ""
+    """An absolute path, or an s3:// URL."""
     notify: str | None = Field(default=None, exclude=True)
     """A shell command. It is kept out of the record, since it may hold a webhook's secret."""
     outage_seconds: Seconds = 600
@@ -53,6 +61,34 @@ class Settings(Data):
     command_processes: int = Field(default=2048, ge=1)
     require_shell: bool = True
     warnings: list[str] = Field(default=[], exclude=True)
+
+    @field_validator("temporal")
+    @classmethod
+    def _an_address(cls, text: str) -> str:
+        if text and not re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}", text):
+            raise PydanticCustomError("address", "write it as HOST:PORT, such as localhost:7233")
+        return text
+
+    @field_validator("store")
+    @classmethod
+    def _a_store(cls, text: str) -> str:
+        if not text or re.fullmatch(r"s3://[\w.-]+(/[^?#\0]*)?", text):
+            return text.rstrip("/")
+        if text.startswith("file:///"):
+            text = unquote(text.removeprefix("file://"))
+        if "://" in text or "\0" in text:
+            raise PydanticCustomError("store", "give a folder, or s3://BUCKET/PREFIX with no key in it")
+        return os.path.realpath(os.path.expanduser(text))
+
+    def has_workers(self) -> bool:
+        """Raises UsageError if they are named, and cannot be used."""
+        if self.temporal and not self.store:
+            raise UsageError("--temporal needs --store, a folder or a bucket that the workers share")
+        if self.temporal and (
+            missing := missing_extra("workers", "temporalio") or missing_extra("workers", "obstore")
+        ):
+            raise UsageError(missing)
+        return bool(self.temporal)
 
     @property
     def key_variables(self) -> list[str]:
@@ -110,8 +146,9 @@ def _config() -> Settings:
 
 
 def _environment() -> Settings:
-    # Tools such as direnv set variables from a project's files, and no project may name a command.
-    names = (name for name in _CONFIGURABLE if name not in (*_TABLES, "notify"))
+    # Tools such as direnv set variables from a project's files, and no project may name a command,
+    # or a place to send the workspace to.
+    names = (name for name in _CONFIGURABLE if name not in (*_TABLES, "notify", "temporal", "store"))
     found = {name: os.environ.get(f"FLOWRUN_{name.upper()}") for name in names}
     return _source({name: value for name, value in found.items() if value}, "FLOWRUN_")
 

@@ -29,6 +29,14 @@ class NoLayer(ToolError):
     """The user chose to run commands unconfined, and what was asked needs a layer to throw away."""
 
 
+class LayerGone(ToolError):
+    """The call goes on elsewhere, and what its commands left behind is lost."""
+
+
+class NotSetUp(ToolError):
+    """A worker's set-up command failed, so that no result from there would say anything about the code."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PathFacts:
     path: str
@@ -101,6 +109,8 @@ class ShellResult:
     refusal: Refusal | None
     notes: list[str]
     """What became of the command's changes, for an agent."""
+    lacks: list[str] = field(default_factory=list)
+    """The project's ignored files and folders that the worker on which it ran does not have."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -40,6 +40,7 @@ class Layer:
         self, places: Places, roots: Callable[[], Iterable[Path]], *, maps_temp: bool = True
     ) -> None:
         self.private = places.private
+        self._held, self._bases = places.held, places.bases
         self._find_roots = roots
         self._maps_temp = maps_temp
         self.shared_temp = places.shared_temp
@@ -67,10 +68,11 @@ class Layer:
         while left:
             name = left.pop()
             done = done.parent if name == ".." else aliases.get(done / name, done / name)
-            source = done if self._leads_in(done) else self.locate(done)
+            source = done if done in self._bases or self._leads_in(done) else self.locate(done)
             if source is not None and source.is_symlink() and links < _MAX_LINKS:
                 links += 1
                 target = source.readlink()
+                target = self._held(target) if target.is_absolute() else target
                 done = Path("/") if target.is_absolute() else done.parent
                 left.extend(reversed(target.parts[target.is_absolute() :]))
         return done

@@ -38,7 +38,7 @@ _TARGETS = {
 
 USER_ONLY = ("read", "env", "service")
 """Never asked for, and never taken away by a script."""
-CHANGING = ("write", "commit", "network")
+CHANGING: tuple[GrantKind, ...] = ("write", "commit", "network")
 """What read-only denies."""
 
 

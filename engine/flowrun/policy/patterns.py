@@ -65,7 +65,7 @@ class PathRule:
             raise ValueError('a path pattern cannot start with "!" or hold ".."')
         absolute = relative = None
         if pattern == "~" or pattern.startswith("~/"):
-            absolute = escaped(str(places.home).rstrip("/")) + pattern[1:]
+            absolute = escaped(str(places.seen(places.home)).rstrip("/")) + pattern[1:]
         elif pattern.startswith("//"):
             absolute = pattern[1:]
         else:
@@ -73,7 +73,7 @@ class PathRule:
             # One slash means the project's top, but people write it for the file system's too.
             # That reading must not make `/app/**` hide the whole of a workspace at /app.
             named = re.fullmatch(r"(/[^*?[{]+?)(/\*\*?|/)?", pattern)
-            whole = named is not None and places.workspace.is_relative_to(named[1])
+            whole = named is not None and places.seen(places.workspace).is_relative_to(named[1])
             absolute = pattern if denies and re.match(r"/[^*?[{/]+/", pattern) and not whole else None
         floats = relative is not None and (relative.startswith("**/") or "/" not in relative.rstrip("/"))
         return cls(text, _compile(absolute, any_case=denies), _compile(relative, any_case=denies), floats)

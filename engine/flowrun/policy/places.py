@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from flowrun.core.disk import unbased
+
 
 @dataclass(frozen=True, slots=True)
 class Places:
@@ -29,6 +31,8 @@ class Places:
     plugin_root: Path | None = None
     checkout: Path | None = None
     """The top of the repository that holds the workspace."""
+    bases: tuple[Path, ...] = ()
+    """On a worker, the folders that stand for `/` of the run's own machine. All of the above lie in them."""
 
     @classmethod
     def before_a_run(cls, workspace: Path, state: Path, scripts: Iterable[Path] = ()) -> "Places":
@@ -37,6 +41,23 @@ class Places:
         worktrees, temp, artifacts, private = own
         home = Path.home().resolve()
         return cls(workspace, workspace, home, state, worktrees, temp, artifacts, private, (), tuple(scripts))
+
+    def seen(self, path: Path) -> Path:
+        """What the run, its rules and its commands call it."""
+        return Path(unbased(str(path), self.bases)) if self.bases else path
+
+    def held(self, path: Path) -> Path:
+        """The reverse of `seen`, for an absolute path."""
+        if any(map(path.is_relative_to, self.bases)):
+            return path
+        copies = (base.joinpath(*path.parts[1:]) for base in self.bases)
+        return next((one for one in copies if any(map(one.is_relative_to, (*self.open, self.private)))), path)
+
+    @property
+    def open(self) -> tuple[Path, ...]:
+        """The folders that the call's shell is shown with no grant, but for its private one."""
+        project = self.checkout or self.workspace
+        return (project, self.workspace, self.worktrees, self.shared_temp, self.artifacts, *self.readable)
 
     def name_of(self, path: Path | str) -> str:
         """Relative to the working folder, if it is inside."""

@@ -39,7 +39,7 @@ class Policy:
         self.read_only = ceiling.read_only or narrowing.read_only
         self.dry_run = ceiling.assume
         self.ceiling = ceiling
-        self._narrowing = narrowing
+        self.narrowing = narrowing
         try:
             kept = [Grant.parse(text).located(places.workspace) for text in narrowing.grants or ()]
         except UsageError as error:
@@ -54,7 +54,7 @@ class Policy:
         return "deny" if self.gave_up(grant) else self.ceiling.decide(grant)
 
     def gave_up(self, grant: Grant) -> bool:
-        if self._narrowing.read_only and grant.kind in CHANGING:
+        if self.narrowing.read_only and grant.kind in CHANGING:
             return True
         if self._kept is None or grant.kind in USER_ONLY:
             return False
@@ -110,7 +110,7 @@ class Policy:
         usable = [Grant("web")] if name == "websearch" else self._candidates()
         if kind is None or any(grant.kind == kind and self.decide(grant) != "deny" for grant in usable):
             return None
-        if self._narrowing.read_only and kind in CHANGING:
+        if self.narrowing.read_only and kind in CHANGING:
             return Refused(f"{withheld}: the workflow made it read-only")
         if self.gave_up(Grant(kind)):
             return Refused(f"{withheld}: the workflow does not let it use {kind}")
@@ -172,6 +172,7 @@ class Policy:
             denied=self.lists.denied_reads,
             allowed=self.lists.allowed_reads(),
             checkout=str(places.checkout or places.workspace),
+            bases=places.bases,
         )
 
     def _state_folders(self) -> list[Path]:

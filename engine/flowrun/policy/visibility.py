@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
+from flowrun.core.disk import unbased
 from flowrun.policy.anchored import AnchoredRule
 from flowrun.policy.patterns import PathRule, Spot
 
@@ -56,6 +58,8 @@ class Visibility:
     """A file must match one rule of each."""
     checkout: str = ""
     """The folder that each worktree is a copy of."""
+    bases: tuple[Path, ...] = ()
+    """As in Places."""
 
     @property
     def has_rules(self) -> bool:
@@ -116,6 +120,8 @@ class Visibility:
         base = nearest(path, (*self.projects, self.worktrees, *self.scratch)) or nearest(path, self.roots)
         inside = path[len(base) :].lstrip("/") if base else ""
         original = "" if base in self.scratch else self._original(path) + slash
+        if self.bases:
+            path, original = unbased(path, self.bases), unbased(original, self.bases)
         if base != self.worktrees:
             return Spot(path + slash, inside and inside + slash, base in self.projects, original)
         # A worktree holds a whole repository, and the workspace may be a folder of that.

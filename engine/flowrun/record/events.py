@@ -290,6 +290,14 @@ class CallStarted(CallEvent):
     policy: dict[str, Any] = {}
 
 
+class CallPlaced(CallEvent):
+    """Its commands run there from now on."""
+
+    type = "call_placed"
+    worker: str | None
+    """None if it has come back to the run's own machine."""
+
+
 class Spending(CallEvent):
     usage: Usage
     cost: float | None

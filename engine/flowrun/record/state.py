@@ -83,6 +83,8 @@ class CallState:
     refusals: tuple[Refusal, ...] = ()
     discarded: int = 0
     sandbox: str | None = None
+    workers: tuple[str, ...] = ()
+    """Where its commands ran, in order. Empty if it never left this machine, which is otherwise `local`."""
     results_refused: int = 0
     via: str | None = None
     """The installed program that made its requests, in any attempt."""
@@ -279,6 +281,8 @@ class RunState:
                 call.held = self._held(call, ()) if event.held is None else tuple(event.held)
                 call.via = event.via or call.via
                 self.list_prices |= event.via is not None
+            case e.CallPlaced():
+                call.workers += (event.worker or "local",)
             case e.Spending():
                 self._spend(call, event)
             case e.ToolStarted():

@@ -4,7 +4,7 @@ import asyncio
 import os
 import shlex
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,7 +13,8 @@ from typing import Any, Literal
 
 from flowrun.core import VERSION
 from flowrun.core.disk import remove_tree
-from flowrun.core.errors import FlowrunError, RecordError, ScriptError, Suspend
+from flowrun.core.errors import FlowrunError, RecordError, ScriptError, Suspend, UsageError
+from flowrun.core.importing import import_late
 from flowrun.core.text import count
 from flowrun.definitions.agent_types import AgentTypes
 from flowrun.definitions.settings import Settings
@@ -27,9 +28,9 @@ from flowrun.policy.grants import Ceiling, Grant
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.runs import RunFiles
-from flowrun.record.state import ENDED
+from flowrun.record.state import ENDED, CallState
 from flowrun.run.calls.agents import Agents
-from flowrun.run.calls.contexts import Contexts
+from flowrun.run.calls.contexts import Contexts, OpenEnvironment
 from flowrun.run.calls.effects import Effects
 from flowrun.run.calls.plans import Planner, digest_of
 from flowrun.run.calls.prefixes import Prefixes
@@ -71,7 +72,7 @@ EXIT_CODES = {
 }
 STOPPED = "stopped by the user"
 _OF_SHELLS = {
-    *("allow", "deny", "read_only", "no_project", "no_sandbox"),
+    *("allow", "deny", "read_only", "no_project", "no_sandbox", "temporal"),
     *("command_memory_mb", "command_processes"),
 }
 
@@ -115,6 +116,12 @@ class Attempt:
         self._preflight = Preflight(workspace, settings)
         earlier = recorder.state.attempts[-1].settings["allow"] if recorder.state.attempts else []
         self._preflight.check_grants(set(settings.allow) - set(earlier), files.home, self._scripts)
+        # Neither a dry run nor a workflow's test is the user's run.
+        self._has_workers = settings.has_workers() and not (settings.dry_run or hooks.skip_waits)
+        if self._has_workers and settings.no_sandbox:
+            raise UsageError(
+                "workers run every command in a sandbox. Leave out --no-sandbox, or add --temporal ''"
+            )
         self._models = ModelPool(settings, hooks.models)
         self._halt = Halt(self._models.stop)
         self._limits = Limits(settings, recorder, self._models, self._halt)
@@ -123,6 +130,7 @@ class Attempt:
             self._halt,
             self._limits,
             concurrency=settings.concurrency,
+            steps=settings.concurrency if self._has_workers else 0,
             rehearsal=settings.dry_run or hooks.skip_waits,
         )
         self._ceiling = Ceiling(
@@ -164,6 +172,7 @@ class Attempt:
             writer=self._writer,
             settings=settings,
         )
+        self._opener_for: Callable[[CallState], OpenEnvironment] = lambda _: partial(open_local, machine)
         self._helpers = machine.shared.helpers
         self._supply = ToolSupply(McpServers(workspace, settings), hooks.tools, machine.shell_problem)
         self._reuse: Reuse | None = None
@@ -219,6 +228,8 @@ class Attempt:
             for close in (self._models.close, self._helpers.close, self._supply.close):
                 stack.push_async_callback(close)
             interpreter = await self._start_interpreter(stack)
+            if self._has_workers:
+                await self._use_workers(stack)
             # What a kill cut short is taken back before anything looks at the files.
             await self._tidy()
             stack.push_async_callback(self._tidy)
@@ -262,6 +273,21 @@ class Attempt:
         tree = WholeTree(earlier, self._files, self._recorder, setup=setup, is_local=MountTable().is_local)
         return Reuse(earlier=earlier, tree=tree, files=self._files, recorder=self._recorder)
 
+    async def _use_workers(self, stack: AsyncExitStack) -> None:
+        await import_late("flowrun.run.placement")
+        from flowrun.run.placement import Placement
+
+        placement = Placement(
+            self._settings,
+            files=self._files,
+            recorder=self._recorder,
+            machine=self._machine,
+            time_limits=self._time_limits,
+            carry_on=self._halt.check,
+        )
+        stack.push_async_callback(placement.close)
+        self._opener_for = placement.opener_for
+
     async def _tidy(self) -> None:
         self._kept = await to_the_end(self._writer.tidy)
 
@@ -294,7 +320,7 @@ class Attempt:
             denials=self._preflight.denials,
             questions=self._questions,
             effects=self._effects,
-            open_environment=partial(open_local, self._machine),
+            opener_for=self._opener_for,
             scripts=self._scripts,
             helpers=self._helpers,
             pages=launch.hooks.pages,

@@ -1,12 +1,14 @@
 """Removes a run and all that it left, but for what it cost."""
 
+import contextlib
 import os
 from collections.abc import Callable
 from pathlib import Path
 
 from flowrun.core.disk import remove_tree
 from flowrun.core.errors import RecordError, ToolError, UsageError
-from flowrun.record.events import RunCreated
+from flowrun.core.extras import missing_extra
+from flowrun.record.events import AttemptStarted, RunCreated
 from flowrun.record.ledger import keep_account
 from flowrun.record.runs import RunFiles, last_active
 from flowrun.record.store import Record
@@ -63,6 +65,7 @@ async def _remove(files: RunFiles, *, force: bool, warn: Callable[[str], None]) 
                 raise UsageError(
                     f"cannot check the worktrees in {files.worktrees}: {error}. {_to_lose(files, 'them')}"
                 ) from None
+    await _free_stores(files, force=force)
     try:
         keep_account(files)
     except OSError as error:
@@ -73,6 +76,27 @@ async def _remove(files: RunFiles, *, force: bool, warn: Callable[[str], None]) 
         warn(problem)
     remove_tree(files.work)
     files.remove_record()
+
+
+async def _free_stores(files: RunFiles, *, force: bool) -> None:
+    stores: set[str] = set()
+    with contextlib.suppress(RecordError), Record(files.record) as record:
+        used = (one.settings for one in record.all(AttemptStarted, full=False))
+        stores = {
+            settings["store"] for settings in used if settings.get("temporal") and not settings["dry_run"]
+        }
+    for url in stores:
+        if not (problem := missing_extra("workers", "obstore")):
+            from flowrun.environment.remote.store import Store
+            from flowrun.environment.remote.wire import WorkerTrouble
+
+            try:
+                await Store(url).free(files.id)
+            except WorkerTrouble as trouble:
+                problem = str(trouble)
+        if problem and not force:
+            advice = f"To leave them there: flowrun rm {files.id} --force"
+            raise UsageError(f"run {files.id} has files in {url}, but {problem}. {advice}")
 
 
 async def _discard_worktrees(files: RunFiles, writer: Writer, *, force: bool) -> None:

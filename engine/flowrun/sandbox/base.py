@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from flowrun.core.data import Repository
-from flowrun.core.disk import ancestry
+from flowrun.core.disk import ancestry, unbased
 from flowrun.sandbox.copies import Copies
 
 if TYPE_CHECKING:
@@ -59,6 +59,11 @@ class Spec:
     repository: Repository | None = None
     network: bool = False
     services: tuple[tuple[str, int], ...] = ()
+    bases: tuple[Path, ...] = ()
+    """What lies in one of these is shown as if that were `/`, to which it then links. Only on Linux."""
+
+    def seen(self, path: Path) -> Path:
+        return Path(unbased(str(path), self.bases)) if self.bases else path
 
     @property
     def shown(self) -> tuple[Path, ...]:

@@ -90,6 +90,7 @@ def call_facts(call: CallState) -> dict[str, Any]:
         "refusals": [_fields(refusal, "cause", "grant") for refusal in call.refusals],
         "discarded_writes": call.discarded,
         "sandbox": call.sandbox,
+        "workers": list(call.workers),
     }
 
 

@@ -85,6 +85,7 @@ def call_lines(document: RunDocument, call: CallState) -> Iterator[Line]:
         "Grants": figures.held_grants(call),
         "Can ask": figures.askable_grants(call),
         "Sandbox": call.sandbox,
+        "Ran on": ", then ".join(call.workers),
         "Options": json_text(options) if options else None,
         "Repairs": "; ".join(full["repairs"]),
         "Refused": "\n".join(refusal.cause for refusal in call.refusals),

@@ -84,6 +84,10 @@ class SharedFiles:
             known, found = self._repositories.get(root, (None, None))
             if found is None or known != marks:
                 self._repositories[root] = (marks, found := await find_repository(root))
+        if found and (bases := policy.places.bases):
+            # Files that were sent to a worker can pose as a repository, and name one of the worker's own.
+            folders = (found.top, found.git_dir, found.common_dir)
+            found = found if all(one.is_relative_to(bases[0]) for one in folders) else None
         # A repository of dotfiles around the workspace would bring the whole home folder in.
         return None if found and found.top != root and policy.places.home.is_relative_to(found.top) else found
 

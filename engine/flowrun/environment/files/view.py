@@ -63,7 +63,8 @@ class FileView:
         places = self.policy.places
         if "\0" in path or len(path) > 4096:
             raise ToolError("that is not a path: it is too long, or holds a NUL")
-        return places.home / path[2:] if path == "~" or path.startswith("~/") else places.root / path
+        given = places.home / path[2:] if path == "~" or path.startswith("~/") else places.root / path
+        return places.held(given)
 
     async def locate(self, path: str, verb: str = "read") -> Located:
         """Raises Refused, whether or not anything is there."""
@@ -185,7 +186,8 @@ class FileView:
         places = self.policy.places
         if self.layer.real(seen) == seen:
             return False
-        beside = (places.workspace, places.home, places.state)
+        own = (places.workspace, places.home, places.state)
+        beside = (*own, *map(places.seen, own))
         return given.is_relative_to(places.root) or any(seen.parts[:3] == one.parts[:3] for one in beside)
 
     def _entry(self, given: Path, *, writing: bool) -> Located:

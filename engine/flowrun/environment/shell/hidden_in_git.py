@@ -26,7 +26,7 @@ RunGit = Callable[[list[str], bytes], Awaitable[object]]
 
 def mark_hidden(policy: Policy, spec: Spec) -> None:
     """Adds to the attributes of a home that was just furnished. Rules reach deleted files too. Slow."""
-    top = escaped(str(policy.places.checkout or policy.places.workspace))
+    top = escaped(str(policy.places.seen(policy.places.checkout or policy.places.workspace)))
     lines = [
         (pattern, attributes)
         for rule in policy.denials.reads
@@ -57,7 +57,8 @@ def check_revisions(policy: Policy, command: str) -> None:
         for word in words if {"show", "cat-file"}.intersection(words) else ():
             if found := _REVISION_PATH.fullmatch(re.sub("[\"'`)]", "", word)):
                 start = places.workspace if found[1].startswith(("./", "../")) else places.checkout
-                if cause := policy.denials.why_unread(Path(os.path.normpath(f"{start}/{found[1]}"))):
+                path = places.seen(Path(os.path.normpath(f"{start}/{found[1]}")))
+                if cause := policy.denials.why_unread(path):
                     raise Refused(f"cannot read {found[1]} from git: {cause}")
 
 

@@ -55,11 +55,13 @@ def inherited_by_shells() -> list[object]:
     return [*map(os.environ.get, _PASSED), *(mark_of(status_of(os.path.realpath(one))) for one in files)]
 
 
-def variables_for(policy: Policy, session: Session, cwd: Path, secrets: Collection[str]) -> dict[str, str]:
+def variables_for(
+    policy: Policy, session: Session, cwd: Path, secrets: Collection[str], users: Mapping[str, str]
+) -> dict[str, str]:
     """A test can notice any variable, so each is the user's own or is needed. `secrets` hold model keys."""
 
     def inherited(names: Iterable[str]) -> dict[str, str]:
-        return {name: os.environ[name] for name in names if name in os.environ and name not in secrets}
+        return {name: users[name] for name in names if name in users and name not in secrets}
 
     places = policy.places
     variables = {"PATH": os.defpath, **inherited(_PASSED)}
@@ -76,23 +78,23 @@ def variables_for(policy: Policy, session: Session, cwd: Path, secrets: Collecti
             "GIT_CONFIG_VALUE_0": str(forced),
         }
     folders = {"HOME": session.spec.home, "TMPDIR": session.temp, "PWD": session.place_of(cwd)}
-    variables |= {name: str(folder) for name, folder in folders.items()}
+    variables |= {name: str(places.seen(folder)) for name, folder in folders.items()}
     if places.plugin_root:
-        variables["CLAUDE_PLUGIN_ROOT"] = str(places.plugin_root)
+        variables["CLAUDE_PLUGIN_ROOT"] = str(places.seen(places.plugin_root))
     if places.root != places.workspace:
         # A worktree has its own copy of an activated venv, whose editable installs lead to the worktree.
-        for name in {"PATH", "VIRTUAL_ENV", "PYTHONPATH"} & os.environ.keys():
-            listed = os.environ[name].split(os.pathsep)
+        for name in {"PATH", "VIRTUAL_ENV", "PYTHONPATH"} & users.keys():
+            listed = users[name].split(os.pathsep)
             variables[name] = os.pathsep.join(_in_worktree(folder, places) for folder in listed)
     granted = inherited(grant.target for grant in policy.held("env") if grant.target)
     return variables | session.variables | granted
 
 
 def _in_worktree(folder: str, places: Places) -> str:
-    if not Path(folder).is_relative_to(places.workspace):
+    if not Path(folder).is_relative_to(workspace := places.seen(places.workspace)):
         return folder
-    counterpart = places.root / Path(folder).relative_to(places.workspace)
-    return str(counterpart) if counterpart.exists() else folder
+    counterpart = places.root / Path(folder).relative_to(workspace)
+    return str(places.seen(counterpart)) if counterpart.exists() else folder
 
 
 async def git_settings(root: Path) -> dict[str, str]:
@@ -144,7 +146,11 @@ def furnish(private: Path, real_home: Path, links: Mapping[str, Path], settings:
 
 
 def _write_config(path: Path, settings: Mapping[str, str]) -> None:
-    path.write_bytes(os.fsencode("".join(_git_entry(*pair) for pair in settings.items())))
+    path.write_bytes(git_config(settings))
+
+
+def git_config(settings: Mapping[str, str]) -> bytes:
+    return os.fsencode("".join(_git_entry(*pair) for pair in settings.items()))
 
 
 def ignore_in_git(private: Path, relative: Path) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,6 +49,8 @@ class Machine:
         self.shared = SharedFiles()
         self.writer = writer
         self.no_sandbox = no_sandbox
+        self.variables: Mapping[str, str] = os.environ
+        """Those of which commands get a few."""
         self.secrets = {*secrets, "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY"}
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self.heavy = asyncio.Semaphore(max(2, cores or 1))
@@ -132,7 +134,7 @@ class SandboxKeeper:
                 notes.append("The sandbox had to start anew, which ended the background processes.")
             await self._stop()
             await asyncio.to_thread(self._layer.catch_up, busy=False)
-        self._layer.show(spec.shown)
+        self._layer.show([*spec.shown, *map(spec.seen, spec.shown)])
         try:
             self.session = await sandbox.start(spec, self._layer.copies)
         except SandboxError:

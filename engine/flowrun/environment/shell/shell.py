@@ -203,7 +203,7 @@ class Shell:
             await session.run(self._command(request, session))
 
     def _warn_of_history(self, spec: Spec) -> None:
-        top = self._policy.places.checkout
+        top = self._policy.places.checkout and self._policy.places.seen(self._policy.places.checkout)
         if denied := [one for one in spec.masked[:20] if top and self._policy.denials.why_unread(top / one)]:
             self._host.warn(
                 f"{denied[0]} is denied, but git tracks it: a command could still dig it out of the history"
@@ -222,7 +222,7 @@ class Shell:
                 self._host.warn(f"{grant} has no effect: no command gets a key of the run's own models")
 
     def _command(self, request: ShellRequest, session: Session) -> Command:
-        cwd = Path(os.path.normpath(self._policy.places.root / request.cwd))
+        cwd = self._policy.places.held(Path(os.path.normpath(self._policy.places.root / request.cwd)))
         if request.cwd and not self._is_folder(cwd):
             raise ToolError(f"cannot run a command in {cwd}: there is no such folder")
         stem = session.spec.output / str(next(self._numbers))
@@ -234,7 +234,7 @@ class Shell:
             stem.with_suffix(".sh").write_text(request.command, encoding="utf-8")
             argv = [find_shell(), str(stem.with_suffix(".sh"))]
         output, errors = (Capture(request.limit, stem.with_suffix(end)) for end in (".stdout", ".stderr"))
-        variables = variables_for(self._policy, session, cwd, self._machine.secrets)
+        variables = variables_for(self._policy, session, cwd, self._machine.secrets, self._machine.variables)
         if self._may_ask_for_network(session) and _has_parts(request) and argv[0].endswith("bash"):
             variables = report_failing_parts(session.spec) | variables
         stdin = request.stdin.encode(errors="surrogateescape")

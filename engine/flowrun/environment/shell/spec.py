@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from flowrun.core.data import Repository
@@ -75,6 +76,9 @@ def _assemble(
         ]
         for paths in (toolchain.programs, toolchain.caches)
     )
+    if places.bases:
+        taken = [*map(places.seen, (*shown, private)), *places.bases]
+        programs, caches = (list(_beside(paths, taken)) for paths in (programs, caches))
     # The system's folders are too large to search, so there only a path that a rule spells out is hidden.
     named = {Path(one) for rule in policy.denials.reads for one in rule.named} - _NEEDED
     closed = [
@@ -99,9 +103,21 @@ def _assemble(
         lands=policy.writes_for_real,
         direct=tuple(path for path in outside if _is_unruled(path, policy, hidden)),
         repository=repository,
+        bases=places.bases,
         network=policy.decide(NETWORK) == "allow",
         services=tuple((host, port) for host, port in services if port),
     )
+
+
+def _beside(folders: Iterable[Path], taken: list[Path]) -> Iterator[Path]:
+    """A worker's own folders, less the places that the run's files take, as one in /opt or /usr/src does."""
+    for folder in folders:
+        if any(map(folder.is_relative_to, taken)):
+            yield from [folder] * (folder in _NEEDED)
+        elif folder.is_dir() and any(one.is_relative_to(folder) for one in taken):
+            yield from _beside(sorted(folder.iterdir()), taken)
+        else:
+            yield folder
 
 
 def _is_unruled(folder: Path, policy: Policy, hidden: list[Path]) -> bool:

@@ -26,6 +26,8 @@ from flowrun.run.schedule.questions import Questions
 from flowrun.tools.base import ToolContext
 from flowrun.workspace.updates import Written
 
+OpenEnvironment = Callable[[Policy, Host, float | None], AbstractAsyncContextManager[Environment]]
+
 _TOOL_OF_STEP = {
     "exec": "Bash",
     "experiment": "Bash",
@@ -44,7 +46,7 @@ class Contexts:
     denials: Denials
     questions: Questions
     effects: Effects
-    open_environment: Callable[[Policy, Host, float | None], AbstractAsyncContextManager[Environment]]
+    opener_for: Callable[[CallState], OpenEnvironment]
     scripts: Sequence[Path]
     """The files of the workflow, and of the children loaded so far."""
     helpers: HelperPool
@@ -93,14 +95,14 @@ class Contexts:
         )
         policy = Policy(self.ceiling.with_own(lambda: call.given), plan.narrowing, places, self.denials)
         host = _CallHost(call, policy, self, before_acting)
-        numbers = itertools.count(1)
+        numbers, open_environment = itertools.count(1), self.opener_for(call)
 
         def throwaway() -> AbstractAsyncContextManager[Environment]:
             apart = replace(places, private=files.calls / f"{call.id}-{next(numbers)}")
             bare = Policy(self.ceiling, plan.narrowing.model_copy(update={"grants": []}), apart, self.denials)
-            return self.open_environment(bare, _CallHost(call, bare, self, before_acting), None)
+            return open_environment(bare, _CallHost(call, bare, self, before_acting), None)
 
-        async with self.open_environment(policy, host, call.started_at) as environment:
+        async with open_environment(policy, host, call.started_at) as environment:
             yield ToolContext(
                 policy=policy,
                 environment=environment,

@@ -41,7 +41,7 @@ class _Lane:
 
 class Scheduler:
     def __init__(
-        self, recorder: Recorder, halt: Halt, limits: Limits, *, concurrency: int, rehearsal: bool
+        self, recorder: Recorder, halt: Halt, limits: Limits, *, concurrency: int, steps: int, rehearsal: bool
     ) -> None:
         """In a `rehearsal` agents cost nothing, so no streak of failures stops it."""
         self._recorder = recorder
@@ -51,7 +51,7 @@ class Scheduler:
         self.wake = asyncio.Event()
         """Set whenever a call has ended."""
         # Steps have their own lane: a check must not wait behind a thousand agents.
-        self._agent_lane, self._step_lane = _Lane(concurrency), _Lane(_STEPS_AT_ONCE)
+        self._agent_lane, self._step_lane = _Lane(concurrency), _Lane(max(steps, _STEPS_AT_ONCE))
         self._crash: BaseException | None = None
         self._admitted = recorder.state.agents_started
         self.capped: Suspend | None = None

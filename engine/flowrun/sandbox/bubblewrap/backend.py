@@ -53,7 +53,8 @@ class Bubblewrap:
                 [program, *given, *python(SUPERVISOR)], pass_fds=[arguments.fileno(), told.fileno()]
             )
         async with session.closing_on_failure():
-            await session.look_inside(_child_pid(info), mounts.overlays)
+            overlays = {spec.seen(at): read_only for at, read_only in mounts.overlays.items()}
+            await session.look_inside(_child_pid(info), overlays)
             await services.open(session, session.relays)
         return session
 

@@ -40,6 +40,8 @@ class Mounts:
             self._layered(folder, TEMP if folder == spec.behind_tmp else folder)
         if spec.behind_tmp != TEMP:
             self._add(spec.temp, "--symlink", TEMP)
+        for base in spec.bases:
+            self._add(base, "--symlink", "/")
         for folder in spec.readable:
             self._readable(folder)
         for folder in spec.caches:
@@ -72,6 +74,7 @@ class Mounts:
         ]
 
     def _add(self, at: Path, *words: str | Path) -> None:
+        at = self._spec.seen(at)
         self._mounts.append((at, [*words, at]))
 
     def _holds_mount(self, folder: Path) -> Path | None:
@@ -145,7 +148,7 @@ class Mounts:
         at = TEMP / path.relative_to(source) if source == self._spec.behind_tmp else path
         if path.is_dir():
             self._add(at, "--tmpfs")
-            self._last += ["--remount-ro", at]
+            self._last += ["--remount-ro", self._spec.seen(at)]
         elif path.exists():
             blank = self._spec.private / "hidden"
             if not blank.exists():

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from flowrun.core.disk import is_folder, open_folder, remove_tree
+from flowrun.core.disk import is_folder, open_folder, remove_tree, unbased
 from flowrun.sandbox.base import TEMP, Spec
 from flowrun.sandbox.copies import Copies, make_like
 from flowrun.sandbox.sandlock.view import DELETED, Sides, ancestry
@@ -49,6 +49,9 @@ class Layout:
             self._mounts[str(real)] = (str(real), str(upper))
         for real in spec.layered:
             self._layer(real, copies)
+        for base in spec.bases:
+            (link := folder / f"base-{len(self._mounts)}").symlink_to("/")
+            self._mounts[str(base)] = (str(link), None)
         self._hidden = {*map(str, spec.hidden), str(spec.private)} - self._mounts.keys()
         self._mask()
 
@@ -81,21 +84,27 @@ class Layout:
             if shown[above][0] != (above or "/") or not os.path.lexists(path):
                 continue
             if is_folder(Path(path)):
-                _make(self._empty + path)
-            self._mounts[path] = (self._empty + path if is_folder(Path(path)) else str(self._blank), None)
-        for folder in {at.rpartition("/")[0] for at in shown}:
-            above = next((one for one in ancestry(folder) if one in self._mounts), "")
-            lower, upper = self._mounts[above]
+                _make(stand_in := self._empty + self._seen(path))
+            else:
+                stand_in = str(self._blank)
+            self._mounts[path] = (stand_in, None)
+        mounts = {self._seen(at): sides for at, sides in self._mounts.items()}
+        for folder in {self._seen(at).rpartition("/")[0] for at in shown}:
+            above = next((one for one in ancestry(folder) if one in mounts), "")
+            lower, upper = mounts[above]
             if lower == self._empty + above:
                 _make(self._empty + folder)
-            elif upper and lower != above:
+            elif upper and self._seen(lower or "") != above:
                 _make(upper + folder[len(above) :])
+
+    def _seen(self, path: str) -> str:
+        return unbased(path, self._spec.bases)
 
     def settings(self) -> dict[str, object]:
         spec, mounts = self._spec, self._mounts
-        origins = {self._empty: "", str(self._programs): ""}
+        origins = {self._empty: "", str(self._programs): "", **dict.fromkeys(map(str, spec.bases), "")}
         for at, (lower, upper) in mounts.items():
-            origins |= {side: at for side in (lower, upper) if upper and side and side != at}
+            origins |= {side: self._seen(at) for side in (lower, upper) if upper and side and side != at}
         own = [upper for _, upper in mounts.values() if upper]
         covered = [at for at, sides in mounts.items() if sides != (at or "/", None)]
         closed = {*self._hidden, *covered, "/proc", "/dev"}
@@ -105,7 +114,7 @@ class Layout:
         lowers = {lower for lower, _ in mounts.values() if lower} - {str(self._blank)}
         its_own = map(str, (self._folder, self._untouched))
         return {
-            "mounts": mounts,
+            "mounts": {self._seen(at): sides for at, sides in mounts.items()},
             "hidden": [*self._hidden],
             "origins": origins,
             "own": own,

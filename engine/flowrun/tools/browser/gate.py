@@ -14,6 +14,7 @@ from yarl import URL
 from flowrun.core.errors import Refused, ToolError
 from flowrun.core.text import shorten, well_formed
 from flowrun.core.tool_results import Refusal
+from flowrun.environment.base import LayerGone
 from flowrun.policy.grants import Grant
 from flowrun.tools.base import ToolContext
 from flowrun.tools.browser.files import FILES_HOST, MOST_BYTES, FileSite
@@ -52,9 +53,12 @@ class Tunnels:
         async with self._opening:
             if url.port not in self._ports:
                 self._ports[url.port] = None
-                with contextlib.suppress(ToolError):
+                try:
                     tunnel = self._context.environment.tunnel(url.port)
                     self._ports[url.port] = await self._stack.enter_async_context(tunnel)
+                except ToolError as error:
+                    if isinstance(error, LayerGone):
+                        raise
             return self._ports[url.port]
 
 

@@ -3,7 +3,7 @@
 from flowrun.core.errors import ToolError
 from flowrun.core.experiments import Arm, Experiment, ExperimentOutcome, ExperimentResult, Variant
 from flowrun.core.text import uncoloured
-from flowrun.environment.base import NoLayer, ShellRequest, Staged
+from flowrun.environment.base import LayerGone, NoLayer, NotSetUp, ShellRequest, Staged
 from flowrun.tools.base import ToolContext
 from flowrun.tools.experiments.reproduction import reproduction
 
@@ -21,10 +21,14 @@ class _Cut(Exception):
 async def run_experiment(experiment: Experiment, context: ToolContext) -> ExperimentResult:
     """Raises ToolError if commands run unconfined, or the policy forbids its command."""
     context.policy.check_command(experiment.command)
-    try:
-        return await _compare(experiment, context)
-    except _Cut as limit:
-        return _inconclusive(f"The command was killed for going over {limit}.", None)
+    while True:
+        try:
+            return await _compare(experiment, context)
+        except _Cut as limit:
+            return _inconclusive(f"The command was killed for going over {limit}.", None)
+        except LayerGone:
+            # Arms from two machines cannot be compared. The run suspends if workers keep getting lost.
+            continue
 
 
 async def _compare(experiment: Experiment, context: ToolContext) -> ExperimentResult:
@@ -65,7 +69,7 @@ async def _arm(experiment: Experiment, control: Variant, context: ToolContext) -
         try:
             staged = await environment.stage(experiment.files, control)
             ran = await environment.run(request)
-        except NoLayer:
+        except (LayerGone, NoLayer, NotSetUp):
             raise
         except ToolError as error:
             raise _Unfit(str(error).rstrip(".")) from None

@@ -55,6 +55,7 @@ def call_details(document: RunDocument, call: CallState, *, room: int = _ROOM_AL
     used = f"{figures.tokens(call.usage)}, {count(call.turns, 'turn')}"
     facts = {
         "Via": call.via,
+        "Ran on": ", then ".join(call.workers),
         "Where": call.where,
         "Used": used if _is_paid(document, call) else "",
         "Resume": "replayed" if call.replayed else call.why_live and f"live, because {call.why_live}",

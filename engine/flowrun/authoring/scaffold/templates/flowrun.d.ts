@@ -106,7 +106,7 @@ declare namespace Flowrun {
     exec(
       command: Command,
       options?: ExecOptions,
-    ): Promise<{ code: number; stdout: string; stderr: string; truncated: boolean; timedOut: boolean }>
+    ): Promise<{ code: number; stdout: string; stderr: string; truncated: boolean; timedOut: boolean; lacks?: string[] }>
     /** Runs a command twice as the code is, and once under a control, each time in a throwaway layer. */
     experiment(experiment: Experiment & Omit<ExecOptions, 'stdin' | 'grants'>): Call<ExperimentResult>
     /** A workspace file's text. Rejects if it is missing. */

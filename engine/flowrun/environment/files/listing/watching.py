@@ -62,7 +62,9 @@ class Notices(NamedTuple):
 class FolderWatcher:
     """With no inotify, or with `most` watches in use, it watches nothing more."""
 
-    def __init__(self, most: int | None = None) -> None:
+    def __init__(self, most: int | None = None, *, contents: bool = False) -> None:
+        """With `contents`, a change to a file is one to its folder."""
+        self._contents = flags.MODIFY | flags.CLOSE_WRITE if contents else 0
         self._folders: dict[int, str] = {}
         self._watches: dict[str, int] = {}
         self.mounts = MountTable()
@@ -73,7 +75,7 @@ class FolderWatcher:
         """Whether the folder that now has this path is watched from here on."""
         if self._inotify and (folder in self._watches or len(self._watches) < self._most):
             with contextlib.suppress(OSError):
-                watch = self._inotify.add_watch(folder, _OF_NAMES)
+                watch = self._inotify.add_watch(folder, _OF_NAMES | self._contents)
                 # One folder can have two paths, by a bind mount or by moving, but only one watch.
                 if watch not in self._folders:
                     self.forget(folder)
@@ -89,6 +91,11 @@ class FolderWatcher:
             with contextlib.suppress(OSError):
                 self._inotify.rm_watch(watch)
 
+    def close(self) -> None:
+        if self._inotify:
+            self._inotify.close()
+            self._inotify = None
+
     def notices(self) -> Notices:
         """All since the last call. The kernel queues an event before the call that causes it returns."""
         known, self.mounts = self.mounts, MountTable()
@@ -97,7 +104,7 @@ class FolderWatcher:
             for watch, mask, _, name in self._inotify.read(timeout=0):
                 complete = complete and not mask & flags.Q_OVERFLOW
                 # A folder's mode decides whether it can be listed. A file's is of no interest.
-                if (folder := self._folders.get(watch)) and mask != flags.ATTRIB:
+                if (folder := self._folders.get(watch)) and (self._contents or mask != flags.ATTRIB):
                     changed.add(folder)
                     departed += [os.path.join(folder, name)] * bool(mask & _LEAVING)
         return Notices(changed, departed, complete)

@@ -1,0 +1,1 @@
+"""The Environment on another machine, reached through Temporal. It needs the "workers" extra."""

@@ -1,0 +1,197 @@
+"""The Environment whose shell is on a worker.
+
+Until its first command it is the local one, so an agent that only reads costs no worker anything. Checks of
+evidence always look at the real files here.
+"""
+
+import inspect
+import os
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+from flowrun.core.errors import Suspend
+from flowrun.environment.base import Environment, Host, LayerGone, ShellResult
+from flowrun.environment.changes.outcome import some_of
+from flowrun.environment.local import open_local
+from flowrun.environment.remote.pool import Caller, Workers
+from flowrun.environment.remote.terms import needs_this_machine, terms_of, why_not_sent
+from flowrun.environment.remote.wire import FORWARDED, Leave, Receipt, WorkerTrouble, plain, typed, types_of
+from flowrun.policy.policy import Policy
+from flowrun.policy.visibility import named_like_secret, within
+from flowrun.workspace.caches import named_like_cache
+
+_MOST_LOSSES = 5
+_GONE = "Your background processes and throwaway files (writes that were to be discarded) are gone."
+_LOST = f"The machine that ran your commands was lost, and this gave no result. {_GONE} Try it again."
+
+
+class Seat:
+    """One call's place on a worker. The arms of its experiments share it."""
+
+    def __init__(self, workers: Workers, caller: Caller) -> None:
+        self.workers, self.caller = workers, caller
+        self.id = ""
+        """Changes when it moves."""
+        self.worker = ""
+        self.stays: bool | None = None
+        """Whether it works on this machine. None until its first command."""
+        self._losses = 0
+        self._opened = 0
+
+    @asynccontextmanager
+    async def open(
+        self, policy: Policy, host: Host, began: float | None = None
+    ) -> AsyncIterator[Environment]:
+        """The first is the call's own environment. Any that is opened inside it is an experiment's arm."""
+        number, self._opened = self._opened, self._opened + 1
+        if not number:
+            self._policy = policy
+        try:
+            async with open_local(self.workers.machine, policy, host, began) as local:
+                yield cast(Environment, RemoteEnvironment(self, number, local, policy, host))
+        finally:
+            if not number:
+                self._leave()
+            elif self.worker:
+                self.workers.leave(self.worker, Leave(seat=self.id, environment=number))
+
+    async def take(self) -> bool:
+        """False if the call's commands run on this machine."""
+        if self.stays is None:
+            self.stays = needs_this_machine(self._policy)
+            if not self.stays and (cause := await why_not_sent(self._policy, self.workers.machine.shared)):
+                self.workers.warn(f"calls stay on this machine, since {cause}")
+                self.stays = True
+        if not (self.stays or self.worker):
+            id = secrets.token_hex(8)
+            self.worker, self.id = await self.workers.claim(id, self.caller), id
+            self.caller.placed(self.worker)
+        return not self.stays
+
+    def lose(self, cause: str) -> None:
+        worker, self._losses = self.worker, self._losses + 1
+        self._leave()
+        if self._losses >= _MOST_LOSSES:
+            raise Suspend(f"a call failed on a worker {self._losses} times, last on {worker}: {cause}")
+        self.workers.warn(
+            f"calls are leaving the worker {worker}, and what they were running starts again: {cause}"
+        )
+
+    def come_back(self) -> None:
+        self._leave()
+        self.stays = True
+        self.caller.placed(None)
+
+    def _leave(self) -> None:
+        if self.worker:
+            self.workers.leave(self.worker, Leave(seat=self.id))
+        self.worker = self.id = ""
+
+
+class RemoteEnvironment:
+    def __init__(self, seat: Seat, number: int, local: Environment, policy: Policy, host: Host) -> None:
+        self._seat, self._number, self._local, self._policy, self._host = seat, number, local, policy, host
+        self._layer_on = ""
+        """The seat that has its layer, once a command has run there."""
+        self._provided: list[str] = []
+
+    def __getattr__(self, method: str) -> Callable[..., Awaitable[Any]]:
+        return partial(self._call, method) if method in FORWARDED else getattr(self._local, method)
+
+    @asynccontextmanager
+    async def tunnel(self, port: int) -> AsyncIterator[int]:
+        if self._layer_on:
+            self._layer_on = ""
+            self._seat.come_back()
+            raise LayerGone(
+                f"Your shell has moved to the browser's machine. {_GONE} Start your server again."
+            )
+        async with self._local.tunnel(port) as entrance:
+            yield entrance
+
+    async def _call(self, method: str, *args: Any, **keywords: Any) -> Any:
+        here, seat = partial(getattr(self._local, method), *args, **keywords), self._seat
+        _, *given = (
+            inspect.signature(getattr(Environment, method)).bind(None, *args, **keywords).arguments.items()
+        )
+        arguments, is_command = dict(given), method in ("run", "stage")
+        if self._layer_on not in ("", seat.id):
+            self._layer_on = ""
+            raise LayerGone(_LOST)
+        if not is_command and (not self._layer_on or await self._is_only_here(arguments)):
+            return await here()
+        while await seat.take():
+            try:
+                receipt = await self._send(method, arguments)
+            except WorkerTrouble as trouble:
+                seat.lose(str(trouble))
+                # With no earlier command to rest on, and no grant to have an effect with, it can start again.
+                if self._layer_on or self._number:
+                    self._layer_on = ""
+                    raise LayerGone(_LOST) from None
+                continue
+            self._layer_on, self._provided = seat.id, receipt.provided
+            if receipt.error:
+                raise receipt.error.raised()
+            value = typed(types_of(method)["return"], receipt.value)
+            if not isinstance(value, ShellResult) or not (lacks := self._lacks()):
+                return value
+            told = f"lacks these ignored files of the project: {some_of(lacks)}"
+            if not (value.code and seat.caller.is_step and not self._number):
+                notes = [f"It ran on another machine, which {told}."] * bool(value.code)
+                return replace(value, lacks=lacks, notes=value.notes + notes)
+            # A script could not tell this from a failure of the code.
+            seat.workers.warn(
+                f"a command failed on a worker and ran again on this machine, since the worker {told}"
+            )
+            seat.come_back()
+        self._layer_on = ""
+        return await here()
+
+    async def _send(self, method: str, arguments: dict[str, Any]) -> Receipt:
+        seat = self._seat
+        receipt = await seat.workers.send(
+            seat.worker,
+            self._policy,
+            seat.caller,
+            seat=seat.id,
+            environment=self._number,
+            terms=await terms_of(self._policy, seat.workers.machine.shared),
+            method=method,
+            arguments={name: plain(types_of(method)[name], value) for name, value in arguments.items()},
+        )
+        for warning in receipt.warnings:
+            self._host.warn(warning)
+        return receipt
+
+    def _left_behind(self) -> list[str]:
+        listed = list(self._seat.workers.survey_for(self._policy).ignored.values())
+        ignored = (path for paths in listed for path in paths)
+        return [
+            one
+            for one in ignored
+            if not any(within(one, made) or within(made, one) for made in self._provided)
+        ]
+
+    def _lacks(self) -> list[str]:
+        places = self._policy.places
+        top = places.open[0] if places.root == places.workspace else places.root
+        own = (one for one in map(Path, self._left_behind()) if one.is_relative_to(top))
+        return sorted(places.name_of(one) for one in own if not named_like_cache(one, top))
+
+    async def _is_only_here(self, arguments: dict[str, Any]) -> bool:
+        """Whether a file tool is asked about something that did not travel."""
+        asked = arguments.get("path") or os.path.join(
+            arguments.get("folder", ""), arguments.get("pattern", "")
+        )
+        path = os.path.normpath(self._policy.places.root / asked)
+        if named_like_secret(path):
+            tree = await self._seat.workers.machine.shared.tree(self._policy)
+            if tree.is_secret(path):
+                return True
+        return any(within(path, one) for one in self._left_behind())

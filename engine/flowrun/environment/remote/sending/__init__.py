@@ -1,0 +1,1 @@
+"""Works out what of the run's files may travel, and puts in the store what a worker lacks."""

@@ -1,0 +1,1 @@
+"""`flowrun worker`. It trusts nothing that it is sent with its own files."""

@@ -1,0 +1,131 @@
+"""verify and review on three workers, each in a network namespace of its own, with a bucket as the store."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from tests.doubles.messages_api import result, tool
+from tests.harness import wait_for
+from tests.workflows.shop import FAULTS, FAULTY, TAX, Shop
+
+pytestmark = pytest.mark.workers
+
+CLAIMS = [{"claim": title} for title, *_ in FAULTS.values()]
+WORKFLOWS = {name: (f"flowrun:{name}", "--read-only", "-a", "base=main") for name in ("review", "verify")}
+
+
+@pytest.fixture(scope="module")
+def three(make_cluster):
+    with make_cluster(networked=True) as cluster:
+        cluster.use_bucket()
+        yield cluster
+
+
+@pytest.fixture
+def cluster(three, monkeypatch):
+    while sum(one.popen.poll() is None for one in three.workers) < 3:
+        three.start_worker("--concurrency", "1")
+    for worker in three.workers:
+        if worker.popen.poll() is None:
+            worker.ready()
+    for name, text in three.variables.items():
+        monkeypatch.setenv(name, text)
+    return three
+
+
+class SlowShop(Shop):
+    """Its skeptics' commands take long enough to be caught at work, and they try again if told to."""
+
+    def __init__(self, flow):
+        super().__init__(flow)
+        self.commit({"ship.py": FAULTY})
+        flow.write("tax.py", TAX)
+        flow.git("add", "tax.py")
+        self.pause = 0
+
+    def reply(self, request):
+        if "claims" in request.conversation["tools"][-1]["input_schema"]["properties"]:
+            return result({"claims": CLAIMS})
+        answer = super().reply(request)
+        if "Your angle" not in request.prompt:
+            return answer
+        path = next(path for title, path, _ in FAULTS.values() if title in request.prompt)
+        if request.turn == 0 or any(one.is_error for one in request.tool_results):
+            return tool("Bash", command=f"sleep {self.pause}; cat {path}")
+        vote = answer.content[0]["input"]
+        known = request.conversation["tools"][-1]["input_schema"]["properties"]
+        cited = [{"path": path, "quote": next(code for code in FAULTS if FAULTS[code][1] == path)}]
+        return result({name: one for name, one in {**vote, "evidence": cited}.items() if name in known})
+
+
+def comparable(value):
+    """Without the numbers of calls, which follow the order in which others happened to end."""
+    if isinstance(value, dict):
+        return {key: comparable(one) for key, one in value.items() if key != "call"}
+    return list(map(comparable, value)) if isinstance(value, list) else value
+
+
+def kill_a_worker(flow, cluster, busy, runs):
+    busy.kill()
+
+
+def restart_the_server(flow, cluster, busy, runs):
+    cluster.server.kill()
+    cluster.server.start()
+
+
+def kill_and_resume(flow, cluster, busy, runs):
+    for name, run in runs.items():
+        os.kill(run.pid, signal.SIGKILL)
+        run.finish()
+        runs[name] = cluster.enter_context(flow.fork("resume", ids(flow)[name]))
+
+
+def ids(flow):
+    """Of the latest run of each workflow."""
+    return {one["name"]: one["id"] for one in reversed(flow.cli("runs", "--json").result)}
+
+
+@pytest.mark.parametrize("mishap", [None, kill_a_worker, restart_the_server, kill_and_resume])
+def test_verify_and_review_give_the_same_results_as_on_one_machine(flow, cluster, mishap):
+    shop = SlowShop(flow)
+    here = {name: flow.cli(*words) for name, words in WORKFLOWS.items()}
+    assert "experiment" in [one["basis"] for one in here["review"].result["findings"]]
+    turns, shop.pause = len(flow.api.requests), 2.5 if mishap else 0
+
+    runs = {name: cluster.enter_context(flow.fork(*words, *cluster.flags)) for name, words in WORKFLOWS.items()}
+    if mishap:
+        wait_for(lambda: all_began(flow), 120)
+        wait_for(lambda: busy(cluster), 120)
+        mishap(flow, cluster, busy(cluster), runs)
+    wait_for(lambda: all(run.code is not None for run in runs.values()), 180)
+
+    for name, run in runs.items():
+        code, stdout, stderr = run.finish()
+        assert code == here[name].code, stderr
+        assert comparable(json.loads(stdout)) == comparable(here[name].result)
+    calls = [call for id in ids(flow).values() for call in flow.show(id)["calls"]]
+    assert all(call["workers"] for call in calls if call["sandbox"] or call["kind"] == "experiment")
+    used = {worker for call in calls for worker in call["workers"]}
+    assert len(used) == 3
+    assert used <= {one.name for one in cluster.workers}
+    if mishap is kill_a_worker:
+        assert any(len(call["workers"]) > 1 for call in calls)
+    if mishap is not kill_and_resume:
+        assert len(flow.api.requests) - turns == sum(call["turns"] for call in calls)
+
+    review, verify = ids(flow)["review"], ids(flow)["verify"]
+    kept = cluster.bucket.names(verify)
+    assert cluster.bucket.names(review) or kept
+    assert flow.cli("rm", review).code == 0
+    assert (cluster.bucket.names(review), cluster.bucket.names(verify)) == ([], kept)
+
+
+def all_began(flow):
+    return all(any(call["kind"] == "agent" and call["workers"] for call in flow.show(id)["calls"]) for id in ids(flow).values())
+
+
+def busy(cluster):
+    return next((one for one in cluster.workers if one.runs("sleep\x002.5")), None)
