@@ -32,7 +32,18 @@ def cluster(three, monkeypatch):
             worker.ready()
     for name, text in three.variables.items():
         monkeypatch.setenv(name, text)
+    # The store's client wants some certificates, even for plain HTTP.
+    monkeypatch.delenv("SSL_CERT_DIR")
+    # So that every test's repository has the same commits.
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_DATE", "2026-01-01T00:00:00Z")
     return three
+
+
+@pytest.fixture(scope="module")
+def here():
+    """What each workflow gave on one machine."""
+    return {}
 
 
 class SlowShop(Shop):
@@ -89,9 +100,9 @@ def ids(flow):
 
 
 @pytest.mark.parametrize("mishap", [None, kill_a_worker, restart_the_server, kill_and_resume])
-def test_verify_and_review_give_the_same_results_as_on_one_machine(flow, cluster, mishap):
+def test_verify_and_review_give_the_same_results_as_on_one_machine(flow, cluster, here, mishap):
     shop = SlowShop(flow)
-    here = {name: flow.cli(*words) for name, words in WORKFLOWS.items()}
+    here.update({name: flow.cli(*words) for name, words in WORKFLOWS.items() if name not in here})
     assert "experiment" in [one["basis"] for one in here["review"].result["findings"]]
     turns, shop.pause = len(flow.api.requests), 2.5 if mishap else 0
 
@@ -124,7 +135,8 @@ def test_verify_and_review_give_the_same_results_as_on_one_machine(flow, cluster
 
 
 def all_began(flow):
-    return all(any(call["kind"] == "agent" and call["workers"] for call in flow.show(id)["calls"]) for id in ids(flow).values())
+    runs = [flow.show(id)["calls"] for id in ids(flow).values()]
+    return sum(any(call["kind"] == "agent" and call["workers"] for call in calls) for calls in runs) == 2
 
 
 def busy(cluster):
