@@ -16,7 +16,7 @@ from tests.harness import Flow, require
 # Nothing of the machine's own accounts, endpoints or settings may reach a test.
 INHERITED = (
     *("ANTHROPIC_", "OPENAI_", "AWS_", "GOOGLE_", "CLOUD_ML_", "AZURE_"),
-    *("CODEX_", "OLLAMA_", "FLOWRUN_", "CLAUDE_", "XDG_", "GIT_", "SSL_CERT_"),
+    *("CODEX_", "OLLAMA_", "TEMPORAL_", "FLOWRUN_", "CLAUDE_", "XDG_", "GIT_", "SSL_CERT_"),
 )
 DISPLAY = ("NO_COLOR", "FORCE_COLOR", "GITHUB_ACTIONS", "COLUMNS")
 

@@ -21,6 +21,7 @@ from flowrun.environment.local import open_local
 from flowrun.environment.remote.pool import Caller, Workers
 from flowrun.environment.remote.terms import needs_this_machine, terms_of, why_not_sent
 from flowrun.environment.remote.wire import FORWARDED, Leave, Receipt, WorkerTrouble, plain, typed, types_of
+from flowrun.environment.searches import Search
 from flowrun.policy.policy import Policy
 from flowrun.policy.visibility import named_like_secret, within
 from flowrun.workspace.caches import named_like_cache
@@ -79,7 +80,7 @@ class Seat:
         if self._losses >= _MOST_LOSSES:
             raise Suspend(f"a call failed on a worker {self._losses} times, last on {worker}: {cause}")
         self.workers.warn(
-            f"calls are leaving the worker {worker}, and what they were running starts again: {cause}"
+            f"calls move on from the worker {worker}, and their commands start again: {cause}"
         )
 
     def come_back(self) -> None:
@@ -113,6 +114,11 @@ class RemoteEnvironment:
             )
         async with self._local.tunnel(port) as entrance:
             yield entrance
+
+    async def why_not_absent(self, search: Search, place: str | None) -> str | None:
+        # A search may have been empty only because the worker lacks a file.
+        is_sure = search.sure and not self._lacks()
+        return await self._local.why_not_absent(replace(search, sure=is_sure), place)
 
     async def _call(self, method: str, *args: Any, **keywords: Any) -> Any:
         here, seat = partial(getattr(self._local, method), *args, **keywords), self._seat

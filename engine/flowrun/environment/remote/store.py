@@ -1,15 +1,18 @@
 """The shared folder or bucket. Each run has a part of its own, so removing one takes nothing from another."""
 
+import asyncio
 import contextlib
 import re
 import zlib
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from pathlib import Path
 
 import obstore
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
 
+from flowrun.core.disk import open_folder, remove_tree
 from flowrun.core.text import shorten
 from flowrun.environment.remote.manifest import digest_of
 from flowrun.environment.remote.wire import Parcel, WorkerTrouble
@@ -39,7 +42,7 @@ class Store:
             self._objects: LocalStore | S3Store = (
                 S3Store.from_url(url, retry_config={"retry_timeout": timedelta(seconds=30)})
                 if url.startswith("s3://")
-                else LocalStore(url, mkdir=True, automatic_cleanup=True)
+                else LocalStore(url, mkdir=True)
             )
 
     async def check(self) -> None:
@@ -48,6 +51,7 @@ class Store:
 
     async def put(self, run: str, data: bytes) -> str:
         with self._explained():
+            self._check_folder(run)
             await obstore.put_async(self._objects, f"runs/{run}/{(name := digest_of(data))}", data)
         return name
 
@@ -65,6 +69,10 @@ class Store:
 
     async def free(self, run: str) -> None:
         with self._explained():
+            if isinstance(self._objects, LocalStore):
+                # The library would follow a symlink that was left there, and delete what is behind it.
+                self._check_folder("")
+                return await asyncio.to_thread(remove_tree, Path(self.url, "runs", run))
             async for batch in obstore.list(self._objects, f"runs/{run}"):
                 await obstore.delete_async(self._objects, [one["path"] for one in batch])
 
@@ -87,6 +95,12 @@ class Store:
             if digest_of(packed) != name:
                 raise WorkerTrouble(f"the store {self.url} holds a damaged message")
         return run, inflated(packed)
+
+    def _check_folder(self, run: str) -> None:
+        """Raises OSError if a symlink lies on the way."""
+        if isinstance(self._objects, LocalStore):
+            with open_folder(Path(self.url, "runs", run), create=True):
+                pass
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:

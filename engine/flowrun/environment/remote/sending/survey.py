@@ -225,8 +225,10 @@ class Survey:
         for name in before.keys() - folder.names.keys():
             self._leave(f"{path}/{name}")
             self._shelves.put(f"{path}/{name}", None)
-        self.ignored.pop(path, None)
-        self.ignored |= {path: ignored} if ignored else {}
+        if ignored:
+            self.ignored[path] = ignored
+        else:
+            self.ignored.pop(path, None)
 
     def _enter(self, path: str, takes: Takes, around: Chain) -> None:
         if (known := self._folders.get(path)) is None:

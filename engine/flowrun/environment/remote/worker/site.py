@@ -203,7 +203,7 @@ class Site:
             bases=(base, own),
         )
         async with self._changing:
-            await asyncio.to_thread(self._mirror.pin, [*places.open, places.root])
+            await asyncio.to_thread(self._mirror.pin, [*places.open, places.root, below(base, given.private)])
         try:
             yield places
         finally:
