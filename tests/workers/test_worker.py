@@ -90,7 +90,7 @@ def test_a_worker_takes_as_many_commands_as_it_has_cores_and_drains(flow, cluste
     source = """return await Promise.all([1, 2, 3, 4].map(n =>
         flow.exec(`sleep 6.${n}; echo ${n}`).then(one => one.stdout.trim())))"""
     with flow.fork("run", flow.script(source), *cluster.flags) as run:
-        wait_for(lambda: sum(first.runs(f"sleep 6.{number}") for number in (1, 2, 3, 4)) == 2)
+        wait_for(lambda: sum(first.runs(f"sleep\x006.{number}") for number in (1, 2, 3, 4)) == 2)
         assert sum(map(bool, places(flow))) == 2
         first.popen.send_signal(signal.SIGTERM)
         second = cluster.start_worker()
