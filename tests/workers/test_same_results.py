@@ -40,7 +40,6 @@ def test_commands_see_the_same_paths_files_and_history(flow, served):
     here = flow.run(EACH, "--args", json.dumps(commands)).result
     there = flow.run(EACH, "--args", json.dumps(commands), *served.flags).result
 
-    assert [one["stdout"].splitlines() for one in there] == [one["stdout"].splitlines() for one in here]
     assert there == here
     assert [one["code"] for one in there] == [0, 0, 0, 3]
     assert places(flow) == [[served.workers[-1].name]] * 4
@@ -58,7 +57,7 @@ def test_an_agent_is_told_the_same_by_every_tool(flow, served):
         ("Glob", {"pattern": "*.txt", "path": str(flow.workspace)}),
         ("Grep", {"pattern": "two|KEY|MINE", "output_mode": "content"}),
         *(("Read", {"file_path": name}) for name in (".env", "keys/id", "private.txt", "none", "~/.ssh/id")),
-        ("Bash", {"command": "cat keys/id private.txt; git status --short; git log --stat --format=%s"}),
+        ("Bash", {"command": "cat keys/id private.txt; git status --short; git log -p --format=%s"}),
         ("Bash", {"command": "git show HEAD:keys/id"}),
         ("Bash", {"command": "curl --version"}),
     ]

@@ -102,7 +102,9 @@ def ids(flow):
 @pytest.mark.parametrize("mishap", [None, kill_a_worker, restart_the_server, kill_and_resume])
 def test_verify_and_review_give_the_same_results_as_on_one_machine(flow, cluster, here, mishap):
     shop = SlowShop(flow)
-    here.update({name: flow.cli(*words) for name, words in WORKFLOWS.items() if name not in here})
+    if not here:
+        here.update({name: flow.cli(*words) for name, words in WORKFLOWS.items()})
+        here.update(workspace=str(flow.workspace), turns=len(flow.api.requests))
     assert "experiment" in [one["basis"] for one in here["review"].result["findings"]]
     turns, shop.pause = len(flow.api.requests), 2.5 if mishap else 0
 
@@ -116,7 +118,7 @@ def test_verify_and_review_give_the_same_results_as_on_one_machine(flow, cluster
     for name, run in runs.items():
         code, stdout, stderr = run.finish()
         assert code == here[name].code, stderr
-        assert comparable(json.loads(stdout)) == comparable(here[name].result)
+        assert comparable(json.loads(stdout.replace(str(flow.workspace), here["workspace"]))) == comparable(here[name].result)
     calls = [call for id in ids(flow).values() for call in flow.show(id)["calls"]]
     assert all(call["workers"] for call in calls if call["sandbox"] or call["kind"] == "experiment")
     used = {worker for call in calls for worker in call["workers"]}
@@ -125,7 +127,9 @@ def test_verify_and_review_give_the_same_results_as_on_one_machine(flow, cluster
     if mishap is kill_a_worker:
         assert any(len(call["workers"]) > 1 for call in calls)
     if mishap is not kill_and_resume:
-        assert len(flow.api.requests) - turns == sum(call["turns"] for call in calls)
+        # The only further turns are those in which an agent hears that its worker was lost.
+        usual = [one for one in flow.api.requests[turns:] if not any(told.is_error for told in one.tool_results)]
+        assert len(usual) == here["turns"]
 
     review, verify = ids(flow)["review"], ids(flow)["verify"]
     kept = cluster.bucket.names(verify)

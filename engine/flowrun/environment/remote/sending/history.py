@@ -160,7 +160,10 @@ class History:
         texts[common / "info/exclude"] = b"\n".join(_read(one.resolve()) or b"" for one in patterns)
         entries |= {str(path): self._contents.made_of(text) for path, text in texts.items()}
         self._replace(dict.fromkeys(self._paths) | entries)
-        pairs = (one.partition("\n") for one in split_paths(await git(top, "config", "--list", "-z")))
+        fields = split_paths(await git(top, "config", "--list", "-z", "--show-scope"))
+        scoped = zip(fields[::2], fields[1::2], strict=True)
+        # Those of the command are flowrun's own.
+        pairs = (entry.partition("\n") for scope, entry in scoped if scope != "command")
         settings = {key: value if has else "true" for key, has, value in pairs if GIT_SETTING.fullmatch(key)}
         self.sent, self._marks = SentRepository(folders=self._folders, settings=settings), marks
         return True
