@@ -30,7 +30,9 @@ if names := [name for name in asked if name in known]:
 if "workers" in asked:
     sys.stdout.flush()
     subprocess.run([ROOT / "bin/setup-servers"], check=True)
-    subprocess.run([ROOT / "bin/in-own-network", sys.executable, "-m", "tests.benchmarks.workers"], check=True)
+    subprocess.run(
+        [ROOT / "bin/in-own-network", sys.executable, "-m", "tests.benchmarks.workers"], check=True
+    )
     print()
 if set(asked).intersection(of_tools):
     print_table(

@@ -80,7 +80,9 @@ def between(first, last):
 
 
 def git(tree, *words):
-    subprocess.run(["git", "-c", "user.name=B", "-c", "user.email=b@example.com", *words], cwd=tree, check=True)
+    subprocess.run(
+        ["git", "-c", "user.name=B", "-c", "user.email=b@example.com", *words], cwd=tree, check=True
+    )
 
 
 def fill(tree):
@@ -93,7 +95,9 @@ def fill(tree):
 
 
 def row(what, measured, target="", met=None):
-    print(f"| {what} | {target} | {measured} | {({True: 'yes', False: '**no**', None: ''})[met]} |", flush=True)
+    print(
+        f"| {what} | {target} | {measured} | {({True: 'yes', False: '**no**', None: ''})[met]} |", flush=True
+    )
 
 
 def measure(cluster):
@@ -102,7 +106,9 @@ def measure(cluster):
     print("| Measure | Target | Measured | Met |\n|---|---|---|---|")
     rates = {}
     for count in (1, 2, 4):
-        for worker in [cluster.start_worker("--concurrency", SLOTS) for _ in range(count - len(cluster.workers))]:
+        for worker in [
+            cluster.start_worker("--concurrency", SLOTS) for _ in range(count - len(cluster.workers))
+        ]:
             worker.ready()
         rates[count] = count * SLOTS * ROUNDS / between(*readings(cluster, AT_ONCE, count * SLOTS)).seconds
         times = rates[count] / rates[1]
@@ -115,13 +121,23 @@ def measure(cluster):
     here, there = (readings(cluster, IN_TURN, remote=remote) for remote in (False, True))
     near, far = (statistics.median(between(*pair).seconds for pair in pairwise(one)) for one in (here, there))
     each = Reading(*(1000 * total / (len(there) - 1) for total in between(there[0], there[-1])))
-    row("`flow.exec('true')`, median", f"{far * 1000:.0f} ms against {near * 1000:.0f} ms here: {(far - near) * 1000:.0f} ms more")
-    row("Its CPU time", f"the run's process {each.engine:.0f} ms, the server {each.server:.0f} ms, the worker {each.workers:.0f} ms")
+    row(
+        "`flow.exec('true')`, median",
+        f"{far * 1000:.0f} ms against {near * 1000:.0f} ms here: {(far - near) * 1000:.0f} ms more",
+    )
+    row(
+        "Its CPU time",
+        f"the run's process {each.engine:.0f} ms, the server {each.server:.0f} ms, "
+        f"the worker {each.workers:.0f} ms",
+    )
 
     fill(tree)
     first, second = (readings(cluster, ONE_LINE, line, allow=["write"]) for line in ("x = 1", "x = 2"))
     cold, changed, same, warm = (*(between(*pair) for pair in pairwise(first)), between(*second[:2]))
-    row(f"A first command on {FILES:,} files and their history", f"{cold.bytes / 1e6:.1f} MB, {cold.seconds:.1f} s")
+    row(
+        f"A first command on {FILES:,} files and their history",
+        f"{cold.bytes / 1e6:.1f} MB, {cold.seconds:.1f} s",
+    )
     for what, one in (("The next, after a one-line change", changed), ("The next, with no change", same)):
         row(what, f"{one.bytes / 1e3:.0f} kB, {one.seconds:.2f} s")
     row("The first command of a second run", f"{warm.bytes / 1e3:.0f} kB, {warm.seconds:.1f} s")
@@ -132,10 +148,10 @@ def conclusion(each, cold):
     slots = MANY * CORES
     return (
         f"{MANY} workers with {CORES} cores each can run {slots} commands at once. What binds first is "
-        f"`--concurrency`, which is 16 unless you raise it, and then the model's rate limit. Of the machinery, "
-        f"it is the run's own process, which has one event loop: at {each.engine:.0f} ms a command it can hand "
-        f"out {1000 / each.engine:.0f} a second, which keeps all cores busy only if a command takes "
-        f"{slots * each.engine / 1000:.0f} s or more. At that rate the server needs "
+        f"`--concurrency`, which is 16 unless you raise it, and then the model's rate limit. Of the "
+        f"machinery, it is the run's own process, which has one event loop: at {each.engine:.0f} ms a "
+        f"command it can hand out {1000 / each.engine:.0f} a second, which keeps all cores busy only if "
+        f"a command takes {slots * each.engine / 1000:.0f} s or more. At that rate the server needs "
         f"{each.server / each.engine:.1f} cores, and it can have more. With one-minute suites the rate is "
         f"{slots / 60:.0f} a second, or {slots / 60 * each.engine / 10:.0f}% of what the process can do. The "
         f"store matters only at the start, when workers that have never seen this tree read up to "

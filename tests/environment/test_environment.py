@@ -161,7 +161,9 @@ def test_a_commands_change_lands_inside_its_effect_once_it_is_granted(use, any_b
 
 
 def test_a_refused_change_comes_back_with_the_grant_that_it_wanted(use, flow, any_back_end):
-    ran, _ = use(lambda shell: shell.run(ShellRequest(command="echo > new.txt")), read_only=False, agrees=False)
+    ran, _ = use(
+        lambda shell: shell.run(ShellRequest(command="echo > new.txt")), read_only=False, agrees=False
+    )
     assert ran.refusal.grant == "write"
     assert not (flow.workspace / "new.txt").exists()
 

@@ -55,7 +55,15 @@ class Temporal(Process):
         port = free_port()
         self.address = f"{host}:{port}"
         # It calls itself on loopback. The bridge, the only other interface, is in the test's own network.
-        options = ("--ip", "0.0.0.0" if host == BRIDGE else host, "--port", port, "--headless", "--db-filename", folder / "temporal.db")
+        options = (
+            "--ip",
+            "0.0.0.0" if host == BRIDGE else host,
+            "--port",
+            port,
+            "--headless",
+            "--db-filename",
+            folder / "temporal.db",
+        )
         command = [PROGRAMS / "temporal", "server", "start-dev", *options]
         environment = {"HOME": str(folder), "TEMPORAL_VERSION_CHECK_DISABLED": "1"}
         super().__init__(command, folder / "temporal.log", environment)

@@ -50,7 +50,10 @@ def surveying(flow, link, work):
 
     async def run():
         shared, places = SharedFiles(), Places.before_a_run(flow.workspace, flow.state)
-        survey, policy = Survey(link.contents, shared, []), Policy(Ceiling([], [], read_only=True), Narrowing(), places)
+        survey, policy = (
+            Survey(link.contents, shared, []),
+            Policy(Ceiling([], [], read_only=True), Narrowing(), places),
+        )
         try:
             await work(lambda: survey.describe(policy))
         finally:
@@ -140,7 +143,14 @@ def send_entries(link, entries, *repositories):
 
 @pytest.mark.parametrize(
     "path",
-    ["/../outside/x", "relative", "/p/link/x", "/p/.git/hooks/x", "/p/.git/objects/info/alternates", "/q/.GIT"],
+    [
+        "/../outside/x",
+        "relative",
+        "/p/link/x",
+        "/p/.git/hooks/x",
+        "/p/.git/objects/info/alternates",
+        "/q/.GIT",
+    ],
 )
 def test_a_file_that_leads_out_of_the_copy_or_configures_git_is_refused(link, path):
     from flowrun.environment.remote.manifest import FileEntry, SentRepository

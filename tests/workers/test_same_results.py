@@ -109,7 +109,10 @@ def test_a_command_gets_nothing_of_the_workers_own(flow, served):
     (worker.home / "notes").write_text("WORKERS-SECRET")
     (flow.workspace / "link").symlink_to(worker.home / "notes")
     uses = [
-        ("Bash", {"command": f"env; cat link {worker.home}/notes; ls {worker.home}/.local/state/*/*/content"}),
+        (
+            "Bash",
+            {"command": f"env; cat link {worker.home}/notes; ls {worker.home}/.local/state/*/*/content"},
+        ),
         ("Read", {"file_path": "link"}),
     ]
     ran, read = flow.use_tools(uses, *served.flags, options={"readOnly": True})

@@ -108,7 +108,9 @@ def test_verify_and_review_give_the_same_results_as_on_one_machine(flow, cluster
     assert "experiment" in [one["basis"] for one in here["review"].result["findings"]]
     turns, shop.pause = len(flow.api.requests), 2.5 if mishap else 0
 
-    runs = {name: cluster.enter_context(flow.fork(*words, *cluster.flags)) for name, words in WORKFLOWS.items()}
+    runs = {
+        name: cluster.enter_context(flow.fork(*words, *cluster.flags)) for name, words in WORKFLOWS.items()
+    }
     if mishap:
         wait_for(lambda: all_began(flow), 120)
         wait_for(lambda: busy(cluster), 120)
@@ -118,7 +120,9 @@ def test_verify_and_review_give_the_same_results_as_on_one_machine(flow, cluster
     for name, run in runs.items():
         code, stdout, stderr = run.finish()
         assert code == here[name].code, stderr
-        assert comparable(json.loads(stdout.replace(str(flow.workspace), here["workspace"]))) == comparable(here[name].result)
+        assert comparable(json.loads(stdout.replace(str(flow.workspace), here["workspace"]))) == comparable(
+            here[name].result
+        )
     calls = [call for id in ids(flow).values() for call in flow.show(id)["calls"]]
     assert all(call["workers"] for call in calls if call["sandbox"] or call["kind"] == "experiment")
     used = {worker for call in calls for worker in call["workers"]}
@@ -128,7 +132,9 @@ def test_verify_and_review_give_the_same_results_as_on_one_machine(flow, cluster
         assert any(len(call["workers"]) > 1 for call in calls)
     if mishap is not kill_and_resume:
         # The only further turns are those in which an agent hears that its worker was lost.
-        usual = [one for one in flow.api.requests[turns:] if not any(told.is_error for told in one.tool_results)]
+        usual = [
+            one for one in flow.api.requests[turns:] if not any(told.is_error for told in one.tool_results)
+        ]
         assert len(usual) == here["turns"]
 
     review, verify = ids(flow)["review"], ids(flow)["verify"]

@@ -62,4 +62,6 @@ def test_the_sdks_variables_switch_tls_on(flow, cluster, monkeypatch):
         printed = flow.cli("resume", "last").result
         cluster.stop_workers()
     assert ("PATH=" in printed, "TEMPORAL" in printed) == (True, False)
-    assert b"dummy-temporal-key" not in b"".join(one.read_bytes() for one in flow.state.glob("runs/*.sqlite*"))
+    assert b"dummy-temporal-key" not in b"".join(
+        one.read_bytes() for one in flow.state.glob("runs/*.sqlite*")
+    )

@@ -74,11 +74,12 @@ def test_each_command_sees_the_files_as_they_are_by_then(flow, team):
         "rm -r file .gitignore; ln -s a.txt file; git add -A",
     ]
     source = """
-        const look = 'git status -s; git log --format=%s; cat /tmp/note; git ls-files -co | xargs grep -s ""; :'
+        const look = 'git status -s; git log --format=%s; cat /tmp/note; git ls-files -co | xargs grep -s .'
         const seen = []
         for (const change of args) {
           await flow.exec(change, { grants: ['commit'] })
-          seen.push([await flow.exec(look), await flow.exec(look, { grants: ['commit'] })].map(one => one.stdout))
+          const there = await flow.exec(`${look}; :`)
+          seen.push([there.stdout, (await flow.exec(look, { grants: ['commit'] })).stdout])
         }
         return seen"""
     seen = flow.run(source, "--args", json.dumps(changes), "--allow", "commit", *team.flags).result
@@ -173,9 +174,10 @@ def test_a_check_that_needs_an_ignored_file_is_never_rejected(flow, team):
         const fails = await check('wc -l < data/rows', { expect: '2' })
         const misleads = await check('cat data/rows | wc -l', { expect: '2' })
         const wrong = await check('wc -l < data/rows', { expect: '3' })
-        return [fails, misleads, wrong].map(one => one.outcome)"""
+        const tried = await flow.experiment({ command: 'cat data/rows' })
+        return [...[fails, misleads, wrong].map(one => one.outcome), tried.reason.endsWith('files: data.')]"""
     out = flow.run(source, *team.flags)
-    assert out.result == ["confirmed", "unverified", "rejected"]
+    assert out.result == ["confirmed", "unverified", "rejected", True]
     assert "ran again on this machine" in " ".join(out.stderr.split())
 
     uses = [("Bash", {"command": "cat data/rows"}), ("Read", {"file_path": "data/rows"})]
@@ -188,6 +190,8 @@ def test_a_screenshot_of_an_agents_own_server_brings_its_shell_back(flow, team, 
     wait = "until curl -s localhost:8123 >/dev/null; do sleep 0.1; done"
     serve = ("Bash", {"command": f"python3 -m http.server 8123 >/dev/null 2>&1 & {wait}"})
     shot = ("Screenshot", {"target": "http://localhost:8123/"})
-    _, moved, _, taken = flow.use_tools([serve, shot] * 2, "--allow", "web", *team.flags, options={"readOnly": True})
+    _, moved, _, taken = flow.use_tools(
+        [serve, shot] * 2, "--allow", "web", *team.flags, options={"readOnly": True}
+    )
     assert ("Start your server again" in moved.text, len(taken.images)) == (True, 1)
     assert places(flow) == [[team.workers[-1].name, "local"]]

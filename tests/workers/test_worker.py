@@ -50,9 +50,9 @@ def test_the_set_up_runs_once_for_each_set_of_lock_files(flow, cluster, monkeypa
     source = """
         import { check } from 'flowrun'
         const control = { edits: [{ path: 'deps.lock', old: 'broken', new: 'one' }] }
-        const tried = await flow.experiment({ command: 'grep one deps.lock', control }).catch(one => one.message)
-        return [await check('tool'), tried]"""
-    vote, tried = flow.run(source, *cluster.flags).result
+        const tried = flow.experiment({ command: 'grep one deps.lock', control })
+        return [await tried.catch(one => one.message), await check('tool')]"""
+    tried, vote = flow.run(source, *cluster.flags).result
     assert (vote["outcome"], "no such package" in vote["reason"]) == ("unverified", True)
     assert "set-up command failed" in tried
 
@@ -103,7 +103,7 @@ def test_a_worker_takes_as_many_commands_as_it_has_cores_and_drains(flow, cluste
 def test_calls_go_on_elsewhere_when_their_worker_dies(flow, cluster):
     flow.repo({"n": "1\n"})
     first = cluster.start_worker("--concurrency", "4", variables={"USER": "first"}).ready()
-    hang = 'if [ $USER = first ]; then sleep 100.{}; fi'
+    hang = "if [ $USER = first ]; then sleep 100.{}; fi"
     uses = ["echo mine > new.txt", hang.format(1), "cat new.txt; echo $USER"]
     flow.api.reply = lambda request: (
         tool("Bash", command=uses[request.turn]) if request.turn < 3 else text(request.tool_results[0].text)
@@ -123,7 +123,10 @@ def test_calls_go_on_elsewhere_when_their_worker_dies(flow, cluster):
     assert ("No such file" in answer, "second" in answer, printed) == (True, True, "second\n")
     assert [request.turn for request in flow.api.requests] == [0, 1, 2, 3]
     assert "throwaway files" in flow.api.requests[2].tool_results[0].text
-    assert (tried["outcome"], tried["asIs"]["stdout"], tried["control"]["stdout"]) == ("passes", *["second\n"] * 2)
+    assert (tried["outcome"], tried["asIs"]["stdout"], tried["control"]["stdout"]) == (
+        "passes",
+        *["second\n"] * 2,
+    )
     assert places(flow) == [[first.name, second.name]] * 3
 
 

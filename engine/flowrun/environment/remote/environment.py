@@ -79,9 +79,7 @@ class Seat:
         self._leave()
         if self._losses >= _MOST_LOSSES:
             raise Suspend(f"a call failed on a worker {self._losses} times, last on {worker}: {cause}")
-        self.workers.warn(
-            f"calls move on from the worker {worker}, and their commands start again: {cause}"
-        )
+        self.workers.warn(f"calls move on from the worker {worker}, and their commands start again: {cause}")
 
     def come_back(self) -> None:
         self._leave()

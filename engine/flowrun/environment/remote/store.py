@@ -72,7 +72,8 @@ class Store:
             if isinstance(self._objects, LocalStore):
                 # The library would follow a symlink that was left there, and delete what is behind it.
                 self._check_folder("")
-                return await asyncio.to_thread(remove_tree, Path(self.url, "runs", run))
+                await asyncio.to_thread(remove_tree, Path(self.url, "runs", run))
+                return
             async for batch in obstore.list(self._objects, f"runs/{run}"):
                 await obstore.delete_async(self._objects, [one["path"] for one in batch])
 

@@ -2,7 +2,7 @@
 
 from flowrun.core.errors import ToolError
 from flowrun.core.experiments import Arm, Experiment, ExperimentOutcome, ExperimentResult, Variant
-from flowrun.core.text import uncoloured
+from flowrun.core.text import shorten, uncoloured
 from flowrun.environment.base import LayerGone, NoLayer, NotSetUp, ShellRequest, Staged
 from flowrun.tools.base import ToolContext
 from flowrun.tools.experiments.reproduction import reproduction
@@ -22,19 +22,24 @@ async def run_experiment(experiment: Experiment, context: ToolContext) -> Experi
     """Raises ToolError if commands run unconfined, or the policy forbids its command."""
     context.policy.check_command(experiment.command)
     while True:
+        lacks: list[str] = []
         try:
-            return await _compare(experiment, context)
+            result = await _compare(experiment, context, lacks)
         except _Cut as limit:
             return _inconclusive(f"The command was killed for going over {limit}.", None)
         except LayerGone:
             # Arms from two machines cannot be compared. The run suspends if workers keep getting lost.
             continue
+        if lacks:
+            names = shorten(", ".join(dict.fromkeys(lacks)), 200)
+            result["reason"] += f" It ran on a worker that lacks these ignored files: {names}."
+        return result
 
 
-async def _compare(experiment: Experiment, context: ToolContext) -> ExperimentResult:
+async def _compare(experiment: Experiment, context: ToolContext, lacks: list[str]) -> ExperimentResult:
     try:
-        first, _ = await _arm(experiment, Variant(), context)
-        second, _ = await _arm(experiment, Variant(), context)
+        first, _ = await _arm(experiment, Variant(), context, lacks)
+        second, _ = await _arm(experiment, Variant(), context, lacks)
     except _Unfit as cause:
         return _inconclusive(f"It could not be set up: {cause}.", None)
     as_is = second if _passed(first) else first
@@ -47,7 +52,7 @@ async def _compare(experiment: Experiment, context: ToolContext) -> ExperimentRe
     if experiment.control.edits and experiment.control.ref:
         return _inconclusive(f"{began} A control takes either `edits` or `ref`, not both.", as_is)
     try:
-        control, staged = await _arm(experiment, experiment.control, context)
+        control, staged = await _arm(experiment, experiment.control, context, lacks)
     except _Unfit as cause:
         return _inconclusive(f"{began} The control could not be applied: {cause}.", as_is)
     outcome, meaning = _judged(as_is, control)
@@ -61,7 +66,9 @@ async def _compare(experiment: Experiment, context: ToolContext) -> ExperimentRe
     )
 
 
-async def _arm(experiment: Experiment, control: Variant, context: ToolContext) -> tuple[Arm, Staged]:
+async def _arm(
+    experiment: Experiment, control: Variant, context: ToolContext, lacks: list[str]
+) -> tuple[Arm, Staged]:
     request = ShellRequest(
         command=experiment.command, cwd=experiment.cwd, timeout=experiment.seconds, limit=_STREAM_BYTES
     )
@@ -73,6 +80,7 @@ async def _arm(experiment: Experiment, control: Variant, context: ToolContext) -
             raise
         except ToolError as error:
             raise _Unfit(str(error).rstrip(".")) from None
+    lacks += ran.lacks
     if ran.exceeded:
         raise _Cut(ran.exceeded)
     stdout, stderr = uncoloured(ran.output.text), uncoloured(ran.errors.text)
