@@ -60,14 +60,19 @@ def readings(cluster, source, args=None, *, remote=True, **options):
     script.parent.mkdir(exist_ok=True)
     script.write_text(source)
 
+    # What the readings themselves have taken: seconds, and seconds of CPU.
+    own = [0, 0]
+
     def read(event):
         if event["type"] == "log" and event["level"] == "info":
-            now = time.monotonic()
+            now, used = time.monotonic(), time.process_time()
             stored = sum(one.stat().st_size for one in Path(cluster.store).glob("runs/*/*"))
             carried = int(Path("/proc/self/net/dev").read_text().partition("lo:")[2].split()[0])
             workers = [pid for one in cluster.workers for pid in (one.popen.pid, *descendants(one.popen.pid))]
             server = cpu(cluster.server.popen.pid)
-            taken.append(Reading(now, stored + carried, time.process_time(), server, cpu(*workers)))
+            taken.append(Reading(now - own[0], stored + carried, used - own[1], server, cpu(*workers)))
+            own[0] += time.monotonic() - now
+            own[1] += time.process_time() - used
 
     options |= {"temporal": cluster.server.address, "store": cluster.store} if remote else {}
     outcome = flowrun.run_workflow(script, args, workspace=cluster.folder / "tree", on_event=read, **options)

@@ -20,7 +20,15 @@ from flowrun.environment.changes.outcome import some_of
 from flowrun.environment.local import open_local
 from flowrun.environment.remote.pool import Caller, Workers
 from flowrun.environment.remote.terms import needs_this_machine, terms_of, why_not_sent
-from flowrun.environment.remote.wire import FORWARDED, Leave, Receipt, WorkerTrouble, plain, typed, types_of
+from flowrun.environment.remote.wire import (
+    FORWARDED,
+    Leave,
+    WorkReceipt,
+    WorkerTrouble,
+    plain,
+    typed,
+    types_of,
+)
 from flowrun.environment.searches import Search
 from flowrun.policy.policy import Policy
 from flowrun.policy.visibility import named_like_secret, within
@@ -157,7 +165,7 @@ class RemoteEnvironment:
         self._layer_on = ""
         return await here()
 
-    async def _send(self, method: str, arguments: dict[str, Any]) -> Receipt:
+    async def _send(self, method: str, arguments: dict[str, Any]) -> WorkReceipt:
         seat = self._seat
         receipt = await seat.workers.send(
             seat.worker,

@@ -20,10 +20,10 @@ from flowrun.environment.remote.wire import (
     PROTOCOL,
     ROLL_QUEUE,
     Leave,
-    Order,
+    WorkOrder,
     Parcel,
     Presence,
-    Receipt,
+    WorkReceipt,
     WorkerTrouble,
     decoded,
     encoded,
@@ -101,7 +101,7 @@ class Workers:
         with caller.paused():
             return await self._await(ask(), caller, needs_any_worker=True)
 
-    async def send(self, worker: str, policy: Policy, caller: Caller, **fields: Any) -> Receipt:
+    async def send(self, worker: str, policy: Policy, caller: Caller, **fields: Any) -> WorkReceipt:
         """Has an order carried out on the files as they are now. Raises WorkerTrouble or Suspend."""
         survey, files = self.survey_for(policy), None
         parcels: list[Parcel] = []
@@ -112,7 +112,7 @@ class Workers:
             except (ToolError, OSError) as error:
                 raise Suspend(f"the workspace cannot be sent to the workers: {error}") from None
             id = secrets.token_hex(8)
-            order = Order(id=id, view=survey.view, parcels=parcels, **files._asdict(), **fields)
+            order = WorkOrder(id=id, view=survey.view, parcels=parcels, **files._asdict(), **fields)
             receipt = await self._exchange(worker, order, caller)
             if not receipt.wanted:
                 return receipt
@@ -122,12 +122,12 @@ class Workers:
                 files, parcels = None, []
         raise WorkerTrouble("it kept asking for files")
 
-    async def _exchange(self, worker: str, order: Order, caller: Caller) -> Receipt:
+    async def _exchange(self, worker: str, order: WorkOrder, caller: Caller) -> WorkReceipt:
         payload = await self._own_part(self._store.wrap(self.run, encoded(order)))
         try:
             asking = self._server.ask(queue_of(worker), "order", payload, within=SILENCE_SECONDS)
             _, answer = await self._store.unwrap(await self._await(asking, caller, needs_any_worker=False))
-            receipt = decoded(Receipt, answer)
+            receipt = decoded(WorkReceipt, answer)
         except Unanswered:
             self._used.pop(worker, None)
             raise WorkerTrouble("it stopped answering") from None

@@ -67,7 +67,7 @@ class Parcel(NamedTuple):
     length: int
 
 
-class Order(Data):
+class WorkOrder(Data):
     id: Name
     """A worker carries an order out once, however often it is delivered."""
     seat: Name
@@ -104,7 +104,7 @@ class SentError(Data):
         return NotSetUp(self.text) if self.kind == "not set up" else ToolError(self.text)
 
 
-class Receipt(Data):
+class WorkReceipt(Data):
     value: Any = None
     error: SentError | None = None
     wanted: list[Digest] = []

@@ -119,7 +119,7 @@ async def _hidden_blobs(top: Path, suspects: set[str], hides: Callable[[str], bo
     return blobs - {id for head, _, name in staged if (id := head.split()[1]) in blobs and not hides(name)}
 
 
-class History:
+class GitHistory:
     """Of one working tree."""
 
     def __init__(self, folders: Repository, objects: Objects, contents: Contents, shelves: Shelves) -> None:

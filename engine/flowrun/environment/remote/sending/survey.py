@@ -18,7 +18,7 @@ from flowrun.environment.files.shared import SharedFiles
 from flowrun.environment.files.tree import Tree
 from flowrun.environment.remote.manifest import BLANK, FOLDER, FileEntry, Manifest
 from flowrun.environment.remote.sending.contents import Contents
-from flowrun.environment.remote.sending.history import History, Objects
+from flowrun.environment.remote.sending.history import GitHistory, Objects
 from flowrun.environment.remote.sending.shelves import Shelves
 from flowrun.environment.remote.wire import encoded
 from flowrun.policy.policy import Policy
@@ -67,7 +67,7 @@ class Survey:
         self._hidden = set(never)
         self._due: set[str] = set()
         self._polled: set[str] = set()
-        self._histories: dict[str, History | None] = {}
+        self._histories: dict[str, GitHistory | None] = {}
         self._objects: dict[Path, Objects] = {}
         self._outdated = 0
         self._last: tuple[Manifest | None, Described] = (None, Described(0, ""))
@@ -145,7 +145,7 @@ class Survey:
                 return
             objects = Objects(found.common_dir, self._contents, self._shelves)
             objects = self._objects.setdefault(found.common_dir, objects)
-            history = self._histories[top] = History(found, objects, self._contents, self._shelves)
+            history = self._histories[top] = GitHistory(found, objects, self._contents, self._shelves)
         if await history.refresh(tree.git.excludes[:1], partial(self._hides_in_git, tree, top)):
             # What git tracks or ignores may have changed.
             self._due |= {top, *self._tops, *(path for path, one in self._folders.items() if one.asked_git)}

@@ -16,8 +16,8 @@ from flowrun.environment.remote.store import Store
 from flowrun.environment.remote.wire import (
     FORWARDED,
     Leave,
-    Order,
-    Receipt,
+    WorkOrder,
+    WorkReceipt,
     SentError,
     WorkerTrouble,
     decoded,
@@ -91,7 +91,7 @@ class Desk:
         """Gives a payload, whatever goes wrong."""
         try:
             run, message = await self._store.unwrap(payload)
-            order = await asyncio.to_thread(decoded, Order, message)
+            order = await asyncio.to_thread(decoded, WorkOrder, message)
             if (seat := self.seats.get(order.seat)) is None:
                 raise WorkerTrouble("it has given the call's place up, since it had not heard from it")
             if order.id not in seat.orders:
@@ -103,9 +103,9 @@ class Desk:
             return task.result()
         except Exception as error:
             cause = str(error) if isinstance(error, WorkerTrouble) else f"{type(error).__name__}: {error}"
-            return await self._store.wrap("0", encoded(Receipt(trouble=cause[:2000])))
+            return await self._store.wrap("0", encoded(WorkReceipt(trouble=cause[:2000])))
 
-    async def _answer(self, run: str, order: Order, seat: _Seat) -> bytes:
+    async def _answer(self, run: str, order: WorkOrder, seat: _Seat) -> bytes:
         try:
             receipt = await self._carry_out(run, order, seat)
             message = encoded(receipt)
@@ -116,7 +116,7 @@ class Desk:
         finally:
             seat.heard_at = time.monotonic()
 
-    async def _carry_out(self, run: str, order: Order, seat: _Seat) -> Receipt:
+    async def _carry_out(self, run: str, order: WorkOrder, seat: _Seat) -> WorkReceipt:
         if order.method not in FORWARDED:
             raise WorkerTrouble(f"it does not serve {order.method!r}")
         if order.view not in self._sites:
@@ -124,7 +124,7 @@ class Desk:
             self._sites[order.view] = Site(
                 self._folder / str(self._made), self._premises, order.terms.variables
             )
-        site, seat.view, receipt = self._sites[order.view], order.view, Receipt()
+        site, seat.view, receipt = self._sites[order.view], order.view, WorkReceipt()
         try:
             key, receipt.provided = await site.prepare(run, order)
             if order.environment not in seat.opened:

@@ -15,7 +15,7 @@ from flowrun.core.disk import remove_tree
 from flowrun.definitions.settings import Settings
 from flowrun.environment.base import Environment, Host, NotSetUp
 from flowrun.environment.local import open_local
-from flowrun.environment.remote.wire import SEARCH_PATHS, TRAVELLING, CallTerms, Order
+from flowrun.environment.remote.wire import SEARCH_PATHS, TRAVELLING, CallTerms, WorkOrder
 from flowrun.environment.remote.worker.cache import ContentCache
 from flowrun.environment.remote.worker.mirror import Mirror, below
 from flowrun.environment.remote.worker.setup import LOCK_FILE, SetUp
@@ -95,7 +95,7 @@ class Site:
     def _new_machine(self) -> Machine:
         return _Guest(self._premises.machine, self._premises.settings, self._premises.state, self._variables)
 
-    async def prepare(self, run: str, order: Order) -> tuple[str, list[str]]:
+    async def prepare(self, run: str, order: WorkOrder) -> tuple[str, list[str]]:
         """Gives the key of the set-up, and the paths that it made. Raises Lacking or NotSetUp."""
 
         async def work() -> tuple[str, list[str]]:
@@ -113,7 +113,7 @@ class Site:
         await asyncio.gather(*self._preparing, return_exceptions=True)
         await asyncio.to_thread(remove_tree, self.folder, ignore_errors=True)
 
-    async def _catch_up(self, run: str, order: Order) -> None:
+    async def _catch_up(self, run: str, order: WorkOrder) -> None:
         """An order that was overtaken gets the newer files, as it would on one machine."""
         self.used_at, mirror = time.monotonic(), self._mirror
         async with self._changing:
