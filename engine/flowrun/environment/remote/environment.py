@@ -23,8 +23,8 @@ from flowrun.environment.remote.terms import needs_this_machine, terms_of, why_n
 from flowrun.environment.remote.wire import (
     FORWARDED,
     Leave,
-    WorkReceipt,
     WorkerTrouble,
+    WorkReceipt,
     plain,
     typed,
     types_of,

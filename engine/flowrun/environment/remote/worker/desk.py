@@ -16,10 +16,10 @@ from flowrun.environment.remote.store import Store
 from flowrun.environment.remote.wire import (
     FORWARDED,
     Leave,
-    WorkOrder,
-    WorkReceipt,
     SentError,
     WorkerTrouble,
+    WorkOrder,
+    WorkReceipt,
     decoded,
     encoded,
     plain,
