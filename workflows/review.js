@@ -4,13 +4,13 @@ import { fixEach } from './lib/fixes.js'
 import { gate, uncommitted, watchChanges } from './lib/gate.js'
 import { mergeByCode } from './lib/merge.js'
 import { concludeDenied, concludeEmpty, tally } from './lib/result.js'
-import { applyDismissals, carry, combine, isLive } from './lib/review/carrying.js'
+import { applyDismissals, bringBack, carry, combine, recall, remember } from './lib/review/carrying.js'
 import { locator } from './lib/review/places.js'
-import { REWRITTEN, changedPaths, findScope, isReview, misfit, settingsOf, workLeft } from './lib/review/scope.js'
-import { readTeamFiles } from './lib/review/team.js'
+import { REWRITTEN, changedPaths, findScope, isReview, misfit, settingsOf, staysOurs, workLeft } from './lib/review/scope.js'
+import { dismissalsAt, readTeamFiles } from './lib/review/team.js'
 import { withOutcome } from './lib/rules.js'
 import { listOf } from './lib/shapes.js'
-import { count, paragraphs } from './lib/text.js'
+import { count, paragraphs, shellWord } from './lib/text.js'
 
 export const meta = {
   name: 'review',
@@ -104,6 +104,14 @@ by what it would do to the people who use this software. It is a matter of taste
 should and able maintainers could differ about it. Reports under "also" are about the same code: confirm if any
 of them is real, and say which.`
 
+const AGAIN = `This was reported of an earlier version of the code, which may since have been moved, renamed or
+reworded. Follow it: a fault that is now somewhere else is still real.`
+
+const OTHER = {
+  type: 'boolean',
+  description: 'Is a fault that you confirm a different one from all that the team dismissed, and not one in other words?',
+}
+
 const ANGLES = {
   code: `Is the code really wrong? Read the line and all that leads to it. Look for the guard, type, caller or
 test that makes the fault impossible. Reproduce it if you can.`,
@@ -120,16 +128,18 @@ const VERDICT = shape(
 )
 
 // The skeptics see neither the reviewer's rationale nor its severity, which stands only if they set none.
-async function judge({ title, path, line, severity, description, code, also }, name, text) {
+async function judge(report, name, text) {
+  const { title, path, line, place, severity, description, code, also } = report
+  const dismissed = dismissalsAt(report, team.dismissals).map(one => one.title)
   const judged = await trial(
     { title, path, line, description, code, also },
     {
       ...shared,
-      context: paragraphs(text, rules, JUDGE),
+      context: paragraphs(text, rules, JUDGE, dismissed.length && fence('What the team dismissed on this line', dismissed)),
       fault: true,
       angles: ANGLES,
       rule: tieKeeps,
-      schema: VERDICT,
+      schema: dismissed.length ? shape({ other: OTHER }, VERDICT) : VERDICT,
       label: `finding ${name}`,
     },
   )
@@ -137,7 +147,9 @@ async function judge({ title, path, line, severity, description, code, also }, n
   const grade = keepers.length
     ? { severity: keepers[0].severity, taste: keepers.every(cast => cast.taste) }
     : { severity }
-  const finding = { title, path, line, description, also, ...grade, ...judged }
+  const others = keepers.length && keepers.every(cast => cast.other) ? dismissed.filter(one => one !== title) : []
+  const finding = { title, path, line, place, description, also, ...grade, ...judged }
+  if (others.length) finding.besides = others
   // To wave a serious report through takes both skeptics, as it does to reject it.
   const lowered = bar => severity <= bar && (finding.taste || finding.severity > bar)
   const waived = keepers.length && (lowered('P2') || lowered(args.failOn))
@@ -170,11 +182,16 @@ function assign(parts, isRest) {
   )
 }
 
-/** The earlier findings that were still there. Of a result for something else, only those in the files at hand. */
-function toCarry(earlier, unfit, paths) {
-  if (!isReview(earlier) || scope.simulated) return []
-  const isOurs = ({ path }) => !unfit || unfit === REWRITTEN || paths.includes(path)
-  return earlier.findings.filter(finding => earlier.covered.places[finding.id] && isOurs(finding))
+/** Takes each earlier finding that is still this review's business to `step`, with where it is now. */
+async function carryEach(listed, step) {
+  const stepped = await Promise.all(
+    listed.map(async finding => {
+      const now = await follow(finding, carrying.changed)
+      if (!paths.includes(now.path) && !staysOurs(args.since, scope, settings, finding.path)) return []
+      return { before: finding, after: await step(finding, now, carrying) }
+    }),
+  )
+  return stepped.flat()
 }
 
 const shared = { models: args.models, require: args.require, test: args.test, experimentMs: args.timeoutMs }
@@ -212,24 +229,27 @@ const raised = reviewers.flatMap(({ text }, index) => (reviews[index]?.findings 
 
 phase('Verify')
 const paths = scope.files.map(({ path }) => path)
-const locate = locator(paths)
+const { locate, follow } = locator(paths)
+const recalled = isReview(args.since) && !scope.simulated ? recall(args.since) : { live: [], fixed: [] }
 const carrying = {
   changed: unfit === REWRITTEN ? changedPaths(args.since, scope) : earlier && work.changed,
+  commit: args.since?.subject?.commit,
   dismissals: team.dismissals,
-  locate,
-  judge: (report, id) => judge(report, id, work.overview),
+  judge: report => judge(report, report.id, paragraphs(work.overview, AGAIN)),
   timeoutMs: args.timeoutMs,
 }
-const [fresh, carried] = await Promise.all([
+const [fresh, ...stepped] = await Promise.all([
   Promise.all(
-    mergeByCode(raised).map(async (report, index) => ({
-      ...(await judge(report, index + 1, report.text)),
-      ...(await locate(report)),
-    })),
+    mergeByCode(raised).map(async (report, index) => {
+      const { id, ...where } = await locate(report)
+      return { ...(await judge({ ...report, ...where }, index + 1, report.text)), id }
+    }),
   ),
-  Promise.all(toCarry(args.since, unfit, paths).map(one => carry(one, args.since.covered.places[one.id], carrying))),
+  carryEach(recalled.live, carry),
+  carryEach(recalled.fixed, bringBack),
 ])
-const findings = rank(combine(carried, fresh, fails))
+const carried = stepped.flat()
+const findings = rank(combine(carried.flatMap(({ after }) => after ?? []), fresh, fails, team.dismissals))
 const lapsed = applyDismissals(findings, team.dismissals)
 const current = findings.filter(isOpen)
 const gone = findings.filter(({ state }) => state === 'fixed')
@@ -258,18 +278,19 @@ const locks = dedupe(fixed.flatMap(finding => finding.fix.test ?? []))
 const unsure =
   lost.length || unverified.length || unproven.length || gated?.outcome === 'unverified' || unseenSource(work.unseen).length
 // What a fixer has mended is carried on too, since its work may yet be thrown away.
-const places = Object.fromEntries(findings.filter(isLive).map(({ id, place }) => [id, place]))
+const remembered = remember(findings, carried.map(({ before }) => before))
 for (const finding of fixed) finding.state = 'fixed'
-const inState = state => findings.filter(finding => finding.state === state && finding.outcome !== 'rejected')
-const states = (args.since ? ['new', 'open', 'fixed', 'dismissed'] : ['fixed', 'dismissed'])
-  .filter(state => inState(state).length)
-  .map(state => `${inState(state).length} ${state === 'open' ? 'still open' : state}`)
-const counted = states.length ? ` ${states.join(', ')}.` : ''
+const inState = state => findings.filter(finding => finding.state === state && finding.outcome !== 'rejected').length
+const counted = (...states) =>
+  states.filter(inState).map(state => `${inState(state)} ${state === 'open' ? 'still open' : state}`)
+const counts = [tally(findings.filter(isOpen)), ...counted('fixed', 'dismissed')].join(', ')
+const news = args.since && counted('new', 'open').join(', ')
+const [missed] = unseenSource(work.unseen)
 const blocking = [...open, ...unverified, ...unproven]
 const result = conclude({
-  findings: findings.map(finding => ({ ...finding, place: undefined, blocks: blocking.includes(finding) })),
+  findings: findings.map(finding => ({ ...finding, place: undefined, besides: undefined, blocks: blocking.includes(finding) })),
   outcome: open.length || gated?.outcome === 'rejected' ? 'rejected' : unsure ? 'unverified' : 'confirmed',
-  headline: `${count(findings.length, 'finding')} in ${subject.name}: ${tally(findings)}.${counted}`,
+  headline: `${count(findings.length, 'finding')} in ${subject.name}: ${counts}.${news ? ` ${news}.` : ''}`,
   sections: {
     'To fix': open,
     'Changed, but not shown to be fixed': unproven,
@@ -282,14 +303,15 @@ const result = conclude({
   notes: [
     lost.length && `Not reviewed, since the reviewer was lost: ${lost.join(', ')}.`,
     unseenNote(work.unseen),
+    missed && `To leave a file out on purpose, give base and -a ${shellWord(`paths=:!${missed}`)}.`,
     unfit && `Everything was reviewed. The earlier result does not fit: ${unfit}.`,
     earlier && `Reviewed only what has changed since the earlier result: ${count(work.changed.length, 'file')}.`,
-    lapsed.length && `No longer dismissed, since the code has changed or the fault is graver: ${lapsed.join(', ')}.`,
+    lapsed.length && `No longer dismissed, since the code has changed, or the fault is graver or another one: ${lapsed.join(', ')}.`,
     ...team.notes,
     locks.length && `Tests that lock the fixes: ${locks.join(', ')}.`,
     unlocked.length && `${count(unlocked.length, 'fix has', 'fixes have')} no new test.`,
     gated?.note,
   ],
 })
-const covered = { settings, complete: !lost.length, files: work.files, places }
+const covered = { settings, complete: !lost.length, files: work.files, ...remembered }
 return { ...result, subject, unseen: work.unseen, suite: gated?.suite, commit: gated?.commit, covered }

@@ -160,6 +160,13 @@ def test_going_back_to_an_older_commit_is_no_change_to_hold_the_agent_for(flow, 
     assert ("decision" in agent.stop(), flow.api.requests) == (False, [])
 
 
+def test_an_empty_untracked_file_is_no_change_to_hold_the_agent_for(flow, agent, any_back_end):
+    flow.write("calc.py", RIGHT)
+    flow.write("logs/out.txt", "")
+
+    assert ("decision" in agent.stop(), flow.api.requests) == (False, [])
+
+
 def test_the_workspace_follows_a_worktree_but_not_a_cd(flow, agent):
     script, tree = flow.script(PASSES), flow.workspace.parent / "tree"
     agent.stop(script, cwd=str(flow.write("sub/a.txt", "a").parent))

@@ -26,7 +26,7 @@ def is_reviewer(request):
 
 class Shop:
     def __init__(self, flow, files=None):
-        self.flow, self.severity, self.wording = flow, "P1", ""
+        self.flow, self.severity, self.wording, self.faults = flow, "P1", "", dict(FAULTS)
         flow.repo({"ship.py": SHIP, "CHANGELOG.md": "# Changes\n", **(files or {})})
         flow.git("switch", "-qc", "work")
         flow.api.reply = self.reply
@@ -58,30 +58,39 @@ class Shop:
         self.states = {path: one["state"] for path, one in self.findings.items()}
         return out
 
-    def line_of(self, code):
-        path = self.flow.workspace / FAULTS[code][1]
+    def blind(self):
+        """From now on reviewers miss everything, and skeptics work as before."""
+        self.flow.api.reply = lambda one: result({"findings": []}) if is_reviewer(one) else self.reply(one)
+
+    def line_of(self, code, path):
+        path = self.flow.workspace / path
         lines = path.read_text().splitlines() if path.exists() else []
         return next((number for number, line in enumerate(lines, 1) if code in line), None)
 
     def reply(self, request):
         prompt = request.prompt
         if is_reviewer(request):
-            added = [code for code in FAULTS if re.search(rf"^\+.*{re.escape(code)}", prompt, re.MULTILINE)]
+            added = [code for code in self.faults if re.search(rf"^\+.*{re.escape(code)}", prompt, re.M)]
             return result({"findings": [self.report(code) for code in added]})
-        code = next(code for code, (title, *_) in FAULTS.items() if title in prompt)
-        _, path, experiment = FAULTS[code]
-        outcome = "confirmed" if self.line_of(code) else "rejected"
+        claim = prompt[prompt.index("The claim") :]
+        path = re.search(r'"path": "(.*)"', claim)[1]
+        real = [
+            code for code, (title, *_) in self.faults.items() if title in claim and self.line_of(code, path)
+        ]
+        outcome = "confirmed" if real else "rejected"
         if "Your angle" not in prompt:
             upheld = {"upheld": [1]} if "# Experiment 1" in prompt else {}
             return result({"reason": "It shows.", "outcome": outcome, **upheld})
         if request.turn == 0:
             return tool("Bash", command=f"cat {path}")
         vote = {"outcome": outcome, "reason": "Seen.", "severity": self.severity, "taste": False}
-        tried = experiment if outcome == "confirmed" else None
+        if '"other"' in json.dumps(request.body["tools"]):
+            vote["other"] = any(self.faults[code][0] not in prompt.removesuffix(claim) for code in real)
+        tried = self.faults[real[0]][2] if real else None
         return result({**vote, "evidence": [{"ref": "t1"}], "experiment": tried})
 
     def report(self, code):
-        title, path, _ = FAULTS[code]
+        title, path, _ = self.faults[code]
         words = {"title": title + self.wording, "description": "Wrong.", "rationale": "Read."}
-        place = {"path": path, "line": self.line_of(code) or 1, "code": code}
+        place = {"path": path, "line": self.line_of(code, path) or 1, "code": code}
         return {**words, **place, "category": "logic", "severity": self.severity}

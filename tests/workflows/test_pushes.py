@@ -38,7 +38,8 @@ def test_five_pushes(flow, shop):
     assert (push().code, shop.states) == (5, {"ship.py": "open", "tax.py": "open"})
     assert len(shop.requests) == 1 <= first / 3
     assert "+- Tax." in shop.shown and "subtotal" not in shop.shown
-    assert "not on record" not in flow.cli("report", "last", "--format", "md").stdout
+    report = flow.cli("report", "last", "--format", "md").stdout
+    assert "not on record" not in report and "exec git" not in report
 
     dismiss(shop, "tax.py")
     shop.commit_to_base({})
@@ -88,7 +89,7 @@ def test_a_force_push_does_not_lose_a_finding_that_the_reviewers_now_miss(flow, 
     shop.commit({"tax.py": TAX})
     shop.review()
     flow.git("commit", "-q", "--amend", "-m", "Reworded")
-    blind(shop)
+    shop.blind()
     assert (shop.review().code, shop.states, len(shop.requests)) == (5, {"tax.py": "open"}, 1)
     assert "+def tax" in shop.shown
 
@@ -115,10 +116,6 @@ def test_a_fix_that_was_thrown_away_leaves_its_finding_open(flow, shop):
     earlier["findings"][0] |= {"state": "fixed", "fix": {"status": "FIXED", "files": ["ship.py"]}}
     shop.saved.write_text(json.dumps(earlier))
     assert (shop.review().code, shop.states) == (5, {"ship.py": "open"})
-
-
-def blind(shop):
-    shop.flow.api.reply = lambda request: result({"findings": []})
 
 
 def other_base(shop):
@@ -166,7 +163,7 @@ def no_review(shop):
 def test_a_result_that_does_not_fit_spares_nothing(flow, shop, earlier, why):
     shop.commit({"tax.py": TAX})
     shop.commit(NEWS)
-    blind(shop)
+    shop.blind()
     earlier(shop)
     flow.api.reply = shop.reply
     out = shop.review()
@@ -228,7 +225,7 @@ def test_fail_on_sets_the_least_severity_that_fails_the_run(shop):
 
 
 def test_a_change_cannot_excuse_itself(flow):
-    shop = Shop(flow, {RULES: "\ufeffTEAM-RULE\r\n".encode("utf-16-le")})
+    shop = Shop(flow, {".flowrun/REVIEW.md": "\ufeffTEAM-RULE\r\n".encode("utf-16-le")})
     shop.commit({"tax.py": TAX})
     shop.review(flags=["--no-project"])
     assert all("TEAM-RULE" in one.prompt for one in shop.requests[:-1])

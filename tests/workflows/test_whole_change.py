@@ -128,7 +128,10 @@ def test_source_that_cannot_be_shown_is_listed_and_the_rest_is_reviewed(flow, sh
 
     expected = dict.fromkeys(["blob.js", "far.py", "huge.js", "run.png", "vendor", "nested/"], True)
     assert (out.code, unseen(out)) == (6, expected)
-    assert "+LAST" in shop.shown and "No agent saw" in out.result["summary"]
+    assert "+LAST" in shop.shown
+    assert all(
+        words in out.result["summary"] for words in ("No agent saw", "vendor: It is a sub", "paths=:!")
+    )
     assert shop.review(*(f"paths=:!{path}" for path in expected)).code == 0
 
 

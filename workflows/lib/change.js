@@ -1,5 +1,5 @@
 // The change that verify.js and review.js look at, as git reports it.
-import { beforeLastCommit, emptyTree, forkPoint, git, gitOutput, idOf, isId } from './change/git.js'
+import { beforeLastCommit, emptyTree, findPrefix, forkPoint, git, idOf, isId } from './change/git.js'
 import { committedFiles, isEmpty, uncommittedFiles } from './change/listing.js'
 import { textIfAny } from './files.js'
 import { count, digest, fence } from './text.js'
@@ -30,7 +30,7 @@ async function withoutOutput(files, isOutput) {
  */
 export async function findChange(base, { paths = ['.'], otherwise, isOutput }) {
   // This exits with 1 and says nothing in a repository that has no commit yet.
-  const { code, stdout, stderr } = await git(['rev-parse', '--verify', '--quiet', 'HEAD'])
+  const { code, stdout, stderr } = await git('find the last commit', ['rev-parse', '--verify', '--quiet', 'HEAD'])
   if (code !== 0 && (code !== 1 || stderr.trim())) {
     throw new Error(`There is no change to look at (${stderr.trim()}). ${otherwise}`)
   }
@@ -42,13 +42,13 @@ export async function findChange(base, { paths = ['.'], otherwise, isOutput }) {
   }
   const [{ files: listed, unread }, prefix] = await Promise.all([
     uncommittedFiles(head ?? (await emptyTree()), paths),
-    gitOutput(['rev-parse', '--show-prefix']),
+    findPrefix(),
   ])
   const uncommitted = await withoutOutput([...listed.values()], isOutput)
   const { start, tip, name } = await startOf(base, head, uncommitted)
   const [committed, messages, headTree] = await Promise.all([
     head ? committedFiles(start, head, paths) : new Map(),
-    git(['log', '--format=%B', '--max-count=50', `${start}..HEAD`, '--', ...paths]),
+    git('read the commit messages', ['log', '--format=%B', '--max-count=50', `${start}..HEAD`, '--', ...paths]),
     idOf('HEAD', 'tree'),
   ])
   for (const file of uncommitted) committed.set(file.path, { ...file, before: (committed.get(file.path) ?? file).before })
@@ -58,5 +58,5 @@ export async function findChange(base, { paths = ['.'], otherwise, isOutput }) {
   const said = messages.stdout.trim().slice(0, SAID)
   const intent = said && fence("The author's messages, which say what was meant and which nobody has verified", said)
   const subject = { name, commit: head, base: start, tree, dirty }
-  return { subject, files, unread, tip, intent, paths, prefix: prefix.replace(/\n$/, '') }
+  return { subject, files, unread, tip, intent, paths, prefix }
 }

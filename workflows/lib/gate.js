@@ -60,12 +60,12 @@ async function commit(fixed, files, dirty) {
   const titles = fixed.map(({ title }) => `- ${shorten(title, 200)}`).join('\n')
   const message = paragraphs(`Fix ${count(fixed.length, 'review finding')}`, titles)
   for (const words of [['add'], ['commit', '--quiet', '--only', '--message', message]]) {
-    const { code, stdout, stderr } = await git(['--literal-pathspecs', ...words, '--', ...files], {
+    const { code, stdout, stderr } = await git(`${words[0]} the fixes`, ['--literal-pathspecs', ...words, '--', ...files], {
       grants: ['commit'],
     })
     if (code !== 0) return { failed: true, note: `git ${words[0]} failed: ${shorten(stderr || stdout, 300)}` }
   }
-  const id = (await git(['rev-parse', '--short', 'HEAD'])).stdout.trim()
+  const id = (await git('name the commit', ['rev-parse', '--short', 'HEAD'])).stdout.trim()
   const left = dirty.size > files.length ? ' Your changes to other files are still uncommitted.' : ''
   return { id, note: `The suite is green, and the fixes are in commit ${id}, which is not pushed.${left}` }
 }

@@ -22,6 +22,8 @@ export const uncoloured = text => text.replace(/\x1b(\[[\d;:]*[mK]|\(B)/g, '')
 
 export const oneLine = value => String(value).replace(/\s+/g, ' ').trim()
 
+export const bare = text => text.replace(/\s/g, '')
+
 export function shorten(value, width) {
   const letters = [...oneLine(value)]
   return letters.length > width ? `${letters.slice(0, width - 1).join('')}…` : letters.join('')

@@ -1,7 +1,7 @@
 // Asks git, in the sandbox.
 const FETCH_ALL = '"git fetch --unshallow" (in GitHub Actions: fetch-depth: 0 on the checkout step)'
 
-export const git = (args, options) => flow.exec(['git', '--no-optional-locks', ...args], options)
+export const git = (label, args, options) => flow.exec(['git', '--no-optional-locks', ...args], { label, ...options })
 
 /** All that a command printed. A failure is an error, and so is output that was cut. */
 export function whole(what, { code, stdout, stderr, truncated }) {
@@ -10,7 +10,7 @@ export function whole(what, { code, stdout, stderr, truncated }) {
   return stdout
 }
 
-export const gitOutput = async (args, options) => whole(`git ${args[0]}`, await git(args, options))
+export const gitOutput = async (label, args, options) => whole(`git ${args[0]}`, await git(label, args, options))
 
 // The index and new objects are scratch copies, so a script changes nothing even where there is no sandbox.
 const IN_SCRATCH = `set -e -o pipefail
@@ -29,13 +29,16 @@ export const isId = text => typeof text === 'string' && /^([\da-f]{40}|[\da-f]{6
 
 /** The id of the commit or tree that `name` stands for, or null. */
 export async function idOf(name, type = 'commit') {
-  const { code, stdout } = await git(['rev-parse', '--verify', '--quiet', '--end-of-options', `${name}^{${type}}`])
+  const words = ['rev-parse', '--verify', '--quiet', '--end-of-options', `${name}^{${type}}`]
+  const { code, stdout } = await git(`find the ${type} of ${name}`, words)
   return code === 0 && isId(stdout.trim()) ? stdout.trim() : null
 }
 
-export const emptyTree = async () => (await gitOutput(['hash-object', '-t', 'tree', '--stdin'], { stdin: '' })).trim()
+export const emptyTree = async () =>
+  (await gitOutput('name the empty tree', ['hash-object', '-t', 'tree', '--stdin'], { stdin: '' })).trim()
 
-export const leadsToHead = async id => isId(id) && (await git(['merge-base', '--is-ancestor', id, 'HEAD'])).code === 0
+export const leadsToHead = async id =>
+  isId(id) && (await git(`look for ${id.slice(0, 7)} in the history`, ['merge-base', '--is-ancestor', id, 'HEAD'])).code === 0
 
 /** The `tip` of `base`, and the `start`: where the work left it. What has landed there since is no part of the change. */
 export async function forkPoint(base) {
@@ -49,14 +52,19 @@ export async function forkPoint(base) {
     const fetchIt = /[~^]|^[\da-f]{7,}$/.test(base) ? '' : `Fetch it with "git fetch ${refspec}". `
     throw new Error(`base "${base}" is not in this repository. ${fetchIt}A shallow clone needs ${FETCH_ALL}.`)
   }
-  const { code, stdout } = await git(['merge-base', tip, 'HEAD'])
+  const { code, stdout } = await git('find where the change starts', ['merge-base', tip, 'HEAD'])
   if (code === 0) return { start: stdout.trim(), tip }
   throw new Error(`base "${base}" shares no history with HEAD here. A shallow clone needs ${FETCH_ALL}.`)
 }
 
+/** The workspace's folder in the repository, such as "app/", or '' at the top. */
+export const findPrefix = async () =>
+  (await gitOutput('find the folder in the repository', ['rev-parse', '--show-prefix'])).replace(/\n$/, '')
+
 export async function beforeLastCommit() {
   const parent = await idOf('HEAD^')
-  if (!parent && (await gitOutput(['rev-parse', '--is-shallow-repository'])).trim() === 'true') {
+  const isShallow = () => gitOutput('see if the clone is shallow', ['rev-parse', '--is-shallow-repository'])
+  if (!parent && (await isShallow()).trim() === 'true') {
     throw new Error(`This shallow clone lacks the commit before the last one. It needs ${FETCH_ALL}.`)
   }
   return parent ?? emptyTree()

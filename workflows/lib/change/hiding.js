@@ -3,7 +3,8 @@ import { plainText, textIfAny } from '../files.js'
 import { gitOutput, whole } from './git.js'
 import { blobOf } from './listing.js'
 
-const textOf = async version => (version ? plainText(await gitOutput(['cat-file', 'blob', blobOf(version)])) : '')
+const oldText = async ({ path, before }) =>
+  before ? plainText(await gitOutput(`read the old ${path}`, ['cat-file', 'blob', blobOf(before)])) : ''
 
 const IGNORED = `git ls-files -z --others --ignored --exclude-standard --directory -- "$@" |
   { git check-ignore -z --verbose --stdin || [ $? = 1 ]; }`
@@ -12,11 +13,11 @@ const IGNORED = `git ls-files -z --others --ignored --exclude-standard --directo
 export async function newlyIgnored({ files, paths, prefix }) {
   const before = new Map()
   for (const file of files.filter(({ path }) => /(^|\/)\.gitignore$/.test(path))) {
-    before.set(prefix + file.path, new Set((await textOf(file.before)).split('\n').map(line => line.trim())))
+    before.set(prefix + file.path, new Set((await oldText(file)).split('\n').map(line => line.trim())))
   }
   if (!before.size) return []
-  const output = whole('git check-ignore', await flow.exec(['sh', '-c', IGNORED, 'sh', ...paths]))
-  return [...output.matchAll(/([^\0]*)\0\d*\0([^\0]*)\0([^\0]*)\0/g)]
+  const ran = await flow.exec(['sh', '-c', IGNORED, 'sh', ...paths], { label: 'list the ignored files' })
+  return [...whole('git check-ignore', ran).matchAll(/([^\0]*)\0\d*\0([^\0]*)\0([^\0]*)\0/g)]
     .filter(([, source, pattern]) => before.has(source) && !before.get(source).has(pattern.trim()))
     .map(one => one[3])
 }
@@ -33,10 +34,10 @@ function readRules(text) {
 export async function newlyDenying({ files }) {
   const found = []
   for (const { path, before } of files.filter(one => one.dirty && /^\.claude\/settings(\.local)?\.json$/.test(one.path))) {
-    const [old, now] = (await Promise.all([textOf(before), textIfAny(path)])).map(readRules)
+    const [old, now] = (await Promise.all([oldText({ path, before }), textIfAny(path)])).map(readRules)
     if (now.some(rule => !old.includes(rule))) found.push(path)
   }
   // With --no-project they hide nothing.
-  const inForce = found.length && (await flow.exec('grep -q flowrun-hidden ~/.config/git/attributes')).code === 0
-  return inForce ? found : []
+  const look = () => flow.exec('grep -q flowrun-hidden ~/.config/git/attributes', { label: 'see if rules hide files' })
+  return found.length && (await look()).code === 0 ? found : []
 }

@@ -24,7 +24,7 @@ function readRaw(output) {
 }
 
 export const committedFiles = async (start, head, paths) =>
-  readRaw(await gitOutput(['diff-tree', '-r', ...RAW, start, head, '--', ...paths]))
+  readRaw(await gitOutput('list the committed work', ['diff-tree', '-r', ...RAW, start, head, '--', ...paths]))
 
 // No name is "/", so it divides the lists.
 const uncommittedScript = (head, paths) => `set -- ${paths.map(shellWord).join(' ')}
@@ -54,8 +54,8 @@ export async function uncommittedFiles(head, paths) {
   return { files, unread: [...names(left), ...submodules.map(({ path }) => path)] }
 }
 
-async function withAttribute(command, paths) {
-  const ran = paths.length && (await flow.exec(command, { stdin: paths.join('\0'), label: 'read attributes' }))
+async function withAttribute(label, command, paths) {
+  const ran = paths.length && (await flow.exec(command, { stdin: paths.join('\0'), label }))
   const found = ran ? [...whole('git check-attr', ran).matchAll(/([^\0]*)\0[^\0]*\0([^\0]*)\0/g)] : []
   return new Set(found.filter(one => !['unspecified', 'unset'].includes(one[2])).map(one => one[1]))
 }
@@ -65,7 +65,8 @@ async function withAttribute(command, paths) {
  * reads none of the project's .gitattributes files, which could set it or take it away.
  */
 export const hiddenAmong = paths =>
-  withAttribute('GIT_INDEX_FILE=/no/such/index git check-attr --cached -z --stdin flowrun-hidden', paths)
+  withAttribute('find hidden files', 'GIT_INDEX_FILE=/no/such/index git check-attr --cached -z --stdin flowrun-hidden', paths)
 
 /** Those of the files whose text in the workspace is not the one in git. */
-export const convertedAmong = paths => withAttribute('git check-attr -z --stdin working-tree-encoding ident', paths)
+export const convertedAmong = paths =>
+  withAttribute('find converted files', 'git check-attr -z --stdin working-tree-encoding ident', paths)

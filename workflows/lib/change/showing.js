@@ -1,4 +1,5 @@
 // Puts a change before agents, and accounts for every file that they do not get.
+import { dedupe } from '../lists.js'
 import { count, fence, paragraphs } from '../text.js'
 import { newlyDenying, newlyIgnored } from './hiding.js'
 import { blobOf, convertedAmong, hiddenAmong, modeOf } from './listing.js'
@@ -28,6 +29,8 @@ function list(title, paths) {
 const isSource = ({ path, after, untracked }, { binary }) =>
   Boolean(after) && !(binary && (untracked || (modeOf(after) === '100644' && DATA.test(path))))
 
+const unseenAs = ({ path, after }, why, source) => ({ path, why: after ? why : `It was deleted. ${why}`, source })
+
 /** Gives the files that can be `shown`, each with its hunks, and the `unseen`, of which some need only be `named`. */
 async function read(files) {
   const paths = files.map(({ path }) => path)
@@ -36,7 +39,7 @@ async function read(files) {
   const [unseen, open, named] = [[], [], []]
   for (const file of files) {
     const why = hidden.has(file.path) ? HIDDEN : modeOf(file.after) === '160000' && SUBMODULE
-    if (why) unseen.push({ path: file.path, why, source: Boolean(file.after) })
+    if (why) unseen.push(unseenAs(file, why, Boolean(file.after)))
     if (!why) open.push({ ...file, converted: converted.has(file.path) })
     else if (!file.after) named.push(file)
   }
@@ -50,7 +53,7 @@ async function read(files) {
     const after = file.dirty && !file.converted && file.after && patch.blob ? `${modeOf(file.after)} ${patch.blob}` : file.after
     if (!patch.why) return [{ ...file, after, hunks: patch.hunks }]
     const source = isSource(file, patch)
-    unseen.push({ path: file.path, why: file.after ? patch.why : `It was deleted. ${patch.why}`, source })
+    unseen.push(unseenAs(file, patch.why, source))
     if (!source) named.push(file)
     return []
   })
@@ -77,7 +80,8 @@ export async function showChange(change, files = change.files) {
     list('Files whose content the diff leaves out', unseen.map(({ path }) => path)),
   )
   const isRest = files !== change.files
-  const parts = partsOf([...shown, ...named.filter(({ wasUnseen }) => !wasUnseen)]).map((diff, index, all) => {
+  const isNews = ({ path, wasUnseen }) => wasUnseen !== unseen.find(one => one.path === path).why
+  const parts = partsOf([...shown, ...named.filter(isNews)]).map((diff, index, all) => {
     const text = paragraphs(
       overview,
       isRest && 'The change was reviewed before. The diff has only what is new since then, and that is your subject.',
@@ -95,5 +99,6 @@ export const unseenSource = unseen => unseen.filter(({ source }) => source).map(
 export function unseenNote(unseen) {
   const paths = unseenSource(unseen)
   const named = paths.slice(0, 5).join(', ') + (paths.length > 5 ? ` and ${paths.length - 5} more` : '')
-  return paths.length && `No agent saw ${named}, so the run cannot be confirmed.`
+  const whys = dedupe(unseen.filter(({ source }) => source), 'why').map(({ path, why }) => `${path}: ${why}`)
+  return paths.length && [`No agent saw ${named}, so the run cannot be confirmed.`, ...whys].join(' ')
 }

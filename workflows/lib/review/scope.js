@@ -1,6 +1,6 @@
 // What a review covers, and how much of that an earlier result leaves to do.
 import { findChange } from '../change.js'
-import { git, idOf, isId, leadsToHead } from '../change/git.js'
+import { findPrefix, gitOutput, idOf, isId, leadsToHead } from '../change/git.js'
 import { showChange } from '../change/showing.js'
 import { describePaths, findSource } from '../files.js'
 import { digest, fence } from '../text.js'
@@ -26,20 +26,19 @@ function isResult(text) {
 /** Whole files need neither git nor a shell. Without them there is no telling later what has changed. */
 async function findWholeFiles(paths) {
   const { files, skipped } = await findSource(paths)
-  const ask = (words, options) => git(words, options).then(({ code, stdout }) => (code ? '' : stdout), () => '')
   const [commit, status, prefix, hashed] = await Promise.all([
     idOf('HEAD').catch(() => null),
-    ask(['status', '--porcelain', '--', ...paths]),
-    ask(['rev-parse', '--show-prefix']),
+    gitOutput('look for uncommitted work', ['status', '--porcelain', '--', ...paths]).catch(() => ''),
+    findPrefix().catch(() => ''),
     flow
-      .exec(['xargs', '-0', 'git', 'hash-object', '--no-filters', '--'], { stdin: files.join('\0') })
+      .exec(['xargs', '-0', 'git', 'hash-object', '--no-filters', '--'], { stdin: files.join('\0'), label: 'hash the files' })
       .then(({ stdout }) => stdout.split('\n').filter(isId), () => []),
   ])
   const known = hashed.length === files.length
   const versions = files.map((path, index) => ({ path, before: null, after: known ? hashed[index] : 'unknown' }))
   const tree = known ? digest(versions) : null
   const subject = { name: describePaths(paths), commit, base: null, tree, dirty: Boolean(commit && status) }
-  return { subject, files: versions, unread: [], skipped, tip: commit, prefix: prefix.replace(/\n$/, ''), whole: true }
+  return { subject, files: versions, unread: [], skipped, tip: commit, prefix, whole: true }
 }
 
 /** With no `base`, an earlier result's holds, or the commits between the two runs would go unreviewed. */
@@ -62,8 +61,17 @@ export const settingsOf = (scope, { paths = [], dimensions, require }, rules) =>
 
 export const isReview = result =>
   Boolean(result?.subject?.tree && result.covered?.settings && result.covered.files && result.covered.places) &&
-  Array.isArray(result.findings) &&
-  Array.isArray(result.unseen)
+  [result.findings, result.unseen, result.covered.fixed].every(Array.isArray)
+
+const differs = ({ covered }, settings) => key => JSON.stringify(covered.settings[key]) !== JSON.stringify(settings[key])
+
+/**
+ * Whether a finding of `earlier` in a file that is not under review is still this review's. It may be in a caller that
+ * the change broke. It is not if its code has gone into the base, or the earlier review was of something else.
+ */
+export const staysOurs = (earlier, { subject }, settings, path) =>
+  !['kind', 'folder', 'paths'].some(differs(earlier, settings)) &&
+  (earlier.subject.base === subject.base || !Object.hasOwn(earlier.covered.files, path))
 
 export const REWRITTEN = 'its commit is not in the history of this one, as after a force-push'
 
@@ -71,8 +79,7 @@ export const REWRITTEN = 'its commit is not in the history of this one, as after
 export async function misfit(earlier, { subject, whole }, settings) {
   if (!isReview(earlier)) return 'it is not the result of a review, or it is from a dry run'
   if (!subject.tree) return 'this run cannot tell which files have changed'
-  const differs = key => JSON.stringify(earlier.covered.settings[key]) !== JSON.stringify(settings[key])
-  const other = Object.keys(SETTINGS).find(differs)
+  const other = Object.keys(SETTINGS).find(differs(earlier, settings))
   if (other) return SETTINGS[other]
   if (earlier.subject.base !== subject.base) return 'the change now starts from another commit'
   const { commit } = earlier.subject
@@ -83,11 +90,11 @@ export async function misfit(earlier, { subject, whole }, settings) {
 /** The files that differ from the version `seen` before. A change that was taken back is a change too. */
 function changedSince(earlier, files) {
   const seen = new Map(Object.entries(earlier.covered.files))
-  const missed = new Set(earlier.unseen.map(({ path }) => path))
+  const missed = new Map(earlier.unseen.map(({ path, why }) => [path, why]))
   const now = new Set(files.map(({ path }) => path))
   const undone = [...seen].filter(([path]) => !now.has(path)).map(([path, [before]]) => ({ path, before, after: before }))
   return [...files, ...undone]
-    .map(file => ({ ...file, seen: seen.get(file.path)?.[1], wasUnseen: missed.has(file.path) }))
+    .map(file => ({ ...file, seen: seen.get(file.path)?.[1], wasUnseen: missed.get(file.path) }))
     .filter(file => file.seen !== file.after)
 }
 

@@ -7,7 +7,11 @@ const RULES = '.flowrun/review.md'
 const DISMISSED = '.flowrun/dismissed.jsonl'
 
 async function committed(tip, path) {
-  const output = await gitOutput(['cat-file', '--batch', '--follow-symlinks'], { stdin: `${tip}:${path}\n` })
+  const folder = ['ls-tree', '-z', '--name-only', '--full-tree', tip, '--', path.replace(/[^/]*$/, '')]
+  const names = (await gitOutput(`look for ${path} in the base`, folder)).split('\0')
+  const name = names.findLast(one => one.toLowerCase() === path.toLowerCase()) ?? path
+  const words = ['cat-file', '--batch', '--follow-symlinks']
+  const output = await gitOutput(`read ${path} in the base`, words, { stdin: `${tip}:${name}\n` })
   const head = output.match(/^\w+ blob \d+\n/)
   if (head) return plainText(output.slice(head[0].length))
   if (/ missing\n$/.test(output)) return ''
@@ -20,7 +24,8 @@ function readDismissals(text) {
     if (!line.trim()) return
     try {
       const one = JSON.parse(line)
-      if (!['path', 'code', 'why'].every(key => typeof one[key] === 'string')) throw new TypeError()
+      const hasWords = [one.path, one.title, one.code, one.why].every(value => typeof value === 'string')
+      if (!hasWords || !/^P[0-3]$/i.test(one.severity) || ![one.at, one.copy].every(Number.isInteger)) throw new TypeError()
       dismissals.push(one)
     } catch {
       faulty.push(index + 1)
@@ -35,21 +40,20 @@ export async function readTeamFiles({ tip, prefix = '', whole, files }) {
   const folders = prefix.split('/').map((_, index, all) => [...all.slice(0, index), ''].join('/'))
   const [lines, ...texts] = await Promise.all([prefix + DISMISSED, ...folders.map(one => one + RULES)].map(read))
   const { dismissals, faulty } = readDismissals(lines)
-  const edited = whole ? [] : [RULES, DISMISSED].filter(name => files.some(({ path }) => path === name))
+  const edited = whole ? [] : [RULES, DISMISSED].filter(name => files.some(({ path }) => path.toLowerCase() === name))
   const notes = [
-    faulty.length && `${DISMISSED} has ${count(faulty.length, 'line')} that cannot be read, and so dismiss nothing: ${faulty.join(', ')}.`,
+    faulty.length && `${DISMISSED} has ${count(faulty.length, 'line')} that cannot be read, and so dismiss nothing: ${faulty.join(', ')}. Write them again with flowrun dismiss.`,
     edited.length && `What this change does to ${edited.join(' and ')} counts only once it is in the base.`,
   ]
   return { rules: paragraphs(...texts.map(text => text.trim())), dismissals, notes }
 }
 
-/** A dismissal is of some code as it was, and of no fault there that is graver than the one that was dismissed. */
-export const dismissalOf = ({ path, severity }, place, dismissals) =>
-  dismissals.findLast(
-    one =>
-      one.path === path &&
-      one.code === place.code &&
-      one.at === place.at &&
-      one.copy === place.copy &&
-      String(one.severity).toUpperCase() <= severity,
+/** The dismissals of this line, in code that is as it was. */
+export const dismissalsAt = ({ path, place }, dismissals) =>
+  dismissals.filter(one => one.path === path && ['code', 'at', 'copy'].every(key => one[key] === place[key]))
+
+/** A dismissal covers no graver fault, and none that skeptics have found to be there `besides` the dismissed one. */
+export const dismissalOf = (finding, dismissals) =>
+  dismissalsAt(finding, dismissals).findLast(
+    ({ severity, title }) => severity.toUpperCase() <= finding.severity && !finding.besides?.includes(title),
   )

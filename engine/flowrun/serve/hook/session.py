@@ -63,7 +63,11 @@ async def base_of(workspace: Path, *names: str) -> str | None:
 
 async def is_empty_change(workspace: Path, base: str) -> bool:
     """As after a checkout of an older commit, or the undoing of uncommitted work."""
-    if await git(workspace, "status", "--porcelain", "--untracked-files=normal", "--", "."):
+    if await git(workspace, "status", "--porcelain", "--untracked-files=no", "--", "."):
+        return False
+    # review and verify leave out untracked files that are empty.
+    untracked = await git(workspace, "ls-files", "-z", "--others", "--exclude-standard")
+    if not all(_is_empty_file(workspace / os.fsdecode(name)) for name in untracked.split(b"\0") if name):
         return False
     if await commit_of(workspace) is None:
         return True
@@ -77,6 +81,10 @@ async def same_place(workspace: Path, folder: Path) -> Path:
     if began and now and began.common_dir == now.common_dir:
         return now.top / workspace.relative_to(began.top)
     return workspace
+
+
+def _is_empty_file(path: Path) -> bool:
+    return path.is_file() and not path.lstat().st_size
 
 
 def _digest(value: object) -> str:
