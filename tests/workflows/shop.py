@@ -58,9 +58,10 @@ class Shop:
         self.states = {path: one["state"] for path, one in self.findings.items()}
         return out
 
-    def blind(self):
-        """From now on reviewers miss everything, and skeptics work as before."""
-        self.flow.api.reply = lambda one: result({"findings": []}) if is_reviewer(one) else self.reply(one)
+    def reports(self, *findings):
+        """From now on reviewers report just these, and skeptics work as before."""
+        answer = result({"findings": list(findings)})
+        self.flow.api.reply = lambda request: answer if is_reviewer(request) else self.reply(request)
 
     def line_of(self, code, path):
         path = self.flow.workspace / path

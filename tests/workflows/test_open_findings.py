@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.doubles.messages_api import error, result
-from tests.workflows.shop import EXPERIMENT, FAULTY, SHIP, TAX, Shop, is_reviewer
+from tests.doubles.messages_api import error
+from tests.workflows.shop import EXPERIMENT, FAULTY, SHIP, TAX, Shop
 
 DISMISSED = ".flowrun/dismissed.jsonl"
 ROUNDS = "return round(cents) / 100"
@@ -47,7 +47,7 @@ def test_an_experiment_that_can_no_longer_fail_closes_nothing(shop, push):
     shop.faults["return subtotal > 50"] = ("An order of 50 pays for shipping", "ship.py", experiment)
     name = found(shop, {"ship.py": FAULTY})
     shop.commit(push)
-    shop.blind()
+    shop.reports()
     out = shop.review()
     assert (out.code, standing(out)) == (5, [(name, "open")])
 
@@ -60,7 +60,7 @@ def test_a_finding_follows_its_code_to_another_file(flow, shop, merges):
         flow.git("merge", "-q", "main", "-m", "Merge")
     flow.git("mv", "tax.py", "duty.py")
     shop.commit({} if merges else {"tax.py": "from duty import tax\n"})
-    shop.blind()
+    shop.reports()
     out = shop.review()
     assert (out.code, standing(out), list(shop.findings)) == (5, [(name, "open")], ["duty.py"])
 
@@ -72,7 +72,7 @@ def test_a_finding_follows_its_code_to_another_file(flow, shop, merges):
 )
 def test_a_fault_that_is_brought_back_is_found_again(shop, path, faulty, mended):
     name = found(shop, {path: faulty})
-    shop.blind()
+    shop.reports()
     shop.commit({path: mended})
     out = shop.review()
     assert (out.code, standing(out)) == (0, [(name, "fixed")])
@@ -89,7 +89,7 @@ def test_mending_one_of_two_faults_on_a_line_leaves_the_finding_open(shop):
     shop.faults["or subtotal < 0"] = ("A refund ships free", "ship.py", None)
     name = found(shop, {"ship.py": FAULTY.replace("50", "50 or subtotal < 0")})
     shop.commit({"ship.py": SHIP.replace("50", "50 or subtotal < 0")})
-    shop.blind()
+    shop.reports()
     out = shop.review()
     assert (out.code, standing(out)) == (5, [(name, "open")])
 
@@ -97,8 +97,7 @@ def test_mending_one_of_two_faults_on_a_line_leaves_the_finding_open(shop):
 @pytest.mark.parametrize("event", ["the base is merged", "a reviewer is lost"])
 def test_a_finding_outside_the_changed_files_outlasts_a_result_that_does_not_fit(flow, event):
     shop = Shop(flow, {"tax.py": TAX})
-    report = result({"findings": [shop.report(ROUNDS)]})
-    flow.api.reply = lambda request: report if is_reviewer(request) else shop.reply(request)
+    shop.reports(shop.report(ROUNDS))
     name = found(shop, {"caller.py": "import tax\n"})
     if event == "the base is merged":
         shop.commit_to_base({"news.txt": "News.\n"})
@@ -107,7 +106,7 @@ def test_a_finding_outside_the_changed_files_outlasts_a_result_that_does_not_fit
         shop.commit({"note.txt": "Note.\n"})
         flow.api.reply = lambda request: error(400)
         assert shop.review().code == 5
-    shop.blind()
+    shop.reports()
     out = shop.review()
     assert (out.code, standing(out)) == (5, [(name, "open")])
 
@@ -124,8 +123,7 @@ def test_a_dismissal_does_not_cover_another_fault_on_its_line(flow, shop):
     name = found(shop, {"tax.py": TAX})
     dismissed(shop, name)
     shop.faults["/ 100"] = ("Tax is a float", "tax.py", None)
-    report = result({"findings": [shop.report("/ 100")]})
-    flow.api.reply = lambda request: report if is_reviewer(request) else shop.reply(request)
+    shop.reports(shop.report("/ 100"))
     shop.commit({"caller.py": "import tax\n"})
     first = shop.review()
     (other,) = (one["id"] for one in first.result["findings"] if one["blocks"])
@@ -153,9 +151,6 @@ def test_a_dismissal_that_was_edited_out_of_shape_covers_nothing_and_is_named(fl
 def test_an_id_does_not_depend_on_how_a_reviewer_quotes_the_line(flow, shop):
     name = found(shop, {"tax.py": TAX})
     for line, code in [(3, TAX), (2, "round(cents)"), (1, f"+    {ROUNDS}")]:
-        report = result({"findings": [shop.report(ROUNDS) | {"line": line, "code": code}]})
-        flow.api.reply = lambda request, report=report: (
-            report if is_reviewer(request) else shop.reply(request)
-        )
+        shop.reports(shop.report(ROUNDS) | {"line": line, "code": code})
         shop.saved.unlink()
         assert standing(shop.review()) == [(name, "new")], code

@@ -89,7 +89,7 @@ def test_a_force_push_does_not_lose_a_finding_that_the_reviewers_now_miss(flow, 
     shop.commit({"tax.py": TAX})
     shop.review()
     flow.git("commit", "-q", "--amend", "-m", "Reworded")
-    shop.blind()
+    shop.reports()
     assert (shop.review().code, shop.states, len(shop.requests)) == (5, {"tax.py": "open"}, 1)
     assert "+def tax" in shop.shown
 
@@ -148,6 +148,11 @@ def no_review(shop):
     shop.saved.write_text('{"summary": "", "findings": []}')
 
 
+def findings_cut_out(shop):
+    shop.flow.api.reply = shop.reply
+    shop.saved.write_text(json.dumps(shop.review().result | {"findings": []}))
+
+
 @pytest.mark.parametrize(
     ("earlier", "why"),
     [
@@ -157,13 +162,14 @@ def no_review(shop):
         (other_rules, "rules in"),
         (dry_run, "dry run"),
         (lost_reviewer, "was lost"),
-        (no_review, "not the result of a review"),
+        (no_review, "not the whole result of a review"),
+        (findings_cut_out, "not the whole result of a review"),
     ],
 )
 def test_a_result_that_does_not_fit_spares_nothing(flow, shop, earlier, why):
     shop.commit({"tax.py": TAX})
     shop.commit(NEWS)
-    shop.blind()
+    shop.reports()
     earlier(shop)
     flow.api.reply = shop.reply
     out = shop.review()

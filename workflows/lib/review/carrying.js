@@ -56,7 +56,9 @@ async function proofOfFix(earlier, { commit, timeoutMs }) {
 const restsOnAny = ({ path, evidence }, changed) =>
   !changed || changed.some(one => sameFile(one, path) || evidence.some(citation => cites(citation, one)))
 
-const judgeAgain = async (finding, judge) => ({ ...(await judge({ ...finding, code: lineOf(finding.place) })), id: finding.id })
+async function judgeAgain(finding, judge) {
+  return { ...(await judge({ ...finding, code: lineOf(finding.place) })), id: finding.id }
+}
 
 /**
  * An `earlier` finding as it stands at the `path`, `line` and `place` that it has now. `changed` are the paths that have
@@ -109,7 +111,8 @@ export function combine(carried, fresh, fails, dismissals) {
     if (old && isLive(old) && !isLive(finding)) continue
     if (old && isLive(old) && old.outcome === finding.outcome) {
       const pair = rank([old, finding].sort((a, b) => Boolean(b.experiment) - Boolean(a.experiment)))
-      findings[index] = { ...(pair.every(fails) ? asOne(pair) : (pair.find(fails) ?? pair[0])), id: old.id, state: old.state }
+      const kept = pair.every(fails) ? asOne(pair) : (pair.find(fails) ?? pair[0])
+      findings[index] = { ...kept, id: old.id, state: old.state }
     } else if (old && isLive(finding) && !isLive(old) && old.id === finding.id) {
       findings[index] = { ...finding, state: 'open' }
     } else {
@@ -134,8 +137,8 @@ export function applyDismissals(findings, dismissals) {
 
 /** The findings of an earlier result that were `live`, and those that were `fixed`, each with what `remember` kept. */
 export function recall({ findings, covered: { places, besides = {}, fixed } }) {
-  const live = findings.filter(({ id }) => places[id]).map(one => ({ ...one, place: places[one.id], besides: besides[one.id] }))
-  return { live, fixed }
+  const live = findings.filter(({ id }) => places[id])
+  return { live: live.map(one => ({ ...one, place: places[one.id], besides: besides[one.id] })), fixed }
 }
 
 /** What a later review needs beside the findings. `before` are the earlier findings that were looked for. */

@@ -61,7 +61,8 @@ export const settingsOf = (scope, { paths = [], dimensions, require }, rules) =>
 
 export const isReview = result =>
   Boolean(result?.subject?.tree && result.covered?.settings && result.covered.files && result.covered.places) &&
-  [result.findings, result.unseen, result.covered.fixed].every(Array.isArray)
+  [result.findings, result.unseen, result.covered.fixed].every(Array.isArray) &&
+  Object.keys(result.covered.places).every(id => result.findings.some(one => one?.id === id && one.votes && one.evidence))
 
 const differs = ({ covered }, settings) => key => JSON.stringify(covered.settings[key]) !== JSON.stringify(settings[key])
 
@@ -77,7 +78,7 @@ export const REWRITTEN = 'its commit is not in the history of this one, as after
 
 /** Why an earlier result cannot spare this review any work, or null if it can. */
 export async function misfit(earlier, { subject, whole }, settings) {
-  if (!isReview(earlier)) return 'it is not the result of a review, or it is from a dry run'
+  if (!isReview(earlier)) return 'it is not the whole result of a review, or it is from a dry run'
   if (!subject.tree) return 'this run cannot tell which files have changed'
   const other = Object.keys(SETTINGS).find(differs(earlier, settings))
   if (other) return SETTINGS[other]

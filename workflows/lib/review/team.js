@@ -42,7 +42,9 @@ export async function readTeamFiles({ tip, prefix = '', whole, files }) {
   const { dismissals, faulty } = readDismissals(lines)
   const edited = whole ? [] : [RULES, DISMISSED].filter(name => files.some(({ path }) => path.toLowerCase() === name))
   const notes = [
-    faulty.length && `${DISMISSED} has ${count(faulty.length, 'line')} that cannot be read, and so dismiss nothing: ${faulty.join(', ')}. Write them again with flowrun dismiss.`,
+    faulty.length &&
+      `${DISMISSED} has ${count(faulty.length, 'line')} that cannot be read: ${faulty.join(', ')}. ` +
+        'Such a line dismisses nothing, so write it again with flowrun dismiss.',
     edited.length && `What this change does to ${edited.join(' and ')} counts only once it is in the base.`,
   ]
   return { rules: paragraphs(...texts.map(text => text.trim())), dismissals, notes }
