@@ -3,6 +3,7 @@ import { findChange } from './lib/change.js'
 import { showChange, unseenNote, unseenSource } from './lib/change/showing.js'
 import { checkCell } from './lib/checks.js'
 import { readClaims } from './lib/claims.js'
+import { draft } from './lib/draft.js'
 import { cites } from './lib/files.js'
 import { concludeEmpty, tally } from './lib/result.js'
 import { unanimous } from './lib/rules.js'
@@ -43,6 +44,11 @@ export const meta = {
         enum: ['reading', 'experiment'],
         default: 'reading',
         description: 'With experiment, a verdict that rests only on reading is unverified.',
+      },
+      draft: {
+        type: 'boolean',
+        default: false,
+        description: 'First try a test that one call with no tools drafts. The skeptics get the claims that this leaves.',
       },
       test: { type: 'string', description: "The command of the project's tests, for the skeptics to know." },
       timeoutMs: {
@@ -123,9 +129,11 @@ const findings = await Promise.all(
   claims.map(async (item, index) => {
     const { claim, path, line } = item
     const admits = citation => !cites(citation, path)
+    const label = `claim ${index + 1}`
+    const drafted = args.draft && !item.check && (await draft(claim, { source: path, model: models[0], label, experimentMs }))
     const judged = await (item.check
       ? runCheck(item)
-      : trial(claim, { ...shared, context: given ? background : item.context, admits, label: `claim ${index + 1}` }))
+      : drafted || trial(claim, { ...shared, context: given ? background : item.context, admits, label }))
     return { title: claim, path, line, ...judged }
   }),
 )

@@ -1,0 +1,102 @@
+// Finds a drafted test's control: a change to one line of the claim's code under which its assertion flips.
+// The changes are guesses made from text. Whether one flips the assertion is found by running it.
+import { runExperiment } from '../examiner.js'
+import { dedupe } from '../lists.js'
+import { shellWord } from '../text.js'
+import { indentOf } from './code.js'
+import { FALSE } from './languages.js'
+
+const MOST = 60
+const CPU_SECONDS = 10
+const SCRIPT = 'flowrun_draft_search.sh'
+
+const SWAPS = {
+  '>': '>=', '>=': '>', '<': '<=', '<=': '<', '==': '!=', '!=': '==', '===': '!==', '!==': '===',
+  '+': '-', '-': '+', '+=': '-=', '-=': '+=', '*': '+', '/': '//', '//': '/',
+  and: 'or', or: 'and', '&&': '||', '||': '&&',
+}
+
+/** What the test may expect: the other side of a comparison, or the last argument of an assertion. */
+function expectedIn(test) {
+  const compared = [...test.matchAll(/(?:===?|!==?|[<>]=| is(?: not)?) (.+)/g)].map(match => match[1])
+  const tails = line => [...line.matchAll(/, /g)].map(({ index }) => line.slice(index + 2))
+  const passed = (test.match(/equal\(.*/gi) ?? []).flatMap(tails)
+  const bare = text => text.replace(/\s+(#|\/\/ ).*|;\s*$/g, '').replace(/, f?(["'`])[^"'`]*\1(?=\)?$)/, '')
+  const balanced = text => (text.split(')').length > text.split('(').length ? text.replace(/\)$/, '') : text)
+  const whole = text => text.split(/[([{]/).length === text.split(/[)\]}]/).length
+  return dedupe([...compared, ...passed].map(bare).map(balanced).filter(whole))
+}
+
+/** Each gives the texts that may stand in for a line. The likeliest to flip a test come first. */
+function mutations(language, test) {
+  const values = dedupe([...expectedIn(test), ...language.constants])
+  const errors = dedupe(test.match(/\b\w*(Error|Exception)\b/g) ?? (/throws|rejects/.test(test) ? ['Error'] : []))
+  const endings = [...values.map(value => `return ${value}`), ...errors.map(language.raising)]
+  const isCalled = line => (line.split('(')[0].match(/\w+/g) ?? []).some(word => test.includes(`${word}(`))
+  const endAtOnce = (line, next) =>
+    language.opensFunction.test(line) ? endings.map(ending => `${line}\n${indentOf(next)}${ending}`) : []
+  const each = (line, pattern, change) =>
+    [...line.matchAll(pattern)].flatMap(({ 0: found, index }) =>
+      change(found).map(other => line.slice(0, index) + other + line.slice(index + found.length)),
+    )
+  return [
+    (line, next) => (isCalled(line) ? endAtOnce(line, next) : []),
+    line => each(line, /(?<= )\S+(?= )/g, word => (Object.hasOwn(SWAPS, word) ? [SWAPS[word]] : [])),
+    line => each(line, /(?<=(^\S.*? =|=>) )(?!.*=>).*[^{([]$/g, () => values),
+    line => (/^\s+\w.*[^:{,([]$/.test(line) ? [indentOf(line) + language.nothing] : []),
+    line => each(line, /\b\d+\b/g, digits => [Number(digits) + 1, Number(digits) - 1]),
+    (line, next) => endAtOnce(line, next),
+    line => each(line, /(?<=\breturn ).+/g, () => values),
+  ]
+}
+
+/** Changes of one line each, as `{ file, at, text }`. The drafter's own, if it gave one, is first. */
+export function candidates({ language, targets }, test, { line: given, replacement }) {
+  const own = line =>
+    typeof given === 'string' && typeof replacement === 'string' && line.trim() === given.trim()
+      ? [indentOf(line) + replacement.trimStart()]
+      : []
+  const changes = [own, ...mutations(language, test)].flatMap(mutate =>
+    targets.flatMap(file =>
+      file.open.flatMap(at => {
+        const [line, next = ''] = [file.lines[at], file.lines.slice(at + 1, at + 9).find(later => later.trim())]
+        if (/^\s*(#|\/\/|\/?\*|"""|$)/.test(line)) return []
+        return mutate(line, next).filter(text => text !== line).map(text => ({ file, at, text }))
+      }),
+    ),
+  )
+  return dedupe(changes, ({ file, at, text }) => `${file.path}:${at}:${text}`).slice(0, MOST)
+}
+
+/** An edit's `old` must occur once, so it takes in the lines around it until it does. */
+function asEdit({ file: { path, text: whole, lines }, at, text }) {
+  for (let reach = 0; ; reach++) {
+    const [before, after] = [lines.slice(Math.max(at - reach, 0), at), lines.slice(at + 1, at + 1 + reach)]
+    const [old, changed] = [lines[at], text].map(middle => [...before, middle, ...after].join('\n'))
+    if (whole.indexOf(old) === whole.lastIndexOf(old)) return { path, old, new: changed }
+  }
+}
+
+// It ends as the test does on the code as it is, and prints the number of the first change that flips it.
+const script = (command, changes) => `run() (ulimit -t ${CPU_SECONDS}; exec ${command} </dev/null >/dev/null)
+run; as_is=$?
+case $as_is in 0) flipped=${FALSE} ;; ${FALSE}) flipped=0 ;; *) exit $as_is ;; esac
+try() {
+  cp "$2" flowrun_draft_kept || return
+  { awk "NR < $3" flowrun_draft_kept; printf '%s\\n' "$4"; awk "NR > $3" flowrun_draft_kept; } > "$2"
+  run 2>/dev/null
+  if [ $? = $flipped ]; then echo "$1"; exit $as_is; fi
+  cat flowrun_draft_kept > "$2"
+}
+${changes.map(({ file, at, text }, index) => `try ${index} ${shellWord(`./${file.path}`)} ${at + 1} ${shellWord(text)}`).join('\n')}
+exit $as_is
+`
+
+/** Gives the test's run `asIs`, if it could run, and the `edit` that flips it, if one does. */
+export async function search({ command, files, timeoutMs }, changes, label) {
+  // An experiment, unlike flow.exec, never runs without a layer, so the changes cannot reach the real files.
+  const searching = { command: `sh ${SCRIPT}`, files: { ...files, [SCRIPT]: script(command, changes) }, timeoutMs }
+  const { asIs } = (await runExperiment(searching, { label })).result
+  const found = changes[Number.parseInt(asIs?.stdout)]
+  return { asIs, edit: found && asEdit(found) }
+}
