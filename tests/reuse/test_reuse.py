@@ -1,6 +1,7 @@
 """--reuse, for agents that run no command."""
 
 import datetime
+import itertools
 import json
 import os
 import shutil
@@ -11,10 +12,10 @@ import jsonschema
 import pytest
 
 import flowrun
-from tests.doubles.messages_api import error, quota, text, tool
-from tests.harness import ROOT
-from tests.released.observers.agreeable import FILE, LINE, Agreeable
+from tests.doubles.messages_api import MessagesApi, error, quota, stall, text, tool
+from tests.harness import ROOT, wait_for
 from tests.released.records import scenarios, snapshot
+from tests.tools.test_mcp import SERVER, for_user
 from tests.views.samples import page_data
 
 EACH = "return await parallel((await flow.glob('*.py')).map(path => () => agent(path, { readOnly: true })))"
@@ -164,6 +165,14 @@ def test_an_agent_that_read_the_web_runs_again(flow, runs, site):
     assert runs.whys() == ["it used a tool that does more than read the workspace (WebFetch)"]
 
 
+def test_only_an_agent_that_used_an_mcp_server_runs_again_and_it_acts_once(flow, runs):
+    for_user(notes={"command": SERVER[0], "args": [SERVER[1], "${HOME}"]})
+    runs.uses["b.py"].append(("mcp__notes__add_note", {"text": "note"}))
+    runs.first("await agent('a.py'); await agent('b.py')", "--allow", "mcp")
+    assert runs.again("--allow", "mcp").paid == ["b.py"]
+    assert (flow.home / "notes.txt").read_text() == "note\nnote\n"
+
+
 def test_a_granted_file_outside_the_workspace_is_checked_like_any(flow, runs, tmp_path):
     (outside := tmp_path / "data").mkdir()
     (outside / "x").write_text("old")
@@ -311,25 +320,6 @@ def test_a_record_of_the_first_release_is_judged_like_any(flow, runs):
     assert runs.whys() == ["its instructions or tools changed (its system prompt)"]
 
 
-def test_an_audit_of_one_file_and_then_of_all_pays_once_for_that_file(flow):
-    flow.write(FILE, LINE)
-    labels = []
-
-    class Counting(Agreeable):
-        async def complete(self, request, progress):
-            labels.append(request.label)
-            return await super().complete(request, progress)
-
-    def audit(paths, **options):
-        labels.clear()
-        return flowrun.run_workflow("flowrun:audit", {"paths": paths}, models={"all": Counting()}, **options)
-
-    first = audit([FILE])
-    assert any(FILE in label for label in labels)
-    audit([FILE, "a.py"], reuse=first.id)
-    assert any("a.py" in label for label in labels) and not any(FILE in label for label in labels)
-
-
 def test_python_programs_reuse_all_but_the_users_of_their_tools(flow, runs):
     def look_up() -> str:
         return os.urandom(4).hex()
@@ -343,3 +333,53 @@ def test_python_programs_reuse_all_but_the_users_of_their_tools(flow, runs):
     assert later.saved == flow.show(first.id)["calls"][1]["cost"]
     with pytest.raises(flowrun.UsageError, match="no run"):
         flowrun.run_workflow(script, reuse="nonsense")
+
+
+def test_a_programs_tool_is_not_taken_for_the_built_in_one_of_its_name(flow, runs):
+    def Experiment() -> str:
+        return f"use {next(uses)}"
+
+    uses, runs.uses["a.py"] = itertools.count(1), [("Experiment", {})]
+    options = {"tools": [flowrun.tool(Experiment, read_only=True)]}
+    first = flowrun.run_workflow(script := flow.script(ONE), **options)
+    assert flowrun.run_workflow(script, reuse=first.id, **options).result == "use 2"
+
+
+@pytest.mark.parametrize("name", ["Bash", "Write", "WebFetch", "Invented"])
+def test_a_call_of_a_tool_that_it_was_not_offered_does_not_count(flow, runs, name):
+    runs.uses["a.py"].append((name, {}))
+    first = runs.first("return await agent('a.py', { tools: ['Read'] })")
+    flow.write("b.py", "TWO\n")
+    out = runs.again()
+    assert (out.result, out.paid) == (first.result, [])
+
+
+def test_another_servers_answers_are_not_taken(flow, runs, monkeypatch):
+    runs.first(ONE)
+    with MessagesApi(lambda request: text("from the other")) as other:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", other.url)
+        assert runs.again().result == "from the other"
+    assert runs.whys() == ["its model is reached in another way"]
+
+
+def test_reused_calls_do_not_hide_that_every_paid_one_fails(flow, runs):
+    source = (
+        "return await parallel([...Array(24).keys()].map(n => () => agent(n % 2 ? args.odd + n : 'a.py')))"
+    )
+    runs.first(source, "-a", "odd=old")
+    flow.api.reply = lambda request: text("")
+    out = runs.again("-a", "odd=new", "--concurrency", "1")
+    assert (out.code, "8 agents in a row failed" in out.said) == (4, True)
+
+
+def test_a_killed_run_goes_on_reusing_and_repeats_no_change(flow, runs):
+    runs.uses["write"] = [("Write", {"file_path": "made.txt", "content": "made"})]
+    source = "return [await agent('a.py'), await agent('write'), await agent(args.next), await agent('b.py')]"
+    runs.first(source, "-a", "next=old", "--allow", "write")
+    flow.api.reply = lambda request: stall() if request.prompt == "new" else runs.reply(request)
+    with flow.spawn("run", runs.path, "-a", "next=new", "--allow", "write", "--reuse", "last") as engine:
+        wait_for(lambda: flow.api.requests[-1].prompt == "new")
+        engine.kill()
+    flow.api.reply = runs.reply
+    out = runs.resume()
+    assert (out.code, out.paid, flow.show()["reused"]) == (0, ["new"], 2)

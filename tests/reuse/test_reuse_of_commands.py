@@ -164,3 +164,33 @@ def test_a_workspace_outside_git_is_watched_too(flow, runs):
     assert runs.again().paid == []
     flow.write("x.log", "new\n")
     assert runs.again().result.startswith("new")
+
+
+def test_an_agent_whose_only_commands_were_experiments_is_judged_like_any(flow, runs):
+    runs.uses["test"] = [("Experiment", {"command": "cat x.log" + NOISE})]
+    runs.first("return await agent('test', { tools: ['Bash', 'Experiment'] })")
+    assert runs.again().paid == []
+    flow.write("x.log", "new\n")
+    assert "new" in runs.again().result
+
+
+@pytest.mark.parametrize("replaced", [False, True])
+def test_a_granted_folder_counts_if_the_one_above_it_is_moved(flow, runs, tmp_path, replaced):
+    for name in ("current", "next"):
+        (tmp_path / name / "data").mkdir(parents=True)
+        (tmp_path / name / "data/x").write_text(name)
+    allow = ("--allow", f"read={(outside := tmp_path.resolve() / 'current/data')}")
+    commands(runs, f"cat {outside}/x")
+    assert runs.first(ONE, *allow).result == "current"
+    (tmp_path / "current").rename(tmp_path / "past")
+    if replaced:
+        (tmp_path / "next").rename(tmp_path / "current")
+    assert ("next" if replaced else "No such file") in runs.again(*allow).result
+
+
+def test_commands_that_now_outlast_the_calls_time_limit_give_no_answer(flow, runs):
+    commands(runs, "if [ -e slow.log ]; then sleep 60; fi")
+    source = "return [await agent('test', { readOnly: true, timeoutMs: args.ms })]"
+    runs.first(source, "-a", "ms=600000")
+    flow.write("slow.log", "")
+    assert runs.again("-a", "ms=500").result == [None]

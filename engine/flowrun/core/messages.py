@@ -8,6 +8,7 @@ Block = dict[str, Any]
 """A content block in the Messages API's form. It stays raw, since it must go back exactly as it came."""
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 RESULT_TOOL = "StructuredOutput"
+COMMAND_TOOLS = ("Bash", "Experiment")
 
 
 class ToolSpec(Data):

@@ -38,7 +38,7 @@ _LISTED = re.compile(rf"(?:.*[./])?({'|'.join(_LIST)})(?:[-@]\d{{8}})?(?:-v\d+(?
 _CLAUDE_SELLERS = {"anthropic": "anthropic", "bedrock": "aws", "vertex": "google", "foundry": "azure"}
 _OTHER_SELLERS = {"gemini": "google", "xai": "x-ai", "moonshot": "moonshotai"}
 _MAKERS = {"claude-code": "anthropic", "codex": "openai"}
-_URL_VARIABLES = {"anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"}
+URL_VARIABLES = {"anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"}
 
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -74,7 +74,7 @@ class Tariff:
             return
         table = providers.get(name, {})
         kind = table.get("type") or name
-        self._url = table.get("base_url") or os.environ.get(_URL_VARIABLES.get(name, ""))
+        self._url = table.get("base_url") or os.environ.get(URL_VARIABLES.get(name, ""))
         self._seller = _CLAUDE_SELLERS.get(kind) or _OTHER_SELLERS.get(name.lower(), name.lower())
         if kind in _CLAUDE_SELLERS and (found := _LISTED.fullmatch(self._id)):
             self._usual = found[1]

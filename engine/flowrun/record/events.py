@@ -62,6 +62,8 @@ class AttemptStarted(Event):
     """The names of the models that a Python program supplied."""
     reuse: str | None = None
     """The id of the run that --reuse named."""
+    servers: dict[str, str] = {}
+    """By provider, a digest of the variable that can name its server. An address may hold a secret."""
     source: str = ""
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from flowrun.core.messages import Usage
+from flowrun.core.messages import COMMAND_TOOLS, Usage
 from flowrun.core.tool_results import Refusal
 from flowrun.record import events as e
 
@@ -88,6 +88,7 @@ class CallState:
     results_refused: int = 0
     via: str | None = None
     """The installed program that made its requests, in any attempt."""
+    ran_commands: bool = False
     reused: e.CallReused | None = None
     not_reused: e.ReuseDeclined | None = None
 
@@ -292,6 +293,7 @@ class RunState:
                 call.refusals += (event.refusal,) if event.refusal else ()
                 call.discarded = max(call.discarded, event.discarded)
                 call.sandbox = event.sandbox or call.sandbox
+                call.ran_commands |= event.name in COMMAND_TOOLS
             case e.EffectStarted():
                 call.effect_begun = True
                 call.sent |= self._sent_by_grants(call, event) if event.sends is None else event.sends

@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from flowrun.core import VERSION
-from flowrun.core.disk import remove_tree
+from flowrun.core.disk import remove_tree, status_of
 from flowrun.core.errors import FlowrunError, RecordError, ScriptError, Suspend, UsageError
 from flowrun.core.importing import import_late
+from flowrun.core.prices import URL_VARIABLES
 from flowrun.core.text import count
 from flowrun.definitions.agent_types import AgentTypes
 from flowrun.definitions.settings import Settings
@@ -250,11 +251,16 @@ class Attempt:
     def _shell_setup(self) -> str:
         """A digest of all that shapes what a command prints, but for the files and the machine."""
         settings = self._settings.model_dump(include=_OF_SHELLS)
-        places = (self._workspace, self._launch.workflow.path, Path.home())
-        return digest_of(VERSION, places, settings, self._preflight.denials.lists, inherited_by_shells())
+        script, denials = self._launch.workflow.path, self._preflight.denials
+        places = (self._workspace, script, Path.home())
+        granted = [one.target for one in self._ceiling.allowed if one.kind in ("read", "write")]
+        # If a folder above one of these is moved, no time within it changes.
+        shown = map(status_of, [self._workspace, script.parent, *(Path(one) for one in granted if one)])
+        folders = [one and (one.st_dev, one.st_ino) for one in shown]
+        return digest_of(VERSION, places, folders, settings, denials.lists, inherited_by_shells())
 
     def _note_shells(self, setup: str) -> None:
-        if any(call.kind == "agent" and call.sandbox and not call.acted for call in self.state.current):
+        if any(call.ran_commands and not call.acted for call in self.state.current):
             self._recorder.add(seen_by_shells(self._workspace, setup))
 
     def _open_earlier_run(self, stack: AsyncExitStack, setup: str) -> Reuse | None:
@@ -265,7 +271,9 @@ class Attempt:
             return None
         files = RunFiles(self._files.home, self._launch.reuse)
         try:
-            earlier = stack.enter_context(EarlierRun(files))
+            earlier = stack.enter_context(
+                EarlierRun(files, {one.spec.name for one in self._launch.hooks.tools})
+            )
         except RecordError as error:
             cause = error if files.record.exists() else "it has been removed"
             self._warnings.append(f"nothing more is reused from run {files.id}: {cause}")
@@ -414,6 +422,7 @@ class Attempt:
                 pinned=dict(self._launch.pinned),
                 own_models=list(self._launch.hooks.models),
                 reuse=self._launch.reuse,
+                servers={name: digest_of(os.environ.get(one)) for name, one in URL_VARIABLES.items()},
                 source=self._launch.workflow.source,
             )
         )

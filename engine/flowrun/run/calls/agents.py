@@ -80,7 +80,7 @@ class Agents:
         self, call: CallState, plan: AgentPlan, group: CacheGroup | None, root: Path
     ) -> e.CallFinished:
         options = plan.options
-        limit = asyncio.timeout(options.timeout_ms / 1000 if options.timeout_ms else None)
+        limit = _time_limit(plan)
         try:
             session = self.programs.open(call.id, model=plan.model, name=plan.model_name)
             async with session as program, limit:
@@ -117,9 +117,13 @@ class Agents:
                     transcript.follow(tools.briefing.apply)
                     return self._execute(plan, task, context, retrace.turn, retrace, transcript)
 
-                events, answer = await self.reuse.take(
-                    call, earlier, task=task, policy=context.policy, tools=tools, execute=execute
-                )
+                try:
+                    async with _time_limit(plan):
+                        events, answer = await self.reuse.take(
+                            call, earlier, task=task, policy=context.policy, tools=tools, execute=execute
+                        )
+                except TimeoutError:
+                    raise NotReused("its tools now take longer than its timeoutMs") from None
         except (NotReused, CallFailed, RecordError) as cause:
             detail = cause.detail if isinstance(cause, NotReused) else ""
             self.recorder.add(e.ReuseDeclined(call=call.id, why=str(cause), detail=detail), hold=True)
@@ -254,6 +258,10 @@ class Agents:
             json_schema=plan.schema.tool_schema if plan.schema else None,
         )
         return task, started, past
+
+
+def _time_limit(plan: AgentPlan) -> asyncio.Timeout:
+    return asyncio.timeout(plan.options.timeout_ms / 1000 if plan.options.timeout_ms else None)
 
 
 def _evidence_check(context: ToolContext, plan: AgentPlan, task: Task) -> EvidenceCheck:

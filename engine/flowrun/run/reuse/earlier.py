@@ -1,21 +1,21 @@
 """The run that --reuse names, and those of its calls that could serve again."""
 
 from bisect import bisect
+from collections.abc import Set
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from flowrun.core.errors import FlowrunError, UsageError
-from flowrun.core.messages import RESULT_TOOL
+from flowrun.core.messages import COMMAND_TOOLS, RESULT_TOOL
 from flowrun.record import events as e
 from flowrun.record.runs import RunFiles, find_run, fold
 from flowrun.record.state import CallState
 from flowrun.record.store import Record
 
-COMMAND_TOOLS = ("Bash", "Experiment")
 FILE_READERS = ("Read", "Glob", "Grep")
-_HARMLESS = (*COMMAND_TOOLS, *FILE_READERS, "Skill", RESULT_TOOL)
+_HARMLESS = {*COMMAND_TOOLS, *FILE_READERS, "Skill", RESULT_TOOL}
 
 
 class NotReused(FlowrunError):
@@ -33,10 +33,7 @@ class EarlierCall:
     started: e.CallStarted
     prefix: e.PrefixRecorded
     attempt: e.AttemptStarted
-
-    @property
-    def commands(self) -> list[e.ToolFinished]:
-        return [one for one in self.events if isinstance(one, e.ToolFinished) and one.name in COMMAND_TOOLS]
+    ran_commands: bool
 
 
 def reusable_run(home: Path, name: str, workspace: Path) -> str:
@@ -54,8 +51,10 @@ def reusable_run(home: Path, name: str, workspace: Path) -> str:
 class EarlierRun(AbstractContextManager["EarlierRun"]):
     """As it was when opened. It stays readable even if the run is removed meanwhile. Raises RecordError."""
 
-    def __init__(self, files: RunFiles) -> None:
+    def __init__(self, files: RunFiles, own_tools: Set[str]) -> None:
+        """`own_tools` are those of a Python program, one of which may be called Experiment."""
         self.files = files
+        self._harmless = _HARMLESS - own_tools
         with ExitStack() as undo:
             self.record = undo.enter_context(Record(files.record))
             self.state = fold(self.record)
@@ -75,12 +74,15 @@ class EarlierRun(AbstractContextManager["EarlierRun"]):
         if state.status != "completed":
             raise NotReused("it had no answer before")
         events = self.record.call_events(state.id)
-        for event in events:
-            if isinstance(event, e.EffectStarted):
-                raise NotReused("it could reach outside the sandbox" if state.sent else "it made changes")
-            if isinstance(event, e.ToolFinished) and event.name not in _HARMLESS:
-                raise NotReused("it used a tool that does more than read the workspace", event.name)
+        if any(isinstance(one, e.EffectStarted) for one in events):
+            raise NotReused("it could reach outside the sandbox" if state.sent else "it made changes")
         started = next(one for one in reversed(events) if isinstance(one, e.CallStarted))
+        prefix = self._prefix(started.prefix)
+        called = {one.name for one in events if isinstance(one, e.ToolFinished)}
+        # To call a tool that was not offered only earns a refusal, which is compared like any result.
+        used = called.intersection(one.name for one in prefix.tools)
+        if others := used - self._harmless:
+            raise NotReused("it used a tool that does more than read the workspace", min(others))
         attempts = self.state.attempts
         attempt = attempts[bisect(attempts, state.started_seq, key=lambda one: one.seq) - 1]
-        return EarlierCall(state, events, started, self._prefix(started.prefix), attempt)
+        return EarlierCall(state, events, started, prefix, attempt, not used.isdisjoint(COMMAND_TOOLS))

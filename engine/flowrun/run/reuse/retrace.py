@@ -7,12 +7,12 @@ one. So nothing needs to know which files, rules or settings stand behind a tool
 from collections import deque
 from typing import Any
 
-from flowrun.core.messages import Request, Usage
+from flowrun.core.messages import COMMAND_TOOLS, Request, Usage
 from flowrun.core.tool_results import ToolResult
 from flowrun.executors.base import Task
 from flowrun.executors.prompts import undated
 from flowrun.record import events as e
-from flowrun.run.reuse.earlier import COMMAND_TOOLS, FILE_READERS, EarlierCall, NotReused
+from flowrun.run.reuse.earlier import FILE_READERS, EarlierCall, NotReused
 from flowrun.run.reuse.relocation import Relocation
 from flowrun.tools.supply import AgentTools
 

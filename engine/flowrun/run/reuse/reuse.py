@@ -31,9 +31,10 @@ class Reuse:
         if any(state.calls[one].key == call.key for attempt in state.attempts for one in attempt.redone):
             raise NotReused("--redo asked for it")
         earlier = self.earlier.call(call.key)
-        if (via, _source(state.attempts[-1], call)) != (earlier.state.via, _source(earlier.attempt, call)):
+        provider = split(call.model or "")[0]
+        if via != earlier.state.via or not _same_server(provider, earlier.attempt, state.attempts[-1]):
             raise NotReused("its model is reached in another way")
-        if earlier.commands:
+        if earlier.ran_commands:
             self.tree.check_content(earlier)
         return earlier
 
@@ -52,9 +53,7 @@ class Reuse:
         Today's record gets the whole conversation, so a later run can reuse it when the earlier one is gone.
         """
         before, began = earlier.state, time.time()
-        untouched = None
-        if earlier.commands:
-            untouched = await self.tree.untouched_until(call, earlier, policy)
+        untouched = await self.tree.untouched_until(call, earlier, policy) if earlier.ran_commands else None
         retrace = Retrace(call.id, earlier, self._moves(earlier, policy), tools, runs_commands=not untouched)
         retrace.begin(task)
         retrace.end(answer := await execute(retrace))
@@ -80,7 +79,13 @@ class Reuse:
         return Relocation({str(old): str(new) for old, new in moves.items()})
 
 
-def _source(attempt: e.AttemptStarted, call: CallState) -> object:
-    """What decides, besides its id, which model answers."""
-    provider = attempt.settings.get("providers", {}).get(split(call.model or "")[0], {})
-    return sorted(attempt.own_models), provider.get("base_url")
+def _same_server(provider: str, before: e.AttemptStarted, today: e.AttemptStarted) -> bool:
+    """Besides its id, this decides which model answers."""
+
+    def source(attempt: e.AttemptStarted) -> object:
+        table = attempt.settings.get("providers", {}).get(provider, {})
+        # flowrun 0.1.0 did not record the variables.
+        variable = (attempt.servers or today.servers).get(provider)
+        return sorted(attempt.own_models), table.get("base_url") or variable
+
+    return source(before) == source(today)

@@ -30,6 +30,9 @@ class Streak:
         self._calls: list[CallState] = []
 
     def note(self, call: CallState, failure: CallFailed | None) -> None:
+        # An answer from an earlier run shows nothing about today's agents.
+        if call.reused:
+            return
         # A failure that cost nothing, such as a request that the API turned away, is no reason to stop.
         if call.kind != "agent" or (failure and not (call.turns or call.usage.prompt_tokens)):
             return
