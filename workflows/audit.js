@@ -48,7 +48,8 @@ export const meta = {
 
 const AUDIT = `Audit the one file named below. Read all of it, from the first line to the last, and ask of each
 part: which input, state or failure makes this do the wrong thing? Report faults in behaviour, not style.
-Look at other files only to understand this one, and report nothing that lies in them.`
+Look at other files only to understand this one, and report nothing that lies in them. You have no shell
+for this task: whoever judges your reports will run the code.`
 
 const REFUTE = `The claim is a fault, reported by an auditor who read only one file. Most such reports are
 wrong. Go through it in this order:
@@ -94,6 +95,8 @@ async function audit(path, known, pass) {
     label: `audit ${path} (pass ${pass})`,
     phase: 'Audit',
     agentType: 'flowrun:finder',
+    // One command would make its answer rest on the whole tree, and --reuse would pay again after any change.
+    tools: ['Read', 'Glob', 'Grep'],
     model: args.auditor,
     schema: REPORT,
   })

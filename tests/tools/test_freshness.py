@@ -41,7 +41,7 @@ def by_swapping_the_folder(flow):
 def test_grep_sees_a_file_that_was_just_saved(flow, save):
     flow.write("src/a.txt", "old\n")
     told = before_and_after(flow, ("Grep", {"pattern": "new"}), lambda: save(flow))
-    assert told == ["No matches found in 1 file.", "src/a.txt"]
+    assert told == ["No matches found.", "src/a.txt"]
 
 
 def test_glob_sees_a_file_in_a_folder_that_was_just_made(flow):

@@ -34,7 +34,7 @@ def test_every_parameter(flow):
         ({"pattern": "six", **content, "-A": 5}, "a.py:6:six\na.py-7-seven two"),
         ({"pattern": "Two", **content, "-C": 1}, "a.py-1-one\na.py:2:Two\na.py-3-three"),
         ({"pattern": "five.*six", **content, "multiline": True}, "a.py:5:five\na.py:6:six"),
-        ({"pattern": r"five\s+six"}, "No matches found in 3 files."),
+        ({"pattern": r"five\s+six"}, "No matches found."),
         ({**two, "type": "py"}, "a.py"),
         ({**two, "glob": "*.{js,ts}"}, "src/b.js"),
         ({**two, "glob": "!src"}, "a.py"),

@@ -48,7 +48,8 @@ class Grep:
                     Sighting(kind="file", source=file.path, text=text, line=run[0].number, tainted=file.own)
                 )
         if not shown:
-            shown.append(f"No matches found in {count(found.searched, 'file')}.")
+            # With the number of files in it, any new file would keep this agent from being reused.
+            shown.append("No matches found." if found.searched else "No matches found in 0 files.")
             if found.searched and not found.skipped:
                 nothing = Sighting(
                     kind="absent",
