@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import termios
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
@@ -48,7 +48,7 @@ def run_in_foreground(
                 stack.callback(side.wait_for_terminal)
                 attempt = open_attempt(Hooks(listener=side, waits=attended))
                 side.on_detach = attempt.control.wait_for_answers
-            stopped_by = asyncio.run(_until_signalled(attempt))
+            stopped_by = asyncio.run(until_signalled(attempt.execute(), attempt.control.interrupt))
     except Suspend as reason:
         if not events:
             raise
@@ -87,14 +87,14 @@ def _watch_engine(engine: "EngineProcess", *, as_json: bool) -> int:
     return code if code >= 0 else 128 - code
 
 
-async def _until_signalled(attempt: Attempt) -> int | None:
-    task = asyncio.create_task(attempt.execute())
+async def until_signalled(work: Coroutine[None, None, None], interrupt: Callable[[int], None]) -> int | None:
+    task = asyncio.create_task(work)
     received: list[int] = []
 
     def stop(number: int) -> None:
         received.append(number)
         if len(received) == 1:
-            attempt.control.interrupt(number)
+            interrupt(number)
         elif len(received) > 2:
             # The record is whole at every moment, so somebody who will not wait loses nothing.
             os._exit(128 + number)

@@ -1,12 +1,27 @@
 """The run that a command means by RUN."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from flowrun.core.folders import state_home
 from flowrun.record.events import RunCreated
 from flowrun.record.runs import RunFiles, find_run
 from flowrun.views.events import warning_event
 from flowrun.views.terminal import json_text, line, stderr
+
+if TYPE_CHECKING:
+    from flowrun.authoring.eval.store import Evaluation
+
+
+def named_evaluation(name: str) -> "Evaluation | None":
+    """None if the name means a run."""
+    wanted, home = name.strip().lower(), state_home()
+    if not (wanted.startswith("eval") or (wanted == "last" and (home / "evals").exists())):
+        return None
+
+    from flowrun.authoring.eval.store import Evaluation
+
+    return Evaluation.last(home, Path.cwd()) if wanted == "last" else Evaluation.find(home, name)
 
 
 def named_run(name: str, *, here: Path | None = None, as_event: bool = False) -> RunFiles:

@@ -31,6 +31,7 @@ COMMANDS = {
     "list": "List the workflows or agent types at hand.",
     "check": "Find a script's faults without running it.",
     "test": "Run a workflow's test cases, with no model.",
+    "eval": "Measure how often verdicts are right, on claims whose truth is known.",
     "new": "Start a new workflow.",
     "add": "Install the workflows of a repository or folder.",
     "mcp": "Let a coding agent run workflows, as an MCP server.",
@@ -40,7 +41,7 @@ COMMANDS = {
 }
 _FOLDERS = {
     **dict.fromkeys(("runs", "show", "report", "dismiss", "diff", "cost", "rm"), "flowrun.cli.history"),
-    **dict.fromkeys(("list", "check", "test", "new", "add"), "flowrun.cli.writing"),
+    **dict.fromkeys(("list", "check", "test", "eval", "new", "add"), "flowrun.cli.writing"),
 }
 
 

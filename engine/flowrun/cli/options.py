@@ -80,10 +80,11 @@ reuse_option = click.option(
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print the result as JSON even on a terminal."
 )
+quiet_option = click.option("-q", "--quiet", is_flag=True, help="Print no progress, only what went wrong.")
 _OUTPUT = (
     click.option("--detach", is_flag=True, help="Go on in the background, and print the run's id."),
     json_option,
-    click.option("-q", "--quiet", is_flag=True, help="Print no progress, only what went wrong."),
+    quiet_option,
     click.option("--events", type=click.Choice(["jsonl"]), help="Print progress as one JSON object a line."),
 )
 
@@ -92,6 +93,17 @@ def settings_options(function: F) -> F:
     for option in reversed(_SETTINGS):
         function = option(function)
     return function
+
+
+def some_settings(*flags: str) -> Callable[[click.Command], click.Command]:
+    """Adds these of the settings' options to a command."""
+
+    def add(command: click.Command) -> click.Command:
+        every = settings_options(click.Command(None)).params
+        command.params += [option for option in reversed(every) if option.opts[0] in flags]
+        return command
+
+    return add
 
 
 def shared_options(function: F) -> F:

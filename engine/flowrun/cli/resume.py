@@ -50,9 +50,15 @@ def command(
     RUN is an id, a unique prefix of one, or `last`. The run keeps its args, workspace and settings; the
     options change the settings.
     """
-    from flowrun.cli.last import named_run
+    from flowrun.cli.last import named_evaluation, named_run
     from flowrun.run.launch import resume
 
+    if evaluation := named_evaluation(run):
+        from flowrun.cli.writing.evaluations import resume_evaluation
+
+        others = {"redo": redo, "skip": skip, "stale": stale, "answer": answer, "reuse": reuse}
+        options = {**flags, **others, "detach": detach, "events": events}
+        sys.exit(resume_evaluation(evaluation, options, as_json=as_json, quiet=quiet))
     reuse = reuse and named_run(reuse, here=workspace, as_event=bool(events)).id
     typed = as_typed({**flags, "redo": redo, "skip": skip, "answer": answer, "reuse": reuse})
     reopen = partial(

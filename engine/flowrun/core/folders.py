@@ -12,7 +12,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def bundled(name: str) -> Path:
-    """`workflows` or `schemas`: inside the package in a wheel, at the top of a checkout."""
+    """`workflows`, `schemas` or `suites`: inside the package in a wheel, at the top of a checkout."""
     packaged = _PACKAGE / name
     return packaged if packaged.is_dir() else _PACKAGE.parent.parent / name
 

@@ -60,6 +60,8 @@ class Settings(Data):
     """None stands for half of the machine's memory."""
     command_processes: int = Field(default=2048, ge=1)
     require_shell: bool = True
+    sealed: bool = False
+    """Calls do not see the folders of the workflow, its plugin and skills. Only an evaluation sets it."""
     warnings: list[str] = Field(default=[], exclude=True)
 
     @field_validator("temporal")
@@ -97,8 +99,9 @@ class Settings(Data):
 
 
 _TABLES = ("aliases", "prices", "providers")
+_INTERNAL = ("sealed", "warnings")
 # Running unconfined is too grave to be left switched on in a file or a shell profile.
-_CONFIGURABLE = [name for name in Settings.model_fields if name not in ("no_sandbox", "warnings")]
+_CONFIGURABLE = [name for name in Settings.model_fields if name not in ("no_sandbox", *_INTERNAL)]
 _PROJECT_LIMITS = {
     "concurrency": 16,
     "max_cost": DEFAULT_MAX_COST,
@@ -165,7 +168,7 @@ def _source(values: Mapping[str, Any], origin: str) -> Settings:
     """One source's settings, of which only the fields that it set count."""
     values = dict(values)
     for name in values:
-        if name not in Settings.model_fields or name == "warnings":
+        if name not in Settings.model_fields or name in _INTERNAL:
             raise UsageError(f'{origin}unknown setting "{name}".{did_you_mean(name, _CONFIGURABLE)}')
     for name in ("allow", "deny", "model"):
         if (parts := _split(values.get(name))) is not None:

@@ -160,6 +160,16 @@ def _last(home: Path, here: Path, tell: Tell) -> list[RunFiles]:
     return []
 
 
+def has_begun_since(home: Path, workspace: Path, since: float) -> bool:
+    """Whether a run of this workspace was started or resumed after that time."""
+    for files in stored_runs(home):
+        with suppress(RecordError), Record(files.record) as record:
+            is_own = Path(record.get(RunCreated, 1, full=False).workspace) == workspace
+            if is_own and _last_start(files) > since:
+                return True
+    return False
+
+
 def stored_runs(home: Path) -> list[RunFiles]:
     return [RunFiles(home, path.stem) for path in (home / "runs").glob("*.sqlite")]
 

@@ -125,7 +125,7 @@ class Attempt:
             )
         self._models = ModelPool(settings, hooks.models)
         self._halt = Halt(self._models.stop)
-        self._limits = Limits(settings, recorder, self._models, self._halt)
+        self._limits = Limits(settings, recorder, self._models, self._halt, hooks.caps)
         self._scheduler = Scheduler(
             recorder,
             self._halt,
@@ -332,6 +332,7 @@ class Attempt:
             scripts=self._scripts,
             helpers=self._helpers,
             pages=launch.hooks.pages,
+            sealed=self._settings.sealed,
         )
         types = AgentTypes(workspace, no_project=no_project)
         reach = Reach(

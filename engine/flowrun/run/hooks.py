@@ -10,6 +10,7 @@ from flowrun.executors.base import Executor, Turn
 from flowrun.executors.native.loop import NativeExecutor
 from flowrun.models.base import Model
 from flowrun.record.recorder import Listener
+from flowrun.run.schedule.limits import SharedCaps
 from flowrun.run.schedule.questions import Person
 from flowrun.tools.base import Tool
 
@@ -34,3 +35,5 @@ class Hooks:
     """Whether `person` may give grants, and not only answer flow.ask."""
     pages: Mapping[str, str] | None = None
     """If set, the whole web as far as the tools can tell, by URL."""
+    caps: SharedCaps | None = None
+    """Other runs whose cost and agents count towards this one's caps."""

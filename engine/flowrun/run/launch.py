@@ -52,7 +52,7 @@ def start(
     *,
     reuse: str | None = None,
 ) -> Attempt:
-    _check_models(settings, hooks, {})
+    check_models(settings, hooks, {})
     reuse = None if reuse is None else reusable_run(hooks.home, reuse, workspace.resolve())
     _import_sdk_early(workflow, settings, hooks)
     files = new_run(hooks.home)
@@ -120,7 +120,7 @@ def resume(
             )
         settings = resumed_settings(_saved_settings(record, state), workspace, flags)
         pinned = {} if remapped else pinned_models(state)
-        _check_models(settings, hooks, pinned)
+        check_models(settings, hooks, pinned)
         settings.warnings = _widened(state, settings)
         reuse = state.attempts[-1].reuse if reuse is None else reusable_run(hooks.home, reuse, workspace)
         if reuse == files.id:
@@ -128,7 +128,7 @@ def resume(
         redone = calls_named(redo, state)
         skipped = _skipped(skip, state, redone)
         matched = _match_answers(answers, record, state, skipped)
-        workflow = load(_script_path(created))
+        workflow = load(script_path(created.workflow))
         recorder = Recorder(record, state, files.reserve, hooks.listener)
         args = check_args(workflow, created.args if created.has_args else ABSENT)
         launch = Launch(
@@ -149,7 +149,7 @@ def resume(
     return attempt
 
 
-def _check_models(settings: Settings, hooks: Hooks, pinned: Mapping[str, str]) -> None:
+def check_models(settings: Settings, hooks: Hooks, pinned: Mapping[str, str]) -> None:
     names = ModelPool(settings, hooks.models).names
     try:
         for name in ("inherit", *settings.aliases):
@@ -179,8 +179,8 @@ def _widened(state: RunState, settings: Settings) -> list[str]:
     ]
 
 
-def _script_path(created: e.RunCreated) -> Path:
-    path = Path(created.workflow)
+def script_path(recorded: str) -> Path:
+    path = Path(recorded)
     # A bundled workflow moves when flowrun is installed again.
     if not path.exists() and path.parent.parts[-2:] == ("flowrun", "workflows"):
         return bundled("workflows") / path.name

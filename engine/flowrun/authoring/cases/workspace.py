@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -34,10 +34,10 @@ class Throwaway:
         root.mkdir()
         try:
             if "copy" in spec:
-                await _copy(base / spec["copy"], root)
+                await copy_files(base / spec["copy"], root)
             _write(root, spec.get("files", {}))
             if versioned := spec.get("git", "uncommitted" in spec):
-                await _commit_all(root)
+                await commit_all(root)
             _write(root, spec.get("uncommitted", {}))
             copied = list(_copy_project_parts(workflow, root))
             if versioned:
@@ -89,12 +89,12 @@ def _write(root: Path, files: Mapping[str, str | None]) -> None:
             path.chmod(0o755)
 
 
-async def _copy(source: Path, root: Path) -> None:
+async def copy_files(source: Path, root: Path, keeps: Callable[[Path], bool] = lambda path: True) -> None:
     source = source.resolve()
     if not source.is_dir():
         raise UsageError(f"there is no folder {source} to copy")
     for relative in await files_of(source):
-        if (path := source / relative).is_symlink() or path.is_file():
+        if ((path := source / relative).is_symlink() or path.is_file()) and keeps(path):
             target = file_inside(root, relative)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, target, follow_symlinks=False)
@@ -102,7 +102,7 @@ async def _copy(source: Path, root: Path) -> None:
                 target.chmod(target.stat().st_mode | 0o200)
 
 
-async def _commit_all(root: Path) -> None:
+async def commit_all(root: Path) -> None:
     await git(root, "init", "--quiet", "--template=", "--initial-branch=main", env=_PLAIN_GIT)
     with (root / ".git/config").open("a") as config:
         config.write("[user]\n\tname = flowrun test\n\temail = test@flowrun.invalid\n")

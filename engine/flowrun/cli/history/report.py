@@ -6,7 +6,7 @@ from typing import Literal
 
 import click
 
-from flowrun.cli.last import named_run
+from flowrun.cli.last import named_evaluation, named_run
 from flowrun.cli.options import complete_run
 from flowrun.core.errors import UsageError
 from flowrun.views.document import RunDocument, open_run
@@ -44,13 +44,18 @@ def command(*, run: str, form: _Format | None, output: Path | None, opens: bool)
     form = form or _FORMATS.get(output.suffix.lower() if output else "", "html")
     if opens and output == Path("-"):
         raise UsageError("--open needs a file. Leave out `-o -`, or name one")
-    files = named_run(run)
-    with open_run(files) as document:
-        text = _render(document, form)
+    if evaluation := named_evaluation(run):
+        from flowrun.cli.writing.evaluations import evaluation_report
+
+        text, folder = evaluation_report(evaluation, form), evaluation.private
+    else:
+        files = named_run(run)
+        with open_run(files) as document:
+            text, folder = _render(document, form), files.work
     if output == Path("-") or not (output or opens or form == "html"):
         stdout().write(text)
         return
-    path = Path(os.path.abspath(output.expanduser())) if output else files.work / f"report.{form}"
+    path = Path(os.path.abspath(output.expanduser())) if output else folder / f"report.{form}"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")

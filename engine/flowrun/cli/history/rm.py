@@ -1,5 +1,7 @@
 """`flowrun rm`: removes runs, by name or by age."""
 
+from contextlib import suppress
+
 import click
 
 from flowrun.cli.history.filters import Age
@@ -40,19 +42,27 @@ def _say(text: str) -> None:
 def _remove_named(runs: tuple[str, ...], *, force: bool) -> None:
     import asyncio
 
-    from flowrun.cli.last import named_run
+    from flowrun.cli.last import named_evaluation, named_run
     from flowrun.run.removal import remove_run
 
-    found = [named_run(name) for name in runs]
+    evaluations = {name: one for name in runs if (one := named_evaluation(name))}
+    found = [named_run(name) for name in runs if name not in evaluations]
     for files in {files.id: files for files in found}.values():
         asyncio.run(remove_run(files, force=force, warn=_say))
         _say(f"removed run {files.id}")
+    for evaluation in {one.id: one for one in evaluations.values()}.values():
+        from flowrun.authoring.eval.planning import remove_evaluation
+
+        asyncio.run(remove_evaluation(evaluation, force=force, warn=_say))
+        _say(f"removed {evaluation.id} and its runs")
 
 
 def _remove_old(before: float) -> int:
     """Gives the exit code. One run that must stay, or cannot be removed, does not hold up the others."""
     import asyncio
 
+    from flowrun.authoring.eval.planning import remove_evaluation
+    from flowrun.authoring.eval.store import Evaluation
     from flowrun.record.runs import last_active, stored_runs
     from flowrun.run.removal import remove_old_run
     from flowrun.views.figures import size
@@ -69,6 +79,11 @@ def _remove_old(before: float) -> int:
         except (FlowrunError, OSError) as error:
             kept, code = kept + 1, code if isinstance(error, UsageError) else 1
             _say(f"kept run {files.id}: {str(error).removeprefix(f'run {files.id} ')}")
+    for evaluation in Evaluation.all(state_home()):
+        if evaluation.began_at < before and not any(files.record.exists() for _, files in evaluation.runs()):
+            with suppress(UsageError):
+                asyncio.run(remove_evaluation(evaluation, force=False, warn=_say))
+                _say(f"removed {evaluation.id}")
     outcome = f"Removed {count(removed, 'run')} ({size(freed)})" + f" and kept {kept:,}" * bool(kept)
     _say(f"{outcome}." if removed or kept else "No run is that old.")
     return code

@@ -2,7 +2,7 @@
 
 import click
 
-from flowrun.cli.last import named_run
+from flowrun.cli.last import named_evaluation, named_run
 from flowrun.cli.options import complete_run
 from flowrun.record.shown import note_shown
 from flowrun.views.document import find_call, open_run
@@ -20,6 +20,11 @@ def command(run: str, call: str | None, as_json: bool) -> None:
     RUN is an id, a unique prefix of one, or last (the default). CALL is a call's number or label; it is
     shown with its prompt, transcript and result.
     """
+    if evaluation := named_evaluation(run):
+        from flowrun.cli.writing.evaluations import show_evaluation
+
+        show_evaluation(evaluation, call, as_json=as_json)
+        return
     out, files = stdout(), named_run(run)
     with open_run(files) as document:
         found = None if call is None else find_call(document.state, call)

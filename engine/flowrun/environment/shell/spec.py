@@ -80,7 +80,9 @@ def _assemble(
         taken = [*map(places.seen, (*shown, private)), *places.bases]
         programs, caches = (list(_beside(paths, taken)) for paths in (programs, caches))
     # The system's folders are too large to search, so there only a path that a rule spells out is hidden.
-    named = {Path(one) for rule in policy.denials.reads for one in rule.named} - _NEEDED
+    denied = [grant.target for grant in policy.ceiling.denied if grant.kind == "read" and grant.target]
+    spelled = [*denied, *(one for rule in policy.denials.reads for one in rule.named)]
+    named = set(map(Path, spelled)) - _NEEDED
     closed = [
         places.state,
         *toolchain.hidden,

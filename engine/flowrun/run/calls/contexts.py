@@ -51,6 +51,7 @@ class Contexts:
     """The files of the workflow, and of the children loaded so far."""
     helpers: HelperPool
     pages: Mapping[str, str] | None
+    sealed: bool
 
     def __post_init__(self) -> None:
         self.workspace = Path(self.recorder.state.created.workspace)
@@ -77,7 +78,7 @@ class Contexts:
         `before_acting` comes before each effect and each question to the user, and may raise.
         """
         check_denials(plan, self.denials)
-        readable = [plan.workflow.path.parent, *filter(None, [plugin_root]), *skills]
+        readable = [] if self.sealed else [plan.workflow.path.parent, *filter(None, [plugin_root]), *skills]
         files = self.files
         places = Places(
             workspace=self.workspace,

@@ -1,12 +1,14 @@
 """The caps on a run's live work, and its stopping when one is reached."""
 
 import math
+from dataclasses import dataclass, field
 
 from flowrun.core.errors import CallRejected, Suspend
 from flowrun.core.messages import Usage
 from flowrun.definitions.settings import DEFAULT_MAX_AGENTS, DEFAULT_MAX_COST, Settings
 from flowrun.models.pool import ModelPool
 from flowrun.record.recorder import Recorder
+from flowrun.record.state import RunState
 from flowrun.run.schedule.halt import Halt
 
 # A dry run spends nothing, so only a script that would never end is stopped.
@@ -14,8 +16,28 @@ _DRY_RUN_AGENTS = 100_000
 DRY_RUN_ROUNDS = 1000
 
 
+@dataclass
+class SharedCaps:
+    """The runs whose cost and agents count towards the same caps, by id."""
+
+    states: dict[str, RunState] = field(default_factory=dict)
+    admitted: dict[str, int] = field(default_factory=dict)
+    """An agent is let in a moment before its run's state counts it."""
+
+    @property
+    def cost(self) -> float:
+        return sum(state.known_cost for state in self.states.values())
+
+    def agents_beside(self, run: str) -> int:
+        return sum(self.admitted.get(id, one.agents_started) for id, one in self.states.items() if id != run)
+
+
 class Limits:
-    def __init__(self, settings: Settings, recorder: Recorder, models: ModelPool, halt: Halt) -> None:
+    def __init__(
+        self, settings: Settings, recorder: Recorder, models: ModelPool, halt: Halt, shared: SharedCaps | None
+    ) -> None:
+        self._shared = shared or SharedCaps()
+        self._shared.states[recorder.state.created.id] = recorder.state
         self._settings = settings
         self._state = recorder.state
         self._models = models
@@ -30,7 +52,8 @@ class Limits:
 
     def agent_cap(self, started: int, waiting: int) -> Suspend | None:
         """Why one more agent may not start, if it may not."""
-        cap = self._settings.max_agents
+        cap, run = self._settings.max_agents, self._state.created.id
+        own, started = started, started + self._shared.agents_beside(run)
         if cap is None and self._settings.dry_run:
             if started >= DEFAULT_MAX_AGENTS:
                 self._warn(
@@ -39,6 +62,7 @@ class Limits:
             cap = _DRY_RUN_AGENTS
         cap = DEFAULT_MAX_AGENTS if cap is None else cap
         if started < cap:
+            self._shared.admitted[run] = own + 1
             return None
         enough = max(2 * cap, started + waiting)
         return Suspend(
@@ -59,6 +83,6 @@ class Limits:
                 self._warn(f"{model} has no known price, so its cost is unknown and not capped. {advice}")
             self._priced.add(model)
         cap = DEFAULT_MAX_COST if cap is None else cap
-        if (spent := self._state.known_cost) >= cap:
+        if (spent := self._shared.cost) >= cap:
             enough = math.ceil(200 * max(spent, cap or 0.5)) / 100
             raise Suspend(f"reached the cap of ${cap:g} (--max-cost)", flags=("--max-cost", f"{enough:g}"))
