@@ -65,4 +65,6 @@ async def telling_paths(suite: Path) -> list[Path]:
 def sealed(settings: Settings, hidden: Sequence[Path]) -> Settings:
     """With no grant, whatever the user's files and variables allow to other runs."""
     deny = [*settings.deny, "web", "mcp", *(f"read={path}" for path in hidden)]
-    return settings.model_copy(update={"allow": [], "deny": deny, "read_only": True, "sealed": True})
+    # What lies among a worker's programs is not known here.
+    changes = {"allow": [], "deny": deny, "read_only": True, "sealed": True, "temporal": "", "store": ""}
+    return settings.model_copy(update=changes)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from flowrun.authoring.eval.hiding import copy_workspace, sealed, telling_paths
-from flowrun.authoring.eval.store import EvalPlan, Evaluation, SetUp
+from flowrun.authoring.eval.store import EvalPlan, EvalSetUp, Evaluation
 from flowrun.authoring.eval.suite import KnownClaim, find_suite, read_suite
 from flowrun.core.disk import remove_tree
 from flowrun.core.errors import UsageError
@@ -66,7 +66,7 @@ async def plan_evaluation(suite_name: str, wanted: Sequence[WantedSetUp]) -> Eva
     return evaluation
 
 
-def _setup(wanted: WantedSetUp, claims: Sequence[KnownClaim], hidden: Sequence[Path]) -> SetUp:
+def _setup(wanted: WantedSetUp, claims: Sequence[KnownClaim], hidden: Sequence[Path]) -> EvalSetUp:
     here = Path.cwd()
     try:
         settings = sealed(load_settings(here, wanted.flags), hidden)
@@ -76,7 +76,7 @@ def _setup(wanted: WantedSetUp, claims: Sequence[KnownClaim], hidden: Sequence[P
             if wanted.workflow
             else bundled("workflows") / "verify.js"
         )
-        setup = SetUp(
+        setup = EvalSetUp(
             name=wanted.name,
             workflow=str(workflow.path),
             digest=digest_of_files(workflow),
@@ -105,7 +105,7 @@ def _properties(workflow: Workflow) -> dict[str, Any]:
     )
 
 
-def args_for(workflow: Workflow, setup: SetUp, claim: str) -> Any:
+def args_for(workflow: Workflow, setup: EvalSetUp, claim: str) -> Any:
     """The claim is the workflow's TEXT. Raises UsageError."""
     match _properties(workflow).get("claims"):
         # verify.js and its copies could take a text for a file's name, or for a list of claims with checks.

@@ -22,7 +22,7 @@ Seat = tuple[int, int]
 """The index of a set-up, and the line of a claim."""
 
 
-class SetUp(Data):
+class EvalSetUp(Data):
     name: str
     workflow: str
     digest: str
@@ -37,7 +37,7 @@ class EvalPlan(Data):
     """Where the command was given."""
     simulated: bool
     claims: list[KnownClaim]
-    setups: list[SetUp]
+    setups: list[EvalSetUp]
     copies: dict[str, str]
     """The name of each workspace's copy."""
     limits: dict[str, Any] = {}
