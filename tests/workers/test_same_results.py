@@ -69,7 +69,7 @@ def test_an_agent_is_told_the_same_by_every_tool(flow, served):
     assert there == here
     assert "two" in there[1]
     assert places(flow) == [[served.workers[-1].name]]
-    assert f"Ran on  {served.workers[-1].name}" in flow.cli("show", "last", "1").stdout.replace("   ", " ")
+    assert f"Ran on {served.workers[-1].name}" in " ".join(flow.cli("show", "last", "1").stdout.split())
 
 
 def test_a_long_output_is_saved_where_it_would_be_here(flow, served):

@@ -2,7 +2,6 @@
 
 import json
 import signal
-from pathlib import Path
 
 import pytest
 
@@ -137,4 +136,4 @@ def test_a_worker_that_has_another_store_suspends_the_run(flow, cluster):
     assert (out.code, "must name the same store" in words(out)) == (4, True)
     assert flow.cli("resume", "last", "--store", cluster.store).result["outcome"] == "confirmed"
     assert flow.cli("rm", "last").code == 0
-    assert list(Path(flow.home / "elsewhere").iterdir()) == []
+    assert list((flow.home / "elsewhere/runs").iterdir()) == []

@@ -33,7 +33,8 @@ from flowrun.environment.shell.keeper import Machine
 from flowrun.policy.policy import Policy
 
 _LOOK_SECONDS = 3
-_CLAIM_SECONDS = 60
+_CLAIM_SECONDS = 20
+"""After this a claim is made anew, so that those of a run that was killed do not linger."""
 _MOST_ROUNDS = 30
 
 T = TypeVar("T")

@@ -31,8 +31,8 @@ from flowrun.environment.remote.worker.site import Premises, Site
 from flowrun.policy.grants import Grant
 from flowrun.workspace.updates import Written
 
-# The next order of an experiment, or of a call that has just been seated, is on its way.
-_GRACE_SECONDS = 1
+# For how long an idle seat keeps its core: a moment, or longer if its next order is known to be on its way.
+_GRACE_SECONDS, _EXPECTED_SECONDS = 1, 10
 _STOPPED = {code for number in (signal.SIGTERM, signal.SIGKILL) for code in (-number, 128 + number)}
 
 
@@ -61,6 +61,7 @@ class _Opened:
 @dataclass
 class _Seat:
     heard_at: float = field(default_factory=time.monotonic)
+    grace: float = _EXPECTED_SECONDS
     view: str = ""
     orders: dict[str, asyncio.Task[bytes]] = field(default_factory=dict)
     opened: dict[int, _Opened] = field(default_factory=dict)
@@ -82,7 +83,7 @@ class Desk:
     @property
     def load(self) -> int:
         """An agent that waits for its model keeps its seat, and takes no core."""
-        return sum(seat.idle_seconds < _GRACE_SECONDS for seat in self.seats.values())
+        return sum(seat.idle_seconds < seat.grace for seat in self.seats.values())
 
     def seat(self, id: str) -> None:
         self.seats.setdefault(id, _Seat())
@@ -108,6 +109,7 @@ class Desk:
     async def _answer(self, run: str, order: WorkOrder, seat: _Seat) -> bytes:
         try:
             receipt = await self._carry_out(run, order, seat)
+            seat.grace = _EXPECTED_SECONDS if receipt.wanted or order.environment else _GRACE_SECONDS
             message = encoded(receipt)
             if opened := seat.opened.get(order.environment):
                 for base in opened.bases:
