@@ -163,8 +163,13 @@ def test_the_skeptics_are_asked_the_same_with_or_without_a_draft(project):
     assert sorted(prompts[:3]) == sorted(prompts[3:])
 
 
-def test_a_claim_about_a_test_file_is_not_drafted(project):
-    verify(project, "test_calc.py would notice a fault in half()", "assert half(4) == 2")
+@pytest.mark.parametrize(
+    "claim", ["test_calc.py would notice a fault in half()", "main.go halves 4", "half() agrees with twice()"]
+)
+def test_a_claim_that_no_runner_could_test_is_not_drafted(project, claim):
+    project.write("main.go", "package main\n")
+
+    verify(project, claim, "assert half(4) == 2")
 
     assert (len(asked(project, DRAFTER)), len(asked(project, SKEPTIC))) == (0, 3)
 

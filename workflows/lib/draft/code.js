@@ -59,9 +59,11 @@ export async function findCode(claim, { source, label }) {
   const names = namesIn(claim.replace(/\.(py|[cm]?js|md)\b/g, ''))
   const sources = all.filter(path => languageOf(path) && !isTest(path))
   const chosen = named.some(languageOf) ? named.filter(languageOf) : await filesDefining(names, sources, label)
-  const paths = dedupe([...(chosen.length ? chosen : sources), ...named])
-  const language = paths.length && languageOf(paths[0])
-  if (!language || paths.length > MOST_FILES) return null
+  // A claim that names only other files, or code in two languages, is not about what one runner could import.
+  const likely = chosen.length || named.length ? chosen : sources
+  const [language, another] = new Set(likely.map(languageOf))
+  const paths = dedupe([...likely, ...named])
+  if (!language || another || paths.length > MOST_FILES) return null
 
   const texts = await Promise.all(paths.map(path => flow.read(path).catch(() => null)))
   if (texts.includes(null)) return null
