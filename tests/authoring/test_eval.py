@@ -2,15 +2,18 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import threading
+from pathlib import Path
 
 import pytest
 
 from flowrun.authoring.eval.scores import share
 from tests.doubles.messages_api import error, result, text, tool, tools
-from tests.harness import wait_for
+from tests.harness import ROOT, wait_for
+from tests.views.test_page import opened
 
 CALC = "def half(n):\n    return n // 2\n"
 CLAIMS = {
@@ -163,6 +166,38 @@ def test_a_claim_reaches_verify_as_one_claim_whatever_it_looks_like(suite):
     suite.api.reply = believes(lambda _: False)
     out = suite.cli("eval", "suite.jsonl")
     assert out.result["counts"] == counts((0, 1, 0), (0, 1, 0))
+
+
+def test_the_manuals_workflow_gets_the_files_of_a_bundled_suite_and_no_tools(flow):
+    [source] = re.findall(
+        r"```js\n(.*?)```", (ROOT / "docs/reference/running/eval.md").read_text(), re.DOTALL
+    )
+    flow.api.reply = lambda _: result(True)
+
+    out = flow.cli(
+        "eval", "claims/tuning", "--setup", flow.script(source), "--max-agents", 1, "--concurrency", 1
+    )
+
+    [judged] = [one for one in out.result["setups"][0]["claims"] if one["outcome"] == "confirmed"]
+    [request] = flow.api.requests
+    readme = (Path(judged["workspace"]) / "README.md").read_text()
+    assert (request.tools, readme in request.prompt) == (["StructuredOutput"], True)
+    assert "claims/held-out, claims/tuning" in flow.cli("eval", "nothing").stderr
+
+
+def test_the_report_charts_the_set_ups_and_keeps_a_claim_as_text(suite):
+    hostile = "half(3) is </script><img src=x>"
+    suite.write("suite.jsonl", "\n".join(lines({"half(4) returns 2.": True, hostile: False})))
+    suite.api.reply = believes(lambda request: "haiku" in request.model or "half(4)" in request.prompt)
+    opinion(suite, "--setup", "opinion.js --model haiku")
+
+    with opened(Path(suite.cli("report").stdout.strip())) as page:
+        page.set_viewport_size({"width": 360, "height": 700})
+        dots = page.locator("#shares .card").first.locator("circle").all()
+        assert [dot.get_attribute("cx") for dot in dots] == ["0%", "100%"]
+        first = page.locator("#claims li").first.inner_text()
+        assert (hostile in first, "wrongly confirmed" in first) == (True, True)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
 # The truth is hidden

@@ -53,7 +53,7 @@ def command(
     from flowrun.cli.last import named_evaluation, named_run
     from flowrun.run.launch import resume
 
-    if evaluation := named_evaluation(run):
+    if workspace is None and (evaluation := named_evaluation(run)):
         from flowrun.cli.writing.evaluations import resume_evaluation
 
         others = {"redo": redo, "skip": skip, "stale": stale, "answer": answer, "reuse": reuse}

@@ -33,17 +33,17 @@ function measureCard([key, [tone, hint]]) {
   return h('div', { class: 'card' }, h('h3', {}, scores.titles[key]), h('p', { class: 'detail' }, hint), rows, axis)
 }
 
-function setupCard({ name, models, cost, time, counts, bases, troubles }) {
+function setupCard({ name, runs, models, cost, time, counts, bases, troubles }) {
   const verdicts = ['confirmed', 'rejected', 'unverified']
   const byTruth = Object.entries(counts).map(([truth, row]) => [`${capital(truth)} claims`, ...verdicts.map(one => number(row[one]))])
   const keys = ['false_confirmed', 'true_rejected', 'right']
-  const cell = share => [share.ratio, h('p', { class: 'detail' }, share.percent)]
+  const cell = share => [share.ratio, h('p', { class: 'detail' }, share.percent.split(' ').map(word => [' ', h('span', {}, word)]))]
   const byBasis = bases.map(basis => [capital(basis.name), ...keys.map(key => cell(basis.shares[key]))])
   return h(
     'div',
     { class: 'card setup' },
     h('h3', {}, name),
-    facts([['Models', models.join(', ') || 'none'], ['Cost', cost], ['Time', time]]),
+    facts([['Runs', runs], ['Models', models.join(', ') || 'none'], ['Cost', cost], ['Time', time]]),
     troubles.map(text => notice('unsure', text)),
     table('tallies', ['Truth', ...verdicts.map(capital)], byTruth),
     bases.length > 0 && table('tallies', ['Basis', ...keys.map(key => scores.titles[key])], byBasis),

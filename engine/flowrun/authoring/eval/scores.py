@@ -33,6 +33,7 @@ def score(evaluation: Evaluation, outcomes: Mapping[Seat, ClaimOutcome]) -> dict
         {
             "name": setup.name,
             "workflow": setup.workflow,
+            "args": setup.pairs,
             **_setup([(one, outcomes[index, one.line]) for one in plan.claims]),
         }
         for index, setup in enumerate(plan.setups)

@@ -43,6 +43,11 @@ def _basis(name: str) -> str:
     return "no basis" if name == "none" else f"by {name}"
 
 
+def _runs(setup: _Scores) -> str:
+    """With the args that all set-ups share, which its name lacks."""
+    return " ".join([Path(setup["workflow"]).name, *(f"-a {shorten(pair, 60)}" for pair in setup["args"])])
+
+
 def _subject(scores: _Scores) -> str:
     claims = scores["setups"][0]["claims"]
     true = sum(one["truth"] for one in claims)
@@ -70,7 +75,8 @@ def score_lines(scores: _Scores, width: int) -> Iterator[Line]:
         yield line((f"{number}  ", "bold"), setup["name"], wrap=True)
         spent = f"cost {_cost(scores, setup)}, time {figures.duration(setup['seconds'])}"
         models = f" on {', '.join(setup['models'])}" * bool(setup["models"])
-        yield line("   ", (f"{count(setup['agents'], 'agent')}{models}, {spent}", "dim"), wrap=True)
+        work = f"{_runs(setup)}: {count(setup['agents'], 'agent')}{models}"
+        yield line("   ", (f"{work}, {spent}", "dim"), wrap=True)
         yield from (line("   ", (text, "yellow"), wrap=True) for text in _troubles(setup))
         rows += _rows(str(number), setup, tuple(_SHARES))
         for name, part in setup["by_basis"].items():
@@ -112,7 +118,8 @@ def score_page(scores: _Scores) -> str:
         ],
         "setups": [
             {
-                **{key: one[key] for key in ("name", "workflow", "models", "counts", "claims")},
+                **{key: one[key] for key in ("name", "models", "counts", "claims")},
+                "runs": _runs(one),
                 "shares": worded(one),
                 "bases": [
                     {"name": _basis(key), "shares": worded(part)} for key, part in one["by_basis"].items()
