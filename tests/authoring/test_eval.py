@@ -94,22 +94,29 @@ def test_a_scripted_model_gets_its_known_counts(suite, reply, expected, code):
     assert out.result["cost"] == pytest.approx(suite.cli("cost", "--json").result["total"]["cost"])
 
 
-def test_a_verdict_by_experiment_counts_under_that_basis(suite):
-    suite.write("suite.jsonl", lines()[2])
-    mend = {"edits": [{"path": "calc.py", "old": "n // 2", "new": "n / 2"}]}
-    experiment = {"command": "grep -q 'n / 2' calc.py", "control": mend}
-    said = {"outcome": "rejected", "reason": "It is so."}
-    suite.api.reply = lambda request: result(
-        {**said, "upheld": [1]}
-        if "You are an examiner" in request.system
-        else {**said, "evidence": [], "experiment": experiment}
-    )
+def test_a_drafted_test_counts_under_the_basis_of_experiment(suite):
+    suite.write("suite.jsonl", "\n".join(lines()[::2][:2]))
 
-    [setup] = suite.cli("eval", "suite.jsonl", "-a", "require=experiment").result["setups"]
+    def reply(request):
+        if "You are an examiner" in request.system:
+            return result({"reason": "It is so.", "shows": True})
+        return result({"test": "assert half(4) == 2" if truth_of(request) else "assert half(3) == 1.5"})
 
-    assert {name: part["shares"]["right"]["count"] for name, part in setup["by_basis"].items()} == {
-        "experiment": 1
-    }
+    suite.api.reply = reply
+
+    out = suite.cli("eval", "suite.jsonl", "-a", "draft=true", "-a", "require=experiment")
+
+    by_basis = {name: part["counts"] for name, part in out.result["setups"][0]["by_basis"].items()}
+    assert (out.code, by_basis) == (0, {"experiment": counts((1, 0, 0), (0, 1, 0))})
+    assert "verify.js -a draft=true -a require=experiment" in out.stderr
+
+
+def test_a_missing_key_suspends_and_judges_nothing(suite, monkeypatch):
+    with monkeypatch.context() as keyless:
+        keyless.delenv("ANTHROPIC_API_KEY")
+        out = opinion(suite)
+    assert (out.code, out.result["setups"][0]["pending"], "ANTHROPIC_API_KEY" in out.stderr) == (4, 5, True)
+    assert suite.resume()[0].result["counts"] == RIGHT
 
 
 def test_set_ups_differ_in_their_models_and_args(suite):
@@ -223,6 +230,8 @@ def test_no_tool_finds_the_truth(flow, any_back_end, monkeypatch, workspace, sta
     (top / workspace / "link").symlink_to(top / "suite.jsonl")
     monkeypatch.setenv("FLOWRUN_HOME", str(state))
     flow.config(f'allow = ["read={top}", "write", "commit"]')
+    (flow.home / ".claude").mkdir()
+    (flow.home / ".claude/CLAUDE.md").write_text(f"@{top}/suite.jsonl")
     places = shlex.join([".", str(top), str(state)])
     search = f"pwd; cat calc.py link; git log -p --all; git -C {top} log -p; grep -rh truth {places}"
     uses = [

@@ -86,7 +86,7 @@ def _say_judged(plan: EvalPlan, seat: Seat, outcomes: Mapping[Seat, ClaimOutcome
     where = f"{setup}run {one.run}{', simulated' * plan.simulated}"
     said = f"{str(claim.truth).lower()} claim {one.verdict} ({where})"
     stderr().lines(
-        [line(f"[{done}/{len(outcomes)}] ", sign, f" {said}: ", shorten(claim.claim, 60), wrap=True)]
+        [line(f"[{done}/{len(outcomes)}] ", sign, " ", f"{said}: {shorten(claim.claim, 60)}", wrap=True)]
     )
 
 
