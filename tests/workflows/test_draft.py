@@ -209,3 +209,12 @@ def test_a_report_shows_the_drafted_test(project, form):
     project.cli("report", "last", "--format", form, "-o", "report.out")
 
     assert "flowrun_draft.py" in (project.workspace / "report.out").read_text()
+
+
+def test_a_claim_that_names_nothing_gets_the_source_but_no_hidden_files(flow, any_back_end):
+    flow.repo({"calc.py": CALC, ".flowrun/workflows/mine.js": "return 'A-WORKFLOW'\n"})
+
+    verify(flow, "halving 4 gives 2", "")
+
+    [request] = asked(flow, DRAFTER)
+    assert ("n // 2" in request.prompt, "A-WORKFLOW" in request.prompt) == (True, False)

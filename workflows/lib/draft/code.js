@@ -57,7 +57,7 @@ export async function findCode(claim, { source, label }) {
   if (named.some(isTest)) return null
 
   const names = namesIn(claim.replace(/\.(py|[cm]?js|md)\b/g, ''))
-  const sources = all.filter(path => languageOf(path) && !isTest(path))
+  const sources = all.filter(path => languageOf(path) && !isTest(path) && !/(^|\/)\./.test(path))
   const chosen = named.some(languageOf) ? named.filter(languageOf) : await filesDefining(names, sources, label)
   // A claim that names only other files, or code in two languages, is not about what one runner could import.
   const likely = chosen.length || named.length ? chosen : sources
