@@ -8,7 +8,7 @@ import pytest
 
 from tests.doubles.messages_api import result, tool
 from tests.harness import wait_for
-from tests.workflows.shop import FAULTS, FAULTY, TAX, Shop
+from tests.workflows.shop import FAULTS, FAULTY, TAX, Shop, is_reviewer
 
 pytestmark = pytest.mark.workers
 
@@ -57,18 +57,21 @@ class SlowShop(Shop):
         self.pause = 0
 
     def reply(self, request):
-        if "claims" in request.conversation["tools"][-1]["input_schema"]["properties"]:
+        known, prompt = request.conversation["tools"][-1]["input_schema"]["properties"], request.prompt
+        if "claims" in known:
             return result({"claims": CLAIMS})
-        answer = super().reply(request)
-        if "Your angle" not in request.prompt:
-            return answer
-        path = next(path for title, path, _ in FAULTS.values() if title in request.prompt)
+        if is_reviewer(request):
+            return super().reply(request)
+        if "Your angle" not in prompt:
+            upheld = {"upheld": [1]} if "# Experiment 1" in prompt else {}
+            return result({"reason": "It shows.", "outcome": "confirmed", **upheld})
+        code = max(FAULTS, key=lambda code: prompt.rfind(FAULTS[code][0]))
+        _, path, experiment = FAULTS[code]
         if request.turn == 0 or any(one.is_error for one in request.tool_results):
             return tool("Bash", command=f"sleep {self.pause}; cat {path}")
-        vote = answer.content[0]["input"]
-        known = request.conversation["tools"][-1]["input_schema"]["properties"]
-        cited = [{"path": path, "quote": next(code for code in FAULTS if FAULTS[code][1] == path)}]
-        return result({name: one for name, one in {**vote, "evidence": cited}.items() if name in known})
+        vote = {"outcome": "confirmed", "reason": "Seen.", "severity": "P1", "taste": False, "other": False}
+        vote |= {"evidence": [{"path": path, "quote": code}], "experiment": experiment}
+        return result({name: one for name, one in vote.items() if name in known})
 
 
 def comparable(value):
