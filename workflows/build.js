@@ -58,10 +58,10 @@ not copy values from the check or its output into the work.`
 const MEND = `The last attempt is still in the workspace, and it failed as shown below. Find the cause of the
 difference before you edit, and do not repeat what was already tried.`
 
-/** What a command prints, ready to compare, with the citation of that. */
+/** What a command prints, ready to compare, with the citation of that. What was built is often ignored by git. */
 async function figuresOf(command) {
   const { code, stdout, stderr, timedOut, truncated } = await flow
-    .exec(command, { timeoutMs: args.timeoutMs })
+    .exec(command, { timeoutMs: args.timeoutMs, local: true })
     .catch(error => ({ code: 126, stdout: '', stderr: error.message }))
   const text = stdout.trim()
   const cited = { command, quote: uncoloured(text || stderr.trim()).slice(-4000), checked: true }

@@ -132,6 +132,15 @@ def test_what_changes_before_it_is_sent_is_described_again(flow, link, meanwhile
     surveying(flow, link, work)
 
 
+def test_what_a_killed_attempt_half_wrote_is_written_again(link):
+    from flowrun.environment.remote.manifest import digest_of
+
+    link.contents.spool.mkdir(parents=True)
+    (link.contents.spool / digest_of(b"whole")).write_bytes(b"wh")
+    send_entries(link, {"/p/a": link.contents.made_of(b"whole")})
+    assert (link.mirror.base / "p/a").read_text() == "whole"
+
+
 def send_entries(link, entries, *repositories):
     from flowrun.environment.remote.manifest import SHELVES, Manifest
     from flowrun.environment.remote.wire import encoded

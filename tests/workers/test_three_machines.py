@@ -127,7 +127,9 @@ def test_verify_and_review_give_the_same_results_as_on_one_machine(flow, cluster
             here[name].result
         )
     calls = [call for id in ids(flow).values() for call in flow.show(id)["calls"]]
-    assert all(call["workers"] for call in calls if call["sandbox"] or call["kind"] == "experiment")
+    ran = [call for call in calls if call["sandbox"] or call["kind"] == "experiment"]
+    staying = {call["label"] for call in ran if not call["workers"]}
+    assert staying == {"list the uncommitted work", "read the change"}
     used = {worker for call in calls for worker in call["workers"]}
     assert len(used) == 3
     assert used <= {one.name for one in cluster.workers}

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import flowrun
-from tests.doubles.messages_api import text, tool
+from tests.doubles.messages_api import result, text, tool
 from tests.workers.test_same_results import EACH, places
 
 pytestmark = pytest.mark.workers
@@ -174,15 +174,53 @@ def test_a_check_that_needs_an_ignored_file_is_never_rejected(flow, team):
         const fails = await check('wc -l < data/rows', { expect: '2' })
         const misleads = await check('cat data/rows | wc -l', { expect: '2' })
         const wrong = await check('wc -l < data/rows', { expect: '3' })
-        const tried = await flow.experiment({ command: 'cat data/rows' })
-        return [...[fails, misleads, wrong].map(one => one.outcome), tried.reason.endsWith('files: data.')]"""
+        const passes = await check('! grep -r a data')
+        const outcomes = [fails, misleads, wrong].map(one => one.outcome)
+        return [...outcomes, passes.reason.endsWith('files: data.')]"""
     out = flow.run(source, *team.flags)
-    assert out.result == ["confirmed", "unverified", "rejected", True]
+    assert out.result == ["confirmed", "confirmed", "rejected", True]
     assert "ran again on this machine" in " ".join(out.stderr.split())
 
     uses = [("Bash", {"command": "cat data/rows"}), ("Read", {"file_path": "data/rows"})]
     ran, read = flow.use_tools(uses, *team.flags, options={"readOnly": True})
     assert ("lacks these ignored files of the project: data" in ran.text, read.is_error) == (True, False)
+
+
+@pytest.mark.parametrize("ignored", ["data", ".cache"])
+def test_an_arm_that_fails_for_want_of_an_ignored_file_decides_nothing(flow, team, ignored):
+    flow.repo({".gitignore": f"{ignored}/\n", "uses.sh": f"cat {ignored}/rows\n", "spares.sh": "true\n"})
+    flow.write(f"{ignored}/rows", "a\n")
+    source = """
+        const tried = (path, old, text) =>
+          flow.experiment({ command: `sh ${path}`, control: { edits: [{ path, old, new: text }] } })
+        const uses = `cat ${args[0]}/rows`
+        return await Promise.all([
+          tried('uses.sh', uses, 'true'), tried('spares.sh', 'true', uses), tried('uses.sh', uses, 'false'),
+        ])"""
+    tried = flow.run(source, "--args", json.dumps([ignored]), *team.flags).result
+    assert [one["outcome"] for one in tried] == ["inconclusive", "inconclusive", "passes"]
+    assert places(flow) == [[team.workers[-1].name, "local"]] * 3
+
+
+def test_a_command_may_need_an_ignored_file_beside_its_workflow(flow, team):
+    flow.repo({".gitignore": "__pycache__\n"})
+    flow.write("__pycache__/a.pyc", "")
+    assert flow.run("return (await flow.exec('false')).code", *team.flags).result == 1
+    assert places(flow) == [[team.workers[-1].name]]
+
+    flow.script("tool\n", ".gitignore")
+    source = f"return (await flow.exec('sh {flow.script('echo ran', 'tool')}')).stdout"
+    assert flow.run(source, *team.flags).result == "ran\n"
+
+
+def test_a_review_sees_the_source_that_a_change_has_git_ignore(flow, team):
+    flow.repo({"a.txt": "one\n"})
+    flow.write(".gitignore", "secret.py\n")
+    flow.write("secret.py", "print(1)\n")
+    flow.api.reply = lambda request: result({"findings": []})
+    here, there = (flow.cli("flowrun:review", "-a", "base=main", *flags) for flags in ((), team.flags))
+    assert [one["path"] for one in here.result["unseen"]] == ["secret.py"]
+    assert (there.code, there.result) == (here.code, here.result)
 
 
 def test_a_screenshot_of_an_agents_own_server_brings_its_shell_back(flow, team, chromium):

@@ -56,6 +56,39 @@ def test_the_set_up_runs_once_for_each_set_of_lock_files(flow, cluster, monkeypa
     assert "set-up command failed" in tried
 
 
+def test_packages_that_are_taken_from_under_a_command_void_its_result(flow, cluster):
+    flow.repo({".gitignore": ".venv\n", "deps.lock": "one\n"})
+    worker = cluster.start_worker("--setup", "mkdir .venv; cp deps.lock .venv", "--concurrency", "4").ready()
+    # The worktree goes on having the old set-up.
+    source = """
+        await flow.exec('true', { worktree: await flow.worktree() })
+        const slow = flow.exec('grep -q two deps.lock && exit; sleep 8.1; exit 7')
+        while ((await flow.exec('cat deps.lock')).stdout !== 'two\\n');
+        return (await slow).code"""
+    with flow.fork("run", flow.script(source), "--allow", "write", *cluster.flags) as run:
+        wait_for(lambda: worker.runs("sleep\x008.1"))
+        flow.write("deps.lock", "two\n")
+        assert json.loads(run.finish()[1]) == 0
+
+
+def test_a_set_up_during_which_the_lock_files_change_is_not_kept(flow, cluster):
+    flow.repo({".gitignore": ".venv\n", "deps.lock": "one\n"})
+    setup = "sleep 3.1; mkdir .venv; cp deps.lock .venv"
+    worker = cluster.start_worker("--setup", setup, "--concurrency", "4").ready()
+    source = """
+        const first = flow.exec('true')
+        while (await flow.read('deps.lock') === 'one\\n');
+        await Promise.all([first, flow.exec('true')])"""
+    with flow.fork("run", flow.script(source), *cluster.flags) as run:
+        wait_for(lambda: worker.runs("sleep\x003.1"))
+        flow.write("deps.lock", "again\n")
+        assert run.finish()[0] == 0
+    flow.write("deps.lock", "one\n")
+    assert (
+        flow.run("return (await flow.exec('cat .venv/deps.lock')).stdout", *cluster.flags).result == "one\n"
+    )
+
+
 def test_a_run_says_what_it_waits_for_and_then_suspends(flow, cluster, monkeypatch):
     monkeypatch.setenv("FLOWRUN_OUTAGE_SECONDS", "1")
     source = "return (await flow.exec('echo ran')).stdout"

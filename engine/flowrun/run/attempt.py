@@ -29,7 +29,7 @@ from flowrun.policy.grants import Ceiling, Grant
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.runs import RunFiles
-from flowrun.record.state import ENDED, CallState
+from flowrun.record.state import ENDED
 from flowrun.run.calls.agents import Agents
 from flowrun.run.calls.contexts import Contexts, OpenEnvironment
 from flowrun.run.calls.effects import Effects
@@ -173,7 +173,7 @@ class Attempt:
             writer=self._writer,
             settings=settings,
         )
-        self._opener_for: Callable[[CallState], OpenEnvironment] = lambda _: partial(open_local, machine)
+        self._opener_for: Callable[..., OpenEnvironment] = lambda *_: partial(open_local, machine)
         self._helpers = machine.shared.helpers
         self._supply = ToolSupply(McpServers(workspace, settings), hooks.tools, machine.shell_problem)
         self._reuse: Reuse | None = None

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from flowrun.definitions.settings import Settings
+from flowrun.environment.local import open_local
 from flowrun.environment.remote.environment import Seat
 from flowrun.environment.remote.pool import Caller, Workers
 from flowrun.environment.shell.keeper import Machine
@@ -12,6 +13,8 @@ from flowrun.record.recorder import Recorder
 from flowrun.record.runs import RunFiles
 from flowrun.record.state import CallState
 from flowrun.run.calls.contexts import OpenEnvironment
+from flowrun.run.calls.options import ExecOptions
+from flowrun.run.calls.plans import Plan, StepPlan
 from flowrun.run.schedule.time_limits import TimeLimits
 
 
@@ -39,7 +42,9 @@ class Placement:
         )
         self.close = self._workers.close
 
-    def opener_for(self, call: CallState) -> OpenEnvironment:
+    def opener_for(self, call: CallState, plan: Plan) -> OpenEnvironment:
+        if isinstance(plan, StepPlan) and isinstance(plan.command, ExecOptions) and plan.command.local:
+            return partial(open_local, self._workers.machine)
         caller = Caller(
             is_step=call.kind != "agent",
             placed=lambda worker: self._recorder.add(e.CallPlaced(call=call.id, worker=worker)),

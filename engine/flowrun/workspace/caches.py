@@ -21,18 +21,18 @@ _CACHES = {
 
 async def caches_among(paths: Collection[Path], root: Path, *, in_git: bool) -> set[Path]:
     """A folder that holds a tracked file is no cache, whatever it is called."""
-    found = {path: top for path in paths if (top := named_like_cache(path, root))}
+    found = {path: top for path in paths if (top := _named_like_cache(path, root))}
     tops = {str(top.relative_to(root)) for top in found.values() if top.is_relative_to(root)}
     if not (in_git and tops):
         return set(found)
     # Asking for each by name is quicker, as far as a command line holds them.
     asked = ["--", *(f":(literal){top}" for top in tops)] if len(tops) < 200 else []
     listed = split_paths(await git(root, "ls-files", "-z", "--cached", "--recurse-submodules", *asked))
-    tracked = {named_like_cache(root / name, root) for name in listed}
+    tracked = {_named_like_cache(root / name, root) for name in listed}
     return {path for path, top in found.items() if top not in tracked}
 
 
-def named_like_cache(path: Path, root: Path) -> Path | None:
+def _named_like_cache(path: Path, root: Path) -> Path | None:
     """The outermost part of the path that is."""
     top = root if path.is_relative_to(root) else path.parent
     names = path.relative_to(top).parts
@@ -52,6 +52,6 @@ def written_after(root: Path, moment: int) -> Iterator[str]:
         path = root / relative
         is_file = not stat.S_ISDIR(status.st_mode) and path.name != ".git"
         if is_too_deep(path) or (
-            is_file and status.st_ctime_ns > moment and not named_like_cache(path, root)
+            is_file and status.st_ctime_ns > moment and not _named_like_cache(path, root)
         ):
             yield str(relative)

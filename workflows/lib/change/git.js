@@ -22,7 +22,8 @@ trap 'rm -r -f "$scratch"' EXIT
 export GIT_INDEX_FILE="$scratch/index" GIT_OBJECT_DIRECTORY="$scratch"
 export GIT_ALTERNATE_OBJECT_DIRECTORIES="$objects"`
 
-export const inScratch = (script, options) => flow.exec(`${IN_SCRATCH}\n${script}`, options)
+// A worker has none of the user's filters, and would take every file of Git LFS for changed.
+export const inScratch = (script, options) => flow.exec(`${IN_SCRATCH}\n${script}`, { ...options, local: true })
 
 /** What a dry run's command prints is not. */
 export const isId = text => typeof text === 'string' && /^([\da-f]{40}|[\da-f]{64})$/.test(text)

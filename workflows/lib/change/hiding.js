@@ -16,7 +16,7 @@ export async function newlyIgnored({ files, paths, prefix }) {
     before.set(prefix + file.path, new Set((await oldText(file)).split('\n').map(line => line.trim())))
   }
   if (!before.size) return []
-  const ran = await flow.exec(['sh', '-c', IGNORED, 'sh', ...paths], { label: 'list the ignored files' })
+  const ran = await flow.exec(['sh', '-c', IGNORED, 'sh', ...paths], { label: 'list the ignored files', local: true })
   return [...whole('git check-ignore', ran).matchAll(/([^\0]*)\0\d*\0([^\0]*)\0([^\0]*)\0/g)]
     .filter(([, source, pattern]) => before.has(source) && !before.get(source).has(pattern.trim()))
     .map(one => one[3])

@@ -11,7 +11,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, cast
 
 from flowrun.core.errors import Suspend
@@ -31,10 +30,11 @@ from flowrun.environment.remote.wire import (
 )
 from flowrun.environment.searches import Search
 from flowrun.policy.policy import Policy
-from flowrun.policy.visibility import named_like_secret, within
-from flowrun.workspace.caches import named_like_cache
+from flowrun.policy.visibility import named_like_secret, nearest, within
 
 _MOST_LOSSES = 5
+_NEVER_NEEDED = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".eslintcache", ".DS_Store"}
+"""Not every cache: `.tox` holds programs, and `.cache` whatever people put in it."""
 _GONE = "Your background processes and throwaway files (writes that were to be discarded) are gone."
 _LOST = f"The machine that ran your commands was lost, and this gave no result. {_GONE} Try it again."
 
@@ -51,6 +51,7 @@ class Seat:
         """Whether it works on this machine. None until its first command."""
         self._losses = 0
         self._opened = 0
+        self._has_run_here = False
 
     @asynccontextmanager
     async def open(
@@ -80,6 +81,7 @@ class Seat:
             id = secrets.token_hex(8)
             self.worker, self.id = await self.workers.claim(id, self.caller), id
             self.caller.placed(self.worker)
+            self._has_run_here = False
         return not self.stays
 
     def lose(self, cause: str) -> None:
@@ -92,7 +94,12 @@ class Seat:
     def come_back(self) -> None:
         self._leave()
         self.stays = True
-        self.caller.placed(None)
+        self.note_here()
+
+    def note_here(self) -> None:
+        if not self._has_run_here:
+            self.caller.placed(None)
+        self._has_run_here = True
 
     def _leave(self) -> None:
         if self.worker:
@@ -106,6 +113,8 @@ class RemoteEnvironment:
         self._layer_on = ""
         """The seat that has its layer, once a command has run there."""
         self._provided: list[str] = []
+        self._staged: list[Callable[[], Awaitable[Any]]] = []
+        """Would put in place here what has been staged there."""
 
     def __getattr__(self, method: str) -> Callable[..., Awaitable[Any]]:
         return partial(self._call, method) if method in FORWARDED else getattr(self._local, method)
@@ -151,18 +160,24 @@ class RemoteEnvironment:
             if receipt.error:
                 raise receipt.error.raised()
             value = typed(types_of(method)["return"], receipt.value)
+            self._staged += [here] * (method == "stage")
             if not isinstance(value, ShellResult) or not (lacks := self._lacks()):
                 return value
             told = f"lacks these ignored files of the project: {some_of(lacks)}"
-            if not (value.code and seat.caller.is_step and not self._number):
+            if not (value.code and (seat.caller.is_step or self._number)):
                 notes = [f"It ran on another machine, which {told}."] * bool(value.code)
                 return replace(value, lacks=lacks, notes=value.notes + notes)
-            # A script could not tell this from a failure of the code.
+            # Neither a script nor an experiment could tell this from a failure of the code.
             seat.workers.warn(
                 f"a command failed on a worker and ran again on this machine, since the worker {told}"
             )
+            if self._number:
+                seat.note_here()
+                break
             seat.come_back()
         self._layer_on = ""
+        while self._staged:
+            await self._staged.pop(0)()
         return await here()
 
     async def _send(self, method: str, arguments: dict[str, Any]) -> WorkReceipt:
@@ -192,9 +207,11 @@ class RemoteEnvironment:
 
     def _lacks(self) -> list[str]:
         places = self._policy.places
-        top = places.open[0] if places.root == places.workspace else places.root
-        own = (one for one in map(Path, self._left_behind()) if one.is_relative_to(top))
-        return sorted(places.name_of(one) for one in own if not named_like_cache(one, top))
+        top = str(places.open[0] if places.root == places.workspace else places.root)
+        # Each working tree has packages of its own, which the commands of another do not use.
+        trees = (top, str(places.open[0]), str(places.worktrees))
+        names = (places.name_of(one) for one in self._left_behind() if nearest(one, trees) in (top, None))
+        return sorted(name for name in names if _NEVER_NEEDED.isdisjoint(name.split("/")))
 
     async def _is_only_here(self, arguments: dict[str, Any]) -> bool:
         """Whether a file tool is asked about something that did not travel."""

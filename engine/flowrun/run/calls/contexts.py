@@ -46,7 +46,7 @@ class Contexts:
     denials: Denials
     questions: Questions
     effects: Effects
-    opener_for: Callable[[CallState], OpenEnvironment]
+    opener_for: Callable[[CallState, Plan], OpenEnvironment]
     scripts: Sequence[Path]
     """The files of the workflow, and of the children loaded so far."""
     helpers: HelperPool
@@ -96,7 +96,7 @@ class Contexts:
         )
         policy = Policy(self.ceiling.with_own(lambda: call.given), plan.narrowing, places, self.denials)
         host = _CallHost(call, policy, self, before_acting)
-        numbers, open_environment = itertools.count(1), self.opener_for(call)
+        numbers, open_environment = itertools.count(1), self.opener_for(call, plan)
 
         def throwaway() -> AbstractAsyncContextManager[Environment]:
             apart = replace(places, private=files.calls / f"{call.id}-{next(numbers)}")

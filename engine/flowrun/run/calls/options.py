@@ -75,6 +75,7 @@ class CommandOptions(ScriptOptions):
 class ExecOptions(CommandOptions):
     stdin: str | None = None
     grants: Rules = []
+    local: StrictBool = False
 
 
 class ExperimentOptions(CommandOptions):

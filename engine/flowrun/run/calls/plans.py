@@ -182,7 +182,7 @@ class Planner:
         ):
             raise CallRejected(f"{caller} cannot take {shorten(json.dumps(subject), 60)}")
         digest = digest_of(
-            kind, subject, {key: value for key, value in given.items() if key not in _TIME_LIMITS}
+            kind, subject, {key: value for key, value in given.items() if key not in (*_TIME_LIMITS, "local")}
         )
         if kind == "exec":
             options = parse_options(ExecOptions, given, caller, self._warn)

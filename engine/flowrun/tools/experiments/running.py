@@ -31,8 +31,9 @@ async def run_experiment(experiment: Experiment, context: ToolContext) -> Experi
             # Arms from two machines cannot be compared. The run suspends if workers keep getting lost.
             continue
         if lacks:
+            # A failure there has been tried again here, and a pass has not.
             names = shorten(", ".join(dict.fromkeys(lacks)), 200)
-            result["reason"] += f" It ran on a worker that lacks these ignored files: {names}."
+            result["reason"] += f" It passed on a worker that lacks these ignored files: {names}."
         return result
 
 

@@ -57,6 +57,8 @@ declare namespace Flowrun {
     /** Default: none, so what the command writes is thrown away. */
     grants?: Grant[]
     worktree?: Worktree
+    /** Runs on the run's own machine, also if there are workers. */
+    local?: boolean
   }
 
   interface Experiment {
@@ -108,7 +110,7 @@ declare namespace Flowrun {
       options?: ExecOptions,
     ): Promise<{ code: number; stdout: string; stderr: string; truncated: boolean; timedOut: boolean; lacks?: string[] }>
     /** Runs a command twice as the code is, and once under a control, each time in a throwaway layer. */
-    experiment(experiment: Experiment & Omit<ExecOptions, 'stdin' | 'grants'>): Call<ExperimentResult>
+    experiment(experiment: Experiment & Omit<ExecOptions, 'stdin' | 'grants' | 'local'>): Call<ExperimentResult>
     /** A workspace file's text. Rejects if it is missing. */
     read(path: string): Promise<string>
     /** Sorted paths, relative to the workspace. */

@@ -2,6 +2,7 @@
 
 import asyncio
 import stat
+import threading
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -27,14 +28,18 @@ class Contents:
         self._store, self._run = store, run
         self._sources: dict[str, tuple[str, int, int]] = {}
         self._stored: dict[str, Parcel] = {}
-        self._storing = asyncio.Lock()
+        self._kept: set[str] = set()
+        self._storing, self._keeping = asyncio.Lock(), threading.Lock()
 
     def keep(self, data: bytes) -> str:
         """Slow."""
-        self.spool.mkdir(parents=True, exist_ok=True)
-        if not (file := self.spool / (digest := digest_of(data))).exists():
-            file.write_bytes(data)
-        self._sources[digest] = (str(file), 0, len(data))
+        with self._keeping:
+            # Not by whether the file exists, since a killed attempt may have left half of it.
+            if (digest := digest_of(data)) not in self._kept:
+                self.spool.mkdir(parents=True, exist_ok=True)
+                (file := self.spool / digest).write_bytes(data)
+                self._kept.add(digest)
+                self._sources[digest] = (str(file), 0, len(data))
         return digest
 
     def made_of(self, data: bytes, time: int = 0) -> FileEntry:
@@ -51,7 +56,8 @@ class Contents:
                     chunks.append(self.keep(data))
                 else:
                     chunks.append(digest_of(data))
-                    self._sources[chunks[-1]] = (path, start, len(data))
+                    if chunks[-1] not in self._kept:
+                        self._sources[chunks[-1]] = (path, start, len(data))
                 start += len(data)
         return tuple(chunks)
 
@@ -94,5 +100,6 @@ class Contents:
                 size += len(pieces[digest])
             else:
                 del self._sources[digest]
+                self._kept.discard(digest)
                 self.outdated.append(path)
         return pieces

@@ -128,7 +128,8 @@ class Desk:
             )
         site, seat.view, receipt = self._sites[order.view], order.view, WorkReceipt()
         try:
-            key, receipt.provided = await site.prepare(run, order)
+            provision = await site.prepare(run, order)
+            receipt.provided = provision.paths
             if order.environment not in seat.opened:
                 host, stack = _FarHost(), AsyncExitStack()
                 environment, bases = await stack.enter_async_context(site.open(order.terms, host))
@@ -141,7 +142,7 @@ class Desk:
         except ToolError as error:
             receipt.error = SentError.of(error)
         else:
-            if not site.is_provided(key):
+            if provision.is_withdrawn:
                 raise WorkerTrouble("the lock files changed, and it was set up anew while the command ran")
             if (
                 self.draining

@@ -110,9 +110,9 @@ class Mirror:
         changed, self._doubtful = self._doubtful, set()
         return changed
 
-    def remove_added(self, paths: Iterable[Path]) -> None:
+    def remove_added(self, paths: Iterable[str]) -> None:
         """What a set-up put there, unless the project has such a file by now."""
-        self._remove({str(path).removeprefix(str(self.base)) for path in paths} - self.entries.keys())
+        self._remove(set(paths) - self.entries.keys())
 
     def _remove(self, paths: Iterable[str]) -> None:
         for path in sorted(paths, reverse=True):

@@ -10,7 +10,7 @@ import stat
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -63,11 +63,14 @@ class SetUp:
         """`inside` leads from the repository's top to the workspace. With no lock file, none is shared."""
         return digest_of(encoded([self._command, inside, sorted(locks.items()) or workspace]))
 
-    async def run_once(self, key: str, machine: Machine, places: Places, top: Path) -> None:
-        """Raises NotSetUp."""
+    async def run_once(
+        self, key: str, machine: Machine, places: Places, top: Path, key_now: Callable[[], Awaitable[str]]
+    ) -> bool:
+        """False if the lock files changed under it, and so nothing is kept. Raises NotSetUp."""
         async with self._turns[key]:
             with contextlib.suppress(FileNotFoundError):
-                return os.utime(self._folder / key)
+                os.utime(self._folder / key)
+                return True
             self._tell(f"setting up {places.seen(places.root)}")
             shell = Shell(
                 machine,
@@ -78,6 +81,8 @@ class SetUp:
                 ran = await shell.run(
                     ShellRequest(command=self._command, timeout=_LONGEST_SECONDS, limit=20_000)
                 )
+                if await key_now() != key:
+                    return False
                 if ran.code or ran.timed_out:
                     ending = "ran out of time" if ran.timed_out else f"exited with {ran.code}"
                     raise ToolError(
@@ -94,6 +99,7 @@ class SetUp:
                 ) from None
             finally:
                 await shell.close()
+        return True
 
     def _keep(self, key: str, changes: list[Change], top: Path, seen: Path) -> None:
         draft = Path(tempfile.mkdtemp(dir=self._folder))

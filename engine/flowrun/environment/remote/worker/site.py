@@ -59,11 +59,11 @@ class _Guest(Machine):
 
 @dataclass
 class Provision:
-    """What the set-up has added to one working tree."""
+    """What one set-up has added to one working tree."""
 
     key: str = ""
-    paths: list[Path] = field(default_factory=list)
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    paths: list[str] = field(default_factory=list)
+    is_withdrawn: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,19 +86,20 @@ class Site:
         self._machine = self._new_machine()
         self._serial = -1
         self._locks: set[str] = set()
-        self._provisions: defaultdict[Path, Provision] = defaultdict(Provision)
+        self._provisions: dict[str, Provision] = {}
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._failed: dict[str, str] = {}
         self._numbers = itertools.count()
         self._changing = asyncio.Lock()
-        self._preparing: set[asyncio.Task[tuple[str, list[str]]]] = set()
+        self._preparing: set[asyncio.Task[Provision]] = set()
 
     def _new_machine(self) -> Machine:
         return _Guest(self._premises.machine, self._premises.settings, self._premises.state, self._variables)
 
-    async def prepare(self, run: str, order: WorkOrder) -> tuple[str, list[str]]:
-        """Gives the key of the set-up, and the paths that it made. Raises Lacking or NotSetUp."""
+    async def prepare(self, run: str, order: WorkOrder) -> Provision:
+        """Raises Lacking or NotSetUp."""
 
-        async def work() -> tuple[str, list[str]]:
+        async def work() -> Provision:
             await self._catch_up(run, order)
             return await self._provide(order.terms)
 
@@ -129,39 +130,45 @@ class Site:
                     await git(top, "update-index", "-q", "--ignore-submodules", "--refresh", check=False)
             self._serial = order.serial
 
-    async def _provide(self, terms: CallTerms) -> tuple[str, list[str]]:
+    async def _provide(self, terms: CallTerms) -> Provision:
         if (setup := self._premises.setup) is None:
-            return "", []
+            return Provision()
         base, root = self._mirror.base, terms.places.root
         tops = [str(sent.folders.top) for sent in self._mirror.repositories]
         seen = nearest(str(root), tops) or str(root)
         others = [str(terms.places.worktrees)] * (not within(seen, str(terms.places.worktrees)))
-        top, provision = below(base, seen), self._provisions[Path(seen)]
-        async with provision.turn:
+        top = below(base, seen)
+
+        async def key_now() -> str:
             async with self._changing:
                 own = (one for one in self._locks if within(one, seen) and not nearest(one, others))
                 locks = {one.removeprefix(seen): self._mirror.entries[one].chunks for one in own}
-                key = setup.key(locks, str(root).removeprefix(seen), terms.places.workspace)
-                if key != provision.key:
-                    provision.key = ""
-                    await to_the_end(partial(self._mirror.remove_added, provision.paths))
-                    provision.paths = []
-            if key in self._failed:
-                raise NotSetUp(self._failed[key])
-            if key != provision.key:
+                return setup.key(locks, str(root).removeprefix(seen), terms.places.workspace)
+
+        async with self._turns[seen]:
+            key = await key_now()
+            if old := self._provisions.get(seen):
+                if old.key == key:
+                    return old
+                self._provisions.pop(seen).is_withdrawn = True
+                async with self._changing:
+                    await to_the_end(partial(self._mirror.remove_added, old.paths))
+            while key not in self._failed:
                 try:
                     async with self._places(terms) as places:
-                        await setup.run_once(key, self._new_machine(), places, top)
+                        is_kept = await setup.run_once(key, self._new_machine(), places, top, key_now)
                 except NotSetUp as error:
                     self._failed[key] = str(error)
                     raise
-                async with self._changing:
-                    provision.paths = await to_the_end(partial(setup.apply, key, top, Path(seen)))
-                provision.key = key
-            return key, [str(path).removeprefix(str(base)) for path in provision.paths]
-
-    def is_provided(self, key: str) -> bool:
-        return not key or any(one.key == key for one in self._provisions.values())
+                if is_kept:
+                    async with self._changing:
+                        added = await to_the_end(partial(setup.apply, key, top, Path(seen)))
+                    self._provisions[seen] = Provision(
+                        key, [str(one).removeprefix(str(base)) for one in added]
+                    )
+                    return self._provisions[seen]
+                key = await key_now()
+            raise NotSetUp(self._failed[key])
 
     @asynccontextmanager
     async def open(self, terms: CallTerms, host: Host) -> AsyncIterator[tuple[Environment, tuple[Path, ...]]]:
