@@ -40,7 +40,7 @@ def test_commands_see_the_same_paths_files_and_history(flow, served):
     here = flow.run(EACH, "--args", json.dumps(commands)).result
     there = flow.run(EACH, "--args", json.dumps(commands), *served.flags).result
 
-    assert there == here
+    assert there == [{**one, "lacks": []} for one in here]
     assert [one["code"] for one in there] == [0, 0, 0, 3]
     assert places(flow) == [[served.workers[-1].name]] * 4
 

@@ -119,7 +119,7 @@ def test_a_folder_of_a_repository_with_a_submodule_gives_the_same(flow, team):
 
     here, there = flow.run(EACH, *given).result, flow.run(EACH, *given, *team.flags).result
 
-    assert there == here
+    assert there == [{**one, "lacks": []} for one in here]
     assert ("+changed" in there[0]["stdout"], places(flow)) == (True, [[team.workers[-1].name]])
     assert b"SECRET" not in b"".join(stored(team, flow.show()["id"]))
 
@@ -184,6 +184,19 @@ def test_a_check_that_needs_an_ignored_file_is_never_rejected(flow, team):
     uses = [("Bash", {"command": "cat data/rows"}), ("Read", {"file_path": "data/rows"})]
     ran, read = flow.use_tools(uses, *team.flags, options={"readOnly": True})
     assert ("lacks these ignored files of the project: data" in ran.text, read.is_error) == (True, False)
+
+
+def test_a_check_that_needs_a_package_from_outside_the_project_is_never_rejected(flow, team, monkeypatch):
+    (programs := flow.home / "tools/bin").mkdir(parents=True)
+    (programs / "rows").write_text("#!/bin/sh\necho a\n")
+    (programs / "rows").chmod(0o755)
+    monkeypatch.setenv("PATH", str(programs), prepend=":")
+    source = """
+        import { check } from 'flowrun'
+        const outcome = async (...given) => (await check(...given)).outcome
+        return [await outcome('rows | grep a'), await outcome('rows | grep b'), await outcome('true')]"""
+    assert flow.run(source, *team.flags).result == ["confirmed", "rejected", "confirmed"]
+    assert list(map(bool, places(flow))) == [True, False, True, False, True]
 
 
 @pytest.mark.parametrize("ignored", ["data", ".cache"])

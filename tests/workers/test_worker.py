@@ -36,7 +36,7 @@ def test_the_set_up_runs_once_for_each_set_of_lock_files(flow, cluster, monkeypa
         const worktree = await flow.worktree()
         const ran = await Promise.all([run(), run(), run({ worktree })])
         await flow.exec('echo two > deps.lock', { grants: ['write'] })
-        return [...ran, await run()].map(one => one.lacks ?? one.stdout.replace(worktree.path, 'TREE'))"""
+        return [...ran, await run()].map(one => one.lacks[0] ?? one.stdout.replace(worktree.path, 'TREE'))"""
 
     printed = flow.run(source, "--allow", "write", *cluster.flags).result
 

@@ -75,9 +75,10 @@ async function run(command, options, judge) {
   const cited = { command: shown, ...(timedOut ? {} : { code }), ...(quote ? { quote } : {}), checked: true }
   const fault = timedOut ? 'timed out' : code < 0 ? 'was killed' : NO_ANSWER[code]
   const verdict = fault ? { outcome: 'unverified', reason: `The check's command ${fault}.` } : judge(result)
-  if (result.lacks && !options?.local) {
-    // A pipe can hide that the command needed one of them.
-    if (verdict.outcome !== 'confirmed') return run(command, { ...options, local: true }, judge)
+  // Nothing in a result tells a fault of the code from a worker's other packages, or its full disk.
+  const isFromWorker = result.lacks && !options?.local
+  if (isFromWorker && verdict.outcome !== 'confirmed') return run(command, { ...options, local: true }, judge)
+  if (result.lacks?.length) {
     verdict.reason += ` It passed on a worker that lacks these ignored files: ${shorten(result.lacks.join(', '), 200)}.`
   }
   return { voter: 'check', ...verdict, evidence: [cited] }

@@ -109,8 +109,8 @@ class ShellResult:
     refusal: Refusal | None
     notes: list[str]
     """What became of the command's changes, for an agent."""
-    lacks: list[str] = field(default_factory=list)
-    """The project's ignored files and folders that the worker on which it ran does not have."""
+    lacks: list[str] | None = None
+    """The project's ignored files and folders that its worker does not have. None if it ran here."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -161,12 +161,14 @@ class RemoteEnvironment:
                 raise receipt.error.raised()
             value = typed(types_of(method)["return"], receipt.value)
             self._staged += [here] * (method == "stage")
-            if not isinstance(value, ShellResult) or not (lacks := self._lacks()):
+            if not isinstance(value, ShellResult):
+                return value
+            value = replace(value, lacks=(lacks := self._lacks()))
+            if not (lacks and value.code):
                 return value
             told = f"lacks these ignored files of the project: {some_of(lacks)}"
-            if not (value.code and (seat.caller.is_step or self._number)):
-                notes = [f"It ran on another machine, which {told}."] * bool(value.code)
-                return replace(value, lacks=lacks, notes=value.notes + notes)
+            if not (seat.caller.is_step or self._number):
+                return replace(value, notes=[*value.notes, f"It ran on another machine, which {told}."])
             # Neither a script nor an experiment could tell this from a failure of the code.
             seat.workers.warn(
                 f"a command failed on a worker and ran again on this machine, since the worker {told}"

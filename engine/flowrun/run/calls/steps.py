@@ -139,7 +139,7 @@ class Steps:
             + "".join(f"flowrun: {note}\n" for note in ran.notes if ran.unsaved or ran.repeated),
             "truncated": len(ran.output.parts) > 1 or len(ran.errors.parts) > 1,
             "timedOut": ran.timed_out,
-            **({"lacks": ran.lacks} if ran.lacks else {}),
+            **({} if ran.lacks is None else {"lacks": ran.lacks}),
         }
 
     async def _apply(self, name: str, context: ToolContext) -> dict[str, Any]:

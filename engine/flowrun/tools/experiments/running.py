@@ -81,7 +81,7 @@ async def _arm(
             raise
         except ToolError as error:
             raise _Unfit(str(error).rstrip(".")) from None
-    lacks += ran.lacks
+    lacks += ran.lacks or []
     if ran.exceeded:
         raise _Cut(ran.exceeded)
     stdout, stderr = uncoloured(ran.output.text), uncoloured(ran.errors.text)
