@@ -24,8 +24,9 @@ from flowrun.record.recorder import Recorder
 from flowrun.record.runs import find_run, fold, new_run
 from flowrun.record.state import CallState, RunState
 from flowrun.record.store import Record
-from flowrun.run.attempt import Attempt, Launch
+from flowrun.run.attempt import Attempt
 from flowrun.run.hooks import Hooks
+from flowrun.run.parts import Launch
 from flowrun.run.replay.history import calls_named, pinned_models
 from flowrun.run.reuse.earlier import reusable_run
 from flowrun.run.schedule.questions import choose
