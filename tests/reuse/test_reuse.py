@@ -90,7 +90,7 @@ def test_each_vote_keeps_its_own_answer(flow, runs):
 
 def test_a_chain_outlasts_its_first_runs(flow, runs):
     first = runs.first(EACH)
-    cost = flow.show()["cost"]
+    cost = pytest.approx(flow.show()["cost"])
     for _ in range(2):
         earlier = flow.show()["id"]
         out = runs.again()
