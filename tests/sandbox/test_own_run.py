@@ -38,7 +38,9 @@ print('looked')
 @pytest.fixture
 def short_home(flow, under_tmp, monkeypatch):
     """So that a connection cannot fail for the length of its address."""
-    flow.state = under_tmp.resolve() / "state"
+    # One level down, since scripts are saved beside the workspace, which this may become.
+    flow.state = under_tmp.resolve() / "own" / "state"
+    flow.state.parent.mkdir()
     monkeypatch.setenv("FLOWRUN_HOME", str(flow.state))
     return flow.state.parent
 
