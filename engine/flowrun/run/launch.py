@@ -31,7 +31,7 @@ from flowrun.run.replay.history import calls_named, pinned_models
 from flowrun.run.reuse.earlier import reusable_run
 from flowrun.run.schedule.questions import choose
 from flowrun.script.args import ABSENT, check_args
-from flowrun.script.loader import Workflow, load
+from flowrun.script.loader import Workflow, is_bundled, load
 
 
 def _import_sdk_early(workflow: Workflow, settings: Settings, hooks: Hooks) -> None:
@@ -130,6 +130,7 @@ def resume(
         skipped = _skipped(skip, state, redone)
         matched = _match_answers(answers, record, state, skipped)
         workflow = load(script_path(created.workflow))
+        settings.warnings += _upgraded(record, state, workflow)
         recorder = Recorder(record, state, files.reserve, hooks.listener)
         args = check_args(workflow, created.args if created.has_args else ABSENT)
         launch = Launch(
@@ -177,6 +178,17 @@ def _widened(state: RunState, settings: Settings) -> list[str]:
         return []
     return [
         f"agents that finished without trying to use {', '.join(lifted)} are replayed; --redo repeats them"
+    ]
+
+
+def _upgraded(record: Record, state: RunState, workflow: Workflow) -> list[str]:
+    """Nobody edited the script, so nobody expects its calls to have changed."""
+    last = record.get(e.AttemptStarted, state.attempts[-1].seq)
+    if not state.agents_started or not is_bundled(workflow.path) or last.source == workflow.source:
+        return []
+    return [
+        f"an upgrade has changed the bundled {workflow.name} since this run last went on. "
+        "Agents that it now asks differently run again, and are paid for again"
     ]
 
 

@@ -24,7 +24,7 @@ from flowrun.run.replay.waits import Waits
 from flowrun.run.schedule.cache_groups import CacheGroup, CacheGroups
 from flowrun.run.schedule.scheduler import Job, given_up
 from flowrun.script.args import ABSENT, check_args
-from flowrun.script.loader import Workflow, load
+from flowrun.script.loader import Workflow, is_bundled, load
 from flowrun.script.messages import ChildThrew, Requested, Settlement
 from flowrun.script.phases import phases_of
 
@@ -71,7 +71,8 @@ class CallMatcher:
         self._occurrences: Counter[str] = Counter()
         self._groups = CacheGroups(self._prompt_at)
         self.lineage = Lineage(self.recorder.record, self.recorder.state, self.corrections)
-        self.repeats = Repeats(self.recorder.record, self.recorder.state)
+        bundled = is_bundled(self.workflow.path)
+        self.repeats = Repeats(self.recorder.record, self.recorder.state, bundled=bundled)
         self._settled: dict[int, str] = {0: ""}
         """The key of each request that the script has had its answer to."""
         self._waits = Waits()

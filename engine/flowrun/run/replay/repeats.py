@@ -1,7 +1,7 @@
 """Keeps a finished call that wrote or sent something from running again under another identity.
 
-After `--stale rerun` a planner may word its plan anew, and after `--model` every key changes. Either makes
-the writer a new call, although nobody asked for its work to be done twice.
+After `--stale rerun` a planner may word its plan anew, after `--model` every key changes, and an upgrade
+rewrites the bundled workflows. Each makes the writer a new call, although nobody asked for its work twice.
 """
 
 from itertools import pairwise
@@ -14,13 +14,15 @@ from flowrun.run.calls.plans import Plan, may_write
 
 
 class Repeats:
-    def __init__(self, record: Record, state: RunState) -> None:
-        """Made once the attempt has begun."""
+    def __init__(self, record: Record, state: RunState, *, bundled: bool) -> None:
+        """Made once the attempt has begun. A `bundled` script is changed by upgrades, and not by the user."""
         pairs = list(pairwise(record.all(e.AttemptStarted)))
-        edited = max((now.seq for before, now in pairs if before.source != now.source), default=0)
+        changed = max((now.seq for before, now in pairs if before.source != now.source), default=0)
+        edited, self._upgraded = (0, changed) if bundled else (changed, 0)
         upsets = [mark.seq for mark in record.all(e.WorkspaceSeen, full=False) if mark.rerun]
         upsets += [now.seq for before, now in pairs if _models(before) != _models(now)]
-        upset, redone = max(upsets, default=0), {call for one in state.attempts for call in one.redone}
+        upset = max([self._upgraded, *upsets])
+        redone = {call for one in state.attempts for call in one.redone}
         self._unclaimed = {
             call.key: call
             for call in state.calls.values()
@@ -43,7 +45,9 @@ class Repeats:
                 flags=("--redo", f"#{writer.id}"),
             )
             for writer in self._unclaimed.values()
-            if writer.where == call.where and writer.finished_seq < issued
+            # An upgrade moves the lines, so any call may be the one that takes the writer's place.
+            if writer.where == call.where or writer.finished_seq < self._upgraded
+            if writer.finished_seq < issued
             if writer.sent or may_write(plan)
         ]
 
