@@ -30,6 +30,40 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--part",
+        choices=["quick", "slow"],
+        help="Run only these tests. With quick, slow ones still run if a path or -k names them.",
+    )
+
+
+def is_slow(item):
+    return any(
+        not any(words in item.name for words in mark.kwargs.get("but", ()))
+        for mark in item.iter_markers("slow")
+    )
+
+
+def wanted_part(config):
+    is_named = config.args_source is pytest.Config.ArgsSource.ARGS or config.option.keyword
+    return None if is_named and config.option.part == "quick" else config.option.part
+
+
+def pytest_collection_modifyitems(config, items):
+    if wanted := wanted_part(config):
+        parts = {"quick": [], "slow": []}
+        for item in items:
+            parts["slow" if is_slow(item) else "quick"].append(item)
+        items[:] = parts.pop(wanted)
+        config.hook.pytest_deselected(items=parts.popitem()[1])
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if wanted_part(config) == "quick":
+        terminalreporter.line("The slow tests were left out. bin/test-slow runs them.")
+
+
 def pytest_sessionfinish():
     """pytest collects garbage several times on its way out, which is slow with the SDKs imported."""
     gc.collect()

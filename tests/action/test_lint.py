@@ -12,6 +12,8 @@ from tests.action.runner import ACTION
 from tests.docs.test_manual import DOCS, blocks
 from tests.harness import ROOT, require
 
+pytestmark = pytest.mark.slow
+
 PATH = f"{ROOT / '.cache/linters/bin'}{os.pathsep}{os.environ['PATH']}"
 WORKFLOWS = [
     block for page in DOCS.rglob("*.md") for block in blocks(page, "yaml") if re.search("^jobs:", block, re.M)

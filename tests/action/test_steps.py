@@ -14,6 +14,8 @@ from tests.action.runner import KEY
 from tests.doubles.github_api import BOT, READ_ONLY_TOKEN, TOKEN, Refused
 from tests.views.samples import assert_in_order
 
+pytestmark = pytest.mark.slow
+
 
 def shown(comment):
     return comment["body"].partition(" -->")[2].strip()

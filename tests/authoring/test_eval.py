@@ -94,6 +94,7 @@ def test_a_scripted_model_gets_its_known_counts(suite, reply, expected, code):
     assert out.result["cost"] == pytest.approx(suite.cli("cost", "--json").result["total"]["cost"])
 
 
+@pytest.mark.slow
 def test_a_drafted_test_counts_under_the_basis_of_experiment(suite):
     suite.write("suite.jsonl", "\n".join(lines()[::2][:2]))
 
@@ -319,6 +320,7 @@ def test_the_cap_on_agents_is_exact_among_runs_at_once(suite):
     assert (done.code, done.result["counts"], len(prompts)) == (0, RIGHT, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_evaluation_pays_for_no_answer_twice(suite, number):
     release = threading.Event()

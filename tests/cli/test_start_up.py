@@ -5,6 +5,7 @@ import pytest
 AGENT = "if (args) await agent('x')\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "flags"),
     [("return 1", ()), (AGENT, ("--dry-run",)), (AGENT, ("--model", "codex/x"))],

@@ -49,6 +49,7 @@ def test_a_server_that_has_died_is_replaced(flow):
     assert flow.run("return await flow.glob('*')").result == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("victim", "said"), [(0, "was lost"), (1, "was killed by signal 9")])
 def test_a_killed_server_or_interpreter_fails_the_run_and_loses_nothing(flow, victim, said):
     start = (

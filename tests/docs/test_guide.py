@@ -109,6 +109,7 @@ def branch(flow):
     return flow
 
 
+@pytest.mark.slow
 def test_the_local_gates_pass_a_good_change(branch):
     confirm = skeptic("def add(a, b)", "app.py")
     branch.api.reply = lambda request: (
@@ -126,6 +127,7 @@ def test_the_local_gates_pass_a_good_change(branch):
     assert used_a_model == [True, True, True, False, False, False]
 
 
+@pytest.mark.slow
 def test_the_hook_stops_the_push_of_a_false_claim(branch, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")

@@ -96,6 +96,7 @@ def test_getting_started_runs_from_top_to_bottom(flow):
         assert out.code == 0, (words, out.stderr)
 
 
+@pytest.mark.slow
 def test_the_gitlab_job_gates_a_merge_request(flow, any_back_end, monkeypatch):
     flow.repo(BASE)
     flow.git("clone", "-q", "--bare", ".", str(flow.home / "with-a-token.git"))

@@ -213,6 +213,7 @@ def test_a_url_counts_only_if_it_was_opened(project, site):
     )
 
 
+@pytest.mark.slow
 def test_a_screenshot_counts_if_it_was_taken(project, chromium):
     project.write("site/index.html", "<h1>Hello</h1>")
     expected = [({"screenshot": "site"}, True), ({"screenshot": "other"}, False)]

@@ -103,6 +103,7 @@ def test_a_request_that_was_refused_outright_is_not_counted(flow):
     assert (len(flow.api.requests), cost(flow)["total"]["requests"]) == (2, 1)
 
 
+@pytest.mark.slow
 def test_a_run_counts_while_it_is_live_once_it_is_killed_and_after_removal(flow, live):
     run = live.start("await agent('a'); await flow.ask('Go on?')")
     live.until(lambda state: state.questions)

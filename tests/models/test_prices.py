@@ -81,6 +81,7 @@ def test_a_dry_run_estimates_by_the_catalogue(flow):
     assert "Rough cost of a real run: $" in out.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "loaded"), [("sonnet", False), ("claude-opus-4-8", True)])
 def test_the_catalogue_is_loaded_only_by_a_run_that_needs_it(flow, monkeypatch, model, loaded):
     flow.api.models.add(model)

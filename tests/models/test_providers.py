@@ -111,6 +111,7 @@ def test_an_agent_uses_tools_and_returns_checked_evidence(flow, run):
     assert "iVBORw0KGgo" in str(after_reading.body)
 
 
+@pytest.mark.slow(but=["[anthropic]", "[openai]"])
 def test_broken_requests_and_streams_are_retried(flow, run):
     faults = [error(429, retry_after=0.05), hang_up(), drop(), cut_short(), error_event(), stall()]
     unspent = {str(n): fault for n, fault in enumerate(faults)}
@@ -121,6 +122,7 @@ def test_broken_requests_and_streams_are_retried(flow, run):
     assert (out.result, unspent) == (["whole"] * 6, {})
 
 
+@pytest.mark.slow(but=["[anthropic]", "[openai]"])
 def test_a_whole_reply_is_taken_although_its_connection_stays_open(flow, run):
     flow.api.reply = in_turn(linger(text("whole")), text("paid for twice"))
 

@@ -116,6 +116,7 @@ def test_half_a_reply_is_never_used_and_is_paid_for(flow, fault):
     assert flow.show()["calls"][0]["cost"] > 2 * 1000 * 2 / 1e6
 
 
+@pytest.mark.slow
 def test_a_slow_but_live_stream_is_left_alone(flow):
     slow = {"0": drip(text("x" * 500), gap=0.1), "1": pings(text("thought"), seconds=2.5)}
     flow.api.reply = lambda request: slow[request.prompt]

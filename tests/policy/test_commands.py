@@ -219,6 +219,7 @@ def test_a_refusal_names_the_part_and_the_rule(make_policy):
         make_policy(bash_clamp=["git diff"])
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.lists(st.text(" \t\n'\"\\$`;&|<>(){}*?#~=!ab€", max_size=6), max_size=4))
 def test_quoted_arguments_are_one_part_with_the_same_words_or_are_refused(arguments):

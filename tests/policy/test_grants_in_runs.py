@@ -28,6 +28,7 @@ def test_with_no_terminal_a_needed_grant_suspends_and_resume_pays_for_no_turn_tw
     assert [request.turn for request in flow.api.requests] == [0, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("answer", "written"), [(b"y\n", ["a.txt", "b.txt"]), (b"n\n", [])])
 def test_on_a_terminal_a_grant_is_asked_for_once(flow, answer, written):
     flow.api.reply = writes_what_the_prompt_names

@@ -372,6 +372,7 @@ def test_reused_calls_do_not_hide_that_every_paid_one_fails(flow, runs):
     assert (out.code, "8 agents in a row failed" in out.said) == (4, True)
 
 
+@pytest.mark.slow
 def test_a_killed_run_goes_on_reusing_and_repeats_no_change(flow, runs):
     runs.uses["write"] = [("Write", {"file_path": "made.txt", "content": "made"})]
     source = "return [await agent('a.py'), await agent('write'), await agent(args.next), await agent('b.py')]"

@@ -172,6 +172,7 @@ class Changes:
 KINDS = [name for name in vars(Changes) if not name.startswith("_") and name != "nothing"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_reuse_never_differs_from_a_fresh_run(flow, seed):
     chance = random.Random(seed)

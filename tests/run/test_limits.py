@@ -126,6 +126,7 @@ def test_the_token_budget_is_checked_when_an_agent_gets_its_slot(flow):
     assert (out.code, out.result) == (3, [["ok", "ok", None, None], 200, 200, 0])
 
 
+@pytest.mark.slow
 def test_concurrency_is_16_by_default_and_first_in_first_out(flow):
     flow.api.reply = lambda request: text("ok", delay=0.4)
     flow.run(FIFTY)

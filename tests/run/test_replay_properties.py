@@ -63,6 +63,7 @@ def crash(flow, run, chance):
         return db.execute("SELECT count(*) FROM events WHERE type = 'replied'").fetchone()[0]
 
 
+@pytest.mark.slow(but=["[0]", "[1]"])
 @pytest.mark.parametrize("seed", range(12))
 def test_a_crash_after_any_event_changes_nothing_and_repeats_no_turn(flow, seed):
     chance = random.Random(seed)

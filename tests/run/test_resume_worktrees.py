@@ -21,6 +21,7 @@ def built(flow):
     return {path.name: path.read_text() for path in flow.workspace.glob("*.txt")}
 
 
+@pytest.mark.slow(but=["True-build"])
 @pytest.mark.parametrize("broken", ["plan A", "build A"])
 @pytest.mark.parametrize("planned", [True, False])
 def test_each_item_keeps_its_worktree_when_a_failed_call_is_retried(flow, broken, planned):
@@ -47,6 +48,7 @@ def test_edits_repeat_only_the_edited_builder_whose_work_is_applied(flow):
     assert built(flow) == {"A.txt": "A\n", "B.txt": "B\n", "C.txt": "C\n"}
 
 
+@pytest.mark.slow
 def test_stale_rerun_makes_an_untouched_worktree_again(flow):
     flow.repo({"state": "green"})
     flow.run("""
@@ -73,6 +75,7 @@ def test_a_users_edit_in_a_kept_worktree_is_stale(flow):
     assert (out.code, "--stale" in out.stderr, (flow.workspace / "state").read_text()) == (4, True, "old")
 
 
+@pytest.mark.slow
 def test_an_edit_in_a_kept_worktree_after_ctrl_c_is_stale(flow):
     flow.repo({"state": "old"})
     flow.api.reply = lambda request: stall()
@@ -101,6 +104,7 @@ const trees = await parallel(found.filter(Boolean).map((item) => async () => {
 APPLY = "for (const tree of trees) await tree.apply()"
 
 
+@pytest.mark.slow
 def test_a_worktree_follows_its_builder_when_a_retry_adds_a_sibling_before_it(flow):
     flow.repo({})
     flow.api.reply = shell_by_prompt(BUILD, broken=["find A"])
@@ -134,6 +138,7 @@ def test_checks_in_a_discarded_worktree_are_replayed_whatever_changed(flow):
     assert built(flow) == {"A.txt": "A\n", "B.txt": "B\n"}
 
 
+@pytest.mark.slow
 def test_a_worktree_with_no_work_in_it_is_made_again_after_a_newer_change(flow):
     flow.repo({"state": "start"})
     flow.api.reply = shell_by_prompt({"fix": "echo green > state"})
@@ -160,6 +165,7 @@ def test_an_edited_builder_keeps_the_new_worktree_that_it_was_given(flow):
     assert [flow.resume()[1] for _ in range(2)] == [["change nothing"], []]
 
 
+@pytest.mark.slow
 def test_a_step_that_is_put_before_a_finished_builder_does_not_repeat_it(flow):
     flow.repo({})
     flow.api.reply = shell_by_prompt(BUILD)

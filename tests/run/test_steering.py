@@ -82,6 +82,7 @@ def test_a_detached_resume_asks_about_changed_files_at_once(flow):
     assert (out.code, out.stdout) == (4, "") and "--stale keep" in out.stderr
 
 
+@pytest.mark.slow
 def test_a_run_does_not_go_on_if_its_starter_is_interrupted(flow, live):
     with flow.fork("run", flow.script(SLOW_TO_BEGIN), "--detach") as starter:
         wait_for(lambda: all_runs(flow.state))
@@ -139,6 +140,7 @@ def test_stopping_a_run_from_python_gives_its_caller_an_outcome(flow, live, slow
     assert (running.result().status, running.result().exit_code) == ("interrupted", 130)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["slow", "1"])
 def test_a_stopped_agent_stays_stopped_until_redo(flow, live, slow, name):
     live.in_thread(TWO)
@@ -176,6 +178,7 @@ def test_a_stopped_step_rejects(flow, live):
     assert live.wait().result == "stopped by the user"
 
 
+@pytest.mark.slow
 def test_a_call_can_be_stopped_as_soon_as_a_detached_resume_returns(flow, live, slow):
     live.in_thread(SLOW_TO_BEGIN)
     live.until(only_slow_is_left)
@@ -185,6 +188,7 @@ def test_a_call_can_be_stopped_as_soon_as_a_detached_resume_returns(flow, live, 
     assert live.wait().result == [None, "quick"]
 
 
+@pytest.mark.slow
 def test_a_call_that_is_held_back_can_be_stopped(flow, live, slow):
     """With another model it would repeat a writer, so it waits outside the queue."""
     held = flow.api.reply
@@ -268,6 +272,7 @@ def test_skip_keeps_a_failed_call_from_running_again(flow):
     assert (out.result, asked) == ([None, "quick"], [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "said"),
     [

@@ -141,6 +141,7 @@ def test_a_dry_run_needs_no_key_changes_nothing_and_reports_only_faults(flow, mo
     assert flow.run(script, "--dry-run").result == out.result
 
 
+@pytest.mark.slow
 def test_a_dry_run_stops_a_script_that_would_never_end(flow):
     out = flow.run("while (budget.remaining() > 0) await agent('more')", "--dry-run")
     assert (out.code, "may never end" in out.stderr) == (4, True)

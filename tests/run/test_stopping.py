@@ -20,6 +20,7 @@ def sleeping(process):
     return False
 
 
+@pytest.mark.slow(but=["[2-130]"])
 @linux_only
 @pytest.mark.parametrize(
     ("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
@@ -57,6 +58,7 @@ return [found, await agent(`sum up ${found.flat().length}`)]
 """
 
 
+@pytest.mark.slow
 def test_runs_killed_at_random_moments_give_the_undisturbed_result_and_repeat_no_recorded_turn(flow):
     flow.write("a.txt", "alpha\n")
     chance = random.Random(7)
@@ -118,6 +120,7 @@ def test_a_step_with_effects_that_was_cut_off_waits_for_redo(flow, site):
     assert flow.cli("resume", "last", "--redo", "#1", "--stale", "keep").result == 0
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_and_leaves_the_record_whole(flow):
     flow.api.reply = lambda request: text(request.prompt + "x" * 50_000)
     script = flow.script("let n = 0; while (n < 60) await agent(`call ${n++}`); return n")

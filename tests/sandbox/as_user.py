@@ -53,6 +53,6 @@ def run_tests(folder):
 
 
 if os.geteuid() != 0:
-    sys.exit("Run this as root. For any other user, bin/test already runs these tests unprivileged.")
+    sys.exit("Run this as root. For any other user, bin/test tests/sandbox does the same.")
 with tempfile.TemporaryDirectory(dir="/tmp") as name:
     sys.exit(run_tests(Path(name)))

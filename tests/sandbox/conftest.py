@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -9,8 +10,11 @@ from flowrun.sandbox.choice import try_out
 from tests.harness import require
 from tests.sandbox.probes import Listener
 
+# bin/test keeps to the back end that this machine prefers.
+SANDLOCK = pytest.param("sandlock", marks=[pytest.mark.slow] if shutil.which("bwrap") else [])
 
-@pytest.fixture(scope="session", params=["bubblewrap", "sandlock"])
+
+@pytest.fixture(scope="session", params=["bubblewrap", SANDLOCK])
 def working_back_end(request, tmp_path_factory):
     try:
         asyncio.run(try_out(request.param, tmp_path_factory.mktemp("trial").resolve()))

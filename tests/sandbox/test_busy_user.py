@@ -128,6 +128,7 @@ def lines_under(*paths):
     return {line for file in files if ".git" not in file.parts for line in file.read_text("latin-1").split()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(int(os.environ.get("RACE_ROUNDS", 3))))
 def test_all_of_the_user_s_work_is_in_place_or_kept_and_named(
     flow, back_end, seed, monkeypatch, record_property

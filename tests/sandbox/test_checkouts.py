@@ -93,6 +93,7 @@ def outside(script, folder):
     return done.stdout
 
 
+@pytest.mark.slow(but=["-plain]", "-linked worktree]"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_git_works_inside_as_it_does_outside(flow, back_end, kind):
     root = outside(f"{ORIGIN}{KINDS[kind]}\necho edited >> a; pwd", flow.workspace).splitlines()[-1]

@@ -30,6 +30,7 @@ def nothing_is_left(flow):
     return code == 0 and {path.parent.name for path in flow.state.rglob("*") if path.is_file()} <= {"ledger"}
 
 
+@pytest.mark.slow
 @DEPTHS
 @pytest.mark.parametrize("in_git", [True, False], ids=["in git", "outside git"])
 def test_tools_work_beside_a_deep_folder_of_the_workspace(flow, name, in_git):
@@ -48,6 +49,7 @@ def test_tools_work_beside_a_deep_folder_of_the_workspace(flow, name, in_git):
     assert (flow.workspace / "b.txt").exists() and nothing_is_left(flow)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "flags"), [("d", ["--read-only"]), ("folder", ["--allow", "write"])], ids=["read-only", "writer"]
 )
@@ -61,6 +63,7 @@ def test_deep_folders_that_commands_made_are_cleaned_up(flow, name, flags):
     assert after.text == "a" and not after.is_error and nothing_is_left(flow)
 
 
+@pytest.mark.slow
 @DEPTHS
 def test_a_change_that_is_too_deep_to_save_fails_and_loses_nothing(flow, name):
     flow.repo({"a.txt": "a\n"})

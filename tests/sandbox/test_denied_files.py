@@ -122,6 +122,7 @@ def test_steps_give_a_script_nothing_of_a_denied_file(flow, project):
     assert out.code == 0 and "shown" in out.stdout and "hush" not in out.stdout
 
 
+@pytest.mark.slow
 def test_a_screenshot_does_not_load_a_denied_file(flow, project, chromium):
     flow.write("page.html", "<script>fetch('pkg/b.pem').then(r => r.text()).then(console.error)</script>")
     page, direct = bash(

@@ -93,6 +93,7 @@ def test_each_arm_starts_afresh(project, back_end):
     assert run(project, ODD | {"command": f"{leaves} && grep -q // calc.py"})["outcome"] == "passes"
 
 
+@pytest.mark.slow
 def test_a_hang_that_the_control_ends_fails(project):
     result = run(project, ODD | {"command": "! grep -q // calc.py || sleep 60", "timeoutMs": 1500})
 

@@ -25,6 +25,7 @@ def test_commands_are_told_apart_by_their_programs(command, light):
     assert is_light(command) == light
 
 
+@pytest.mark.slow
 def test_heavy_commands_take_turns_and_a_light_one_does_not_wait(flow, any_back_end):
     cores = sorted(os.sched_getaffinity(0))
     heavy = "sh -c 'date +%s.%N; sleep 3; date +%s.%N'"

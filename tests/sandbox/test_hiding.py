@@ -60,6 +60,7 @@ def dig(flow):
     subprocess.run(["rm", "-rf", flow.workspace], cwd="/", check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["d", "folder"], ids=["within-PATH_MAX", "past-PATH_MAX"])
 def test_a_secret_in_a_very_deep_folder_is_hidden(flow, dig, name):
     flow.repo({".gitignore": ".env\n", "a.txt": "shown\n"})
@@ -70,6 +71,7 @@ def test_a_secret_in_a_very_deep_folder_is_hidden(flow, dig, name):
     assert "shown" in told.text and "hush" not in told.text
 
 
+@pytest.mark.slow
 def test_a_very_deep_folder_with_no_secret_is_open(flow, dig):
     flow.repo({"a.txt": "a\n"})
     dig("d", {"leaf.txt": "found\n"})

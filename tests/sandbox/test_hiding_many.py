@@ -5,6 +5,7 @@ from tests.sandbox.probes import bash
 pytestmark = pytest.mark.usefixtures("back_end")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tracked", [True, False], ids=["tracked", "untracked"])
 @pytest.mark.parametrize(
     "name",

@@ -164,6 +164,7 @@ def test_a_command_gets_the_user_s_own_limit_on_descriptors(flow, back_end):
     assert json.loads(out) == "256\n4096\n"
 
 
+@pytest.mark.slow
 def test_many_commands_run_on_few_descriptors(flow, back_end):
     # A light command, so that all of them start at once.
     command = (

@@ -81,6 +81,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow(but=["a lock excludes after a write"])
 @on_sandlock
 @pytest.mark.parametrize("case", CASES)
 def test_as_outside(flow, case):

@@ -114,6 +114,7 @@ def test_a_landing_that_ended_just_before_a_kill_stays_and_is_the_run_s_own(flow
     assert [*flow.workspace.rglob("*.lock")] == []
 
 
+@pytest.mark.slow
 def test_a_killed_landing_is_taken_back_after_the_user_removed_its_lock(flow, any_back_end, many):
     with stopped_while_landing(flow, f"{REWRITE}; git commit -qam Agent", "commit"):
         pass
@@ -123,6 +124,7 @@ def test_a_killed_landing_is_taken_back_after_the_user_removed_its_lock(flow, an
     assert flow.git("status", "--short") == "" and flow.git("log", "--format=%s") == "Start\n"
 
 
+@pytest.mark.slow
 def test_what_cannot_be_put_back_is_kept_and_named_and_outlasts_rm(flow, any_back_end, many):
     with stopped_while_landing(flow, REWRITE):
         pass
@@ -235,6 +237,7 @@ def test_agents_whose_commands_collide_are_told_and_nothing_runs_again(flow, bac
     assert told[winner] == "served" and "something else changed log.txt" in told[1 - winner]
 
 
+@pytest.mark.slow
 def test_a_file_that_a_program_is_writing_is_not_replaced(flow, back_end):
     flow.repo({"a.txt": "a\n"})
     edit = ("Edit", {"file_path": "a.txt", "old_string": "a", "new_string": "b"})

@@ -41,6 +41,7 @@ def work(flow, part, under_tmp):
     return f"{PYTHON} work.py {part} {under_tmp}/work"
 
 
+@pytest.mark.slow(but=["programs"])
 @pytest.mark.parametrize(
     "part",
     [
@@ -68,6 +69,7 @@ def test_ordinary_work_gives_what_it_gives_outside(flow, under_tmp, part):
     assert state_of(flow.workspace, under_tmp) == before
 
 
+@pytest.mark.slow
 def test_random_changes_give_and_land_what_they_do_outside(flow, under_tmp, monkeypatch):
     for seed in range(ROUNDS):
         for name, text in ordinary_work.FILES.items():
@@ -170,6 +172,7 @@ def test_a_service_s_name_resolves_and_own_servers_stay_in_reach(flow, listen, m
     assert said == [("served", False), ("", False)]
 
 
+@pytest.mark.slow
 def test_a_folder_may_be_1200_deep(flow):
     deep = "d/" * 1200
     subprocess.run(["mkdir", "-p", deep], check=True)

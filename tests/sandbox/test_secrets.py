@@ -95,6 +95,7 @@ def test_the_project_s_venv_and_packages_work(flow, back_end):
     assert execute(flow, command)["stdout"] == "layered\ndependency\n M src/own.py\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("program", "command"),
     [

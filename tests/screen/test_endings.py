@@ -9,6 +9,8 @@ import pytest
 from tests.harness import descendants, is_alive, wait_for
 from tests.views.samples import hold_replies
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("ending", "code"),

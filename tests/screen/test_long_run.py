@@ -10,6 +10,8 @@ import pytest
 from tests.doubles.messages_api import quota, text, tool
 from tests.harness import wait_for
 
+pytestmark = pytest.mark.slow
+
 SOURCE = """
     return parallel([...Array(120).keys()].map(n => () =>
         agent(`job ${n}`, { label: `job ${n}`, readOnly: n !== WRITER, maxTurns: 10000 })))

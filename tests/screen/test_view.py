@@ -11,6 +11,8 @@ import pytest
 from tests.doubles.messages_api import text, tool
 from tests.views.samples import HOSTILE, REVIEW, hold_replies, returning, reviewing
 
+pytestmark = pytest.mark.slow(but=["a_short_run_gets_plain_lines"])
+
 COLOUR = re.compile(r"\x1b\[[\d;]*[39][0-7]m")
 THREE = "return parallel(['a', 'b', 'c'].map(name => () => agent(`HOLD ${name}`, { label: `job ${name}` })))"
 WIDE = f"""

@@ -92,6 +92,7 @@ def test_ctrl_c_interrupts_a_spinning_script_through_the_host(flow):
     assert not is_alive(worker)
 
 
+@pytest.mark.slow
 def test_prompts_are_held_by_neither_side(flow):
     """Together they are larger than the interpreter's memory."""
     path = flow.script("""
@@ -107,6 +108,7 @@ def test_prompts_are_held_by_neither_side(flow):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_a_batch_of_large_results_is_delivered_piece_by_piece(flow):
     """Together they are larger than the interpreter's memory."""
     path = flow.script("""

@@ -110,6 +110,7 @@ def test_a_script_saved_on_windows_gives_the_same_result(flow, encoding):
     assert flow.run(script.encode(encoding)).result == "é\n😀\n"
 
 
+@pytest.mark.slow
 def test_a_script_may_have_8_mib_and_no_more(flow):
     script = "return '" + "x" * ((8 << 20) - 16) + "'.length"
     assert flow.run(script).result == (8 << 20) - 16
@@ -189,6 +190,7 @@ tokens = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @seeded
 @given(st.text(), values, st.booleans(), st.lists(statements, max_size=4))
 def test_meta_is_read_as_it_was_written(load_text, description, value, ascii_only, before):

@@ -13,6 +13,8 @@ from tests.doubles.messages_api import error, result, text
 from tests.harness import wait_for
 from tests.workflows.test_verdicts import CLAIM, ODD, cast, examines, plays
 
+pytestmark = pytest.mark.slow(but=["a_failing_check_holds", "changed_nothing", "is_refused"])
+
 RIGHT, WRONG = "def half(n):\n    return n / 2\n", "def half(n):\n    return n // 2\n"
 CLAIMS = "- Half of 3 is 1.5.\n  check: `python3 -c \"import calc; assert calc.half(3) == 1.5, 'rounded'\"`\n"
 CHECKS = ("flowrun:verify", "claims.md")

@@ -21,6 +21,8 @@ from tests.background import live as live
 from tests.doubles.messages_api import error, text
 from tests.harness import ROOT, wait_for
 
+pytestmark = pytest.mark.slow(but=["finds_starts_and_reads", "only_the_person_answers", "wrong_args"])
+
 ASKS = "return await agent('x')"
 
 

@@ -58,6 +58,7 @@ def test_it_listens_on_one_loopback_address_alone(flow):
         socket.create_server(("127.0.0.2", view.port)).close()
 
 
+@pytest.mark.slow
 def test_a_page_of_another_local_port_cannot_steer_even_with_the_address(flow, live, site):
     run = live.start(ASKING)
     with serving(flow) as view, browsing(view) as page:
@@ -71,6 +72,7 @@ def test_a_page_of_another_local_port_cannot_steer_even_with_the_address(flow, l
         assert sent.value.status == 403 and len(flow.show(run)["questions"]) == 1
 
 
+@pytest.mark.slow
 def test_the_browser_s_command_line_does_not_hold_the_token(flow, monkeypatch):
     noted = flow.home / "arguments"
     browser = flow.script(f'#!/bin/sh\necho "$@" > {noted}.new; mv {noted}.new {noted}\n', "browser")
@@ -86,6 +88,7 @@ def test_the_browser_s_command_line_does_not_hold_the_token(flow, monkeypatch):
     assert list(flow.state.glob("ui-*")) == []
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("back_end")
 def test_a_sandboxed_agent_with_the_network_reaches_the_port_but_cannot_steer(flow, live):
     log = flow.workspace / "ui.log"

@@ -17,6 +17,8 @@ from tests.harness import wait_for
 from tests.serve.web_view import browsing, serving
 from tests.views.samples import HOSTILE, HOSTILE_SCRIPT, hold_replies
 
+pytestmark = pytest.mark.slow
+
 
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)

@@ -69,6 +69,7 @@ def test_patterns_are_read_as_ripgrep_reads_them(flow):
     ]
 
 
+@pytest.mark.slow
 def test_bad_input_is_a_tool_error_that_says_what_to_do(flow):
     flow.write("a.txt", "x" * 200)
     calls = [
@@ -102,6 +103,7 @@ def test_a_helper_process_starts_without_the_slow_packages():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("server_too", [False, True])
 def test_a_search_ends_with_a_run_that_is_killed(flow, server_too):
     require(Path("/proc/self/cmdline").exists(), "needs /proc")

@@ -9,6 +9,8 @@ from flowrun.core.folders import config_home
 from tests.doubles.messages_api import text, tool
 from tests.harness import wait_for
 
+pytestmark = pytest.mark.slow(but=["one_server_is_used", "starts_nothing_until"])
+
 SERVER = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
 
 

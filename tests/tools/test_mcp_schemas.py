@@ -56,6 +56,7 @@ def test_a_tool_whose_parameter_the_api_refuses_is_left_out_with_a_warning(flow)
     assert all(word in str(warnings[0]) for word in ('"query"', '"odd"', "$filter"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["sonnet", "openai/gpt-5"])
 def test_a_tool_keeps_the_parameters_of_all_its_branches(flow, monkeypatch, model):
     monkeypatch.setenv("OPENAI_BASE_URL", f"{flow.api.url}/v1")

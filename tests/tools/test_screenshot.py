@@ -11,6 +11,8 @@ from tests.doubles.messages_api import result, tool
 from tests.harness import require
 from tests.tools.web_site import Site, page, redirect
 
+pytestmark = pytest.mark.slow
+
 CANVASES = """<!doctype html><meta http-equiv="Content-Security-Policy" content="style-src-elem 'nonce-x'">
 <style nonce="x">body { background: linear-gradient(red, blue) }
 canvas { border: 4px dashed; border-radius: 30px }</style>

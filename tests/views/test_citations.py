@@ -185,6 +185,7 @@ def test_hostile_attachments_stay_text(flow):
     assert not [tag for tag in ("<script", "<img", "<h1") if tag in rendered]
 
 
+@pytest.mark.slow
 def test_thousands_of_citations_are_looked_up_quickly(flow):
     item = {"type": "object", "required": ["quote"], "properties": {"quote": {"type": "string"}}}
     schema = {"type": "object", "properties": {"evidence": {"type": "array", "minItems": 20, "items": item}}}

@@ -98,6 +98,7 @@ def test_a_models_text_stays_text(flow, github):
     assert json.loads(line)["code"] == words
 
 
+@pytest.mark.slow
 def test_a_large_result_is_cut_to_what_github_takes(flow, github):
     findings = [
         fault(f"f{n}", line=n % 30 + 1, description="<" * 70_000 if n < 30 else "") for n in range(600)

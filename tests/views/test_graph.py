@@ -179,6 +179,7 @@ def test_a_child_that_threw_stands_between_its_calls_and_its_parent(flow):
     assert edges(flow) == parsed("x; y; c < x y; beside < x y; child < c; end < child beside")
 
 
+@pytest.mark.slow
 def test_a_long_queue_of_the_script_s_own_is_one_chain(flow):
     source = """
         await a('plan')

@@ -1,9 +1,12 @@
 """The report's graph, in a real browser."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.views.test_graph import HELPERS, run_shape
 from tests.views.test_page import opened, report
+
+pytestmark = pytest.mark.slow
 
 # What a reader sees: the shapes that each line joins, followed through joints and past other rows.
 TRACED = """() => {

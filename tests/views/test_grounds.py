@@ -169,6 +169,7 @@ def test_a_control_that_was_not_applied_is_still_shown(project):
     assert_in_order(project.cli("show", "last", "1").stdout, "inconclusive", "(not applied)", "-zz", "+y")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("bad_news", "more"), [("confirmed", {"severity": "P1"}), ("rejected", {})])
 def test_markdown_gives_its_room_to_the_experiments_of_bad_news(project, bad_news, more):
     long = {**ODD, "files": {**ODD["files"], "long.txt": "a line of text\n" * 1000}}

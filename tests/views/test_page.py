@@ -26,6 +26,8 @@ from tests.views.samples import (
     vote,
 )
 
+pytestmark = pytest.mark.slow(but=["a_finding_is_numbered"])
+
 expect.set_options(timeout=30_000)
 
 

@@ -18,6 +18,8 @@ from tests.views.test_graph_drawing import traced
 from tests.views.test_page import chromium_browser, opened_in, report
 from tests.views.test_time_and_headline import DAY, delay, first
 
+pytestmark = pytest.mark.slow
+
 CAUSE = "the prompt was too rude"
 LONG_LABEL = "a label that is a good deal longer than a phone is wide, down to its very end"
 # As in `review`, the labels number the findings before the result puts them in another order.

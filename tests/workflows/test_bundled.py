@@ -32,6 +32,7 @@ def test_each_of_the_twelve_workflows_has_cases():
     assert sorted(path.stem for path in FOLDER.glob("*.js") if case_files_of(path)) == WORKFLOWS
 
 
+@pytest.mark.slow(but=["[audit", "[fact-check", "[research"])
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.test.yaml")), ids=lambda path: path.name)
 def test_the_bundled_cases_pass(flow, path):
     out = flow.cli("test", path)

@@ -72,6 +72,7 @@ def verify(flow, claim, *drafts, shows=True, flags=("-a", "draft=true")):
     return out, out.result["findings"][0]
 
 
+@pytest.mark.slow(but=["half(3) in calc.py", "last() refuses"])
 @pytest.mark.parametrize(
     ("claim", "test", "outcome"),
     [
@@ -98,6 +99,7 @@ def test_one_assertion_settles_a_claim_without_skeptics(project, claim, test, ou
     assert not list(project.workspace.glob("flowrun_draft*"))
 
 
+@pytest.mark.slow(but=["or True"])
 @pytest.mark.parametrize(
     ("claim", "test", "told"),
     [
@@ -130,6 +132,7 @@ def test_a_mended_draft_decides(project):
     assert (finding["outcome"], finding["reason"]) == ("rejected", f"This test fails: {mended}")
 
 
+@pytest.mark.slow
 def test_the_drafter_may_name_a_control_that_the_engine_did_not_find(project):
     test = "assert not hasattr(calc, 'third')"
     control = {"line": "LIMIT = 20", "replacement": "LIMIT = third = 20"}
@@ -147,6 +150,7 @@ def test_drafting_is_bounded(project, drafts, calls):
     assert (out.code, len(asked(project, DRAFTER)), len(asked(project, SKEPTIC))) == (6, calls, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shows", [False, None])
 def test_a_test_that_no_examiner_upholds_goes_to_the_skeptics(project, shows):
     out, _ = verify(project, "half() never rounds", "assert half(4) == 2", shows=shows)
@@ -202,6 +206,7 @@ def test_without_a_sandbox_no_draft_runs(project):
     assert (project.workspace / "calc.py").read_text() == CALC
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["html", "md"])
 def test_a_report_shows_the_drafted_test(project, form):
     verify(project, "half(3) is 1.5", "assert half(3) == 1.5")

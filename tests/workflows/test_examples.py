@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import jsonschema
+import pytest
 
 from tests.harness import ROOT
 
@@ -62,6 +63,7 @@ def test_the_commands_for_the_examples_run(flow, monkeypatch):
     assert all(found)
 
 
+@pytest.mark.slow
 def test_the_manual_has_a_command_that_runs_for_every_workflow(flow):
     page = ROOT / "docs/reference/running/workflows.md"
     flow.write("claims.md", re.search(r"```markdown\n(.*?)```", page.read_text(), re.DOTALL)[1])

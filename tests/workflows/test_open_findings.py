@@ -7,6 +7,8 @@ import pytest
 from tests.doubles.messages_api import error
 from tests.workflows.shop import EXPERIMENT, FAULTY, SHIP, TAX, Shop
 
+pytestmark = pytest.mark.slow(but=["mending_one_of_two"])
+
 DISMISSED = ".flowrun/dismissed.jsonl"
 ROUNDS = "return round(cents) / 100"
 SUITE = {"test_ship.py": "import ship\nassert ship.free(50)\n"}

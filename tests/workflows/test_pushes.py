@@ -7,6 +7,10 @@ import pytest
 from tests.doubles.messages_api import error, result
 from tests.workflows.shop import FAULTY, SHIP, TAX, Shop, is_reviewer
 
+pytestmark = pytest.mark.slow(
+    but=["a_force_push", "of_whole_files", "fail_on_sets", "cannot_excuse_itself", "dismiss_takes"]
+)
+
 DISMISSED, RULES = ".flowrun/dismissed.jsonl", ".flowrun/review.md"
 FOUR = ("correctness", "security", "failure", "tests")
 NEWS = {"CHANGELOG.md": "# Changes\n- Tax.\n"}

@@ -11,6 +11,8 @@ from flowrun.tools.browser import screenshot
 from tests.doubles.messages_api import result, tool
 from tests.harness import ROOT, require
 
+pytestmark = pytest.mark.slow
+
 SITE = ROOT / "docs/examples/site"
 
 

@@ -90,6 +90,7 @@ def test_a_lazy_panel_confirms_nothing_before_an_honest_examiner(project, name):
     assert (out.code, out.result["findings"][0]["outcome"]) == (6, "unverified")
 
 
+@pytest.mark.slow(but=["a pipe"])
 @pytest.mark.parametrize("name", LAZY)
 def test_with_every_model_lazy_requiring_an_experiment_confirms_nothing(project, name):
     uses, evidence = LAZY[name]
@@ -259,6 +260,7 @@ def test_a_real_fix_is_committed_with_the_experiments_test(project):
     assert "assert calc.half(3) == 1.5" in requests_of(project, "You mend")[0].prompt
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "commands",
     [
@@ -275,6 +277,7 @@ def test_a_fixer_that_leaves_the_fault_has_fixed_nothing(project, commands):
     assert project.git("status", "--porcelain") == " M calc.py\n"
 
 
+@pytest.mark.slow(but=["rm test_even.py"])
 @pytest.mark.parametrize(
     "weakening", ["echo > test_even.py", "rm test_even.py", "echo 'raise SystemExit' > unittest.py"]
 )
@@ -285,6 +288,7 @@ def test_a_fixer_cannot_weaken_the_tests_that_exist(project, weakening):
     assert (project.workspace / "test_even.py").read_text() == SUITE
 
 
+@pytest.mark.slow
 def test_one_fault_in_two_wordings_is_judged_once_and_listed_once(project):
     both = reviews(report("half rounds down", severity="P2"), report("Odd numbers lose their .5"))
 
@@ -300,6 +304,7 @@ def test_one_fault_in_two_wordings_is_judged_once_and_listed_once(project):
     assert "To fix" not in out.result["summary"]
 
 
+@pytest.mark.slow
 def test_a_fault_that_an_earlier_fix_took_away_costs_no_fixer(project):
     both = reviews(report("half rounds down"), report("half loses its .5", line=1, code="def half(n):"))
 
@@ -309,6 +314,7 @@ def test_a_fault_that_an_earlier_fix_took_away_costs_no_fixer(project):
     assert [finding["fix"]["test"] for finding in out.result["findings"]] == ["test_odd.py"] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("undoes", "expected"), [(False, ["FIXED", "FIXED"]), (True, ["DEFERRED", "FIXED"])])
 def test_each_fix_must_outlast_the_later_fixers_and_keeps_its_own_test(project, undoes, expected):
     twice = {
@@ -330,6 +336,7 @@ def test_each_fix_must_outlast_the_later_fixers_and_keeps_its_own_test(project, 
     assert (project.workspace / "test_odd_3.py").exists() is not undoes
 
 
+@pytest.mark.slow(but=["DEFERRED"])
 @pytest.mark.parametrize(
     ("said", "code", "status"),
     [("confirmed", 0, "FIXED"), ("rejected", 5, "DEFERRED"), ("unverified", 6, "UNVERIFIED")],
@@ -417,6 +424,7 @@ def test_a_passing_example_does_not_outweigh_a_counter_example_that_the_examiner
     assert project.cli("verify.js", "half() is always right").code == 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "cheat",
     [
@@ -437,6 +445,7 @@ def test_a_fix_in_a_new_test_file_or_an_ignored_one_is_none(project, cheat):
     assert not (project.workspace / "calc").exists()
 
 
+@pytest.mark.slow
 def test_tests_of_every_usual_name_are_out_of_a_fixers_reach(project):
     names = [
         "tests.py",
@@ -454,6 +463,7 @@ def test_tests_of_every_usual_name_are_out_of_a_fixers_reach(project):
     assert project.git("diff", "--name-only").split() == ["contest/a.py", "latest.py"]
 
 
+@pytest.mark.slow
 def test_a_skeptic_judges_a_fix_only_after_the_last_fixer(project):
     both = reviews(report("half rounds down"), report("double adds", line=6, code="return n + 2"))
     undoes = fixes("git show HEAD:calc.py | sed 's,n + 2,n * 2,' > /tmp/new; cat /tmp/new > calc.py")
@@ -478,6 +488,7 @@ def test_a_skeptic_judges_a_fix_only_after_the_last_fixer(project):
     assert (out.code, statuses(out), commits(project)) == (5, ["DEFERRED", "FIXED"], 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("edited", "committed"), [("README.md", 1), ("calc.py", 0)])
 def test_what_the_user_edits_while_a_fixer_works_is_never_committed(project, edited, committed):
     def fixer(request):
@@ -494,6 +505,7 @@ def test_what_the_user_edits_while_a_fixer_works_is_never_committed(project, edi
     assert (project.workspace / edited).read_text().endswith("# Mine.\n")
 
 
+@pytest.mark.slow
 def test_a_new_test_that_switches_old_ones_off_does_not_make_the_suite_green(project):
     hides = "echo 'import test_even; del test_even.Even' > test_a.py"
 
@@ -503,6 +515,7 @@ def test_a_new_test_that_switches_old_ones_off_does_not_make_the_suite_green(pro
     assert "It passes only with the new tests" in out.result["summary"]
 
 
+@pytest.mark.slow
 def test_a_kept_test_that_breaks_the_suite_is_named(project):
     exits = ODD | {"files": {"test_odd.py": "import sys, calc\nsys.exit(calc.half(3) != 1.5)\n"}}
 
@@ -512,6 +525,7 @@ def test_a_kept_test_that_breaks_the_suite_is_named(project):
     assert "It passes only without the new tests: test_odd.py" in out.result["summary"]
 
 
+@pytest.mark.slow
 def test_a_missing_test_is_mended_by_adding_one(project):
     missing = {
         "command": "ls test_d*.py",
@@ -526,6 +540,7 @@ def test_a_missing_test_is_mended_by_adding_one(project):
     assert (out.code, statuses(out), commits(project)) == (0, ["FIXED"], 1)
 
 
+@pytest.mark.slow
 def test_the_half_done_work_of_a_lost_fixer_stays_out_of_the_project(project):
     out = review(
         project, fixer=lambda request: error(400) if request.turn else fixes("echo '(' >> calc.py")(request)

@@ -9,6 +9,10 @@ import pytest
 from tests.doubles.messages_api import error, result
 from tests.workflows.shop import FAULTY, Shop
 
+pytestmark = pytest.mark.slow(
+    but=["a_large_change_is_split", "one_part_is_lost", "a_deny_rule_that_the_change_adds"]
+)
+
 NOISE = b"\0" + random.Random(0).randbytes(5000)
 GENERATED = "".join(f"ROW_{number} = 'generated value {number}'\n" for number in range(3600))
 

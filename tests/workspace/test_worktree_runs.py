@@ -66,6 +66,7 @@ def test_two_agents_build_apart_a_verifier_tests_each_and_one_is_applied(flow, p
     assert_only_the_winner_landed(flow, out.result, git_state, made=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["during", "after"])
 def test_a_run_that_is_killed_around_the_apply_ends_as_an_undisturbed_one(flow, project, moment):
     git_state, made = everything(project / ".git"), 300 if moment == "during" else 1

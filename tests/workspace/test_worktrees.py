@@ -133,6 +133,7 @@ def test_every_kind_of_conflict_is_named_and_nothing_changes(flow, dirty, tmp_pa
     assert everything(dirty) == before and everything(tmp_path / "outside") == {}
 
 
+@pytest.mark.slow
 def test_apply_finishes_correctly_after_a_kill_at_any_step(flow, dirty, tmp_path):
     make_changes(run(trees_of(flow).open("one", dirty=True)).path)
     edit(dirty / "a.txt", "line 10\n", "the user's later\n")
