@@ -94,6 +94,13 @@ def test_an_agent_finds_starts_and_reads_a_workflow_under_the_commands_ceiling(f
     assert (told.failed, '"Hello, Ada",\n  false' in told.text) == (False, True)
 
 
+def test_the_calling_model_is_told_the_runs_warnings(serve):
+    told = serve().start("log('a note'); return await agent('x', { colour: 'red' })").wait()
+
+    assert 'Warning: agent() has no option "colour"' in told.text
+    assert "a note" not in told.text
+
+
 def test_a_run_outlives_its_server(flow, serve, release):
     run = serve("mcp").start(ASKS).id
     serve.close()

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from flowrun.core import VERSION
 from flowrun.core.errors import FlowrunError
-from flowrun.core.text import printable, shorten, well_formed
+from flowrun.core.text import clip, printable, shorten, well_formed
 from flowrun.record import events as e
 from flowrun.record.runs import RunFiles
 from flowrun.record.store import Record
@@ -27,6 +27,7 @@ from flowrun.views.result import readable
 # Codex gives up on a tool call after 60 seconds.
 _LONGEST_WAIT = 50
 _PAGE = 16_000
+_WARNINGS = 2000
 _INSTRUCTIONS = (
     "flowrun runs workflows of AI agents on this project, such as a verification of claims or a review. "
     "Call list_workflows, then start_workflow, then wait_for_run until the run has ended. "
@@ -116,6 +117,9 @@ class _Tools:
     def _report(self, files: RunFiles, *, stopped: bool = False) -> CallToolResult:
         with open_run(files) as document:
             state, text = document.state, brief(document)
+        # Nobody watches the run, so this is the only place where its warnings are seen.
+        if warnings := "\n".join(f"Warning: {one.text}" for one in state.log if one.by_engine):
+            text += f"\n\n{printable(clip(warnings, _WARNINGS))}"
         if state.status != "running":
             # It lets go of its lock a moment after its end, and the next run may start only then.
             wait_for_end(files, 5)
