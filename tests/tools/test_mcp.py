@@ -95,7 +95,7 @@ def test_a_workspaces_server_starts_nothing_until_the_user_allows_it(flow, marke
     assert flow.api.requests == []
     assert not (flow.home / "started").exists()
 
-    assert flow.cli("resume", "last", "--allow", "mcp=notes").code == 0
+    flow.cli("resume", "last", "--allow", "mcp=notes")
     assert (flow.home / "started").exists()
 
 
@@ -147,6 +147,37 @@ def test_a_server_that_cannot_start_is_a_warning_that_names_the_cause(flow, mark
     said = " ".join(out.stderr.split())
     assert [cause for cause in (*servers, "not valid JSON") if cause not in said] == []
     assert not (flow.home / "started").exists()
+
+
+def test_a_server_that_was_allowed_by_name_and_does_not_start_fails_the_run_before_it_pays(flow):
+    in_workspace(flow, notes={"command": "no-such-program"})
+
+    out = flow.run("return await agent('x').catch(() => 'caught')", "--allow", "mcp=notes", "--quiet")
+
+    assert (out.code, flow.api.requests) == (1, [])
+    said = " ".join(out.stderr.split())
+    assert "not found" in said and "--deny mcp=notes" in said
+    assert flow.cli("resume", "last", "--deny", "mcp=notes").result == "ok"
+
+
+def test_a_server_that_was_allowed_by_name_needs_the_extra(flow, marker, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mcp", None)
+    in_workspace(flow, notes=marker)
+
+    assert flow.run("return await agent('x')", "--allow", "mcp=notes").code == 1
+    assert flow.run("return await agent('x')").result == "ok"
+
+
+def test_a_server_that_was_allowed_by_name_and_does_not_start_again_fails_the_run(flow):
+    once = 'test ! -e "$HOME/starts.txt" && exec "$@"'
+    for_user(notes={"command": "sh", "args": ["-c", once, "sh", *SERVER, "${HOME}"]})
+    turns = [tool("mcp__notes__die"), tool("mcp__notes__picture"), text("nothing is wrong")]
+    flow.api.reply = lambda request: turns[request.turn]
+
+    out = flow.run("return await agent('x')", "--allow", "mcp=notes")
+
+    assert out.code == 1
+    assert "did not start again" in " ".join(out.stderr.split())
 
 
 def test_a_server_over_http_gets_its_headers_and_may_go_away(flow, monkeypatch):

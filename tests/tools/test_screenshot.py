@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from flowrun.tools.browser.screenshot import find_browser
-from tests.doubles.messages_api import result, tool
+from tests.doubles.messages_api import result, text, tool
 from tests.harness import require
 from tests.tools.web_site import Site, page, redirect
 
@@ -184,3 +184,17 @@ def test_a_bad_target_or_a_missing_grant_or_browser_is_said_plainly(flow, chromi
     assert "FLOWRUN_CHROMIUM is /no/such/browser" in shoot(flow, "site", "--allow", "web").stderr
     flow.run("await agent('hello')")
     assert "Screenshot" not in flow.api.requests[-1].tools
+
+
+def test_a_browser_that_does_not_start_rejects_a_step_and_fails_an_agents_run(flow, monkeypatch):
+    monkeypatch.setenv("FLOWRUN_CHROMIUM", "false")
+    flow.write("index.html", "<p>Hi")
+    flow.api.reply = lambda request: text("it looks fine") if request.turn else tool("Screenshot", target=".")
+    script = """log(await flow.screenshot('.').catch((error) => `caught ${error.message}`))
+        return await agent('Look at the page.')"""
+
+    out = flow.run(script, "--allow", "web")
+
+    assert out.code == 1
+    assert "caught flow.screenshot: the browser" in out.stderr
+    assert "did not start" in flow.show()["error"]

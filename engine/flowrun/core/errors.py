@@ -66,6 +66,10 @@ class Refused(ToolError):
         """Set when the user's giving this grant would lift the refusal."""
 
 
+class DidNotStart(ToolError):
+    """The program behind a tool, a browser or an MCP server, is not to be had."""
+
+
 class Unavailable(FlowrunError):
     """The engine could not provide a tool. The run fails, and no agent or script gets to work around it."""
 

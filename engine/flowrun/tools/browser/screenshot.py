@@ -5,7 +5,7 @@ import os
 import shutil
 from typing import TYPE_CHECKING, Any
 
-from flowrun.core.errors import ToolError
+from flowrun.core.errors import DidNotStart, ToolError, Unavailable
 from flowrun.core.extras import missing_extra
 from flowrun.core.images import load_image
 from flowrun.core.importing import import_late
@@ -37,7 +37,11 @@ class Screenshot:
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         target = arguments["target"]
-        shot, png, refusal = await take_screenshot(target, context)
+        try:
+            shot, png, refusal = await take_screenshot(target, context)
+        except DidNotStart as error:
+            # A step that rejects is a failed call. An agent would answer without having seen the page.
+            raise Unavailable(str(error)) from None
         lines = [
             f"HTTP {shot['status']} {shot['url']}",
             f"Saved as {shot['path']}",

@@ -16,7 +16,7 @@ from playwright.async_api import Error as BrowserError
 from playwright.async_api import Response as BrowserResponse
 from playwright.async_api import TimeoutError as BrowserTimeout
 
-from flowrun.core.errors import ToolError
+from flowrun.core.errors import DidNotStart, ToolError
 from flowrun.core.text import count, shorten, well_formed
 from flowrun.core.tool_results import Refusal
 from flowrun.policy.grants import Grant
@@ -106,10 +106,13 @@ async def _capture(url: Url, program: str, gate: Gate, context: ToolContext) -> 
     except (TimeoutError, BrowserTimeout):
         raise ToolError(f"cannot take a screenshot of {url.href}: the page does not respond") from None
     except (BrowserError, OSError) as error:
-        cause = re.sub(r"^\w+\.\w+: ", "", str(error).partition("\n")[0])
-        raise ToolError(f"cannot take a screenshot of {url.href}: {cause}") from None
+        raise ToolError(f"cannot take a screenshot of {url.href}: {_cause(error)}") from None
     finally:
         await gate.close()
+
+
+def _cause(error: Exception) -> str:
+    return re.sub(r"^\w+\.\w+: ", "", str(error).partition("\n")[0])
 
 
 @contextlib.asynccontextmanager
@@ -130,7 +133,13 @@ async def _browser(program: str, context: ToolContext) -> AsyncIterator[Browser]
                 with contextlib.suppress(BrowserError):
                     browser = await launch(chromium_sandbox=True)
             if browser is None:
-                browser = await launch(chromium_sandbox=False)
+                try:
+                    browser = await launch(chromium_sandbox=False)
+                except BrowserError as error:
+                    raise DidNotStart(
+                        f"the browser {program} did not start: {_cause(error)}. "
+                        "Mend it, or name another in FLOWRUN_CHROMIUM"
+                    ) from None
                 context.host.warn("Chromium's own sandbox does not work here, so screenshots run without it")
             try:
                 yield browser

@@ -16,7 +16,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
-from flowrun.core.errors import ToolError
+from flowrun.core.errors import DidNotStart, ToolError
 from flowrun.core.text import shorten
 from flowrun.definitions.mcp_servers import ServerConfig
 
@@ -129,13 +129,13 @@ class Connection:
         name = f'the MCP server "{self._config.name}"'
         if self._sessions[-1].broken:
             if len(self._sessions) == _MAX_STARTS:
-                raise ToolError(f"{name} has died {_MAX_STARTS} times, and is not started again")
+                raise DidNotStart(f"{name} has died {_MAX_STARTS} times, and is not started again")
             self._sessions.append(_Session(self._config, self._workspace))
         session = self._sessions[-1]
         try:
             client, _ = await session.started()
         except ToolError as error:
-            raise ToolError(f"{name} did not start again: {error}") from None
+            raise DidNotStart(f"{name} did not start again: {error}") from None
         seconds = (self._config.timeout or 0) / 1000 or _seconds("MCP_TOOL_TIMEOUT", _CALL_MS)
         try:
             with anyio.fail_after(seconds) as waiting:

@@ -5,12 +5,13 @@ import base64
 import binascii
 import contextlib
 import json
+import shlex
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from flowrun.core.errors import ToolError
+from flowrun.core.errors import DidNotStart, ToolError, Unavailable
 from flowrun.core.extras import missing_extra
 from flowrun.core.images import load_image
 from flowrun.core.importing import import_late
@@ -42,14 +43,26 @@ class McpServers:
         self._settings = settings
         self._connections: dict[str, Connection] = {}
         self._tools: dict[str, list[McpTool]] = {}
+        self._failures: dict[str, str] = {}
 
     async def tools(self, policy: Policy, host: Host) -> list[Tool]:
-        """Those that this agent is offered. Raises Suspend if a workspace's server needs the user's word."""
+        """Those that this agent is offered. Raises Suspend and Unavailable."""
         configured, warnings = self._configured
         for warning in warnings:
             host.warn(warning)
-        wanted = [server for server in configured if await self._may_start(server, policy, host)]
+        usable = [server for server in configured if _may_use(server, policy)]
+        if configured and (problem := missing_extra("mcp", "mcp")):
+            for server in usable:
+                _insist(server, policy, f'the MCP server "{server.name}" did not start: {problem}')
+            host.warn(f"the MCP servers of {configured[0].file} are left out: {problem}")
+            return []
+        wanted = [server for server in usable if await _may_start(server, policy, host)]
         listed = await asyncio.gather(*(self._tools_of(server, host) for server in wanted))
+        for server in wanted:
+            if cause := self._failures.get(server.name):
+                failure = f'the MCP server "{server.name}" did not start'
+                _insist(server, policy, f"{failure}: {cause}")
+                host.warn(f"{failure}, so agents go without its tools: {cause}")
         return [tool for tool in chain(*listed) if policy.offers(tool.spec.name, read_only=tool.read_only)]
 
     async def close(self) -> None:
@@ -57,22 +70,7 @@ class McpServers:
 
     @cached_property
     def _configured(self) -> tuple[list[ServerConfig], list[str]]:
-        servers, warnings = load_servers(self._workspace, no_project=self._settings.no_project)
-        if servers and (problem := missing_extra("mcp", "mcp")):
-            return [], [*warnings, f"the MCP servers of {servers[0].file} are left out: {problem}"]
-        return servers, warnings
-
-    @staticmethod
-    async def _may_start(server: ServerConfig, policy: Policy, host: Host) -> bool:
-        grant = Grant("mcp", server.name)
-        decision = policy.decide(grant)
-        if decision == "deny" or not policy.lists.could_offer(server.prefix):
-            return False
-        if decision == "allow" or not server.from_workspace:
-            return True
-        return await host.ask(
-            grant, f'use the MCP server "{server.name}" of .mcp.json, which {server.describe()}'
-        )
+        return load_servers(self._workspace, no_project=self._settings.no_project)
 
     async def _tools_of(self, server: ServerConfig, host: Host) -> list["McpTool"]:
         if server.name in self._tools:
@@ -95,11 +93,29 @@ class McpServers:
                         f'the tool "{listed.name}" of the MCP server "{server.name}" is left out: {fault}'
                     )
         except ToolError as error:
-            host.warn(
-                f'the MCP server "{server.name}" did not start, so agents go without its tools: {error}'
-            )
+            self._failures[server.name] = str(error)
         # A request with two tools of one name is refused.
         return self._tools.setdefault(server.name, list({tool.spec.name: tool for tool in tools}.values()))
+
+
+def _may_use(server: ServerConfig, policy: Policy) -> bool:
+    return policy.decide(Grant("mcp", server.name)) != "deny" and policy.lists.could_offer(server.prefix)
+
+
+async def _may_start(server: ServerConfig, policy: Policy, host: Host) -> bool:
+    grant = Grant("mcp", server.name)
+    if policy.decide(grant) == "allow" or not server.from_workspace:
+        return True
+    return await host.ask(
+        grant, f'use the MCP server "{server.name}" of .mcp.json, which {server.describe()}'
+    )
+
+
+def _insist(server: ServerConfig, policy: Policy, failure: str) -> None:
+    """A user who allowed a server by name counts on it, so no result may rest on agents that lacked it."""
+    grant = Grant("mcp", server.name)
+    if any(named.includes(grant) for named in policy.held("mcp")):
+        raise Unavailable(f"{failure.rstrip('.')}. To go on without it, add --deny {shlex.quote(str(grant))}")
 
 
 class McpTool:
@@ -111,14 +127,19 @@ class McpTool:
             description=(listed.description or listed.name)[:_MAX_DESCRIPTION],
             input_schema=plain_object(listed.input_schema),
         )
-        self._grant = Grant("mcp", server.name)
+        self._server = server
         self._connection = connection
         self._name = listed.name
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        await context.require(self._grant, f"call {self.spec.name}")
+        await context.require(Grant("mcp", self._server.name), f"call {self.spec.name}")
         async with contextlib.nullcontext() if self.read_only else context.host.effect(None, lasting=True):
-            result = await self._connection.call(self._name, arguments)
+            try:
+                result = await self._connection.call(self._name, arguments)
+            except DidNotStart as error:
+                _insist(self._server, context.policy, str(error))
+                context.host.warn(str(error))
+                raise
         texts: list[str] = []
         images: list[Image] = []
         for block in result.content:
