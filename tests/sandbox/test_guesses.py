@@ -39,3 +39,21 @@ def test_heavy_commands_take_turns_and_a_light_one_does_not_wait(flow, any_back_
     *spans, (light,) = ([float(word) for word in one["stdout"].split()] for one in out.result)
     first, _, last = sorted(spans)
     assert light < last[0] and min(span[1] for span in spans) <= last[0] and first[0] < last[0]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "mv jest_setup.js /tmp/",
+        "mkdir /tmp/go-build && mv jest_setup.js /tmp/go-build",
+        "mkdir /tmp/jest_old && cp jest_setup.js /tmp/jest_old && echo new > jest_setup.js",
+    ],
+)
+def test_a_file_that_goes_to_the_temp_folder_lasts_whatever_its_name(flow, any_back_end, command):
+    flow.write("jest_setup.js", "the user's\n")
+    litter = "mkdir /tmp/pytest-of-me && echo 1 > /tmp/pytest-of-me/left"
+
+    flow.use_tools([("Bash", {"command": f"{litter} && {command}"})], "--allow", "write")
+
+    kept = [one.read_text() for one in flow.state.glob("work/*/tmp/**/*") if one.is_file()]
+    assert kept == ["the user's\n"]

@@ -1,7 +1,6 @@
 """Judges what a command changed in the layer: what grant each change takes, and what can never be real."""
 
 import asyncio
-import re
 import stat
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +9,7 @@ from pathlib import Path
 from flowrun.core.disk import ancestry, is_folder, is_too_deep, walk
 from flowrun.core.errors import Refused
 from flowrun.environment.changes.git_state import GitPath, GitState, same_index
+from flowrun.environment.changes.litter import litter_among
 from flowrun.environment.layer import Change
 from flowrun.policy.grants import COMMIT, WRITE, Grant
 from flowrun.policy.policy import Policy
@@ -17,9 +17,6 @@ from flowrun.sandbox.base import Spec
 from flowrun.sandbox.copies import Copied
 from flowrun.workspace.caches import caches_among
 from flowrun.workspace.ignoring import ignored
-
-_LITTER = re.compile(r"pytest-of-|pymp-|node-compile-cache|v8-compile-cache|jest_|go-build|hsperfdata_")
-"""What tools keep in the temp folder for themselves."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,12 +94,16 @@ class Review:
         # The run's own folders are open, though they may lie in a hidden one. The deepest decides.
         hides = dict.fromkeys(self._policy.readable_roots(), False) | dict.fromkeys(self._hidden, True)
         above_protected = {above: one for one in self._policy.protected() for above in one.parents}
+        litter = litter_among([change for change, _ in parts], self._policy.places.shared_temp)
         judged = []
         for change, whole in parts:
             is_hidden = next((hides[one] for one in ancestry(change.path) if one in hides), False)
             if not is_hidden or change.entry.source is not None:
                 cache = change.path in caches
-                judged.append(self._judge(change, whole, above_protected, is_hidden=is_hidden, cache=cache))
+                one = self._judge(change, whole, above_protected, is_hidden=is_hidden, cache=cache)
+                if one.path in litter:
+                    one = replace(one, need=self._refusal(one.path, "no other agent needs it"))
+                judged.append(one)
         return judged
 
     def _judge(
@@ -128,9 +129,7 @@ class Review:
         if status and not (is_link or change.entry.is_folder or stat.S_ISREG(status.st_mode)):
             return judged(self._refusal(path, "it is not a file"), is_temp=is_temp, minor=True)
         if is_temp:
-            is_litter = _LITTER.match(str(path.relative_to(places.shared_temp)))
-            need = self._refusal(path, "no other agent needs it") if is_litter else WRITE
-            return judged(need, is_temp=True, minor=True)
+            return judged(WRITE, is_temp=True, minor=True)
         if git := self._git.classify(path):
             minor = git.is_scratch or git.is_remote or change.entry.is_folder or cache
             if git.is_stash and places.root != places.workspace:
