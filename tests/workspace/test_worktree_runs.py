@@ -152,3 +152,49 @@ def test_the_workspace_cannot_be_changed_through_a_worktrees_links(flow, project
 def test_outside_git_an_isolated_agent_is_rejected_and_never_shares_the_tree(flow):
     out = flow.run("return await agent('work', { isolation: 'worktree' }).catch((error) => error.message)")
     assert "not in a git repository" in out.result and flow.api.requests == []
+
+
+def kept_worktrees(flow, keys):
+    """Each has one new file, `new`."""
+    source = """
+        const paths = []
+        for (const key of args) {
+          const worktree = await flow.worktree({ key })
+          await flow.exec('echo 1 > new', { worktree, grants: ['write'] })
+          paths.push(worktree.path)
+        }
+        return paths"""
+    return list(map(Path, flow.run(source, "--allow", "write", "--args", json.dumps(keys)).result))
+
+
+@pytest.mark.parametrize("how", ["git", "mv"])
+def test_a_worktree_that_the_user_has_moved_away_outlasts_rm(flow, any_back_end, how):
+    flow.repo({"a.txt": "a\n"})
+    (moved, other), mine = kept_worktrees(flow, ["a", "b"]), flow.home / "feature"
+    flow.git("worktree", "move", str(moved), str(mine)) if how == "git" else moved.rename(mine)
+    flow.git("-C", str(mine), "add", "-A")
+    flow.git("-C", str(mine), "commit", "-qm", "Mine")
+
+    refused = flow.cli("rm", "last")
+    assert (refused.code, str(other) in refused.stderr, str(moved) in refused.stderr) == (2, True, False)
+    assert flow.cli("rm", "last", "--force").code == 0
+
+    assert flow.git("-C", str(mine), "log", "--format=%s") == "Mine\nStart\n"
+    assert not other.exists() and len(flow.git("branch", "--list", "flowrun-*").splitlines()) == 1
+
+
+@pytest.mark.parametrize("deed", ["nothing", "edit around the workspace", "lock"])
+def test_rm_keeps_a_worktree_that_the_user_has_taken_up(flow, any_back_end, monkeypatch, deed):
+    flow.repo({"a.txt": "a\n", "app/b.txt": "b\n"})
+    monkeypatch.chdir(flow.workspace / "app")
+    [path] = kept_worktrees(flow, ["a"])
+    (path / "new").unlink()
+    (path / "b.txt").touch()
+    if deed == "lock":
+        flow.git("worktree", "lock", str(path.parent))
+    elif deed != "nothing":
+        (path.parent / "a.txt").write_text("the user's\n")
+
+    assert flow.cli("rm", "--older-than", "0d").code == 0
+
+    assert path.exists() == (deed != "nothing")

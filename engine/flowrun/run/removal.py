@@ -105,7 +105,8 @@ async def _discard_worktrees(files: RunFiles, writer: Writer, *, force: bool) ->
     trees = Worktrees(workspace, files.worktrees, files.id, writer)
     if not force and (unknown := trees.unknown()):
         raise RecordError(f"the run has no record of {unknown[0].name}")
-    if not force and (touched := [str(tree.path) for tree in trees.all() if await tree.touched()]):
+    here = [tree for tree in trees.all() if not tree.is_taken_away]
+    if not force and (touched := [str(tree.path) for tree in here if await tree.touched()]):
         raise UsageError(
             f"run {files.id} has worktrees with changes: {', '.join(touched)}. {_to_lose(files, 'them')}"
         )

@@ -72,6 +72,11 @@ class Worktree:
         return bool(self.state.base)
 
     @property
+    def is_taken_away(self) -> bool:
+        """Its folder is no longer here. Whoever moved it needs its entry in git and its branch."""
+        return self.ready and not os.path.lexists(self.checkout.top)
+
+    @property
     def branch(self) -> str:
         """Its own, unless an agent has switched to another."""
         with contextlib.suppress(OSError):
@@ -95,14 +100,22 @@ class Worktree:
         self.save()
 
     async def touched(self) -> bool:
-        """Whether discarding it would lose anything: a changed file, even an ignored one, or a commit."""
+        """Whether discarding it would lose anything: a changed file, even an ignored one, or a commit.
+
+        One that the user has locked with git counts too.
+        """
         async with self._using("inspect") as now:
+            if (self.checkout.git_dir / "locked").exists():
+                return True
             names = ("HEAD", f"refs/heads/{self.state.branch}")
             commits = {await commit_of(self.path, name, env=self.checkout.environment) for name in names}
             if now != self.state.base or commits != {self.state.start}:
                 return True
-            written = await asyncio.to_thread(lambda: set(written_after(self.path, self.state.sealed)))
-            return bool(written and written.difference(await self._versions.paths(self.state.base)))
+            # The user can also edit the part of the repository that is around the workspace.
+            top, inside = self.checkout.top, Path(self.state.prefix)
+            written = await asyncio.to_thread(lambda: set(written_after(top, self.state.sealed)))
+            known = await self._versions.paths(self.state.base) if written else []
+            return bool(written.difference(str(inside / path) for path in known))
 
     async def diff(self) -> str:
         """A patch of all that has changed since it was opened, committed or not."""
@@ -141,9 +154,10 @@ class Worktree:
             with reporting(f"cannot remove the worktree {self.path}"):
                 if not self._private.exists():
                     return
-                self.state.base = ""
-                self.save()
-                await self.checkout.remove()
+                is_taken_away, self.state.base = self.is_taken_away, ""
+                if not is_taken_away:
+                    self.save()
+                    await self.checkout.remove()
                 await asyncio.to_thread(remove_tree, self._private)
 
     def _carry_out(self, updates: list[Update], tree: str, written: Written) -> None:
