@@ -125,6 +125,22 @@ def test_a_killed_landing_is_taken_back_after_the_user_removed_its_lock(flow, an
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_killed_landing_stays_once_the_user_has_committed_on_top(flow, any_back_end, many, linked):
+    if linked:
+        flow.git("init", "-q", "--separate-git-dir", str(flow.home / "git"))
+    with stopped_while_landing(flow, f"{REWRITE}; touch many/new"):
+        pass
+    flow.git("add", "-A")
+    flow.git("commit", "-qm", "Mine")
+
+    out = flow.cli("rm", "--older-than", "0d")
+
+    assert flow.git("status", "--short") == ""
+    assert "kept run" in out.stderr and landed(flow.workspace)[0] in out.stderr
+
+
+@pytest.mark.slow
 def test_what_cannot_be_put_back_is_kept_and_named_and_outlasts_rm(flow, any_back_end, many):
     with stopped_while_landing(flow, REWRITE):
         pass

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from flowrun.core.disk import is_folder, open_folder, remove_tree, status_of
+from flowrun.core.disk import ancestry, is_folder, open_folder, open_regular, remove_tree, status_of
 from flowrun.workspace.swapping import Identity, InUse, holding_off_writers, identity_at, swap
 from flowrun.workspace.updates import Written
 
@@ -98,13 +98,16 @@ class Journal:
 
     def conclude(self, steps: Sequence[Step] | None = None) -> None:
         """Takes the change back unless it has happened, and gives up its locks."""
-        steps = self._steps() if steps is None else steps
+        moved_on: set[Path] = set()
+        if steps is None:
+            moved_on = self._moved_on(steps := self._steps())
         locks = [step for step in steps if step.action == "lock"]
         # Whoever broke a lock and changed what it guarded, as by a commit, has built on what was half done.
         guarded = {one.path.with_suffix("") for one in locks}
         is_broken = any(one.path in guarded and one.is_taken and not one.is_in_place for one in steps)
         for step in reversed(locks if self._done.exists() or is_broken else steps):
-            step.take_back()
+            if step.action == "lock" or moved_on.isdisjoint(ancestry(step.path)):
+                step.take_back()
 
     def written(self) -> Written:
         """What it left at each path, where that was not taken back."""
@@ -127,12 +130,36 @@ class Journal:
             remove_tree(link.readlink(), ignore_errors=True)
         shutil.rmtree(self.folder)
 
+    def _moved_on(self, steps: Sequence[Step]) -> set[Path]:
+        """The tops of the working trees in which it changes files, and whose HEAD has moved since it began.
+
+        After a commit or a switch, taking files back would change what the user now counts on.
+        """
+        if (begun := status_of(self._begun)) is None:
+            return set()
+        folders = {one.path.parent for one in steps if ".git" not in one.path.parts}
+        tops = {next((one for one in ancestry(at) if os.path.lexists(one / ".git")), None) for at in folders}
+        # Its own steps do not count, since their files keep the times that they had in the layer.
+        return {
+            top
+            for top in filter(None, tops)
+            for log in map(status_of, _logs_of_head(top / ".git"))
+            if log and log.st_mtime_ns > begun.st_mtime_ns
+        }
+
     def _steps(self) -> list[Step]:
         file = next(filter(Path.exists, (self._begun, self._done)), None)
         return [
             Step(action, Path(path), Path(slot), base and tuple(base), draft and tuple(draft))
             for action, path, slot, base, draft in (json.loads(file.read_bytes()) if file else [])
         ]
+
+
+def _logs_of_head(dot_git: Path) -> list[Path]:
+    """Where git notes each move of HEAD. In a worktree or a submodule, a file names git's folder."""
+    with contextlib.suppress(OSError), open_regular(str(dot_git)) as file:
+        dot_git = dot_git.parent / os.fsdecode(file.readline(4096).removeprefix(b"gitdir:").strip())
+    return [dot_git / "logs/HEAD", dot_git / "reftable/tables.list"]
 
 
 def _is_one_of(file: Path, identities: Sequence[Identity]) -> bool:
