@@ -115,6 +115,17 @@ def unbased(path: str, bases: Sequence[Path]) -> str:
     return path[len(base) :]
 
 
+class Based:
+    """For data whose paths may lie in `bases`."""
+
+    __slots__ = ()
+    bases: tuple[Path, ...]
+
+    def seen(self, path: Path) -> Path:
+        """What the run, its rules and its commands call it."""
+        return Path(unbased(str(path), self.bases)) if self.bases else path
+
+
 def open_regular(path: str, folder: int | None = None) -> BinaryIO:
     """Never waits, as opening a FIFO would. Only the last name of the path is guarded against symlinks."""
     descriptor = os.open(path, READING, dir_fd=folder)

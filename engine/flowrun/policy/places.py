@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from flowrun.core.disk import unbased
+from flowrun.core.disk import Based
 
 
 @dataclass(frozen=True, slots=True)
-class Places:
+class Places(Based):
     workspace: Path
     root: Path
     """The working folder: the workspace, or this call's worktree."""
@@ -41,10 +41,6 @@ class Places:
         worktrees, temp, artifacts, private = own
         home = Path.home().resolve()
         return cls(workspace, workspace, home, state, worktrees, temp, artifacts, private, (), tuple(scripts))
-
-    def seen(self, path: Path) -> Path:
-        """What the run, its rules and its commands call it."""
-        return Path(unbased(str(path), self.bases)) if self.bases else path
 
     def held(self, path: Path) -> Path:
         """The reverse of `seen`, for an absolute path."""

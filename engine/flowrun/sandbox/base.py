@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from flowrun.core.data import Repository
-from flowrun.core.disk import ancestry, unbased
+from flowrun.core.disk import Based, ancestry
 from flowrun.sandbox.copies import Copies
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Cleared(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Spec:
+class Spec(Based):
     """All that one agent's shell may see and reach. Where folders nest, the deepest decides.
 
     But for `direct`, no command changes a real file: that is done afterwards, from outside.
@@ -61,9 +61,6 @@ class Spec:
     services: tuple[tuple[str, int], ...] = ()
     bases: tuple[Path, ...] = ()
     """What lies in one of these is shown as if that were `/`, to which it then links. Only on Linux."""
-
-    def seen(self, path: Path) -> Path:
-        return Path(unbased(str(path), self.bases)) if self.bases else path
 
     @property
     def shown(self) -> tuple[Path, ...]:
