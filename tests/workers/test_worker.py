@@ -56,6 +56,30 @@ def test_the_set_up_runs_once_for_each_set_of_lock_files(flow, cluster, monkeypa
     assert "set-up command failed" in tried
 
 
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "sandlock"])
+def test_the_set_up_runs_again_when_a_file_that_it_read_changes(flow, cluster, sandbox):
+    files = {"dev-deps.txt": "one\n", "patches/1": "a\n", "src/app": "", "deps.lock": sandbox}
+    flow.repo({".gitignore": ".venv\n", **files})
+    setup = "mkdir .venv; cat dev-deps.txt patches/* > .venv/all"
+    worker = cluster.start_worker("--setup", setup, variables={"FLOWRUN_SANDBOX": sandbox}).ready()
+    source = """
+        const seen = []
+        for (const change of args) {
+          await flow.exec(change, { grants: ['write'] })
+          seen.push((await flow.exec('echo $(cat .venv/all)')).stdout.trim())
+        }
+        return seen"""
+    changes = ["true", "echo x | tee src/app src/new > new", "echo two > dev-deps.txt", "echo b > patches/2"]
+
+    seen = flow.run(source, "--allow", "write", "--args", json.dumps(changes), *cluster.flags).result
+
+    assert (seen, worker.log.count("setting up")) == (["one a", "one a", "two a", "two a b"], 3)
+    flow.git("checkout", "dev-deps.txt")
+    (flow.workspace / "patches/2").unlink()
+    assert flow.run(source, "--allow", "write", "--args", '["true"]', *cluster.flags).result == ["one a"]
+    assert worker.log.count("setting up") == 3
+
+
 def test_packages_that_are_taken_from_under_a_command_void_its_result(flow, cluster):
     flow.repo({".gitignore": ".venv\n", "deps.lock": "one\n"})
     worker = cluster.start_worker("--setup", "mkdir .venv; cp deps.lock .venv", "--concurrency", "4").ready()

@@ -12,7 +12,7 @@ from flowrun.cli.options import given, store_option, temporal_option
 @temporal_option
 @store_option
 @click.option(
-    "--setup", metavar="COMMAND", help="Installs the project's packages, once for each set of lock files."
+    "--setup", metavar="COMMAND", help="Installs the project's packages, and again when its files change."
 )
 @click.option(
     "--allow", multiple=True, metavar="GRANT", help="For the set-up command alone: env=NAME or read=PATH."

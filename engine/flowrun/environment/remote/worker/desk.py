@@ -143,7 +143,7 @@ class Desk:
             receipt.error = SentError.of(error)
         else:
             if provision.is_withdrawn:
-                raise WorkerTrouble("the lock files changed, and it was set up anew while the command ran")
+                raise WorkerTrouble("files changed, and it was set up anew while the command ran")
             if (
                 self.draining
                 and isinstance(value, ShellResult)

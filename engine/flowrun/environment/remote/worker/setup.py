@@ -1,5 +1,5 @@
-"""The owner's set-up command. It runs in the sandbox, once for each set of lock files, and what it adds to
-the project is kept for every copy that has those."""
+"""The owner's set-up command. It runs in the sandbox, and what it adds to the project is kept for every copy
+that has the same lock files, and the same of all other files that it read."""
 
 import asyncio
 import contextlib
@@ -10,18 +10,20 @@ import stat
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from flowrun.core.disk import open_folder, outermost, remove_tree, status_of, walk_own
 from flowrun.core.errors import ToolError
 from flowrun.core.text import clip
 from flowrun.environment.base import NotSetUp, ShellRequest
 from flowrun.environment.layer import Change
-from flowrun.environment.remote.manifest import digest_of
-from flowrun.environment.remote.wire import encoded
+from flowrun.environment.remote.manifest import Shelf, digest_of
+from flowrun.environment.remote.wire import decoded, encoded
 from flowrun.environment.remote.worker.cache import KEPT_SECONDS
+from flowrun.environment.remote.worker.inputs import Inputs, files_opened, inputs_of, still_hold
 from flowrun.environment.shell.keeper import Machine
 from flowrun.environment.shell.shell import Shell
 from flowrun.policy.grants import Ceiling, Grant
@@ -37,8 +39,27 @@ LOCK_FILE = re.compile(
     r"|Package\.resolved|pom\.xml)",
     re.DOTALL,
 )
-"""With the files that stand in for one in projects that lock nothing."""
+"""A guess from names, which only adds reasons to set up again: no set-up has read a file that is new."""
 _LONGEST_SECONDS = 3600
+
+
+class Sources(NamedTuple):
+    """A working tree at one moment."""
+
+    key: str
+    files: Shelf
+
+
+class Kept(NamedTuple):
+    """What one run of the command has made, and from what."""
+
+    folder: Path
+    key: str
+    inputs: Inputs
+
+    def fits(self, sources: Sources) -> bool:
+        """Slow."""
+        return self.key == sources.key and still_hold(self.inputs, sources.files)
 
 
 class _NoHost:
@@ -59,18 +80,24 @@ class SetUp:
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         folder.mkdir(parents=True, exist_ok=True)
 
-    def key(self, locks: Mapping[str, Sequence[str]], inside: str, workspace: Path) -> str:
-        """`inside` leads from the repository's top to the workspace. With no lock file, none is shared."""
-        return digest_of(encoded([self._command, inside, sorted(locks.items()) or workspace]))
+    def sources(self, files: Shelf, inside: str, workspace: Path) -> Sources:
+        """`inside` leads from the top to the workspace. With no lock file, no set-up is shared. Slow."""
+        locks = sorted((path, one.chunks) for path, one in files.items() if LOCK_FILE.fullmatch(path))
+        return Sources(digest_of(encoded([self._command, inside, locks or workspace])), files)
 
     async def run_once(
-        self, key: str, machine: Machine, places: Places, top: Path, key_now: Callable[[], Awaitable[str]]
-    ) -> bool:
-        """False if the lock files changed under it, and so nothing is kept. Raises NotSetUp."""
-        async with self._turns[key]:
-            with contextlib.suppress(FileNotFoundError):
-                os.utime(self._folder / key)
-                return True
+        self,
+        sources: Sources,
+        *,
+        machine: Machine,
+        places: Places,
+        top: Path,
+        sources_now: Callable[[], Awaitable[Sources]],
+    ) -> Kept | None:
+        """None if its files changed under it, and so nothing is kept. Raises NotSetUp."""
+        async with self._turns[sources.key]:
+            if kept := await asyncio.to_thread(self._find, sources):
+                return kept
             self._tell(f"setting up {places.seen(places.root)}")
             shell = Shell(
                 machine,
@@ -78,11 +105,15 @@ class SetUp:
                 _NoHost(),
             )
             try:
-                ran = await shell.run(
-                    ShellRequest(command=self._command, timeout=_LONGEST_SECONDS, limit=20_000)
-                )
-                if await key_now() != key:
-                    return False
+                async with files_opened(top, sources.files) as opened:
+                    ran = await shell.run(
+                        ShellRequest(command=self._command, timeout=_LONGEST_SECONDS, limit=20_000)
+                    )
+                inputs = await asyncio.to_thread(inputs_of, opened, sources.files)
+                name = f"{sources.key}-{digest_of(encoded(sorted(inputs.items())))}"
+                kept = Kept(self._folder / name, sources.key, inputs)
+                if not await asyncio.to_thread(kept.fits, await sources_now()):
+                    return None
                 if ran.code or ran.timed_out:
                     ending = "ran out of time" if ran.timed_out else f"exited with {ran.code}"
                     raise ToolError(
@@ -90,7 +121,7 @@ class SetUp:
                     )
                 await shell.close()
                 await asyncio.to_thread(
-                    self._keep, key, list(shell.layer.pending.values()), top, places.seen(top)
+                    self._keep, kept, list(shell.layer.pending.values()), top, places.seen(top)
                 )
             except ToolError as error:
                 self._tell(f"the set-up failed: {error}")
@@ -99,10 +130,20 @@ class SetUp:
                 ) from None
             finally:
                 await shell.close()
-        return True
+        return kept
 
-    def _keep(self, key: str, changes: list[Change], top: Path, seen: Path) -> None:
+    def _find(self, sources: Sources) -> Kept | None:
+        for folder in self._folder.glob(f"{sources.key}-*"):
+            with contextlib.suppress(FileNotFoundError, ValueError):
+                kept = Kept(folder, sources.key, decoded(Inputs, (folder / "inputs").read_bytes()))
+                if kept.fits(sources):
+                    os.utime(folder)
+                    return kept
+        return None
+
+    def _keep(self, kept: Kept, changes: list[Change], top: Path, seen: Path) -> None:
         draft = Path(tempfile.mkdtemp(dir=self._folder))
+        (draft / "inputs").write_bytes(encoded(kept.inputs))
         (draft / "origin").write_bytes(bytes(seen))
         (draft / "files").mkdir()
         for change in sorted(changes, key=lambda one: one.path):
@@ -112,15 +153,15 @@ class SetUp:
             if ".git" not in map(str.lower, (relative := change.path.relative_to(top)).parts):
                 _bring(source, status, draft / "files" / relative, None)
         try:
-            draft.rename(self._folder / key)
+            draft.rename(kept.folder)
         except OSError:
             # Another worker of this machine was quicker.
             remove_tree(draft)
 
-    def apply(self, key: str, top: Path, seen: Path) -> list[Path]:
+    def apply(self, kept: Kept, top: Path, seen: Path) -> list[Path]:
         """Gives the outermost paths that it added. Slow."""
-        files, added = self._folder / key / "files", []
-        origin = Path(os.fsdecode((self._folder / key / "origin").read_bytes()))
+        files, added = kept.folder / "files", []
+        origin = Path(os.fsdecode((kept.folder / "origin").read_bytes()))
         for relative, status in walk_own(files):
             if status_of(top / relative) is None:
                 is_moved = origin != seen and stat.S_ISREG(status.st_mode)

@@ -17,8 +17,9 @@ from flowrun.environment.base import Environment, Host, NotSetUp
 from flowrun.environment.local import open_local
 from flowrun.environment.remote.wire import SEARCH_PATHS, TRAVELLING, CallTerms, WorkOrder
 from flowrun.environment.remote.worker.cache import ContentCache
+from flowrun.environment.remote.worker.inputs import files_below
 from flowrun.environment.remote.worker.mirror import Mirror, below
-from flowrun.environment.remote.worker.setup import LOCK_FILE, SetUp
+from flowrun.environment.remote.worker.setup import Kept, SetUp, Sources
 from flowrun.environment.shell.keeper import Machine
 from flowrun.policy.denials import Denials
 from flowrun.policy.grants import Ceiling, Grant
@@ -61,8 +62,10 @@ class _Guest(Machine):
 class Provision:
     """What one set-up has added to one working tree."""
 
-    key: str = ""
+    kept: Kept | None = None
     paths: list[str] = field(default_factory=list)
+    serial: int = -1
+    """Of the last manifest that it is known to fit."""
     is_withdrawn: bool = False
 
 
@@ -85,7 +88,6 @@ class Site:
         self._mirror = Mirror(folder, premises.cache)
         self._machine = self._new_machine()
         self._serial = -1
-        self._locks: set[str] = set()
         self._provisions: dict[str, Provision] = {}
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._failed: dict[str, str] = {}
@@ -122,7 +124,6 @@ class Site:
                 return
             await self._premises.cache.fetch(run, order.parcels)
             changed = await to_the_end(partial(mirror.update, order.manifest))
-            self._locks = {*self._locks, *filter(LOCK_FILE.fullmatch, changed)} & mirror.entries.keys()
             for sent in mirror.repositories:
                 if f"{sent.folders.git_dir}/index" in changed:
                     # Or else each `git status` would read every file.
@@ -136,39 +137,51 @@ class Site:
         base, root = self._mirror.base, terms.places.root
         tops = [str(sent.folders.top) for sent in self._mirror.repositories]
         seen = nearest(str(root), tops) or str(root)
-        others = [str(terms.places.worktrees)] * (not within(seen, str(terms.places.worktrees)))
+        # They lie in the workspace if FLOWRUN_HOME does.
+        others = [str(terms.places.state)] * (not within(seen, str(terms.places.state)))
         top = below(base, seen)
 
-        async def key_now() -> str:
+        def describe() -> Sources:
+            files = files_below(seen, self._mirror.entries, others)
+            return setup.sources(files, str(root).removeprefix(seen), terms.places.workspace)
+
+        async def sources_now() -> Sources:
             async with self._changing:
-                own = (one for one in self._locks if within(one, seen) and not nearest(one, others))
-                locks = {one.removeprefix(seen): self._mirror.entries[one].chunks for one in own}
-                return setup.key(locks, str(root).removeprefix(seen), terms.places.workspace)
+                return await to_the_end(describe)
 
         async with self._turns[seen]:
-            key = await key_now()
-            if old := self._provisions.get(seen):
-                if old.key == key:
+            serial, old = self._serial, self._provisions.get(seen)
+            if old and old.serial == serial:
+                return old
+            sources = await sources_now()
+            if old and old.kept:
+                if await asyncio.to_thread(old.kept.fits, sources):
+                    old.serial = serial
                     return old
                 self._provisions.pop(seen).is_withdrawn = True
                 async with self._changing:
                     await to_the_end(partial(self._mirror.remove_added, old.paths))
-            while key not in self._failed:
+            while sources.key not in self._failed:
                 try:
                     async with self._places(terms) as places:
-                        is_kept = await setup.run_once(key, self._new_machine(), places, top, key_now)
+                        kept = await setup.run_once(
+                            sources,
+                            machine=self._new_machine(),
+                            places=places,
+                            top=top,
+                            sources_now=sources_now,
+                        )
                 except NotSetUp as error:
-                    self._failed[key] = str(error)
+                    self._failed[sources.key] = str(error)
                     raise
-                if is_kept:
+                if kept:
                     async with self._changing:
-                        added = await to_the_end(partial(setup.apply, key, top, Path(seen)))
-                    self._provisions[seen] = Provision(
-                        key, [str(one).removeprefix(str(base)) for one in added]
-                    )
+                        added = await to_the_end(partial(setup.apply, kept, top, Path(seen)))
+                    paths = [str(one).removeprefix(str(base)) for one in added]
+                    self._provisions[seen] = Provision(kept, paths, serial)
                     return self._provisions[seen]
-                key = await key_now()
-            raise NotSetUp(self._failed[key])
+                sources = await sources_now()
+            raise NotSetUp(self._failed[sources.key])
 
     @asynccontextmanager
     async def open(self, terms: CallTerms, host: Host) -> AsyncIterator[tuple[Environment, tuple[Path, ...]]]:
