@@ -104,18 +104,21 @@ class _Checker:
             if found := await self._otherwise(citation, path, quote or "", file_text):
                 return found
             raise
+        if citation.get("command"):
+            run, as_cited = self.seen.run_of(citation["command"], quote or "", citation.get("code"))
+            if line is None and not any(map(citation.get, ("absent", "url", "screenshot"))):
+                if self.attaches or not as_cited:
+                    return await self._by_ref(_without(citation, ("code",)), self.calls.that_gave(run))
+            elif not as_cited:
+                # Nobody saw the exit code of a part of a command.
+                ending = {} if run.code is None else {"code": run.code}
+                citation = _without(citation, ("code",)) | {"command": run.source} | ending
         if citation.get("absent"):
             await _confirm_absence(citation["absent"], path, self.seen, self.files)
             # Where it looked decides what an absence is worth.
             if self.attaches and not quote and (call := self.calls.that_found_nothing(citation["absent"])):
                 return await self._by_ref({}, call) | _without(citation, ("command", "code"))
-        if line is not None:
-            return self._placed(citation, line, file_text)
-        if citation.get("command") and not any(map(citation.get, ("absent", "url", "screenshot"))):
-            run, as_cited = self.seen.run_of(citation["command"], quote or "", citation.get("code"))
-            if self.attaches or not as_cited:
-                return await self._by_ref(_without(citation, ("code",)), self.calls.that_gave(run))
-        return citation
+        return citation if line is None else self._placed(citation, line, file_text)
 
     async def _otherwise(
         self, citation: Citation, path: str, quote: str, file_text: str | None
