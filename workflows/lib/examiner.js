@@ -8,6 +8,7 @@ import { decide } from './votes.js'
 const CITED_BY_EACH = 12
 const SHOWN = 6000
 const REPEATED = 300
+export const USUAL_MS = 120_000
 
 const UPHOLD = `Each experiment ran twice on the project as it is, and once under a control that changes the
 project. Uphold one only if all of this is so:
@@ -15,7 +16,7 @@ project. Uphold one only if all of this is so:
 - It runs the project's own code, in a way that a real caller could, or examines the very thing claimed.
 - What it asserts is what the claim is about, and the value that it expects is the right one.
 - The run that did not exit with 0 failed on that assertion, or crashed or hung in that code. It did not fail on
-  something else, such as a control that breaks all of the program.
+  something else, such as a control that breaks all of the program, or a time limit that is too short for it.
 - The control changes the code that the claim is about, and not a test, a doc, a marker or a setting of the
   check. For a claim that the tests catch some fault, it puts that fault in. Another commit may differ in
   more, which is no matter if the flip comes from that code.
@@ -37,9 +38,10 @@ const shows = ({ result }, fault) => ((result.outcome === 'fails') === fault ? '
 
 const clipped = text => (text.length > SHOWN ? `${text.slice(0, SHOWN / 2)}\n[…]\n${text.slice(-SHOWN / 2)}` : text)
 
-function arm(title, { code, stdout, stderr, timedOut }) {
+function arm(title, { code, stdout, stderr, timedOut }, timeoutMs) {
   const output = clipped([stdout.trim(), stderr.trim()].filter(Boolean).join('\n'))
-  return fence(`${title}, it ${timedOut ? 'ran out of time' : `exited with ${code}`}`, output || '(no output)')
+  const ending = timedOut ? `was stopped after ${timeoutMs / 1000} s, a limit that its author chose` : `exited with ${code}`
+  return fence(`${title}, it ${ending}`, output || '(no output)')
 }
 
 /** Its command and files are shown whole, since what is left out could be what makes it flip. */
@@ -50,13 +52,13 @@ export const describeTest = ({ command, files }) =>
   )
 
 function describeExperiment(experiment, index, fault) {
-  const { control, result } = experiment
+  const { control, result, timeoutMs = USUAL_MS } = experiment
   return paragraphs(
     `# Experiment ${index + 1}, put forward to show that the claim is ${shows(experiment, fault) === 'confirmed'}`,
     describeTest(experiment),
     fence(control.ref ? 'Its control, which is the code of another commit' : 'Its control', result.diff ?? ''),
-    arm('On the project as it is', result.asIs),
-    arm('Under the control', result.control),
+    arm('On the project as it is', result.asIs, timeoutMs),
+    arm('Under the control', result.control, timeoutMs),
   )
 }
 

@@ -1,14 +1,12 @@
 // Skeptics propose experiments, the engine runs them, and an examiner says what they show.
 import { withRef } from './citations.js'
-import { runExperiment, settle } from './examiner.js'
+import { USUAL_MS, runExperiment, settle } from './examiner.js'
 import { dedupe } from './lists.js'
 import { ANGLES } from './panel.js'
 import { evidenceSchema, verdictSchema } from './schemas.js'
 import { listOf, shape } from './shapes.js'
 import { fence, paragraphs } from './text.js'
 import { abstention, asVote } from './votes.js'
-
-const USUAL_MS = 120_000
 
 const how = (behaves, mends) => `An examiner will decide, who sees your evidence and never your reasoning. So cite
 whatever it needs to reach your answer alone. An experiment outranks all reading: give one in \`experiment\`

@@ -21,9 +21,13 @@ _RESOLVE = (
     'git rev-parse --verify --quiet --end-of-options "$1^{commit}" || '
     '{ echo "$1 names no commit here" >&2; exit 1; }'
 )
-_COMPARE = (
-    'git diff -R --src-prefix=b/ --dst-prefix=a/ --no-color --no-ext-diff --no-textconv --relative "$@"'
-)
+# The untracked files go too, so a copy of the index names them for the diff.
+_COMPARE = """index=$(mktemp -d)/index; cp -p "$(git rev-parse --git-path index)" "$index"
+export GIT_INDEX_FILE="$index"
+git add --intent-to-add --ignore-errors --no-all . 2>/dev/null
+git diff -R --src-prefix=b/ --dst-prefix=a/ --no-color --no-ext-diff --no-textconv --relative "$@" &&
+rm -r "${index%/*}"
+"""
 # Cleaning comes first, while today's ignore files still say what is to stay.
 _RESTORE = 'git clean -fdq && git -c core.hooksPath=/dev/null restore --staged --worktree --source "$@"'
 
