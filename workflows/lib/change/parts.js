@@ -14,14 +14,19 @@ function headOf({ path, seen, before, after, movedTo }) {
   return `=== ${shownPath(path)} (${[event, kind].filter(Boolean).join('; ')})`
 }
 
+// By these lines the engine knows a diff, and lets an agent cite it.
+const namesOf = ({ path }) => `--- a/${shownPath(path)}\n+++ b/${shownPath(path)}`
+
 function piecesOf(file) {
-  const pieces = [headOf(file)]
+  const pieces = [file.hunks ? `${headOf(file)}\n${namesOf(file)}` : headOf(file)]
   let number = 0
   for (const line of file.hunks ? file.hunks.split('\n') : []) {
     if (line.startsWith('@@')) number = Number(line.match(/\+(\d+)/)[1])
     for (let at = 0; at < line.length; at += LINE) {
       const text = (at ? `${line[0]}[the same line goes on] ` : '') + line.slice(at, at + LINE)
-      if (pieces.at(-1).length + text.length > PART) pieces.push(`${headOf(file)}, continued at line ${number}`)
+      if (pieces.at(-1).length + text.length > PART) {
+        pieces.push(`${headOf(file)}\n${namesOf(file)}\n@@ continued at line ${number} @@`)
+      }
       pieces[pieces.length - 1] += `\n${text}`
     }
     if (line[0] === '+' || line[0] === ' ') number++
