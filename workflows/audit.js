@@ -1,6 +1,6 @@
-import { attempt, conclude, dedupe, fence, findingSchema, shape, trial, untilClean, verdictSchema } from 'flowrun'
+import { attempt, conclude, fence, findingSchema, shape, trial, untilClean, verdictSchema } from 'flowrun'
 import { describePaths, sourceFiles } from './lib/files.js'
-import { mergeByCode } from './lib/merge.js'
+import { asOne, mergeByCode } from './lib/merge.js'
 import { concludeEmpty } from './lib/result.js'
 import { OUTCOMES, withOutcome } from './lib/rules.js'
 import { listOf, oneOf } from './lib/shapes.js'
@@ -78,9 +78,13 @@ const VERDICT = shape({ line: fields.line, severity: fields.severity }, verdictS
 
 // Titles differ from one pass to the next, so a fault is known by its kind and its code.
 const identity = ({ path, line, category, code }) => `${path}:${line} ${category} ${code.replace(/\s/g, '')}`
+const wording = one => `${identity(one)} ${one.title}`
 
 const brief = args.focus && `The owner wants this audit to look for: ${args.focus}`
 const settled = new Set()
+// A report that was refuted says nothing of another on its line.
+const keyOf = (one, { outcome } = one) => (outcome === 'confirmed' ? identity(one) : wording(one))
+const isOpen = one => !settled.has(identity(one)) && !settled.has(wording(one))
 let missed = []
 
 async function audit(path, known, pass) {
@@ -121,7 +125,7 @@ async function refute(raised, pass) {
   const corrected =
     judged.outcome === 'confirmed' && cast.outcome === 'confirmed' ? { line: cast.line, severity: cast.severity } : {}
   const finding = { title, path, line, category, severity, description, code, also, ...corrected, ...judged }
-  if (finding.outcome !== 'unverified') settled.add(identity(raised)).add(identity(finding))
+  if (finding.outcome !== 'unverified') settled.add(keyOf(raised, finding)).add(keyOf(finding))
   return finding
 }
 
@@ -130,13 +134,17 @@ async function sweep(path, known, pass) {
   const report = await audit(path, known, pass)
   if (!report || report.unread) missed.push(path)
   const raised = (report?.findings ?? []).map(finding => ({ ...finding, path }))
-  const unsettled = one => !settled.has(identity(one))
-  const open = withOutcome(known, 'unverified').filter(unsettled)
-  const fresh = raised.filter(one => unsettled(one) && !open.some(other => identity(other) === identity(one)))
-  const distinct = mergeByCode(dedupe(fresh, identity))
+  const open = withOutcome(known, 'unverified')
+    .filter(isOpen)
+    .map(old => asOne([old, ...raised.filter(one => identity(one) === identity(old))]))
+  const fresh = raised.filter(one => isOpen(one) && !open.some(other => identity(other) === identity(one)))
+  const findings = await Promise.all([...open, ...mergeByCode(fresh)].map(one => refute(one, pass)))
   // A report that was merged into another is judged with that, and not again.
-  for (const one of fresh) if (!distinct.some(kept => identity(kept) === identity(one))) settled.add(identity(one))
-  return Promise.all([...open, ...distinct].map(one => refute(one, pass)))
+  for (const one of fresh) {
+    const into = findings.find(({ also }) => also?.some(({ title }) => title === one.title))
+    if (into && into.outcome !== 'unverified') settled.add(keyOf(one, into))
+  }
+  return findings
 }
 
 phase('Audit')
@@ -165,10 +173,10 @@ async function onePass(pass, known) {
   return { findings, complete: !missed.length && !withOutcome(findings, 'unverified').length }
 }
 
-const swept = await untilClean(onePass, { maxPasses: args.maxPasses, key: identity })
+const swept = await untilClean(onePass, { maxPasses: args.maxPasses, key: one => keyOf(one) })
 const { converged, passes } = swept
 // An unverified finding that a later refuter moved to another line is there under both.
-const findings = swept.findings.filter(one => one.outcome !== 'unverified' || !settled.has(identity(one)))
+const findings = swept.findings.filter(one => one.outcome !== 'unverified' || isOpen(one))
 const [confirmed, refuted, unverified] = OUTCOMES.map(outcome => withOutcome(findings, outcome))
 const funnel = {
   raised: findings.length,

@@ -147,7 +147,9 @@ async function judge(report, name, text) {
   const grade = keepers.length
     ? { severity: keepers[0].severity, taste: keepers.every(cast => cast.taste) }
     : { severity }
-  const others = keepers.length && keepers.every(cast => cast.other) ? dismissed.filter(one => one !== title) : []
+  // It takes both skeptics to put a report in other words under a dismissal. One that was lost has not.
+  const isCovered = judged.votes.every(cast => cast.other === false || cast.outcome === 'rejected')
+  const others = isCovered ? [] : dismissed.filter(one => one !== title)
   const finding = { title, path, line, place, description, also, ...grade, ...judged }
   if (others.length) finding.besides = others
   // To wave a serious report through takes both skeptics, as it does to reject it.

@@ -111,7 +111,7 @@ export function combine(carried, fresh, fails, dismissals) {
     if (old && isLive(old) && !isLive(finding)) continue
     if (old && isLive(old) && old.outcome === finding.outcome) {
       const pair = rank([old, finding].sort((a, b) => Boolean(b.experiment) - Boolean(a.experiment)))
-      const kept = pair.every(fails) ? asOne(pair) : (pair.find(fails) ?? pair[0])
+      const kept = fails(old) === fails(finding) ? asOne(pair) : pair.find(fails)
       findings[index] = { ...kept, id: old.id, state: old.state }
     } else if (old && isLive(finding) && !isLive(old) && old.id === finding.id) {
       findings[index] = { ...finding, state: 'open' }

@@ -54,7 +54,7 @@ export async function readTeamFiles({ tip, prefix = '', whole, files }) {
 export const dismissalsAt = ({ path, place }, dismissals) =>
   dismissals.filter(one => one.path === path && ['code', 'at', 'copy'].every(key => one[key] === place[key]))
 
-/** A dismissal covers no graver fault, and none that skeptics have found to be there `besides` the dismissed one. */
+/** A dismissal covers no graver fault, and none that skeptics leave standing `besides` the dismissed one. */
 export const dismissalOf = (finding, dismissals) =>
   dismissalsAt(finding, dismissals).findLast(
     ({ severity, title }) => severity.toUpperCase() <= finding.severity && !finding.besides?.includes(title),
