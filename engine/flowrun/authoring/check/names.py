@@ -15,7 +15,7 @@ from flowrun.script.quickjs import Engine, Runtime
 
 DIALECT = ("agent", "parallel", "pipeline", "phase", "log", "workflow", "args", "budget", "console")
 ADDED = ("flow", "URL", "URLSearchParams", "structuredClone")
-STEPS = ("exec", "experiment", "read", "glob", "fetch", "screenshot", "worktree", "need", "ask")
+STEPS = ("exec", "experiment", "read", "glob", "hidden", "fetch", "screenshot", "worktree", "need", "ask")
 _OUTCOMES: tuple[Verdict, ...] = ("confirmed", "rejected", "unverified")
 _MEMBERS = {"flow": (*STEPS, "csv", "verdict"), "budget": ("total", "spent", "remaining")}
 _PRESENT = ("setTimeout", "clearTimeout", "Intl", "arguments")

@@ -38,6 +38,7 @@ StepKind = Literal[
     "experiment",
     "read",
     "glob",
+    "hidden",
     "fetch",
     "screenshot",
     "worktree",
@@ -178,7 +179,7 @@ class Planner:
         if kind == "need" and listed:
             subject = [_grant(text) for text in subject or ()]
         elif kind != "worktree" and not (
-            subject and (isinstance(subject, str) or (listed and kind in COMMAND_STEPS))
+            subject and (isinstance(subject, str) or (listed and kind in (*COMMAND_STEPS, "hidden")))
         ):
             raise CallRejected(f"{caller} cannot take {shorten(json.dumps(subject), 60)}")
         digest = digest_of(

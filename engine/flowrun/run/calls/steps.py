@@ -14,6 +14,7 @@ from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
 from flowrun.record.state import CallState
 from flowrun.run.calls.contexts import Contexts
+from flowrun.run.calls.hidden_files import hidden_files
 from flowrun.run.calls.options import CommandOptions, ExecOptions, ExperimentOptions
 from flowrun.run.calls.plans import COMMAND_STEPS, StepPlan
 from flowrun.run.calls.worktrees import RunWorktrees
@@ -24,7 +25,7 @@ from flowrun.tools.browser.screenshot import take_screenshot
 from flowrun.tools.experiments.running import run_experiment
 from flowrun.tools.web.fetch import Page, fetch_page
 
-_REAL_IN_A_DRY_RUN = ("read", "glob", "need")
+_REAL_IN_A_DRY_RUN = ("read", "glob", "hidden", "need")
 _SIMULATED_ARMS: tuple[tuple[ExperimentOutcome, int, int], ...] = (
     ("fails", 1, 0),
     ("passes", 0, 1),
@@ -74,6 +75,8 @@ class Steps:
                 return await context.environment.read_text(subject)
             case "glob":
                 return await context.environment.glob(subject)
+            case "hidden":
+                return await hidden_files(subject, context.policy)
             case "fetch":
                 return await fetch_page(subject, context)
             case "screenshot":

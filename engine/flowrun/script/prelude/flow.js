@@ -37,6 +37,10 @@ export const flow = {
   }),
   read: textStep('read', 'path'),
   glob: textStep('glob', 'pattern'),
+  hidden: rejecting((...given) => {
+    const paths = given.flat().map((path) => requireText(path, 'a path of flow.hidden()'))
+    return request('hidden', { pattern: paths.length ? paths : ['.'] })
+  }),
   fetch: (url) => fetch(url?.href ?? url),
   screenshot: textStep('screenshot', 'target'),
   worktree: rejecting((given) => {

@@ -115,6 +115,8 @@ declare namespace Flowrun {
     read(path: string): Promise<string>
     /** Sorted paths, relative to the workspace. */
     glob(pattern: string): Promise<string[]>
+    /** The files that deny rules hide and git does not ignore, within these git pathspecs. */
+    hidden(...paths: (string | string[])[]): Promise<{ path: string; dirty: boolean }[]>
     /** A GET request, under the `web` grant. */
     fetch(url: string): Promise<{ url: string; status: number; contentType: string; text: string; truncated: boolean }>
     /** Of a URL or a workspace folder. `path` is a PNG that agents can read. */
