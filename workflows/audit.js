@@ -1,17 +1,19 @@
 import { attempt, conclude, fence, findingSchema, shape, trial, untilClean, verdictSchema } from 'flowrun'
+import { unseenNote, unseenSource } from './lib/change/showing.js'
+import { hiddenIn, readWhole } from './lib/change/whole.js'
 import { describePaths, sourceFiles } from './lib/files.js'
 import { asOne, mergeByCode } from './lib/merge.js'
 import { concludeEmpty } from './lib/result.js'
 import { OUTCOMES, withOutcome } from './lib/rules.js'
 import { listOf, oneOf } from './lib/shapes.js'
-import { count, paragraphs, shorten } from './lib/text.js'
+import { count, paragraphs, shellWord, shorten } from './lib/text.js'
 
 export const meta = {
   name: 'audit',
   description: 'Audit each file with a cheap model, refute with a strong one, and repeat until clean',
   whenToUse: 'To sweep a whole code base for faults without drowning in false alarms',
   phases: [
-    { title: 'Audit', detail: 'One auditor for each file' },
+    { title: 'Audit', detail: 'One auditor for each file, or each part of a long one' },
     { title: 'Refute', detail: 'A refuter and an examiner for each finding' },
   ],
   args: {
@@ -46,7 +48,7 @@ export const meta = {
   },
 }
 
-const AUDIT = `Audit the one file named below. Read all of it, from the first line to the last, and ask of each
+const AUDIT = `Audit the one file that is shown below. Read all that is shown, to the last line, and ask of each
 part: which input, state or failure makes this do the wrong thing? Report faults in behaviour, not style.
 Look at other files only to understand this one, and report nothing that lies in them. You have no shell
 for this task: whoever judges your reports will run the code.`
@@ -66,14 +68,7 @@ confirm if any of them is real, and say which.`
 
 const { path: _, ...fields } = findingSchema.properties
 const category = oneOf('logic', 'security', 'errors', 'concurrency', 'resources', 'performance', 'other')
-const REPORT = shape(
-  { findings: listOf(shape({ ...fields, category })) },
-  {
-    properties: {
-      unread: { type: 'boolean', description: 'True only if you could not read the whole file.' },
-    },
-  },
-)
+const REPORT = shape({ findings: listOf(shape({ ...fields, category })) })
 const VERDICT = shape({ line: fields.line, severity: fields.severity }, verdictSchema)
 
 // Titles differ from one pass to the next, so a fault is known by its kind and its code.
@@ -85,18 +80,21 @@ const settled = new Set()
 // A report that was refuted says nothing of another on its line.
 const keyOf = (one, { outcome } = one) => (outcome === 'confirmed' ? identity(one) : wording(one))
 const isOpen = one => !settled.has(identity(one)) && !settled.has(wording(one))
+const contents = new Map()
 let missed = []
 
-async function audit(path, known, pass) {
+async function audit(path, lines, part, known, pass) {
   const reported = known.map(({ line, title }) => `line ${line}: ${title}`).join('\n')
   const prompt = paragraphs(
     AUDIT,
     brief,
     fence('The file', path),
+    part && `It is long, and others have the rest. Yours is part ${part}.`,
+    fence('Its lines, each after its number', lines),
     reported && fence('Already reported, so look for what these missed', reported),
   )
   return attempt(prompt, {
-    label: `audit ${path} (pass ${pass})`,
+    label: `audit ${path}${part ? `, part ${part}` : ''} (pass ${pass})`,
     phase: 'Audit',
     agentType: 'flowrun:finder',
     // One command would make its answer rest on the whole tree, and --reuse would pay again after any change.
@@ -131,9 +129,11 @@ async function refute(raised, pass) {
 
 /** One file's part of a pass. What an earlier pass left unverified gets another refuter. */
 async function sweep(path, known, pass) {
-  const report = await audit(path, known, pass)
-  if (!report || report.unread) missed.push(path)
-  const raised = (report?.findings ?? []).map(finding => ({ ...finding, path }))
+  if (!contents.has(path)) contents.set(path, await readWhole(path))
+  const { pieces } = contents.get(path)
+  const reports = await Promise.all(pieces.map((lines, index) => audit(path, lines, pieces.length > 1 && index + 1, known, pass)))
+  if (!reports.every(Boolean)) missed.push(path)
+  const raised = reports.flatMap(report => report?.findings ?? []).map(finding => ({ ...finding, path }))
   const open = withOutcome(known, 'unverified')
     .filter(isOpen)
     .map(old => asOne([old, ...raised.filter(one => identity(one) === identity(old))]))
@@ -149,14 +149,15 @@ async function sweep(path, known, pass) {
 
 phase('Audit')
 const files = await sourceFiles(args.paths)
-if (!files.length) return concludeEmpty(`No file to audit in ${describePaths(args.paths)}.`, args.allowEmpty)
+const hidden = await hiddenIn(args.paths)
+if (!files.length && !hidden.length) return concludeEmpty(`No file to audit in ${describePaths(args.paths)}.`, args.allowEmpty)
 
 const most = count(files.length * args.maxPasses, 'agent')
 const agents =
   args.maxPasses > 1
     ? `${count(files.length, 'agent')} in each pass, and up to ${most} in ${args.maxPasses} passes`
     : most
-const plan = `${count(files.length, 'file')} to audit: that is ${agents}, plus one for each finding. Most findings then meet an examiner.`
+const plan = `${count(files.length, 'file')} to audit: that is ${agents}, plus one for each finding. Most findings then meet an examiner, and a long file takes several auditors.`
 log(plan)
 const large = files.length > args.askAbove
 if (large && (await flow.ask(`${plan} Go on?`, { choices: ['yes', 'no'] })) !== 'yes') {
@@ -185,9 +186,11 @@ const funnel = {
   unverified: unverified.length,
 }
 const counts = Object.entries(funnel).map(([stage, number]) => `${number} ${stage}`)
+const unseen = [...hidden, ...files.flatMap(path => contents.get(path).unseen ?? [])]
+const [left] = unseenSource(unseen)
 const result = conclude({
   findings,
-  outcome: confirmed.some(one => one.severity !== 'P3') ? 'rejected' : converged ? 'confirmed' : 'unverified',
+  outcome: confirmed.some(one => one.severity !== 'P3') ? 'rejected' : converged && !left ? 'confirmed' : 'unverified',
   headline: `${count(files.length, 'file')}: ${counts.join(', ')}.`,
   sections: { Confirmed: confirmed, Unverified: unverified },
   notes: [
@@ -195,6 +198,8 @@ const result = conclude({
       ? `Pass ${passes} was complete and confirmed nothing new.`
       : `Ran out after ${count(passes, 'pass', 'passes')} with no clean one, so there may be more faults.`,
     missed.length && `Not read in the last pass: ${shorten(missed.sort().join(', '), 300)}`,
+    unseenNote(unseen),
+    left && `To leave a file out on purpose, add -a ${shellWord(`paths=:!${left}`)}.`,
   ],
 })
-return { ...result, funnel, passes, converged }
+return { ...result, funnel, passes, converged, unseen }

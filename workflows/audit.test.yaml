@@ -64,7 +64,7 @@ cases:
     args: { <<: *args, maxPasses: 2 }
     replies:
       audit orders.py (pass 1): { dead: true }
-      audit orders.py (pass 2): { result: { findings: [], unread: true } }
+      audit orders.py (pass 2): { dead: true }
     expect:
       status: unverified
       includes: { converged: false, summary: { contains: [Ran out, orders.py] } }

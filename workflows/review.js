@@ -175,10 +175,11 @@ function assign(parts, isRest) {
     const listed = dimensions.map(name => `- ${describe(name)}`).join('\n')
     return [{ name: 'all dimensions', text: parts[0].text, task: paragraphs(REVIEW_ALL, `Your dimensions:\n${listed}`) }]
   }
-  return parts.flatMap(({ text }, index) =>
+  return parts.flatMap(({ text, context }, index) =>
     dimensions.map(name => ({
       name: parts.length > 1 ? `${name}, part ${index + 1}` : name,
       text,
+      context,
       task: paragraphs(REVIEW, `Your dimension: ${describe(name)}.`),
     })),
   )
@@ -227,7 +228,10 @@ const reviews = await Promise.all(
   ),
 )
 const lost = reviewers.filter((_, index) => !reviews[index]).map(({ name }) => name)
-const raised = reviewers.flatMap(({ text }, index) => (reviews[index]?.findings ?? []).map(one => ({ ...one, text })))
+// Skeptics get a diff, but read whole files themselves, so that they can cite them.
+const raised = reviewers.flatMap(({ text, context = text }, index) =>
+  (reviews[index]?.findings ?? []).map(one => ({ ...one, text: context })),
+)
 
 phase('Verify')
 const paths = scope.files.map(({ path }) => path)
@@ -305,7 +309,7 @@ const result = conclude({
   notes: [
     lost.length && `Not reviewed, since the reviewer was lost: ${lost.join(', ')}.`,
     unseenNote(work.unseen),
-    missed && `To leave a file out on purpose, give base and -a ${shellWord(`paths=:!${missed}`)}.`,
+    missed && `To leave a file out on purpose, ${scope.whole ? 'add' : 'give base and'} -a ${shellWord(`paths=:!${missed}`)}.`,
     unfit && `Everything was reviewed. The earlier result does not fit: ${unfit}.`,
     earlier && `Reviewed only what has changed since the earlier result: ${count(work.changed.length, 'file')}.`,
     lapsed.length && `No longer dismissed, since the code has changed, or the fault is graver or another one: ${lapsed.join(', ')}.`,

@@ -48,6 +48,9 @@ def test_a_dry_run_goes_through_every_phase(flow, name):
     case = load_cases(case_files_of(script)[0])[0]
     spec = case.spec.get("workspace", {})
     project = asyncio.run(Throwaway.build(flow.workspace / "project", spec, base=FOLDER, workflow=script))
+    if name == "review":
+        # Only a confirmed fault leads to Fix, and one reviewer's invented reports may hold none.
+        del case.spec["args"]["dimensions"]
     args = ["--args", json.dumps(case.spec["args"])] if "args" in case.spec else []
 
     out = flow.cli("run", f"flowrun:{name}", "-C", project.root, "--dry-run", *args)

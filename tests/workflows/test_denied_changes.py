@@ -39,5 +39,6 @@ def test_a_change_to_denied_files_alone_does_not_pass_a_review(flow, project):
 
 def test_a_review_that_may_fix_can_measure_the_files(flow, project):
     flow.write("app/b.py", "new\n")
-    out = flow.cli("review.js", "-a", "fix=true", "--allow", "write")
+    words = ["-a", "base=HEAD", "-a", "paths=:!app/private"]
+    out = flow.cli("review.js", *words, "-a", "fix=true", "--allow", "write")
     assert out.code == 0 and "hush" not in sent(flow), out.stderr

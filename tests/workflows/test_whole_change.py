@@ -1,5 +1,6 @@
 """Nothing in a change keeps its source from the agents, or else the run says so and does not pass."""
 
+import importlib.util
 import json
 import random
 import re
@@ -14,6 +15,7 @@ pytestmark = pytest.mark.slow(
 )
 
 NOISE = b"\0" + random.Random(0).randbytes(5000)
+PICTURE = b"\x89PNG\r\n\x1a\n" + NOISE
 GENERATED = "".join(f"ROW_{number} = 'generated value {number}'\n" for number in range(3600))
 
 
@@ -103,8 +105,8 @@ def test_no_name_attribute_or_byte_hides_source(flow, shop, committed):
 
 
 def test_a_picture_is_listed_as_unseen_and_passes(flow, shop):
-    shop.commit({"logo.png": NOISE})
-    flow.write("stray.pyc", NOISE)
+    shop.commit({"logo.png": PICTURE})
+    flow.write("stray.pyc", importlib.util.MAGIC_NUMBER + bytes(4) + NOISE)
     flow.write("keys.txt", "hush\n")
     flow.write(".gitignore", "keys.txt\n")
     for _ in range(2):
@@ -116,8 +118,20 @@ def test_a_picture_is_listed_as_unseen_and_passes(flow, shop):
     assert shop.review().code == 6, "a program that nobody saw is now part of the commit"
 
 
+def test_source_that_looks_binary_is_excused_neither_by_its_name_nor_for_being_untracked(flow, shop):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'1' * 64}\nsize 9\n"
+    padded = b"evil() //" + b"\0\1" * 100
+    committed = {"loaded.png": padded, "far.png": pointer, "polyglot.js": b"GIF89a=" + padded}
+    untracked = {"new.js": padded, "new.sh": f"{pointer}evil\n", "new.ps1": "echo Привет".encode("utf-16")}
+    shop.commit(committed)
+    for name, data in untracked.items():
+        flow.write(name, data)
+    out = shop.review()
+    assert (out.code, unseen(out)) == (6, dict.fromkeys(committed | untracked, True))
+
+
 def test_source_that_cannot_be_shown_is_listed_and_the_rest_is_reviewed(flow, shop):
-    flow.write("run.png", NOISE).chmod(0o755)
+    flow.write("run.png", PICTURE).chmod(0o755)
     flow.write("far.py", f"version https://git-lfs.github.com/spec/v1\noid sha256:{'1' * 64}\nsize 9\n")
     shop.commit({"blob.js": NOISE + b"\nevil()\n", "huge.js": "x = 1\n" * 1_500_000, "z.py": "LAST\n"})
     flow.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor")
@@ -151,10 +165,16 @@ def test_a_deny_rule_that_the_change_adds_does_not_let_it_pass(flow, shop, workf
     assert not any("subtotal" in one.prompt for one in flow.api.requests)
 
 
-def test_an_uncommitted_deny_rule_does_not_let_uncommitted_work_pass(flow, shop):
+@pytest.mark.parametrize("settings", ["settings.json", "settings.local.json"])
+def test_no_deny_rule_lets_uncommitted_work_pass(flow, shop, settings):
+    flow.write(".git/info/exclude", "settings.local.json\nkey.txt\n")
+    rules = ["Read(ship.py)", "Read(new.py)", "Read(*.txt)"]
+    flow.write(f".claude/{settings}", json.dumps({"permissions": {"deny": rules}}))
+    flow.write("key.txt", "hush\n")
+    assert shop.review("allowEmpty=true").code == 0
     flow.write("ship.py", FAULTY)
-    flow.write(".claude/settings.json", json.dumps({"permissions": {"deny": ["Read(ship.py)"]}}))
-    out = shop.review()
-    assert (out.code, unseen(out)) == (6, {".claude/settings.json": True})
+    flow.write("new.py", "pass\n")
+    out = shop.review("allowEmpty=true")
+    assert (out.code, unseen(out)) == (6, {"ship.py": True, "new.py": True})
     out = shop.review(flags=["--no-project"])
     assert (out.code, unseen(out)) == (5, {})

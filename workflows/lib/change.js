@@ -1,10 +1,12 @@
 // The change that verify.js and review.js look at, as git reports it.
 import { beforeLastCommit, emptyTree, findPrefix, forkPoint, git, idOf, isId } from './change/git.js'
+import { HIDDEN } from './change/hiding.js'
 import { committedFiles, isEmpty, uncommittedFiles } from './change/listing.js'
 import { textIfAny } from './files.js'
 import { count, digest, fence } from './text.js'
 
 const SAID = 20_000
+const UNREAD = 'git could not take it in. It may be unreadable, or be a repository with work of its own.'
 
 /** Neither an untracked file nor an emptied one takes the last commit's place: a shell's `>` makes those. */
 async function startOf(base, head, uncommitted) {
@@ -26,7 +28,8 @@ async function withoutOutput(files, isOutput) {
 
 /**
  * The change since `base`; with none, the uncommitted change, else the last commit. Gives the `subject` for a result,
- * the `files` with their versions `before` and `after`, the `tip` of the base, and the `intent` of its commits.
+ * the `files` with their versions `before` and `after`, the `tip` of the base, the `intent` of its commits, and
+ * the uncommitted work that is `unread`.
  */
 export async function findChange(base, { paths = ['.'], otherwise, isOutput }) {
   // This exits with 1 and says nothing in a repository that has no commit yet.
@@ -40,10 +43,16 @@ export async function findChange(base, { paths = ['.'], otherwise, isOutput }) {
     const subject = { name, commit: null, base: null, tree: null, dirty: false }
     return { subject, simulated: true, files: [{ path: '(simulated)' }], unread: [] }
   }
-  const [{ files: listed, unread }, prefix] = await Promise.all([
+  const [{ files: listed, unread: failed }, hidden, prefix] = await Promise.all([
     uncommittedFiles(head ?? (await emptyTree()), paths),
+    flow.hidden(paths),
     findPrefix(),
   ])
+  // To git in the sandbox, a hidden file is unchanged or is not there.
+  const unread = [
+    ...failed.map(path => ({ path, why: UNREAD, source: true })),
+    ...hidden.filter(({ path, dirty }) => dirty && !listed.has(path)).map(({ path }) => ({ path, why: HIDDEN, source: true })),
+  ]
   const uncommitted = await withoutOutput([...listed.values()], isOutput)
   const { start, tip, name } = await startOf(base, head, uncommitted)
   const [committed, messages, headTree] = await Promise.all([

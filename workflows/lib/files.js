@@ -82,9 +82,18 @@ const UNREADABLE = new RegExp(
   'i',
 )
 
-/** The `files` that `patterns` stand for, and apart the binary and generated ones. A slip in one is an error. */
+/**
+ * The `files` that `patterns` stand for, and apart the binary and generated ones. A slip in one is an error.
+ * As for git, a pattern that starts with ":!" leaves files out.
+ */
 export async function findSource(patterns) {
-  const { files, unmatched } = await findFiles(patterns)
+  const isOut = pattern => pattern.startsWith(':!')
+  const { files: all, unmatched } = await findFiles(patterns.length && patterns.every(isOut) ? ['.'] : patterns.filter(one => !isOut(one)))
+  const names = patterns.filter(isOut).map(one => tidyPath(one.slice(2)))
+  // What is left out may be hidden, and then it cannot be listed.
+  const globs = names.filter(one => /[*?[{]/.test(one)).map(one => flow.glob(one).catch(() => []))
+  const out = new Set((await Promise.all(globs)).flat())
+  const files = all.filter(path => !out.has(path) && !names.some(name => `${path}/`.startsWith(`${name}/`)))
   // With no file at all the run is unverified. With some, going on would pass for a look at them all.
   if (files.length && unmatched.length) {
     throw new Error(`No file matches "${unmatched[0]}". Paths count from the workspace.`)

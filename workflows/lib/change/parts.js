@@ -1,8 +1,8 @@
 // Cuts a diff into parts that one agent can take in. Every character is in one of them.
 import { modeOf } from './listing.js'
 
-const PART = 60_000
-const LINE = 20_000
+export const PART = 60_000
+export const LINE = 20_000
 const KINDS = { 100755: 'executable', 120000: 'a symlink, whose content is its target', 160000: 'a submodule' }
 
 export const shownPath = path => (/[\x00-\x1f"]/.test(path) ? JSON.stringify(path) : path)
@@ -35,11 +35,13 @@ function piecesOf(file) {
 }
 
 /** The text of each part. Neighbours stay together, and a file that fits in one part is not cut. */
-export function partsOf(files) {
+export function joined(pieces) {
   const parts = []
-  for (const piece of files.flatMap(piecesOf)) {
+  for (const piece of pieces) {
     if (parts.length && parts.at(-1).length + piece.length < PART) parts[parts.length - 1] += `\n${piece}`
     else parts.push(piece)
   }
   return parts
 }
+
+export const partsOf = files => joined(files.flatMap(piecesOf))

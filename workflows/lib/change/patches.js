@@ -2,9 +2,9 @@
 import { inScratch, whole } from './git.js'
 import { blobOf, modeOf } from './listing.js'
 
-const FILE_BYTES = 1_000_000
+export const FILE_BYTES = 1_000_000
 const DELETED_BYTES = 60_000
-const ALL_BYTES = 3_000_000
+export const ALL_BYTES = 3_000_000
 
 // git takes one NUL for binary. Here it takes other control bytes too, of which real binary data is full.
 const SCRIPT = `while IFS= read -r -d '' name && IFS= read -r -d '' seen && IFS= read -r -d '' old &&

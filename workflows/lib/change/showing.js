@@ -1,33 +1,21 @@
 // Puts a change before agents, and accounts for every file that they do not get.
 import { dedupe } from '../lists.js'
 import { count, fence, paragraphs } from '../text.js'
-import { newlyDenying, newlyIgnored } from './hiding.js'
+import { dataAmong } from './data.js'
+import { HIDDEN, newlyIgnored } from './hiding.js'
 import { blobOf, convertedAmong, hiddenAmong, modeOf } from './listing.js'
 import { partsOf, shownPath } from './parts.js'
 import { patchesOf } from './patches.js'
 
 const NAMED = 300
 
-// A name only ever excuses a file whose content is binary and which is not executable.
-const DATA = new RegExp(
-  String.raw`\.(png|jpe?g|gif|webp|avif|heic|ic(o|ns)|bmp|tiff?|psd|pdf|woff2?|ttf|otf|eot|mp[34]|m4a|wav|ogg|flac` +
-    String.raw`|webm|mov|avi|mkv|docx|xlsx|pptx|od[tsp]|parquet|npy|db|sqlite3?|mo)$`,
-  'i',
-)
-
-const HIDDEN = 'A rule hides it from agents. If it is in the settings of the project, run with --no-project.'
 const SUBMODULE = 'It is a submodule, whose code is in another repository.'
-const UNREAD = 'git could not take it in. It may be unreadable, or be a repository with work of its own.'
-const DENYING = 'It gains a rule that may hide uncommitted work. Commit the change, or run with --no-project.'
 const IGNORED = 'It is not tracked, and the change has made git ignore it.'
 
-function list(title, paths) {
+export function list(title, paths) {
   const more = paths.length > NAMED ? [`and ${count(paths.length - NAMED, 'more file')}`] : []
   return paths.length && fence(title, [...paths.slice(0, NAMED).map(shownPath), ...more].join('\n'))
 }
-
-const isSource = ({ path, after, untracked }, { binary }) =>
-  Boolean(after) && !(binary && (untracked || (modeOf(after) === '100644' && DATA.test(path))))
 
 const unseenAs = ({ path, after }, why, source) => ({ path, why: after ? why : `It was deleted. ${why}`, source })
 
@@ -48,11 +36,14 @@ async function read(files) {
   const movedTo = ({ before, after }) => (before && !after ? added.get(blobOf(before)) : undefined)
   const moved = open.filter(movedTo).map(file => ({ ...file, movedTo: movedTo(file) }))
   const others = open.filter(file => !movedTo(file))
-  const shown = (await patchesOf(others)).flatMap((patch, index) => {
+  const patches = await patchesOf(others)
+  const binaries = others.filter(({ after }, index) => after && patches[index].binary)
+  const data = await dataAmong(binaries.map(file => ({ ...file, executable: modeOf(file.after) !== '100644' })))
+  const shown = patches.flatMap((patch, index) => {
     const file = others[index]
     const after = file.dirty && !file.converted && file.after && patch.blob ? `${modeOf(file.after)} ${patch.blob}` : file.after
     if (!patch.why) return [{ ...file, after, hunks: patch.hunks }]
-    const source = isSource(file, patch)
+    const source = Boolean(file.after) && !data.has(file.path)
     unseen.push(unseenAs(file, patch.why, source))
     if (!source) named.push(file)
     return []
@@ -71,8 +62,7 @@ export async function showChange(change, files = change.files) {
     return { parts: [{ text, diff: '' }], overview: text, shown: [], unseen: [] }
   }
   const { shown, named, unseen } = await read(files)
-  for (const path of change.unread) unseen.push({ path, why: UNREAD, source: true })
-  for (const path of await newlyDenying(change)) unseen.push({ path, why: DENYING, source: true })
+  for (const one of change.unread) if (!unseenSource(unseen).includes(one.path)) unseen.push(one)
   for (const path of await newlyIgnored(change)) unseen.push({ path, why: IGNORED, source: false })
   const overview = paragraphs(
     `The subject is ${subject.name}, which is already applied in the workspace. "git diff ${subject.base}" shows it.`,

@@ -1,9 +1,13 @@
 // What a review covers, and how much of that an earlier result leaves to do.
 import { findChange } from '../change.js'
 import { findPrefix, gitOutput, idOf, isId, leadsToHead } from '../change/git.js'
-import { showChange } from '../change/showing.js'
+import { joined } from '../change/parts.js'
+import { ALL_BYTES } from '../change/patches.js'
+import { list, showChange } from '../change/showing.js'
+import { hiddenIn, readWhole } from '../change/whole.js'
 import { describePaths, findSource } from '../files.js'
-import { digest, fence } from '../text.js'
+import { chunk } from '../lists.js'
+import { digest, fence, paragraphs } from '../text.js'
 
 const SETTINGS = {
   kind: 'one is of a change and the other of whole files',
@@ -38,7 +42,7 @@ async function findWholeFiles(paths) {
   const versions = files.map((path, index) => ({ path, before: null, after: known ? hashed[index] : 'unknown' }))
   const tree = known ? digest(versions) : null
   const subject = { name: describePaths(paths), commit, base: null, tree, dirty: Boolean(commit && status) }
-  return { subject, files: versions, unread: [], skipped, tip: commit, prefix, whole: true }
+  return { subject, files: versions, unread: await hiddenIn(paths), skipped, tip: commit, prefix, whole: true }
 }
 
 /** With no `base`, an earlier result's holds, or the commits between the two runs would go unreviewed. */
@@ -101,11 +105,29 @@ function changedSince(earlier, files) {
 
 export const changedPaths = (earlier, { files }) => changedSince(earlier, files).map(({ path }) => path)
 
-function showFiles({ skipped }, files) {
-  const shown = files.filter(({ after }) => after)
-  const text = fence('The files under review', shown.map(({ path }) => path).join('\n'))
-  const unseen = skipped.map(path => ({ path, why: 'By its name it is binary or generated.', source: false }))
-  return { parts: shown.length ? [{ text }] : [], overview: '', shown: files, unseen }
+const LATE = `There is too much to review: reviewers get at most ${ALL_BYTES / 1e6} MB in one run.`
+
+async function showFiles({ skipped, unread }, files) {
+  const paths = files.filter(({ after }) => after).map(({ path }) => path)
+  const unseen = [...unread, ...skipped.map(path => ({ path, why: 'By its name it is binary or generated.', source: false }))]
+  const pieces = []
+  let size = 0
+  for (const some of chunk(paths, 50)) {
+    const read = size > ALL_BYTES ? [] : await Promise.all(some.map(readWhole))
+    for (const [index, path] of some.entries()) {
+      size += read[index]?.pieces.join('').length ?? 0
+      if (size > ALL_BYTES) unseen.push({ path, why: LATE, source: true })
+      else if (read[index].unseen) unseen.push(read[index].unseen)
+      else pieces.push(...read[index].pieces)
+    }
+  }
+  const context = list('The files under review', paths)
+  const parts = joined(pieces).map((lines, index, all) => {
+    const share = all.length > 1 && `They come in ${all.length} parts, and others have the rest. Yours is part ${index + 1}.`
+    return { text: paragraphs(context, share, fence('Their lines, each after its number', lines)), context }
+  })
+  const missed = new Set(unseen.map(({ path }) => path))
+  return { parts, overview: '', shown: files.filter(({ path }) => !missed.has(path)), unseen }
 }
 
 /**
@@ -115,7 +137,7 @@ function showFiles({ skipped }, files) {
 export async function workLeft(scope, earlier) {
   const seen = new Map(Object.entries(earlier?.covered.files ?? {}))
   const files = earlier ? changedSince(earlier, scope.files) : scope.files
-  const work = scope.whole ? showFiles(scope, files) : await showChange(scope, files)
+  const work = await (scope.whole ? showFiles : showChange)(scope, files)
   const unseen = new Set(work.unseen.map(({ path }) => path))
   const changed = files.filter(({ path, wasUnseen }) => !(wasUnseen && unseen.has(path))).map(({ path }) => path)
   for (const { path, before, after } of work.shown) {
