@@ -8,6 +8,20 @@ def test_run_may_be_left_out_before_a_path(flow, words):
     assert flow.cli(*words, "some", "text").result == "some text"
 
 
+def test_a_commands_name_may_be_a_value_or_text_when_options_come_first(flow):
+    flow.write("go.js", "return args")
+
+    assert flow.cli("--deny", "mcp", "go.js", "the", "cost").result == "the cost"
+
+
+def test_a_command_after_options_is_not_taken_for_a_workflow(flow):
+    flow.write(".claude/workflows/test.js", "return 'it ran'")
+
+    out = flow.cli("-C", "./", "test")
+
+    assert (out.code, out.stdout) == (2, "")
+
+
 def test_an_unknown_command_or_workflow_suggests_near_names(flow):
     command, workflow = flow.cli("resmue"), flow.cli("verfy.js")
     assert (command.code, workflow.code) == (2, 2)

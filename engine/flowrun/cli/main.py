@@ -67,13 +67,20 @@ class Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in COMMANDS:
-            options_first = args[0].startswith("-") and not any(word in COMMANDS for word in args)
-            if any(map(_names_a_workflow, args if options_first else args[:1])):
+            if _names_a_workflow(args[0]) or self._are_options_of_a_run(ctx, args):
                 args = ["run", *args]
             elif not args[0].startswith("-") and not ctx.resilient_parsing:
                 hint = did_you_mean(args[0], COMMANDS) or f" To run a workflow by name: flowrun run {args[0]}"
                 ctx.fail(printable(f'no command "{args[0]}".{hint}'))
         return super().parse_args(ctx, args)
+
+    def _are_options_of_a_run(self, ctx: click.Context, args: list[str]) -> bool:
+        """A command's name may also be a value, as in `--allow mcp`, or a word of the TEXT."""
+        if not args[0].startswith("-") or not any(map(_names_a_workflow, args)):
+            return False
+        run = self.get_command(ctx, "run")
+        assert run
+        return run.make_context("run", [*args], resilient_parsing=True).params["name"] not in COMMANDS
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
