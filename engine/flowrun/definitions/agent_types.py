@@ -40,6 +40,7 @@ class AgentType(Data):
     memory: str | None = Field(default=None, exclude=True)
     """Where it keeps notes between runs: "user", "project" or "local"."""
     planning: bool = Field(default=False, exclude=True)
+    omits_instructions: bool = Field(default=False, exclude=True)
 
     @property
     def only_reads(self) -> bool:
@@ -48,7 +49,7 @@ class AgentType(Data):
     @property
     def gets_instructions(self) -> bool:
         """The built-in Plan gets none. Its `instructed` cannot say so, since released keys cover that."""
-        return self.instructed and (self.name, self.path) != ("Plan", None)
+        return self.instructed and not self.omits_instructions and (self.name, self.path) != ("Plan", None)
 
 
 def _built_in() -> dict[str, AgentType]:
@@ -214,7 +215,7 @@ def _load(path: Path, plugin: Plugin | None) -> AgentType | None:
         isolated=word_in(keys, "isolation").lower() == "worktree",
         skills=names_in(keys, "skills"),
         read_only=not editors - {rule.lower() for rule in disallowed},
-        instructed=word_in(keys, "omitclaudemd").lower() != "true",
+        omits_instructions=word_in(keys, "omitclaudemd").lower() == "true",
         path=str(path),
         plugin_root=str(plugin.root) if plugin else None,
         memory=memory if memory in ("user", "project", "local") else None,
