@@ -80,6 +80,18 @@ def test_the_set_up_runs_again_when_a_file_that_it_read_changes(flow, cluster, s
     assert worker.log.count("setting up") == 3
 
 
+def test_a_set_up_that_failed_is_tried_again_once_any_file_changes(flow, cluster):
+    flow.repo({"deps.lock": "mended later\n"})
+    worker = cluster.start_worker("--setup", "sh install.sh").ready()
+    source = """
+        const tried = () => flow.exec('true').then(one => one.code, () => 'failed')
+        const before = [await tried(), await tried()]
+        await flow.exec('touch install.sh', { grants: ['write'] })
+        return [...before, await tried()]"""
+    assert flow.run(source, "--allow", "write", *cluster.flags).result == ["failed", "failed", 0]
+    assert worker.log.count("setting up") == 2
+
+
 def test_packages_that_are_taken_from_under_a_command_void_its_result(flow, cluster):
     flow.repo({".gitignore": ".venv\n", "deps.lock": "one\n"})
     worker = cluster.start_worker("--setup", "mkdir .venv; cp deps.lock .venv", "--concurrency", "4").ready()

@@ -90,7 +90,8 @@ class Site:
         self._serial = -1
         self._provisions: dict[str, Provision] = {}
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._failed: dict[str, str] = {}
+        self._failed: dict[str, tuple[Sources, str]] = {}
+        """By working tree. A set-up may fail for want of any file, so any change gives it another try."""
         self._numbers = itertools.count()
         self._changing = asyncio.Lock()
         self._preparing: set[asyncio.Task[Provision]] = set()
@@ -161,7 +162,7 @@ class Site:
                 self._provisions.pop(seen).is_withdrawn = True
                 async with self._changing:
                     await to_the_end(partial(self._mirror.remove_added, old.paths))
-            while sources.key not in self._failed:
+            while seen not in self._failed or self._failed[seen][0] != sources:
                 try:
                     async with self._places(terms) as places:
                         kept = await setup.run_once(
@@ -172,7 +173,7 @@ class Site:
                             sources_now=sources_now,
                         )
                 except NotSetUp as error:
-                    self._failed[sources.key] = str(error)
+                    self._failed[seen] = sources, str(error)
                     raise
                 if kept:
                     async with self._changing:
@@ -181,7 +182,7 @@ class Site:
                     self._provisions[seen] = Provision(kept, paths, serial)
                     return self._provisions[seen]
                 sources = await sources_now()
-            raise NotSetUp(self._failed[sources.key])
+            raise NotSetUp(self._failed[seen][1])
 
     @asynccontextmanager
     async def open(self, terms: CallTerms, host: Host) -> AsyncIterator[tuple[Environment, tuple[Path, ...]]]:
