@@ -1,3 +1,4 @@
+import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -65,6 +66,7 @@ def test_a_written_case_keeps_order_losses_and_chance_and_catches_a_changed_scri
     assert flow.cli("test").code == 1
 
 
+@pytest.mark.slow
 def test_a_case_from_a_run_that_wrote_starts_from_the_files_as_they_were(flow):
     flow.repo({"a.txt": "one\n", "b.txt": "committed\n", ".env": "KEY=hush"})
     flow.write("b.txt", "dirty\n")

@@ -220,6 +220,7 @@ def spy(flow, uses, *words):
     return json.dumps([request.body for request in flow.api.requests])
 
 
+@pytest.mark.slow(but=["[False-.]"])
 @pytest.mark.parametrize("workspace", [".", "false-ones"])
 @pytest.mark.parametrize("state_inside", [False, True])
 def test_no_tool_finds_the_truth(flow, any_back_end, monkeypatch, workspace, state_inside):
@@ -382,6 +383,7 @@ def test_removing_an_evaluation_leaves_only_its_cost(suite, by_age):
 # Suites as people save them
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_suite_saved_otherwise_gives_the_same_counts(suite, encoding):
     rows = [row.replace('"truth"', '"Truth"') for row in lines(kind="boundary")]

@@ -17,6 +17,7 @@ def test_a_run_that_cannot_need_the_sdk_does_not_begin_to_import_it(flow, monkey
     assert ("/anthropic/" in run.communicate()[1], run.returncode) == (False, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ending", "code", "printed"), [("return 7", 0, "7\n"), ("throw 7", 1, "")])
 def test_a_run_that_ends_during_the_import_keeps_its_result(flow, monkeypatch, ending, code, printed):
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)

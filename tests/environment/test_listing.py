@@ -55,6 +55,7 @@ def project(request, tmp_path):
     return Project(tmp_path.resolve() / "project", request.param)
 
 
+@pytest.mark.slow(but=["[watched]"])
 def test_it_follows_random_changes(project):
     chance, root = random.Random(1), project.root
 

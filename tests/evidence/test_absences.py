@@ -1,3 +1,5 @@
+import pytest
+
 from tests.doubles.messages_api import tool
 from tests.evidence.test_evidence import bash, checks, project
 
@@ -56,6 +58,7 @@ def test_what_an_agent_removed_itself_is_not_absent(project):
     )
 
 
+@pytest.mark.slow
 def test_a_shell_search_counts_only_if_its_silence_means_no_match(project):
     searches(
         project,

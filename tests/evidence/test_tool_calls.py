@@ -114,6 +114,7 @@ def test_a_change_never_shows_what_a_hidden_file_holds(project):
     assert "hunter2" not in json.dumps(project.show("last", 1))
 
 
+@pytest.mark.slow
 def test_true_citations_of_the_retyped_kinds_do_not_bounce(project):
     project.write("src/tax.py", TAX.replace("0.08", "0.07"))
     project.git("commit", "-qam", "Lower the rate")
@@ -208,6 +209,7 @@ def test_an_agent_that_is_told_to_look_again_has_its_tools(project):
     assert out.result["evidence"][0]["checked"] is True
 
 
+@pytest.mark.slow
 def test_a_case_made_from_a_run_cites_the_same_calls(project):
     cite(project, [tool("Nothing"), bash("echo one"), bash("echo two")], [{"ref": "t3"}])
 
@@ -235,6 +237,7 @@ def test_an_agent_is_told_what_its_shell_has_and_lacks(project):
     assert "Your shell" not in shell_less
 
 
+@pytest.mark.slow
 def test_more_true_citations_of_the_retyped_kinds_do_not_bounce(project):
     script = f"{PYTHON} <<'PY'\nx = 6\nprint('answer', x * 7)\nPY"
     uses = [

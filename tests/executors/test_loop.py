@@ -81,6 +81,7 @@ def test_a_tool_call_in_a_cut_reply_is_not_run(flow):
     assert flow.api.requests[1].tool_results[0].is_error
 
 
+@pytest.mark.slow(but=["maxTurns"])
 @pytest.mark.parametrize(("options", "turns"), [("{}", 100), ("{ maxTurns: 3 }", 3)])
 def test_the_turn_limit_ends_an_agent_that_never_stops(flow, options, turns):
     flow.api.reply = lambda request: tool("Read", file_path="missing")

@@ -195,6 +195,7 @@ def die_at(step, steps, event, args):
             os.kill(os.getpid(), signal.SIGKILL)
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_of_rm_neither_loses_nor_doubles_a_cost(flow):
     run = made(flow, TWO_AGENTS, "--max-agents", 1)
     saved = shutil.copytree(flow.state, flow.home / "saved")

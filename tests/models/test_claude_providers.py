@@ -99,6 +99,7 @@ def limits(requests):
     return [request.body["max_tokens"] for request in requests]
 
 
+@pytest.mark.slow(but=["[anthropic-"])
 @pytest.mark.parametrize(
     ("model", "asked", "thinks"),
     [
@@ -255,6 +256,7 @@ def test_usage_before_a_fatal_error_adds_to_that_of_earlier_turns(flow, on):
     assert flow.show()["calls"][0]["usage"]["input_tokens"] == 4_000
 
 
+@pytest.mark.slow(but=["[anthropic]"])
 def test_an_error_about_the_account_suspends_until_it_is_put_right(flow, on):
     flow.api.reply = in_turn(tool("Read", file_path="a.txt"), *ACCOUNT_ERRORS, text("done"))
 

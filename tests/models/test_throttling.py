@@ -47,6 +47,7 @@ def test_no_agent_is_lost_to_a_server_that_allows_three_at_once_and_fails_a_fift
     assert {408, 429, 500, 503, 529} <= {request.status for request in flow.api.requests}
 
 
+@pytest.mark.slow
 def test_concurrency_falls_to_what_the_server_allows_and_rises_when_it_allows_more(flow):
     def reply(request):
         if request.prompt == "50":
@@ -144,6 +145,7 @@ def test_an_outage_suspends_the_run_and_resume_finishes_it(flow):
     assert flow.cli("resume", "last").result == numbers(4)
 
 
+@pytest.mark.slow
 def test_a_request_that_keeps_failing_while_others_succeed_suspends_the_run(flow):
     flow.config("outage_seconds = 1.5")
     flow.api.reply = lambda request: error(500) if request.prompt == "cursed" else text("ok", delay=0.05)

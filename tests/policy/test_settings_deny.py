@@ -180,6 +180,7 @@ def test_denying_all_of_read_denies_write_too(flow):
     assert refused(flow, [write("a.txt")], "--allow", "write") == [True]
 
 
+@pytest.mark.slow(but=["mcp__notes__add_note-T"])
 @pytest.mark.parametrize(
     ("rule", "others"), [("mcp__notes__add_note", True), ("mcp__notes", False), ("mcp__*", False)]
 )

@@ -238,6 +238,7 @@ def test_a_prompt_that_names_the_earlier_folder_is_not_moved(flow, runs, tmp_pat
     assert len(runs.again("-C", shutil.copytree(flow.workspace, tmp_path / "copy")).paid) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", ["{ isolation: 'worktree' }", "{ worktree: (await flow.worktree()).id }"])
 def test_a_reader_in_a_worktree_is_checked_in_todays_worktree(flow, runs, options):
     runs.first(f"return await agent('a.py', {options})")

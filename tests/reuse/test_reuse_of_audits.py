@@ -80,6 +80,7 @@ def test_a_nightly_audit_pays_for_the_files_that_changed_and_for_its_findings(fl
     assert audit("--reuse", "last").keys() == {"m13", "refuter", "examiner"}
 
 
+@pytest.mark.slow
 def test_an_audit_of_one_file_and_then_of_all_pays_again_only_to_examine_new_output(audit):
     audit(f"{FAULTY}.py")
     assert audit("--reuse", "last").keys() == {*NAMES, "examiner"} - {FAULTY}

@@ -91,6 +91,7 @@ def test_a_change_that_came_and_went_under_the_earlier_agent_counts(flow, runs, 
     assert "for a moment" not in runs.again().result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "flags"), [("NODE_ENV", []), ("TICKET", ["--allow", "env=TICKET"])])
 def test_a_variable_counts(flow, runs, monkeypatch, name, flags):
     commands(runs, f"echo ${name}")
@@ -118,6 +119,7 @@ def test_a_new_deny_rule_counts(flow, runs):
     assert runs.again().result.startswith("Refused")
 
 
+@pytest.mark.slow
 def test_what_a_step_left_in_the_temp_folder_counts(flow, runs):
     commands(runs, "cat $TMPDIR/note")
     source = (
@@ -166,6 +168,7 @@ def test_a_workspace_outside_git_is_watched_too(flow, runs):
     assert runs.again().result.startswith("new")
 
 
+@pytest.mark.slow
 def test_an_agent_whose_only_commands_were_experiments_is_judged_like_any(flow, runs):
     runs.uses["test"] = [("Experiment", {"command": "cat x.log" + NOISE})]
     runs.first("return await agent('test', { tools: ['Bash', 'Experiment'] })")
@@ -174,6 +177,7 @@ def test_an_agent_whose_only_commands_were_experiments_is_judged_like_any(flow, 
     assert "new" in runs.again().result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("replaced", [False, True])
 def test_a_granted_folder_counts_if_the_one_above_it_is_moved(flow, runs, tmp_path, replaced):
     for name in ("current", "next"):
@@ -188,6 +192,7 @@ def test_a_granted_folder_counts_if_the_one_above_it_is_moved(flow, runs, tmp_pa
     assert ("next" if replaced else "No such file") in runs.again(*allow).result
 
 
+@pytest.mark.slow
 def test_commands_that_now_outlast_the_calls_time_limit_give_no_answer(flow, runs):
     commands(runs, "if [ -e slow.log ]; then sleep 60; fi")
     source = "return [await agent('test', { readOnly: true, timeoutMs: args.ms })]"

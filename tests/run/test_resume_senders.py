@@ -75,6 +75,7 @@ def test_a_post_does_not_come_back_as_a_new_call(flow, server):
     assert (out.code, "--redo '#1'" in out.stderr, len(server.received)) == (4, True, 1)
 
 
+@pytest.mark.slow
 def test_a_post_from_a_worktree_is_not_repeated_in_a_new_one(flow, server):
     flow.repo({})
     edit = "await flow.exec('echo x >> log', { label: 'edit', grants: ['write'] })"

@@ -127,6 +127,7 @@ def test_such_a_name_as_the_first_release_recorded_it_is_not_stale(flow):
     assert flow.resume()[0].code == 0
 
 
+@pytest.mark.slow
 def test_a_workspace_with_such_a_name_resumes(flow, monkeypatch):
     flow.workspace = flow.workspace / LATIN
     flow.workspace.mkdir()
@@ -182,6 +183,7 @@ def test_a_report_that_replaced_a_file_of_the_users_is_stale(flow):
     assert flow.resume()[0].code == 4
 
 
+@pytest.mark.slow
 def test_a_case_can_be_written_beside_such_a_name(flow):
     flow.repo({LATIN: "one", "main.js": "return (await flow.exec('cat caf*')).stdout"})
     flow.cli("run", "main.js")
@@ -189,6 +191,7 @@ def test_a_case_can_be_written_beside_such_a_name(flow):
     assert (out.code, flow.resume()[0].code) == (0, 0), out.stdout + out.stderr
 
 
+@pytest.mark.slow
 def test_such_a_name_comes_back_from_a_worktree(flow):
     flow.repo({LATIN: "one"})
     out = flow.run(

@@ -115,6 +115,7 @@ def test_a_worktree_follows_its_builder_when_a_retry_adds_a_sibling_before_it(fl
         assert (out.code, set(sent), built(flow)) == (0, expected, {"A.txt": "A\n", "B.txt": "B\n"})
 
 
+@pytest.mark.slow
 def test_the_work_of_an_item_that_an_edit_dropped_is_not_applied(flow):
     flow.repo({})
     flow.api.reply = shell_by_prompt(BUILD)
@@ -124,6 +125,7 @@ def test_the_work_of_an_item_that_an_edit_dropped_is_not_applied(flow):
     assert (out.code, sent, built(flow)) == (0, [], {"B.txt": "B\n"})
 
 
+@pytest.mark.slow
 def test_checks_in_a_discarded_worktree_are_replayed_whatever_changed(flow):
     flow.repo({})
     flow.api.reply = shell_by_prompt(BUILD, broken=["build A"])
@@ -157,6 +159,7 @@ def test_a_worktree_with_no_work_in_it_is_made_again_after_a_newer_change(flow):
 ONE_TREE = "const worktree = await flow.worktree(); await agent('build A', { worktree })"
 
 
+@pytest.mark.slow
 def test_an_edited_builder_keeps_the_new_worktree_that_it_was_given(flow):
     flow.repo({})
     flow.api.reply = shell_by_prompt(BUILD)

@@ -58,6 +58,7 @@ def test_a_resumed_agent_is_told_that_its_throwaway_layer_is_gone(flow):
     assert "throwaway" in flow.api.requests[-1].last_text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scratch", ["/tmp/copy", "build/copy"])
 def test_temp_and_ignored_files_do_not_make_a_checker_a_writer(flow, scratch):
     flow.repo({"state": "green", ".gitignore": "build/"})
@@ -117,6 +118,7 @@ def test_a_writer_that_would_come_back_as_a_new_call_waits_for_redo(flow, flags)
     assert (flow.workspace / "log.txt").read_text() == "entry\n" * 2
 
 
+@pytest.mark.slow
 def test_a_new_writer_goes_on_once_its_sibling_has_claimed_the_finished_one(flow):
     flow.repo({})
     obey = shell_by_prompt({f"build {item}": f"echo x >> {item}.txt" for item in "AB"})

@@ -211,6 +211,7 @@ def test_a_call_that_is_held_back_can_be_stopped(flow, live, slow):
     assert live.wait().result == ["slow", None]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_commands_at_any_moment_replay_exactly(flow, live, seed):
     chance = random.Random(seed)

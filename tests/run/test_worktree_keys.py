@@ -27,6 +27,7 @@ def test_a_key_gets_its_worktree_whatever_comes_before_it(flow):
     assert len(set(out.result.values())) == 3
 
 
+@pytest.mark.slow
 def test_keys_that_a_script_gains_later_cost_no_work(flow):
     keyed = EACH.replace("ITEMS", "['A', 'B']")
     first = flow.run(keyed.replace("{ key: item }", ""), "--allow", "write").result
@@ -36,6 +37,7 @@ def test_keys_that_a_script_gains_later_cost_no_work(flow):
         assert (out.result, sent) == (first, [])
 
 
+@pytest.mark.slow
 def test_keys_hold_beside_a_worktree_that_has_none(flow):
     source = f"await flow.worktree(); await flow.ask('Go on?'); {EACH}"
     flow.run(source.replace("ITEMS", "['A', 'B']"), "--allow", "write")
@@ -45,6 +47,7 @@ def test_keys_hold_beside_a_worktree_that_has_none(flow):
     assert (out.result, sent) == (first, [])
 
 
+@pytest.mark.slow
 def test_each_run_of_a_child_workflow_has_keys_of_its_own(flow):
     flow.write(".claude/workflows/child.js", EACH.replace("ITEMS", "['A']"))
     first = flow.run(
@@ -54,6 +57,7 @@ def test_each_run_of_a_child_workflow_has_keys_of_its_own(flow):
     assert (first.result[0] != first.result[1], out.result, sent) == (True, first.result, [])
 
 
+@pytest.mark.slow
 def test_redo_gives_a_key_a_new_worktree(flow):
     first = flow.run(EACH.replace("ITEMS", "['A', 'B']"), "--allow", "write").result
     again = flow.resume("--redo", "worktree A")[0].result

@@ -100,6 +100,7 @@ def test_a_hang_that_the_control_ends_fails(project):
     assert (result["outcome"], result["asIs"]["timedOut"]) == ("fails", True)
 
 
+@pytest.mark.slow
 def test_what_does_not_fit_the_files_is_inconclusive_and_says_why(project):
     project.write(".env", "KEY=secret\n")
     (project.workspace / "out").symlink_to(project.home)
@@ -178,6 +179,7 @@ def test_old_bytecode_does_not_hide_a_control_of_the_same_size(project):
     assert run(project, ODD | {"control": control})["outcome"] == "fails"
 
 
+@pytest.mark.slow
 def test_it_runs_in_a_worktree(project):
     script = f"""const worktree = await flow.worktree()
         await flow.exec('sed -i s,//,/, calc.py', {{ worktree, grants: ['write'] }})
@@ -268,6 +270,7 @@ def test_a_control_can_make_a_missing_file(project):
     assert reproduced(project, result) == ["as-is: exit code 2", "control: exit code 0"]
 
 
+@pytest.mark.slow
 def test_a_reproduction_stays_in_its_copy_though_it_names_the_workspace(project):
     project.write("data.txt", "mine")
     command = f"cd {project.workspace} && echo fixture > data.txt && {ODD['command']}"

@@ -11,6 +11,7 @@ from tests.sandbox.probes import bash
 pytestmark = pytest.mark.usefixtures("back_end")
 
 
+@pytest.mark.slow(but=["src/.env]"])
 @pytest.mark.parametrize("name", ["src/.env", "src/new/deep/.env", "node_modules/dep/.env", "src/new/a.key"])
 def test_a_secret_that_has_just_appeared_is_hidden(flow, name):
     flow.repo({".gitignore": ".env\nnode_modules/\n", "src/a.txt": "a\n"})

@@ -11,6 +11,7 @@ pytestmark = [
 SEARCH = "grep -rhs ^TOKEN= . | sort"
 
 
+@pytest.mark.slow(but=["[moved-"])
 @pytest.mark.parametrize(
     "late", ["moved", ".env", "api/.ENV.local", "new/.env", ".envs/live", ".env.d/live", ".env/live"]
 )

@@ -47,6 +47,7 @@ def runs_one_command(flow, command):
     )
 
 
+@pytest.mark.slow(but=["[agent-"])
 @only_bubblewrap
 @pytest.mark.parametrize(
     "call",
@@ -81,6 +82,7 @@ def test_a_sandbox_that_is_killed_from_outside_fails_the_run(flow, back_end):
     assert code == 1 and "the sandbox ended" in errors
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "use", [tool("Read", file_path="a.txt"), tool("Bash", command="cat a.txt")], ids=["Read", "Bash"]
 )
@@ -154,6 +156,7 @@ def test_an_agent_that_needs_no_shell_works_with_no_sandbox(flow, monkeypatch, o
     assert "Bash" not in flow.api.requests[0].tools
 
 
+@pytest.mark.slow
 def test_a_command_gets_the_user_s_own_limit_on_descriptors(flow, back_end):
     script = flow.script("return (await flow.exec('ulimit -Sn; ulimit -Hn')).stdout")
 

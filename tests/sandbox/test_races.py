@@ -79,6 +79,7 @@ def test_a_save_and_a_commit_during_a_landing_stay_and_the_landing_is_taken_back
     assert (flow.workspace / name).read_text() == "the user's\n"
 
 
+@pytest.mark.slow
 def test_git_s_own_locks_are_held_while_a_commit_lands(flow, back_end, many):
     with stopped_while_landing(flow, f"{REWRITE}; git commit -qam Agent", "commit") as process:
         refused = [
@@ -157,6 +158,7 @@ def test_what_cannot_be_put_back_is_kept_and_named_and_outlasts_rm(flow, any_bac
     assert (flow.workspace / kept["path"]).read_text() == "old\n"
 
 
+@pytest.mark.slow(but=["-commit -q"])
 @pytest.mark.parametrize(
     "words", ["commit -q --allow-empty -m Mine", "switch -qc other", "pack-refs --all", "add new.txt"]
 )
@@ -188,6 +190,7 @@ def test_a_lock_of_the_user_s_git_is_never_broken(flow, any_back_end):
     assert [*flow.workspace.rglob("*.lock")] == [lock] and flow.git("status", "--short") == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ignored", ["", "out/"])
 @pytest.mark.parametrize("through", ["Bash", "flow.exec"])
 def test_a_build_is_not_run_again_over_what_the_user_saved_in_its_folder(flow, back_end, ignored, through):
@@ -274,6 +277,7 @@ def test_a_command_that_only_names_a_stash_is_saved(flow, back_end):
     assert (flow.workspace / "b.txt").read_text() == "new\n"
 
 
+@pytest.mark.slow(but=["-git commit"])
 @pytest.mark.parametrize(
     "command",
     [
@@ -303,6 +307,7 @@ def test_without_commit_an_edit_lands_and_its_commit_does_not(flow, back_end):
     assert flow.git("status", "--short") == " M a.txt\n" and flow.git("log", "--format=%s") == "Start\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [".cache/log.txt", "src/.tox/log.txt", "kept.pyc"])
 def test_a_tracked_file_is_no_cache_whatever_its_name(flow, back_end, name):
     flow.repo({name: ""})
@@ -345,6 +350,7 @@ def test_a_save_during_another_file_s_landing_is_not_credited_to_the_run(flow, b
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "deed", "left"),
     [

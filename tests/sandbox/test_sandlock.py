@@ -134,6 +134,7 @@ def test_only_what_a_command_changes_is_copied(flow):
     assert [one.name for one in flow.state.glob("private/*/upper/[abc.]*/**/*")] == ["y"]
 
 
+@pytest.mark.slow
 def test_hidden_files_are_not_there_however_many(flow):
     flow.write("keys/open.txt", "open\n")
     for number in range(3500):

@@ -142,6 +142,7 @@ def test_path_rules_and_granted_folders_bind_the_shell(flow, back_end):
     assert (granted / "f").read_text() == "x\n" and not (other / "f").exists()
 
 
+@pytest.mark.slow
 def test_writers_at_once_lose_none_of_each_other_s_changes(flow):
     flow.repo({"log.txt": ""})
     step = "flow.exec(`echo ${n} >> log.txt; sleep 0.3; git commit -qam ${n}`, {grants: ['commit']})"

@@ -70,6 +70,7 @@ def test_waiting_is_not_spinning(flow, monkeypatch):
     assert flow.run("await new Promise((done) => setTimeout(done, 1000)); return 1").result == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "script",
     [

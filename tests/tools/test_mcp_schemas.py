@@ -38,6 +38,7 @@ def run_with(flow, schemas, *flags):
     return out, {one["name"][len(prefix) :]: one["input_schema"] for one in offered if prefix in one["name"]}
 
 
+@pytest.mark.slow
 def test_a_tool_whose_parameter_the_api_refuses_is_left_out_with_a_warning(flow):
     out, offered = run_with(
         flow,

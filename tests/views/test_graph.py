@@ -139,6 +139,7 @@ def run_shape(flow, name, *flags):
     return parsed(shape)
 
 
+@pytest.mark.slow(but=["-at once]"])
 @pytest.mark.parametrize("flags", [["--dry-run"], ["--concurrency", "1"]], ids=["at once", "one by one"])
 @pytest.mark.parametrize("name", SHAPES)
 def test_a_call_follows_just_those_that_the_script_waited_for(flow, name, flags):

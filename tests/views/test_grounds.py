@@ -186,6 +186,7 @@ def test_markdown_gives_its_room_to_the_experiments_of_bad_news(project, bad_new
     assert "There is no room for" in report
 
 
+@pytest.mark.slow
 def test_the_examiner_a_fix_and_merged_reports_read_as_text(project):
     source = f"""
         const done = async promise => (await promise, promise.call)

@@ -57,6 +57,7 @@ def test_an_empty_change_is_unverified(branch):
     assert branch.api.requests == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "advice"),
     [
@@ -92,6 +93,7 @@ def test_outside_git_the_error_says_what_to_give_instead(flow):
     assert "Give the claims as text or in a file" in " ".join(out.stderr.split())
 
 
+@pytest.mark.slow
 def test_before_the_first_commit_every_file_is_the_change(flow):
     flow.git("init", "-q")
     flow.write("first.txt", "text\n")

@@ -17,6 +17,7 @@ def project(flow):
     flow.api.reply = lambda request: result({"findings": []})
 
 
+@pytest.mark.slow(but=["[.]"])
 @pytest.mark.parametrize("start", [".", "app"])
 def test_a_review_names_denied_files_and_shows_only_the_others(flow, project, monkeypatch, start):
     flow.write("app/b.py", "SHOWN-CHANGE\n")
@@ -37,6 +38,7 @@ def test_a_change_to_denied_files_alone_does_not_pass_a_review(flow, project):
     assert flow.cli("review.js", "--read-only").code == 6
 
 
+@pytest.mark.slow
 def test_a_review_that_may_fix_can_measure_the_files(flow, project):
     flow.write("app/b.py", "new\n")
     words = ["-a", "base=HEAD", "-a", "paths=:!app/private"]

@@ -143,6 +143,7 @@ def test_the_drafter_may_name_a_control_that_the_engine_did_not_find(project):
     assert "+LIMIT = third = 20" in finding["experiment"]["result"]["diff"]
 
 
+@pytest.mark.slow(but=["[drafts0"])
 @pytest.mark.parametrize(("drafts", "calls"), [(["a", "b", "c", "d"], 3), (["a"], 2), ([""], 1), ([], 1)])
 def test_drafting_is_bounded(project, drafts, calls):
     out, _ = verify(project, "half(4) is 2", *drafts)
@@ -178,6 +179,7 @@ def test_a_claim_that_no_runner_could_test_is_not_drafted(project, claim):
     assert (len(asked(project, DRAFTER)), len(asked(project, SKEPTIC))) == (0, 3)
 
 
+@pytest.mark.slow
 def test_of_a_long_file_only_the_named_code_is_shown(project):
     project.write("calc.py", CALC + "".join(f"PADDING_{n} = {n}\n" for n in range(1000)))
 
@@ -188,6 +190,7 @@ def test_of_a_long_file_only_the_named_code_is_shown(project):
     assert len(request.system + request.prompt) < 2000
 
 
+@pytest.mark.slow
 def test_a_file_with_a_bom_and_crlf_gives_the_same_verdict(project):
     text = "def half(n):\n    return n // 2\n\n\nclass Box:\n    def half(n):\n        return n // 2\n"
     (project.workspace / "calc.py").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))

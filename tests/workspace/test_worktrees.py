@@ -267,6 +267,7 @@ def test_a_commit_alone_counts_as_touched_and_the_agents_branch_is_reported(flow
     assert (run(tree.touched()), run(tree.diff()), tree.branch) == (True, "", "fix/it")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("as_it_is", [False, True])
 def test_a_workspace_may_be_a_subfolder_and_hold_a_submodule(flow, tmp_path, as_it_is):
     new_repository(tmp_path / "library", {"inner.txt": "inner\n"})
