@@ -74,12 +74,14 @@ const VERDICT = shape({ line: fields.line, severity: fields.severity }, verdictS
 // Titles differ from one pass to the next, so a fault is known by its kind and its code.
 const identity = ({ path, line, category, code }) => `${path}:${line} ${category} ${code.replace(/\s/g, '')}`
 const wording = one => `${identity(one)} ${one.title}`
+const grade = one => `${identity(one)} ${one.severity}`
 
 const brief = args.focus && `The owner wants this audit to look for: ${args.focus}`
 const settled = new Set()
-// A report that was refuted says nothing of another on its line.
-const keyOf = (one, { outcome } = one) => (outcome === 'confirmed' ? identity(one) : wording(one))
-const isOpen = one => !settled.has(identity(one)) && !settled.has(wording(one))
+// A report that was refuted says nothing of another on its line, and a nit nothing of a graver one.
+const keyOf = (one, { outcome, severity } = one) =>
+  (outcome !== 'confirmed' ? wording : severity === 'P3' ? grade : identity)(one)
+const isOpen = one => ![identity, wording, grade].some(key => settled.has(key(one)))
 const contents = new Map()
 let missed = []
 

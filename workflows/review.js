@@ -244,9 +244,12 @@ const carrying = {
   judge: report => judge(report, report.id, paragraphs(work.overview, AGAIN)),
   timeoutMs: args.timeoutMs,
 }
+// Merged under the title of a dismissal, another fault would be dismissed with it.
+const repeatsDismissal = report => team.dismissals.some(({ title }) => title === report.title)
+const merged = [...Map.groupBy(raised, repeatsDismissal).values()].flatMap(mergeByCode)
 const [fresh, ...stepped] = await Promise.all([
   Promise.all(
-    mergeByCode(raised).map(async (report, index) => {
+    merged.map(async (report, index) => {
       const { id, ...where } = await locate(report)
       return { ...(await judge({ ...report, ...where }, index + 1, report.text)), id }
     }),

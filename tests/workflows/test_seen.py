@@ -137,3 +137,45 @@ def test_a_second_source_does_not_let_a_citation_invent_an_exit_code(flow, besid
     cast(flow, skeptic=plays(uses, "confirmed", [forged]), examiner=examines("unverified"))
     [finding] = flow.cli("verify.js", CLAIM).result["findings"]
     assert finding["votes"][0]["evidence"][0]["command"] == command
+
+
+def test_a_report_in_the_words_of_a_dismissal_does_not_shelter_another_on_its_line(flow):
+    shop = Shop(flow)
+    dismissed(shop, found(shop, {"tax.py": TAX}))
+    shop.faults["/ 100"] = ("Tax is a float", "tax.py", None)
+    shop.saved.unlink()
+    shop.reports(shop.report(ROUNDS), shop.report("/ 100"))
+    out = shop.review()
+    assert [one["title"] for one in out.result["findings"] if one["blocks"]] == ["Tax is a float"]
+
+
+def test_an_audit_judges_a_graver_report_on_the_line_of_a_nit(flow):
+    flow.repo({"calc.py": CALC})
+
+    def auditor(request):
+        is_later = "Already reported" in request.prompt
+        return result(
+            {"findings": [report("half rounds down") if is_later else report("A nit", severity="P3")]}
+        )
+
+    def refuter(request):
+        severity = "P3" if "A nit" in request.prompt else "P1"
+        return plays([READ], "confirmed", [{"ref": "t1"}], severity=severity, line=2)(request)
+
+    cast(flow, reviewer=auditor, skeptic=refuter, examiner=examines("confirmed"))
+    out = flow.cli("audit.js")
+    assert (out.code, [one["severity"] for one in out.result["findings"]]) == (5, ["P1", "P3"])
+
+
+def test_the_examiner_is_told_that_a_merged_finding_falls_only_with_all_its_reports(flow):
+    flow.repo({"calc.py": CALC})
+    both = [report("A false alarm"), report("half rounds down")]
+    refuter = plays([READ], "rejected", [{"ref": "t1"}], severity="P1", line=2)
+    cast(
+        flow,
+        reviewer=lambda request: result({"findings": both}),
+        skeptic=refuter,
+        examiner=examines("rejected"),
+    )
+    flow.cli("audit.js")
+    assert "false only if every one" in requests_of(flow, "You are an examiner")[0].prompt

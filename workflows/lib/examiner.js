@@ -26,6 +26,9 @@ project. Uphold one only if all of this is so:
 const READ = `Say what the numbered citations show by themselves: "confirmed" if they show that
 the claim is true, "rejected" if they show that it is false, and "unverified" if they show neither.`
 
+const ALSO = `The reports under "also" are part of the claim. It is true if any of its reports is real, and
+false only if every one is shown to be wrong.`
+
 /** Gives the experiment with its `call` and its `result`. One that cannot run is inconclusive. */
 export async function runExperiment(experiment, options) {
   const step = flow.experiment({ ...experiment, ...options })
@@ -83,6 +86,7 @@ async function examine(claim, experiments, citations, { fault, ...options }) {
     ...experiments.map((experiment, index) => describeExperiment(experiment, index, fault)),
     ...citations.map(describeCitation),
     '# Your task',
+    fault && claim.also && ALSO,
     experiments.length && UPHOLD,
     READ,
   )
