@@ -2,6 +2,7 @@ import html
 import json
 import re
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -116,6 +117,35 @@ def test_sarif_of_a_failed_or_simulated_run_is_no_clean_bill(flow):
     assert "broken" in json.dumps(invocation)
     flow.run(returning(REVIEW), "--dry-run")
     assert graded(sarif(flow))[0] == ("Simulated: Real fault", "informational", "none")
+
+
+def test_sarif_of_a_review_whose_reviewers_died_is_no_clean_bill(flow, any_back_end):
+    flow.repo({"a.py": "one = 1\n"})
+    flow.write("a.py", "one = 2\n")
+    flow.api.reply = lambda request: error(400)
+    assert flow.cli("run", "review").code == 6
+    run = sarif(flow)
+    assert (run["results"], run["invocations"][0]["executionSuccessful"]) == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "before", "is_whole"),
+    [(["unverified"], "", True), (["unverified"], "await agent('REFUSE-ME');", False), ([], "", False)],
+)
+def test_an_unverified_run_is_whole_only_if_its_findings_are_the_cause(flow, outcomes, before, is_whole):
+    findings = [finding("Open", outcome, path="a.py") for outcome in outcomes]
+    flow.run(returning({"summary": "", "findings": findings}, f"{before} flow.verdict('unverified')"))
+    assert sarif(flow)["invocations"][0]["executionSuccessful"] is is_whole
+
+
+@pytest.mark.parametrize("form", ["md", "sarif", "github"])
+def test_every_export_has_the_warnings_and_the_dropped_work(flow, form):
+    before = """log('ordinary'); console.warn('careful')
+        await agent(`Look at ${{}.path}`); await parallel([() => gone()]);"""
+    flow.run(returning(REVIEW, before))
+    report = flow.cli("report", "--format", form).stdout
+    said = [words in report for words in ("careful", "a value is missing", "gone", "ordinary")]
+    assert said == [True, True, True, False]
 
 
 def test_a_report_goes_where_it_is_told_and_by_default_not_into_the_workspace(flow):

@@ -96,6 +96,12 @@ def dropped(state: RunState) -> list[Loss]:
     return sorted(losses, key=lambda loss: (not loss.fault, -len(loss.items)))
 
 
+def warnings(state: RunState) -> list[str]:
+    """flowrun's own come first."""
+    warned = sorted((one for one in state.log if one.level == "warning"), key=lambda one: not one.by_engine)
+    return list(dict.fromkeys(one.text for one in warned))
+
+
 def refusals(state: RunState) -> list[Cause]:
     groups: dict[str, list[CallState]] = defaultdict(list)
     for call in state.current:

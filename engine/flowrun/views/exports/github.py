@@ -19,7 +19,7 @@ from flowrun.views.verdicts import CLOSED, Finding, Verdicts
 
 # GitHub takes 65,536 characters. The Action keeps the run's result in what the body leaves of them.
 _BODY_ROOM, _COMMENT_ROOM = 20_000, 60_000
-_UNSEEN_SHOWN, _CAUSES_SHOWN, _LONGEST_REMARK = 10, 3, 1000
+_UNSEEN_SHOWN, _CAUSES_SHOWN, _WARNINGS_SHOWN, _LONGEST_REMARK = 10, 3, 5, 1000
 
 
 def bad_news(verdicts: Verdicts, state: RunState) -> list[Finding]:
@@ -57,6 +57,7 @@ def _body(document: RunDocument, verdicts: Verdicts | None, elsewhere: list[Find
     state, room = document.state, Room(_BODY_ROOM - 200)
     spent = room.take(text(f"Run {state.created.id}: {spending(state)}"))
     blocks = [room.take(block) for block in (*markdown.heading(state, verdicts), *_trouble(state))]
+    warnings = room.take("\n\n".join(markdown.warnings_list(state, _WARNINGS_SHOWN)))
     if verdicts:
         bad = bad_news(verdicts, state)
         # What fails the run gets its room first.
@@ -72,7 +73,7 @@ def _body(document: RunDocument, verdicts: Verdicts | None, elsewhere: list[Find
     elif document.result is not None:
         blocks.append(room.take(code_block(readable(document.result))))
     cut = f"There is no room here for all of it. See {code(f'flowrun report {state.created.id}')}."
-    return _joined([*blocks, cut * room.is_short, spent])
+    return _joined([*blocks, warnings, cut * room.is_short, spent])
 
 
 def _trouble(state: RunState) -> Iterator[str]:
@@ -80,6 +81,8 @@ def _trouble(state: RunState) -> Iterator[str]:
         yield code_block(shorten(state.ended.error, 3000))
     for cause in tally.failures(state)[:_CAUSES_SHOWN]:
         yield text(f"{count(len(cause.calls), 'call')} failed: {shorten(cause.text, 300)}")
+    for loss in tally.dropped(state)[:_CAUSES_SHOWN]:
+        yield text(f"The script dropped {shorten(loss.who, 200)}: {shorten(loss.text, 300)}")
 
 
 def _table(room: Room, findings: list[Finding]) -> str:

@@ -112,8 +112,16 @@ def _trouble(state: RunState) -> Iterator[str]:
             rows = [[text(cause.who), text(shorten(cause.text, 500))] for cause in causes[:_CAUSES_SHOWN]]
             more = [["…", f"{len(causes) - len(rows):,} more causes"]] if len(causes) > len(rows) else []
             yield from (f"### {title}", prose.table([column, "Cause"], rows + more))
+    yield from warnings_list(state, _CAUSES_SHOWN)
     if command := resume_command(state):
         yield f"To go on: {code(command)}"
+
+
+def warnings_list(state: RunState, most: int) -> Iterator[str]:
+    if warnings := tally.warnings(state):
+        more = [f"and {len(warnings) - most:,} more"] if warnings[most:] else []
+        yield "### Warnings"
+        yield "\n".join(f"- {text(shorten(one, 500))}" for one in (*warnings[:most], *more))
 
 
 def _spending(state: RunState) -> Iterator[str]:

@@ -45,10 +45,7 @@ def sarif_report(document: RunDocument) -> dict[str, Any]:
     notices = [
         {"level": level, "message": _message(said)} for level, said in _notices(state, verdicts, alerts)
     ]
-    # No alerts must not read as a clean bill when the run never got to the end.
-    whole = state.status in ("completed", "rejected", "unverified") and not (
-        state.created.simulated or state.faults
-    )
+    whole = _looked_at_all(state, alerts)
     run = {
         "tool": {"driver": {"name": "flowrun", "version": state.created.version, "rules": rules}},
         "automationDetails": {"id": f"{printable(state.created.name)}/{state.created.id}"},
@@ -59,6 +56,16 @@ def sarif_report(document: RunDocument) -> dict[str, Any]:
         | (_coverage(verdicts, document.result) if verdicts else {}),
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
+
+
+def _looked_at_all(state: RunState, alerts: list[Finding]) -> bool:
+    """If not, the lack of an alert must not read as a clean bill: a code scanner would close it."""
+    if state.created.simulated or state.faults:
+        return False
+    if state.status == "unverified":
+        # Its findings may be undecided. Any other cause is work that was not done.
+        return not state.failures and any(one.outcome == "unverified" for one in alerts)
+    return state.status in ("completed", "rejected")
 
 
 def _coverage(verdicts: Verdicts, result: dict[str, Any]) -> dict[str, Any]:
@@ -157,6 +164,8 @@ def _notices(state: RunState, verdicts: Verdicts | None, alerts: list[Finding]) 
         yield "error", f"{cause.who} failed: {cause.text}"
     for loss in tally.dropped(state):
         yield "error" if loss.fault else "warning", f"The script dropped {loss.who}: {loss.text}"
+    for warning in tally.warnings(state):
+        yield "warning", warning
     if state.unreached_phases:
         yield "warning", plan.why_no_estimate(state)
     for unseen in verdicts.unseen if verdicts else ():
