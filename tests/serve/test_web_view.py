@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shutil
 import sqlite3
 import threading
@@ -82,6 +83,8 @@ def test_a_grant_is_given_to_one_agent_refused_or_given_to_the_run(flow, live):
             button(page.get_by_role("dialog"), "Allow for this agent").click()
             page.get_by_role("dialog").get_by_role("link", name="The run waits on 1 question").click()
             expect(page.locator(".question")).to_contain_text('"b" wants to')
+            expect(page.locator(".question p")).to_have_text(re.compile(r"for this run\?$"))
+            assert "this agent alone" in " ".join(flow.cli("show", run).stdout.split())
             button(page, choice).click()
             flow.cli("wait", run)
             assert sorted(path.stem for path in flow.workspace.glob("*.txt")) == written

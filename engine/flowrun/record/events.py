@@ -392,6 +392,12 @@ class QuestionAsked(CallEvent):
     def id(self) -> int:
         return self.seq
 
+    @property
+    def prompt(self) -> str:
+        """For a person who types the answer, and has no button that explains it."""
+        explains = self.grant is not None and "agent" in self.choices
+        return self.text + ' ("agent" allows it for this agent alone)' * explains
+
 
 class QuestionClosed(CallEvent):
     type = "question_closed"

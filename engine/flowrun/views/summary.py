@@ -80,7 +80,7 @@ def _verdict(state: RunState) -> Iterator[Line]:
 def waiting_lines(state: RunState) -> Iterator[Line]:
     for question in state.questions:
         choices = f" [{'/'.join(question.choices)}]" if question.choices else ""
-        yield fact("Asks", (question.text + choices, "yellow"))
+        yield fact("Asks", (question.prompt + choices, "yellow"))
         yield fact("Answer", f"flowrun answer {state.created.id} --question {question.id} TEXT", wrap=False)
     for quota in state.quotas.values():
         yield fact("Waits", (quota_note(quota), "yellow"))

@@ -60,12 +60,12 @@ class Questions:
 
     async def grant(self, call: CallState, grant: Grant, reason: str) -> bool:
         self.recorder.add(e.GrantAsked(call=call.id, grant=str(grant)))
-        who, hint, choices = "the workflow", "", ["yes", "no"]
+        who, choices = "the workflow", ["yes", "no"]
         if call.kind == "agent":
-            who, hint = f'"{call.label}"', ' ("agent" allows it for this agent alone)'
+            who = f'"{call.label}"'
             choices.append("agent")
         wish = f"{who} wants to {reason}"
-        question = f"{wish}. Allow {grant} for this run?{hint}"
+        question = f"{wish}. Allow {grant} for this run?"
         with self.time_limits.paused(call.id):
             async with self._one_grant:
                 # Another agent may have got the answer while this one waited.
@@ -113,7 +113,7 @@ class Questions:
 
     async def _prompt(self, person: Person, asked: e.QuestionAsked) -> None:
         async with self._one_prompt:
-            answer = await person.ask(asked.text, asked.choices)
+            answer = await person.ask(asked.prompt, asked.choices)
             if answer is not None and asked.id in self._open:
                 self.answer(asked.id, answer)
 

@@ -27,7 +27,7 @@ class Notifier:
         choices = f" [{'/'.join(asked.choices)}]" if asked.choices else ""
         # The text may be cut, and an agent's own words must not push what it asks for out of it.
         verb = f"asks for {asked.grant}" if asked.grant else "asks"
-        self._start("question", f"{verb}: {asked.text}{choices}", question=str(asked.id))
+        self._start("question", f"{verb}: {asked.prompt}{choices}", question=str(asked.id))
 
     async def end(self, ended: e.AttemptEnded) -> None:
         if waiter := self._start("end", ended.status + (f": {ended.error}" if ended.error else "")):

@@ -241,7 +241,7 @@ class Screen:
         if not self._question:
             return []
         pager = self._question_pager
-        lines = [line((self._question.text, "yellow"))]
+        lines = [line((self._question.prompt, "yellow"))]
         if self._prompt() == "> ":
             lines += [line("- ", choice) for choice in self._question.choices]
         rows = pager.show(lines, width, max(1, most - 1))
