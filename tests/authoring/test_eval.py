@@ -13,6 +13,7 @@ import pytest
 from flowrun.authoring.eval.scores import share
 from tests.doubles.messages_api import error, result, text, tool, tools
 from tests.harness import ROOT, wait_for
+from tests.history.records import age
 from tests.views.test_page import opened
 
 CALC = "def half(n):\n    return n // 2\n"
@@ -134,6 +135,28 @@ def test_set_ups_differ_in_their_models_and_args(suite):
         ("-a require=experiment", ["claude-opus-5-6"], "unverified"),
     ]
     assert "100% (21-100)" in suite.cli("show", out.result["id"]).stdout
+
+
+@pytest.mark.parametrize("own", ["--model opus", "--model sonnet=opus"])
+def test_a_set_up_is_never_named_after_a_model_that_it_would_not_use(suite, own):
+    out = opinion(suite, "--model", "all=haiku", "--setup", f"opinion.js {own}")
+    assert (out.code, "--model all=opus" in out.stderr, suite.api.requests) == (2, True, [])
+
+
+@pytest.mark.parametrize("child", ["'judge'", "{ scriptPath: '.claude/workflows/judge.js' }"])
+def test_a_child_workflow_is_the_users_and_not_the_judged_workspaces(suite, child):
+    suite.write("suite.jsonl", lines()[2])
+    suite.write(".claude/workflows/judge.js", "return 'rejected'")
+    suite.write("calc/.claude/workflows/judge.js", "return 'confirmed'")
+    suite.write("opinion.js", f"flow.verdict(await workflow({child}, args))")
+    assert opinion(suite).result["counts"] == counts((0, 0, 0), (0, 1, 0))
+
+
+def test_the_warnings_of_its_runs_stay_beside_the_figures(suite):
+    suite.write("opinion.js", OPINION.replace("${args}", "${args} ${args.missing}"))
+    opinion(suite)
+    [note] = suite.show()["notes"]
+    assert re.fullmatch("Set-up 1 warned in 5 runs: .*a value is missing.*", note)
 
 
 @pytest.mark.parametrize(
@@ -370,6 +393,28 @@ def test_last_is_a_run_again_once_one_is_newer(suite):
     opinion(suite, "--max-agents", 0)
     suite.run("return 7")
     assert suite.show()["result"] == 7
+
+
+@pytest.mark.parametrize("command", [["wait"], ["attach"], ["stop"], ["answer", "yes"]])
+def test_an_older_run_does_not_stand_in_for_an_evaluation(suite, command):
+    suite.run("return 7")
+    id = opinion(suite, "--max-agents", 0).result["id"]
+    for name in ("last", id):
+        out = suite.cli(command[0], name, *command[1:])
+        assert (out.code, out.stdout, f"flowrun show {id}" in out.stderr) == (2, "", True)
+
+
+def test_removing_old_runs_takes_none_from_an_evaluation_that_went_on_since(suite):
+    for one in opinion(suite, "--max-agents", 2, "--concurrency", 1).result["setups"][0]["claims"]:
+        if one["run"]:
+            age(suite, one["run"], 9 * 86400)
+    suite.resume("--max-agents", 3)
+
+    removal = suite.cli("rm", "--older-than", "7d")
+
+    done, prompts = suite.resume("--max-agents", 9)
+    assert (removal.code, "kept 2 runs of eval-" in removal.stderr) == (0, True)
+    assert (done.code, done.result["counts"], len(prompts)) == (0, RIGHT, 2)
 
 
 @pytest.mark.parametrize("by_age", [False, True])

@@ -4,7 +4,7 @@ import shlex
 
 import click
 
-from flowrun.cli.last import named_run
+from flowrun.cli.last import steered_run
 from flowrun.cli.options import complete_run
 from flowrun.core.errors import UsageError
 from flowrun.record.shown import is_meant
@@ -23,7 +23,7 @@ def command(run: str, text: str, question: int | None) -> None:
 
     A request for a grant takes yes, no, or agent, which gives it to the one agent that asks.
     """
-    files = named_run(run)
+    files = steered_run(run)
     with Record(files.record) as record:
         state = files.read(record)
         if state.status != "running":

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from flowrun.cli.last import named_run
+from flowrun.cli.last import steered_run
 from flowrun.cli.live.watching import STOPPING, handling, say_detached, watch
 from flowrun.cli.options import complete_run, json_option
 from flowrun.cli.wait import report_end
@@ -21,7 +21,7 @@ def command(run: str, as_json: bool) -> None:
 
     RUN is an id, a unique prefix of one, or last (the default). Ctrl-C ends the view, and not the run.
     """
-    files, signals = named_run(run), list[int]()
+    files, signals = steered_run(run), list[int]()
     while (code := report_end(files, as_json=as_json, quiet=False)) is None:
         with Record(files.record) as record:
             attempt = record.last(AttemptStarted, full=False)

@@ -2,7 +2,7 @@
 
 import click
 
-from flowrun.cli.last import named_run
+from flowrun.cli.last import steered_run
 from flowrun.cli.options import complete_run
 from flowrun.run.steering.client import stop_call, stop_run
 from flowrun.views.document import find_call, open_run
@@ -19,7 +19,7 @@ def command(run: str, call: str | None) -> None:
     CALL is a call's number or label. That agent gives the script null, and stays stopped until a resume
     names it with --redo.
     """
-    files = named_run(run)
+    files = steered_run(run)
     if call is None:
         stop_run(files)
         with open_run(files) as document:

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from flowrun.cli.last import named_run
+from flowrun.cli.last import steered_run
 from flowrun.cli.options import complete_run, json_option
 from flowrun.record.runs import RunFiles
 from flowrun.run.steering.client import wait_for_end
@@ -23,7 +23,7 @@ def command(run: str, as_json: bool) -> None:
 
     RUN is an id, a unique prefix of one, or last (the default). Ctrl-C ends the wait, and not the run.
     """
-    files = named_run(run)
+    files = steered_run(run)
     while (code := report_end(files, as_json=as_json, quiet=True)) is None:
         wait_for_end(files)
     sys.exit(code)

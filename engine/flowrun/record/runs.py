@@ -165,7 +165,7 @@ def has_begun_since(home: Path, workspace: Path, since: float) -> bool:
     for files in stored_runs(home):
         with suppress(RecordError), Record(files.record) as record:
             is_own = Path(record.get(RunCreated, 1, full=False).workspace) == workspace
-            if is_own and _last_start(files) > since:
+            if is_own and _start_in(record) > since:
                 return True
     return False
 
@@ -174,10 +174,14 @@ def stored_runs(home: Path) -> list[RunFiles]:
     return [RunFiles(home, path.stem) for path in (home / "runs").glob("*.sqlite")]
 
 
+def _start_in(record: Record) -> float:
+    return (record.last(AttemptStarted, full=False) or record.get(RunCreated, 1, full=False)).at
+
+
 def _last_start(files: RunFiles) -> float:
     try:
         with Record(files.record) as record:
-            return (record.last(AttemptStarted, full=False) or record.get(RunCreated, 1, full=False)).at
+            return _start_in(record)
     except RecordError:
         # `last` must not pass over a damaged run in silence and pick an older one.
         return _modified(files)

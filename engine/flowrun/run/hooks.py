@@ -24,8 +24,8 @@ class Hooks:
     models: Mapping[str, Model] = field(default_factory=dict)
     tools: Sequence[Tool] = ()
     executor: Callable[[Turn], Executor] = NativeExecutor
-    catalog: type[Catalog] = Catalog
-    """Finds child workflows."""
+    catalog: Callable[..., Catalog] = Catalog
+    """Finds child workflows. It is called as Catalog is."""
     home: Path = field(default_factory=state_home)
     skip_waits: bool = False
     """A timer fires as soon as nothing else is pending, as in a dry run."""

@@ -16,7 +16,7 @@ from flowrun.core.disk import remove_tree
 from flowrun.core.errors import UsageError
 from flowrun.core.folders import bundled, state_home
 from flowrun.core.text import read_text
-from flowrun.definitions.settings import load_settings
+from flowrun.definitions.settings import Settings, load_settings
 from flowrun.definitions.workflows.catalog import find_workflow
 from flowrun.run.hooks import Hooks
 from flowrun.run.launch import check_models
@@ -32,6 +32,8 @@ class WantedSetUp:
     """None for the bundled verify.js."""
     pairs: Sequence[str]
     flags: Mapping[str, Any]
+    own_models: Sequence[str]
+    """Those of the flags' models that it names itself."""
 
 
 async def plan_evaluation(suite_name: str, wanted: Sequence[WantedSetUp]) -> Evaluation:
@@ -71,6 +73,7 @@ def _setup(wanted: WantedSetUp, claims: Sequence[KnownClaim], hidden: Sequence[P
     try:
         settings = sealed(load_settings(here, wanted.flags), hidden)
         check_models(settings, Hooks(), {})
+        _check_own_models(wanted.own_models, settings)
         workflow = load(
             find_workflow(wanted.workflow, here, no_project=settings.no_project)
             if wanted.workflow
@@ -88,6 +91,16 @@ def _setup(wanted: WantedSetUp, claims: Sequence[KnownClaim], hidden: Sequence[P
     except UsageError as error:
         raise UsageError(f'set-up "{wanted.name}": {error}') from None
     return setup
+
+
+def _check_own_models(own: Sequence[str], settings: Settings) -> None:
+    """One model's figures must never be shown under the name of another."""
+    is_own = any(one.partition("=")[0].strip().lower() == "all" for text in own for one in text.split(","))
+    if own and "all" in settings.aliases and not is_own:
+        raise UsageError(
+            f"all={settings.aliases['all']} holds for every set-up, and overrules this one's --model. "
+            f"Write --model all={own[-1].rpartition('=')[2]}, or give all= only to the set-ups that need it"
+        )
 
 
 def _with_file_read(pair: str, workflow: Workflow) -> str:

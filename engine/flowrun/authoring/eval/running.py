@@ -5,6 +5,7 @@ import hashlib
 import shlex
 from collections import deque
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from flowrun.authoring.eval.planning import args_for, digest_of_files
 from flowrun.authoring.eval.store import Evaluation, Seat
 from flowrun.core.errors import FlowrunError, Suspend
 from flowrun.definitions.settings import Settings, resumed_settings
+from flowrun.definitions.workflows.catalog import Catalog
 from flowrun.record import events as e
 from flowrun.record.runs import RunFiles
 from flowrun.record.state import RunState
@@ -25,6 +27,17 @@ from flowrun.script.loader import load
 LIMITS = ("max_cost", "max_agents", "concurrency", "wait_for_quota")
 """The settings that a resume may change. Any other would mix two set-ups in one figure."""
 _AGENTS_OF_A_RUN = 4
+
+
+class _StartersCatalog(Catalog):
+    """Finds child workflows where their parent was found, and not in the workspace that is judged."""
+
+    def __init__(self, folder: Path, _copy: Path, no_project: bool) -> None:
+        super().__init__(folder, no_project)
+        self._folder = folder
+
+    def find(self, name: str, *, base: Path, near: Path | None = None) -> Path:
+        return super().find(name, base=self._folder, near=near)
 
 
 class Evaluator:
@@ -117,7 +130,8 @@ class Evaluator:
             self.stopped = (ended.exit_code, f"{ended.error}\nTo change a model, start a new evaluation.")
 
     def _open(self, seat: Seat) -> Attempt:
-        hooks = Hooks(home=self._evaluation.home, listener=self._hear, caps=self._caps)
+        catalog = partial(_StartersCatalog, Path(self._plan.folder))
+        hooks = Hooks(home=self._evaluation.home, listener=self._hear, caps=self._caps, catalog=catalog)
         if (known := self.outcomes[seat]).run and known.state:
             return launch.resume(known.run, self._flags, hooks)
         index, claim = seat[0], self._claims[seat[1]]

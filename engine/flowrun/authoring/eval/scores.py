@@ -1,6 +1,7 @@
 """An evaluation's figures, as `eval --json` gives them."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist
 from typing import Any
@@ -8,11 +9,13 @@ from typing import Any
 from flowrun.authoring.eval.outcomes import ClaimOutcome
 from flowrun.authoring.eval.store import Evaluation, Seat
 from flowrun.authoring.eval.suite import KnownClaim
+from flowrun.core.text import count, shorten
 from flowrun.views.figures import run_seconds
 from flowrun.views.verdicts import BASES
 
 _Z = NormalDist().inv_cdf(0.975)
 _VERDICTS = ("confirmed", "rejected", "unverified")
+_WARNINGS_LISTED = 5
 
 _Judged = Sequence[tuple[KnownClaim, ClaimOutcome]]
 
@@ -47,9 +50,26 @@ def score(evaluation: Evaluation, outcomes: Mapping[Seat, ClaimOutcome]) -> dict
         "simulated": plan.simulated,
         "counts": setups[0]["counts"],
         "cost": None if None in costs else sum(costs),
-        "notes": plan.notes,
+        "notes": [*plan.notes, *_warnings(outcomes)],
         "setups": setups,
     }
+
+
+def _warnings(outcomes: Mapping[Seat, ClaimOutcome]) -> list[str]:
+    """One such as a context that is too small puts the figures in doubt, long after it has scrolled away."""
+    runs = Counter(
+        (index, line.text)
+        for (index, _), one in outcomes.items()
+        for line in (one.state.log if one.state else ())
+        if line.by_engine
+    )
+    listed = [
+        f"Set-up {index + 1} warned in {count(times, 'run')}: {shorten(text, 500)}"
+        for (index, text), times in runs.most_common(_WARNINGS_LISTED)
+    ]
+    return listed + [f"Its runs have {count(len(runs) - len(listed), 'more warning')}."] * (
+        len(runs) > len(listed)
+    )
 
 
 def _setup(rows: _Judged) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from flowrun.authoring.eval.suite import KnownClaim
 from flowrun.core.data import Data
 from flowrun.core.errors import RecordError, UsageError
-from flowrun.record.runs import RunFiles, has_begun_since
+from flowrun.record.runs import RunFiles, has_begun_since, last_active
 
 PREFIX = "eval-"
 
@@ -103,6 +103,10 @@ class Evaluation:
     def began_at(self) -> float:
         """When it was last started or resumed."""
         return self._plan.stat().st_mtime
+
+    @property
+    def active_at(self) -> float:
+        return max([self.began_at, *(last_active(files) for _, files in self.runs())])
 
     def save(self, plan: EvalPlan) -> None:
         draft = self._plan.with_suffix(".new")

@@ -1,6 +1,7 @@
 """`flowrun rm`: removes runs, by name or by age."""
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,6 +10,9 @@ from flowrun.cli.options import complete_run
 from flowrun.core.errors import FlowrunError, UsageError
 from flowrun.core.folders import state_home
 from flowrun.core.text import count, printable
+
+if TYPE_CHECKING:
+    from flowrun.authoring.eval.store import Evaluation
 
 
 @click.command()
@@ -68,17 +72,24 @@ def _remove_old(before: float) -> int:
     from flowrun.views.figures import size
 
     removed = freed = kept = code = 0
-    for files in sorted(stored_runs(state_home()), key=lambda files: files.id):
-        if last_active(files) >= before:
-            continue
-        taken = files.size()
-        try:
-            if asyncio.run(remove_old_run(files, before, warn=_say)):
-                removed, freed = removed + 1, freed + taken
-                _say(f"removed run {files.id}")
-        except (FlowrunError, OSError) as error:
-            kept, code = kept + 1, code if isinstance(error, UsageError) else 1
-            _say(f"kept run {files.id}: {str(error).removeprefix(f'run {files.id} ')}")
+    old = {files.id: files for files in stored_runs(state_home()) if last_active(files) < before}
+    with ExitStack() as locks:
+        for evaluation in Evaluation.all(state_home()):
+            own = [files.id for _, files in evaluation.runs() if files.id in old]
+            # Without some of its runs it would give other figures, and a resume would pay for them again.
+            if own and not _holds_old(locks, evaluation, before):
+                old = {id: files for id, files in old.items() if id not in own}
+                kept += len(own)
+                _say(f"kept {count(len(own), 'run')} of {evaluation.id}, which has been at work since")
+        for _, files in sorted(old.items()):
+            taken = files.size()
+            try:
+                if asyncio.run(remove_old_run(files, before, warn=_say)):
+                    removed, freed = removed + 1, freed + taken
+                    _say(f"removed run {files.id}")
+            except (FlowrunError, OSError) as error:
+                kept, code = kept + 1, code if isinstance(error, UsageError) else 1
+                _say(f"kept run {files.id}: {str(error).removeprefix(f'run {files.id} ')}")
     for evaluation in Evaluation.all(state_home()):
         if evaluation.began_at < before and not any(files.record.exists() for _, files in evaluation.runs()):
             with suppress(UsageError):
@@ -87,3 +98,14 @@ def _remove_old(before: float) -> int:
     outcome = f"Removed {count(removed, 'run')} ({size(freed)})" + f" and kept {kept:,}" * bool(kept)
     _say(f"{outcome}." if removed or kept else "No run is that old.")
     return code
+
+
+def _holds_old(locks: ExitStack, evaluation: "Evaluation", before: float) -> bool:
+    """Whether all of it is that old. If so, nobody can resume it until `locks` is closed."""
+    if evaluation.active_at >= before:
+        return False
+    try:
+        locks.enter_context(evaluation.owned())
+    except UsageError:
+        return False
+    return True

@@ -86,4 +86,5 @@ def _wanted(words: str, pairs: Sequence[str], flags: dict[str, Any]) -> "WantedS
         workflow=own["workflow"],
         pairs=[*shared, *own["pairs"]],
         flags=flags | given({"model": (*flags.get("model", ()), *own["model"]), "via": own["via"]}),
+        own_models=own["model"],
     )
