@@ -40,11 +40,11 @@ class Background:
     def resume(self, *flags):
         return self._detached(self.flow.cli("resume", self.id, "--detach", *flags))
 
-    def in_thread(self, source):
+    def in_thread(self, source, *, reuse=None):
         """Much quicker than `start`, but takes its settings from config.toml, and cannot be killed."""
 
         def execute():
-            attempt = self._attempt = self.flow.attempt(source, waits=True)
+            attempt = self._attempt = self.flow.attempt(source, reuse=reuse, waits=True)
             self.id = attempt.state.created.id
             asyncio.run(attempt.execute())
 

@@ -133,7 +133,7 @@ class Flow:
     def run(self, source, *args):
         return self.cli("run", self.script(source), *args)
 
-    def attempt(self, source, **hooks):
+    def attempt(self, source, *, reuse=None, **hooks):
         """A run that has yet to be executed, for tests of the seams that no command reaches."""
         from flowrun.definitions.settings import load_settings
         from flowrun.run.hooks import Hooks
@@ -141,7 +141,7 @@ class Flow:
         from flowrun.script.loader import load
 
         settings = load_settings(self.workspace, {})
-        return start(load(self.script(source)), None, self.workspace, settings, Hooks(**hooks))
+        return start(load(self.script(source)), None, self.workspace, settings, Hooks(**hooks), reuse=reuse)
 
     def spawn(self, *args, **options):
         streams = {

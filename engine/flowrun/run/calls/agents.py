@@ -118,10 +118,11 @@ class Agents:
                     return self._execute(plan, task, context, retrace.turn, retrace, transcript)
 
                 try:
-                    async with _time_limit(plan):
-                        events, answer = await self.reuse.take(
-                            call, earlier, task=task, policy=context.policy, tools=tools, execute=execute
-                        )
+                    async with _time_limit(plan) as limit:
+                        with self.time_limits.keeping(call.id, limit):
+                            events, answer = await self.reuse.take(
+                                call, earlier, task=task, policy=context.policy, tools=tools, execute=execute
+                            )
                 except TimeoutError:
                     raise NotReused("its tools now take longer than its timeoutMs") from None
         except (NotReused, CallFailed, RecordError) as cause:
