@@ -383,6 +383,18 @@ def test_a_resume_of_a_finished_evaluation_retries_only_its_failures(suite):
     assert "changed during the evaluation" in done.stderr
 
 
+def test_a_claim_that_the_server_always_fails_on_can_be_given_up(suite):
+    right, fatal = believes(truth_of), error(500, headers={"x-should-retry": "false"})
+    suite.api.reply = lambda request: fatal if "half(3)" in request.prompt else right(request)
+    assert opinion(suite, "--concurrency", 1).code == 4
+    again, _ = suite.resume()
+
+    suite.cli(*shlex.split(re.search(r"flowrun (resume \w+ --skip \S+)", " ".join(again.stderr.split()))[1]))
+
+    done, _ = suite.resume()
+    assert (again.code, done.code, done.result["counts"]) == (4, 3, counts((2, 0, 0), (0, 2, 1)))
+
+
 def test_a_resume_cannot_change_a_set_up_or_give_a_grant(suite):
     opinion(suite, "--max-agents", 0)
     out, prompts = suite.resume("--model", "opus", "--allow", "read=.")

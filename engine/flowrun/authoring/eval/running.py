@@ -116,10 +116,10 @@ class Evaluator:
         if self.outcomes[seat].verdict:
             self._on_judged(seat, self.outcomes)
         elif not self.stopped:
-            self._stop_for(attempt.state.ended)
+            self._stop_for(attempt.state)
 
-    def _stop_for(self, ended: e.AttemptEnded | None) -> None:
-        if ended is None:
+    def _stop_for(self, state: RunState) -> None:
+        if (ended := state.ended) is None:
             self.stopped = (EXIT_CODES["interrupted"], "one of its runs was stopped")
             return
         self.stopped = (ended.exit_code, ended.error or ended.status)
@@ -128,6 +128,10 @@ class Evaluator:
             self.flags += [flag, words[words.index(flag) + 1]] if flag in words else []
         if "--model" in words:
             self.stopped = (ended.exit_code, f"{ended.error}\nTo change a model, start a new evaluation.")
+        elif ended.status == "suspended" and state.attempts[1:] and not self.flags:
+            # Every resume begins with this claim, so one that a server always fails on would bar the rest.
+            skip = f"flowrun resume {state.created.id} --skip '*'"
+            self.stopped = (ended.exit_code, f"{ended.error}\nTo give up this one claim first: {skip}")
 
     def _open(self, seat: Seat) -> Attempt:
         catalog = partial(_StartersCatalog, Path(self._plan.folder))
