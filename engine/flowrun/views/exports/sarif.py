@@ -164,8 +164,8 @@ def _notices(state: RunState, verdicts: Verdicts | None, alerts: list[Finding]) 
         yield "error", f"{cause.who} failed: {cause.text}"
     for loss in tally.dropped(state):
         yield "error" if loss.fault else "warning", f"The script dropped {loss.who}: {loss.text}"
-    for warning in tally.warnings(state):
-        yield "warning", warning
+    # Not the script's own, which would change what released workflows report.
+    yield from (("warning", one.text) for one in state.log if one.by_engine)
     if state.unreached_phases:
         yield "warning", plan.why_no_estimate(state)
     for unseen in verdicts.unseen if verdicts else ():
