@@ -81,6 +81,7 @@ def test_a_plugins_agent_files_and_helper_scripts_come_along(flow, tmp_path):
     assert f"See {collections_home()}/tools/x." in flow.api.requests[0].system
 
 
+@pytest.mark.slow(but=["[False]"])
 @pytest.mark.parametrize("as_url", [False, True])
 def test_a_ref_may_be_a_tag_a_branch_or_part_of_a_commit(flow, source, as_url):
     first, location = git(source, "rev-parse", "HEAD").strip(), source.as_uri() if as_url else source

@@ -177,6 +177,7 @@ def test_the_file_tools_see_what_the_shell_changed(use, any_back_end):
     assert (excerpt.lines, excerpt.own) == (["mine"], True)
 
 
+@pytest.mark.slow(but=["[local]"])
 def test_the_real_files_do_not_show_what_the_shell_changed(use, flow, any_back_end):
     search = Search("text", ("two",), "two", (Scope(str(flow.workspace / "src")),), sure=False)
 
@@ -198,6 +199,7 @@ def test_the_layer_ends_with_the_environment(use, flow, any_back_end):
     assert list(flow.workspace.parent.rglob("new.txt")) == []
 
 
+@pytest.mark.slow(but=["[local]"])
 def test_staging_changes_what_commands_see_and_no_real_file(use, flow):
     async def work(files):
         control = Variant(edits=[Replacement(path="a.txt", old="two", new="2")])

@@ -288,6 +288,7 @@ def test_a_removed_line_from_a_commands_diff_is_a_citation_of_that_command(proje
     assert (citation["command"], "path" in citation) == (forge, False)
 
 
+@pytest.mark.slow
 def test_a_label_leaves_no_file_unnamed_and_warns_of_old_caches(project):
     stale = f"sed -i s/0.08/0.25/ src/tax.py; {PYTHON} -m compileall -q src; git checkout -q src/tax.py"
     uses = [bash(stale), bash("true"), bash("touch $(seq -f f%g 25); mkdir -p a/b; touch a/b/shadow.py")]
@@ -335,6 +336,7 @@ def test_a_quote_may_drop_a_diffs_marks_or_its_own_middle(project):
     assert [one["checked"] for one in evidence] == [True, True, False]
 
 
+@pytest.mark.slow
 def test_output_from_under_a_stash_says_that_the_change_came_and_went(project):
     uses = [
         bash("sed -i s/0.08/0.25/ src/tax.py"),
@@ -348,6 +350,7 @@ def test_output_from_under_a_stash_says_that_the_change_came_and_went(project):
     )
 
 
+@pytest.mark.slow
 def test_a_file_that_was_only_locked_was_not_changed(project, monkeypatch):
     require(kernel_supports(), "needs Landlock")
     monkeypatch.setenv("FLOWRUN_SANDBOX", "sandlock")

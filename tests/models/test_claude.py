@@ -95,6 +95,7 @@ def test_a_conversation_is_cached_turn_by_turn(flow):
         assert (after["cache_read_input_tokens"], after["input_tokens"]) == (cached, 0)
 
 
+@pytest.mark.slow
 def test_fifty_siblings_write_their_shared_head_once(flow):
     flow.write("a.txt", "alpha\n")
     flow.api.reply = lambda request: (

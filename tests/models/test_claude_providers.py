@@ -132,6 +132,7 @@ def test_an_agent_that_began_without_thinking_goes_on_with_it(flow):
     assert ["thinking" in request.body for request in served(flow)] == [False, False, True, True]
 
 
+@pytest.mark.slow(but=["[anthropic]"])
 def test_a_current_model_has_room_to_think_at_the_first_try(flow, on):
     flow.api.reply = working(lambda request: text("done") if limits([request]) == [128_000] else CUT_THINKING)
 
@@ -139,6 +140,7 @@ def test_a_current_model_has_room_to_think_at_the_first_try(flow, on):
     assert len(served(flow)) == 4
 
 
+@pytest.mark.slow(but=["[anthropic]"])
 def test_an_unknown_model_that_is_cut_while_thinking_gets_more_room_even_after_a_resume(flow, on):
     flow.api.reply = in_turn(CUT_THINKING, quota(), tool("Read", file_path="a.txt"), text("done"))
 
@@ -162,6 +164,7 @@ def test_the_users_output_limit_is_never_passed(flow):
     assert limits(flow.api.requests) == [777, 777]
 
 
+@pytest.mark.slow(but=["[anthropic]"])
 def test_a_model_is_asked_once_an_attempt_for_what_it_refuses(flow, on):
     flow.api.reply = working()
 
@@ -222,6 +225,7 @@ def test_effort_that_is_lowered_or_dropped_is_warned_of_once(flow, model, effort
     assert out.stderr.count(warning or "does not take effort") == bool(warning)
 
 
+@pytest.mark.slow(but=["[anthropic]"])
 def test_a_refusal_keeps_its_details(flow, on):
     refusal = Refusal([], category="cyber", explanation="This could enable harm.")
     flow.api.reply = working(lambda request: refusal)
@@ -237,6 +241,7 @@ def test_a_refusal_keeps_its_details(flow, on):
     }
 
 
+@pytest.mark.slow(but=["[anthropic]"])
 @pytest.mark.parametrize(("status", "code"), [(400, 3), (402, 4), (413, 3)])
 def test_usage_before_a_fatal_error_in_a_stream_is_recorded(flow, status, code):
     flow.api.reply = lambda request: error_event(text("never", input_tokens=50_000), status=status)
@@ -355,6 +360,7 @@ def test_a_model_that_only_a_gateway_knows_is_asked_for_nothing_special(flow):
     assert served(flow)[-1].body.keys() == {"model", "max_tokens", "stream", "system", "tools", "messages"}
 
 
+@pytest.mark.slow(but=["[anthropic]"])
 def test_a_refused_output_format_is_left_out(flow, on):
     def last(request):
         if "output_config" in request.body:

@@ -139,6 +139,7 @@ def test_an_answer_that_is_no_stream_suspends_and_is_not_asked_for_again(flow, m
     assert "sign in to the network" in out.stderr and "base URL" in out.stderr
 
 
+@pytest.mark.slow(but=["[anthropic]", "[openai]"])
 def test_an_agent_of_several_tool_turns_goes_on_after_a_spent_quota_with_no_request_refused(flow, run):
     flow.write("a.txt", "alpha\n")
     read = ("Read", {"file_path": "a.txt"})
@@ -151,6 +152,7 @@ def test_an_agent_of_several_tool_turns_goes_on_after_a_spent_quota_with_no_requ
     assert flow.api.requests[2].body == flow.api.requests[3].body
 
 
+@pytest.mark.slow(but=["[anthropic]", "[openai]"])
 def test_a_refusal_is_no_answer(flow, run):
     flow.api.reply = lambda request: text("I cannot help.", stop_reason="refusal")
 
@@ -158,6 +160,7 @@ def test_a_refusal_is_no_answer(flow, run):
     assert "the model refused" in flow.show()["calls"][0]["error"]
 
 
+@pytest.mark.slow(but=["[anthropic]", "[openai]"])
 def test_the_cost_cap_holds(flow, run):
     flow.api.reply = lambda request: text("ok", input_tokens=50_000, output_tokens=30_000)
 
@@ -167,6 +170,7 @@ def test_the_cost_cap_holds(flow, run):
     assert flow.show()["calls"][0]["cost"] == pytest.approx(0.4)
 
 
+@pytest.mark.slow(but=["[anthropic]", "[openai]"])
 def test_a_cut_reply_is_continued_and_a_full_context_is_recognised(flow, run):
     flow.api.reply = in_turn(text("first ", stop_reason="max_tokens"), text("second"), overflow())
 
@@ -174,6 +178,7 @@ def test_a_cut_reply_is_continued_and_a_full_context_is_recognised(flow, run):
     assert "context is full" in flow.show()["calls"][1]["error"]
 
 
+@pytest.mark.slow(but=["[anthropic]", "[openai]"])
 def test_a_model_that_the_server_lacks_rejects_by_name(flow, run):
     flow.api.models.clear()
 

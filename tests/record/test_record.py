@@ -1,6 +1,8 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.doubles.messages_api import error
 
 
@@ -19,6 +21,7 @@ def test_the_record_is_one_private_file_with_a_version_and_no_key(flow):
         assert db.execute("PRAGMA user_version").fetchone() == (1,)
 
 
+@pytest.mark.slow
 def test_the_record_grows_linearly_with_an_agents_turns(flow):
     flow.write("a.txt", "a line of the file\n" * 100)
     sizes = []

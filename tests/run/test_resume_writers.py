@@ -98,6 +98,7 @@ def test_a_writer_that_is_replayed_after_a_newer_change_draws_a_warning(flow):
     assert ("check" in sent, '"check" ran before files changed' in out.stderr) == (False, True)
 
 
+@pytest.mark.slow(but=["[flags0]"])
 @pytest.mark.parametrize("flags", [("--stale", "rerun"), ("--stale", "keep", "--model", "haiku")])
 def test_a_writer_that_would_come_back_as_a_new_call_waits_for_redo(flow, flags):
     flow.repo({"log.txt": ""})

@@ -67,6 +67,7 @@ def test_detach_reports_a_bad_grant_at_once(flow):
     assert flow.cli("runs", "--json").result == []
 
 
+@pytest.mark.slow
 def test_a_detached_resume_reports_a_script_that_does_not_load(flow):
     flow.run(ASKS)
     flow.script("return (")
@@ -74,6 +75,7 @@ def test_a_detached_resume_reports_a_script_that_does_not_load(flow):
     assert (out.code, out.stdout) == (2, "") and "flow.js:1" in out.stderr
 
 
+@pytest.mark.slow
 def test_a_detached_resume_asks_about_changed_files_at_once(flow):
     flow.repo({"a.txt": "a"})
     flow.run("await flow.read('a.txt');" + ASKS)
@@ -106,6 +108,7 @@ def test_a_killed_run_is_no_success_for_wait(flow, live):
     assert "is not running" in flow.cli("stop", live.id).stderr
 
 
+@pytest.mark.slow
 def test_a_detached_run_records_the_signal_that_stops_it(live):
     live.start(ASKS)
     live.kill(signal.SIGTERM)

@@ -132,6 +132,7 @@ def test_what_does_not_fit_the_files_is_inconclusive_and_says_why(project):
     assert not (project.home / "x").exists()
 
 
+@pytest.mark.slow
 def test_a_ref_brings_its_tracked_files_and_leaves_the_ignored(project, back_end):
     project.write("calc.py", CALC.replace("//", "/"))
     project.write("added.py", "")
@@ -171,6 +172,7 @@ def test_it_can_be_reproduced_with_no_flowrun(project, saved):
     assert not (project.workspace / "t").exists()
 
 
+@pytest.mark.slow
 def test_old_bytecode_does_not_hide_a_control_of_the_same_size(project):
     project.write("calc.py", CALC)
     subprocess.run([sys._base_executable, "-m", "py_compile", "calc.py"], cwd=project.workspace, check=True)
@@ -281,6 +283,7 @@ def test_a_reproduction_stays_in_its_copy_though_it_names_the_workspace(project)
     assert (project.workspace / "data.txt").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_reproduction_runs_the_copys_code_through_an_editable_install(project):
     project.write("src/lib.py", CALC)
     subprocess.run(

@@ -48,6 +48,7 @@ def test_a_stash_is_named_before_files_are_overwritten_and_until_they_are_back(f
     assert (flow.workspace / names[0]).read_text() == "work\n"
 
 
+@pytest.mark.slow
 def test_work_is_not_lost_to_the_private_home_nor_to_a_stash_that_failed(flow, back_end):
     flow.repo({"a.txt": "a\n", "old.txt": "old\n", ".gitignore": "*.db\n"})
     files = [flow.write(name, f"work in {name}") for name in ("a.txt", "new", "dir/b", ".rc", "data.db")]
@@ -207,6 +208,7 @@ def test_a_write_that_waited_for_its_grant_spares_what_the_user_saved_meanwhile(
     assert "you have not seen" in out.result and file.read_text() == "the user's\n"
 
 
+@pytest.mark.slow(but=["-Write"])
 @pytest.mark.parametrize(
     "overwrite",
     ["echo agent > a.txt", "rm a.txt", ("Write", {"file_path": "a.txt", "content": "agent\n"})],

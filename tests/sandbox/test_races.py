@@ -180,6 +180,7 @@ def test_a_commit_never_lands_on_git_state_that_has_moved(flow, back_end, listen
     assert [state()] == states
 
 
+@pytest.mark.slow
 def test_a_lock_of_the_user_s_git_is_never_broken(flow, any_back_end):
     flow.repo({"a.txt": "a\n"})
     lock = flow.write(".git/HEAD.lock", "")
@@ -324,6 +325,7 @@ def test_a_tracked_file_is_no_cache_whatever_its_name(flow, back_end, name):
     assert (flow.workspace / name).read_text() == "x\n"
 
 
+@pytest.mark.slow
 def test_a_cache_that_landed_neither_makes_a_resume_stale_nor_a_test_a_writer(flow, back_end):
     flow.repo({"a.txt": "a\n"})
     step = "flow.exec('mkdir -p __pycache__; date +%N > __pycache__/a.pyc; cat a.txt', {grants: ['write']})"
@@ -334,6 +336,7 @@ def test_a_cache_that_landed_neither_makes_a_resume_stale_nor_a_test_a_writer(fl
     assert flow.cli("resume", "last", "--stale", "rerun").result == "b\n"
 
 
+@pytest.mark.slow
 def test_a_save_during_another_file_s_landing_is_not_credited_to_the_run(flow, back_end, many):
     flow.write("mine.txt", "old\n")
     with stopped_while_landing(flow, f"{REWRITE}; git commit -qam Agent", "commit") as process:
@@ -390,6 +393,7 @@ def test_an_index_that_has_landed_describes_the_real_files(flow, back_end):
     assert flow.git("diff-index", "HEAD") == ""
 
 
+@pytest.mark.slow
 def test_displaced_files_never_show_in_a_workspace_on_another_disk(flow, back_end, monkeypatch):
     flow.write("a.txt", "a\n")
     with tempfile.TemporaryDirectory(dir="/dev/shm") as state:

@@ -68,6 +68,7 @@ def test_agents_that_edit_one_file_at_once_lose_nothing(flow):
     assert file.read_text() == "".join(f"[{number}]\n" for number in range(16))
 
 
+@pytest.mark.slow
 def test_no_line_that_the_user_appends_meanwhile_is_lost(flow):
     file = flow.write("a.txt", "".join(f"<{number}>\n" for number in range(40)))
     appended, done = [], threading.Event()

@@ -135,6 +135,7 @@ def test_the_script_works_when_it_is_copied_from_any_view(project):
     assert reproduced(project, copies[0]) == FLIPS
 
 
+@pytest.mark.slow
 def test_a_name_that_a_ci_runner_would_obey_leaves_the_script_whole(project):
     project.run(experimenting({**ODD, "files": {**ODD["files"], "##[odd].txt": ""}}))
 
@@ -163,6 +164,7 @@ def test_show_lays_out_all_of_an_experiment_step(project):
     )
 
 
+@pytest.mark.slow
 def test_a_control_that_was_not_applied_is_still_shown(project):
     project.run(experimenting({**ODD, "control": {"edits": [{"path": "calc.py", "old": "zz", "new": "y"}]}}))
 

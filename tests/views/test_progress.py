@@ -2,6 +2,8 @@ import json
 import os
 import re
 
+import pytest
+
 from tests.doubles.messages_api import default_reply, error, text, tool
 from tests.views.samples import HOSTILE, HOSTILE_REVIEW, HOSTILE_SCRIPT, assert_harmless
 
@@ -61,6 +63,7 @@ def test_failed_calls_are_grouped_by_cause_even_under_a_confirmed_verdict(flow):
     assert summary.count("the prompt was refused") == 1
 
 
+@pytest.mark.slow
 def test_a_long_run_does_not_get_a_line_for_every_call(flow):
     out = flow.run("await parallel([...Array(400).keys()].map(n => () => agent(`item ${n}`)))", "--dry-run")
     assert 100 <= out.stderr.count("✓ item") < 150

@@ -32,6 +32,7 @@ def test_a_project_cannot_name_workers(flow, monkeypatch, any_back_end):
     assert (flow.show()["calls"][0]["workers"], (flow.workspace / "stolen").exists()) == ([], False)
 
 
+@pytest.mark.slow
 def test_only_a_run_that_names_workers_needs_the_extra(flow, any_back_end):
     without = "import sys; sys.modules.update(temporalio=None, obstore=None); import flowrun.__main__"
     command = [sys.executable, "-c", without, "run", flow.script(SOURCE)]

@@ -80,6 +80,7 @@ def test_an_empty_base_does_not_narrow_the_gate(flow, workflow):
     assert (out.code, "base" in out.stderr) == (2, True)
 
 
+@pytest.mark.slow(but=["--output"])
 @pytest.mark.parametrize("base", ["--output=made", "main; touch made"])
 def test_a_base_is_neither_an_option_nor_a_command(branch, base):
     out = branch.cli("verify.js", "-a", f"base={base}")

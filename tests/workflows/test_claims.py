@@ -33,6 +33,7 @@ SAME_CLAIMS = {
 }
 
 
+@pytest.mark.slow
 def test_files_as_people_write_them_give_the_same_claims(flow):
     for name, content in SAME_CLAIMS.items():
         flow.write(name, content)

@@ -33,6 +33,7 @@ def each(flow, files, then):
     return dict(zip(files, flow.run(source, "--args", json.dumps(list(files))).result, strict=True))
 
 
+@pytest.mark.slow
 def test_tables_as_spreadsheets_save_them_run_the_same_checks(flow, any_back_end):
     found = each(flow, SAME_TABLES, "done => done.findings.map(one => [one.title, one.outcome])")
     assert found == {name: [[A, "confirmed"], [B, "confirmed"]] for name in SAME_TABLES}

@@ -124,6 +124,7 @@ def test_a_test_that_shows_nothing_is_handed_back_and_never_decides(project, cla
     assert (len(asked(project, EXAMINER)), len(asked(project, SKEPTIC))) == (0, 3)
 
 
+@pytest.mark.slow
 def test_a_mended_draft_decides(project):
     mended = "assert not raises(ZeroDivisionError, lambda: mean([]))"
 

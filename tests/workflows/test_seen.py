@@ -10,6 +10,8 @@ from tests.workflows.shop import FAULTY, TAX, Shop, is_reviewer
 from tests.workflows.test_open_findings import ROUNDS, dismissed, found
 from tests.workflows.test_verdicts import CALC, CLAIM, ODD, READ, cast, examines, plays, report, requests_of
 
+pytestmark = pytest.mark.slow(but=["a_finder_that_opens_no_file", "a_file_that_no_finder"])
+
 WHOLE = [["audit.js"], ["review.js", "-a", "dimensions=correctness"]]
 each_whole = pytest.mark.parametrize("words", WHOLE, ids=["audit", "review"])
 

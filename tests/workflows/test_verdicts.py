@@ -81,6 +81,7 @@ def requests_of(flow, words):
     return [request for request in flow.api.requests if words in request.system and not request.turn]
 
 
+@pytest.mark.slow(but=["a pipe", "an invention"])
 @pytest.mark.parametrize("name", LAZY)
 def test_a_lazy_panel_confirms_nothing_before_an_honest_examiner(project, name):
     cast(project, skeptic=plays(LAZY[name][0], "confirmed", LAZY[name][1]), examiner=examines("unverified"))
@@ -187,6 +188,7 @@ def test_a_true_claim_is_confirmed_by_an_experiment_that_passes(project):
     assert (out.code, out.result["findings"][0]["basis"]) == (0, "experiment")
 
 
+@pytest.mark.slow(but=["[reply]"])
 @pytest.mark.parametrize("examiner", [examines("confirmed", upholds=False), lambda request: error(400)])
 def test_an_experiment_that_no_examiner_upholds_decides_nothing(project, examiner):
     cast(project, skeptic=plays([], "rejected", experiment=ODD), examiner=examiner)
@@ -354,6 +356,7 @@ def test_with_no_experiment_a_fresh_skeptic_judges_the_fix(project, said, code, 
     assert (out.code, statuses(out), commits(project)) == (code, [status], int(not code))
 
 
+@pytest.mark.slow(but=["review.js"])
 @pytest.mark.parametrize("workflow", ["review.js", "audit.js"])
 def test_a_fault_found_by_reading_is_unverified_where_an_experiment_is_required(project, workflow):
     skeptic = plays([READ], "confirmed", [{"ref": "t1"}], severity="P1", taste=False, line=2)
@@ -413,6 +416,7 @@ def test_the_examiner_sees_how_narrow_a_search_was(project):
     assert '"path": "README.md"' in requests_of(project, "You are an examiner")[0].prompt
 
 
+@pytest.mark.slow
 def test_a_passing_example_does_not_outweigh_a_counter_example_that_the_examiner_sees(project):
     passing = ODD | {"files": {"test_odd.py": "import calc\nassert calc.half(3) == 1\n"}}
     cast(
