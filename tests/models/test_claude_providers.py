@@ -241,7 +241,6 @@ def test_a_refusal_keeps_its_details(flow, on):
     }
 
 
-@pytest.mark.slow(but=["[anthropic]"])
 @pytest.mark.parametrize(("status", "code"), [(400, 3), (402, 4), (413, 3)])
 def test_usage_before_a_fatal_error_in_a_stream_is_recorded(flow, status, code):
     flow.api.reply = lambda request: error_event(text("never", input_tokens=50_000), status=status)
@@ -251,6 +250,7 @@ def test_usage_before_a_fatal_error_in_a_stream_is_recorded(flow, status, code):
     assert (call["usage"]["input_tokens"], call["cost"]) == (50_000, pytest.approx(0.10001))
 
 
+@pytest.mark.slow(but=["[anthropic]"])
 def test_usage_before_a_fatal_error_adds_to_that_of_earlier_turns(flow, on):
     turns = working(lambda request: error_event(status=400))
     flow.api.reply = lambda request: (
