@@ -20,6 +20,7 @@ from flowrun.run.calls.plans import digest_of
 from flowrun.run.parts import Launch, RunParts
 from flowrun.run.replay.history import History
 from flowrun.run.replay.lineage import Corrections, Misplaced
+from flowrun.run.replay.upgrades import bundled_digest
 from flowrun.script.interpreter import Interpreter
 from flowrun.workspace.writing import to_the_end
 
@@ -166,6 +167,7 @@ class Attempt:
                 own_models=list(self._launch.hooks.models),
                 reuse=self._launch.reuse,
                 servers={name: digest_of(os.environ.get(one)) for name, one in URL_VARIABLES.items()},
+                bundled=bundled_digest(),
                 source=self._launch.workflow.source,
             )
         )

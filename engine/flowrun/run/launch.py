@@ -12,7 +12,6 @@ from typing import Any, Literal
 
 from flowrun.core import VERSION
 from flowrun.core.errors import CallRejected, UsageError
-from flowrun.core.folders import bundled
 from flowrun.core.importing import in_thread
 from flowrun.core.text import count
 from flowrun.definitions.settings import Settings, resumed_settings
@@ -28,6 +27,7 @@ from flowrun.run.attempt import Attempt
 from flowrun.run.hooks import Hooks
 from flowrun.run.parts import Launch
 from flowrun.run.replay.history import calls_named, pinned_models
+from flowrun.run.replay.upgrades import bundled_children, bundled_digest, script_path
 from flowrun.run.reuse.earlier import reusable_run
 from flowrun.run.schedule.questions import choose
 from flowrun.script.args import ABSENT, check_args
@@ -184,20 +184,17 @@ def _widened(state: RunState, settings: Settings) -> list[str]:
 def _upgraded(record: Record, state: RunState, workflow: Workflow) -> list[str]:
     """Nobody edited the script, so nobody expects its calls to have changed."""
     last = record.get(e.AttemptStarted, state.attempts[-1].seq)
-    if not state.agents_started or not is_bundled(workflow.path) or last.source == workflow.source:
+    is_new = last.bundled != bundled_digest()
+    if is_bundled(workflow.path):
+        names = [workflow.name] * (is_new or last.source != workflow.source)
+    else:
+        names = bundled_children(record) * is_new
+    if not state.agents_started or not names:
         return []
     return [
-        f"an upgrade has changed the bundled {workflow.name} since this run last went on. "
+        f"an upgrade has changed the bundled {', '.join(names)} since this run last went on. "
         "Agents that it now asks differently run again, and are paid for again"
     ]
-
-
-def script_path(recorded: str) -> Path:
-    path = Path(recorded)
-    # A bundled workflow moves when flowrun is installed again.
-    if not path.exists() and path.parent.parts[-2:] == ("flowrun", "workflows"):
-        return bundled("workflows") / path.name
-    return path
 
 
 def _skipped(patterns: Sequence[str], state: RunState, redone: Sequence[int]) -> list[int]:

@@ -21,6 +21,7 @@ from flowrun.record.state import RunState
 from flowrun.run import launch
 from flowrun.run.attempt import EXIT_CODES, Attempt
 from flowrun.run.hooks import Hooks
+from flowrun.run.replay.upgrades import script_path
 from flowrun.run.schedule.limits import SharedCaps
 from flowrun.script.loader import load
 
@@ -58,7 +59,7 @@ class Evaluator:
         self._evaluation, self._plan = evaluation, evaluation.plan
         self._on_judged, self._on_notice = on_judged, on_notice
         self._claims = {one.line: one for one in self._plan.claims}
-        self._workflows = [load(launch.script_path(one.workflow)) for one in self._plan.setups]
+        self._workflows = [load(script_path(one.workflow)) for one in self._plan.setups]
         self._flags = {**self._plan.limits, **limits}
         total = self._settings(0).concurrency
         self._plan.limits = dict(self._flags)

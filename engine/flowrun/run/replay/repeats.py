@@ -11,6 +11,7 @@ from flowrun.record import events as e
 from flowrun.record.state import CallState, RunState
 from flowrun.record.store import Record
 from flowrun.run.calls.plans import Plan, may_write
+from flowrun.run.replay.upgrades import bundled_children
 
 
 class Repeats:
@@ -18,7 +19,12 @@ class Repeats:
         """Made once the attempt has begun. A `bundled` script is changed by upgrades, and not by the user."""
         pairs = list(pairwise(record.all(e.AttemptStarted)))
         changed = max((now.seq for before, now in pairs if before.source != now.source), default=0)
-        edited, self._upgraded = (0, changed) if bundled else (changed, 0)
+        installed = max((now.seq for before, now in pairs if before.bundled != now.bundled), default=0)
+        if bundled:
+            edited, self._upgraded = 0, max(changed, installed)
+        else:
+            edited, self._upgraded = changed, installed if bundled_children(record) else 0
+        self._bundled = bundled
         upsets = [mark.seq for mark in record.all(e.WorkspaceSeen, full=False) if mark.rerun]
         upsets += [now.seq for before, now in pairs if _models(before) != _models(now)]
         upset = max([self._upgraded, *upsets])
@@ -39,14 +45,16 @@ class Repeats:
         if not self._unclaimed or call.started_seq:
             return []
         issued = self._first_issued.get(call.key, call.issued_seq)
+        # An upgrade moves the lines, so any call may be the one that takes the writer's place. But a child's
+        # new reader must not wait for what the user's own script sent after it.
+        moved = self._upgraded if self._bundled or may_write(plan) else 0
         return [
             Suspend(
                 f'"{writer.label}" already had effects, and would run again with another prompt or model',
                 flags=("--redo", f"#{writer.id}"),
             )
             for writer in self._unclaimed.values()
-            # An upgrade moves the lines, so any call may be the one that takes the writer's place.
-            if writer.where == call.where or writer.finished_seq < self._upgraded
+            if writer.where == call.where or writer.finished_seq < moved
             if writer.finished_seq < issued
             if writer.sent or may_write(plan)
         ]
