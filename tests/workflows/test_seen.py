@@ -47,6 +47,24 @@ def test_a_file_that_no_finder_can_have_is_named_and_does_not_pass(lazy, words, 
     assert lazy.cli(*words, "src", ":!src/b.py").code == 0
 
 
+@each_whole
+@pytest.mark.parametrize("named", ["src/*.{py,js}", "{workspace}/src"])
+def test_a_hidden_file_does_not_pass_however_it_is_named(lazy, words, named):
+    rule = json.dumps({"permissions": {"deny": ["Read(b.py)"]}})
+    lazy.repo({"src/a.py": "A = 1\n", "src/b.py": "hush\n", ".claude/settings.json": rule})
+    named = named.replace("{workspace}", str(lazy.workspace))
+    out = lazy.cli(*words, named)
+    assert (out.code, "No agent saw src/b.py" in out.result["summary"]) == (6, True)
+    assert lazy.cli(*words, named, ":!src/b.py").code == 0
+
+
+@each_whole
+def test_a_hidden_file_that_would_be_skipped_for_its_name_fails_nothing(lazy, words):
+    rule = json.dumps({"permissions": {"deny": ["Read(*.lock)"]}})
+    lazy.repo({"src/a.py": "A = 1\n", "src/uv.lock": "hush\n", ".claude/settings.json": rule})
+    assert lazy.cli(*words, "src").code == 0
+
+
 @pytest.mark.parametrize("later", [False, True], ids=["in one pass", "in two"])
 def test_an_audit_judges_both_of_two_reports_on_one_line(flow, later):
     flow.repo({"calc.py": CALC})

@@ -75,21 +75,24 @@ async function findFiles(patterns) {
 
 export const describePaths = paths => (paths.join() === '.' ? 'the workspace' : paths.join(', '))
 
-const UNREADABLE = new RegExp(
+export const UNREADABLE = new RegExp(
   String.raw`\.(png|jpe?g|gif|webp|ico|bmp|pdf|zip|gz|tgz|xz|bz2|7z|jar|whl|woff2?|ttf|otf|eot|mp[34]|wav|ogg` +
     String.raw`|webm|mov|so|dylib|dll|exe|o|a|class|pyc|wasm|db|sqlite3?|docx?|xlsx?|pptx?|parquet|bin` +
     String.raw`|lock|map|min\.js|min\.css)$|(^|/)(package-lock\.json|pnpm-lock\.yaml|go\.sum)$`,
   'i',
 )
 
-/**
- * The `files` that `patterns` stand for, and apart the binary and generated ones. A slip in one is an error.
- * As for git, a pattern that starts with ":!" leaves files out.
- */
+/** As for git, a pattern that starts with ":!" leaves files `out`, and alone it leaves them out of all. */
+export function sortPatterns(patterns) {
+  const out = patterns.filter(one => one.startsWith(':!')).map(one => tidyPath(one.slice(2)))
+  const wanted = patterns.filter(one => !one.startsWith(':!'))
+  return { wanted: out.length && !wanted.length ? ['.'] : wanted, out }
+}
+
+/** The `files` that `patterns` stand for, and apart the binary and generated ones. A slip in one is an error. */
 export async function findSource(patterns) {
-  const isOut = pattern => pattern.startsWith(':!')
-  const { files: all, unmatched } = await findFiles(patterns.length && patterns.every(isOut) ? ['.'] : patterns.filter(one => !isOut(one)))
-  const names = patterns.filter(isOut).map(one => tidyPath(one.slice(2)))
+  const { wanted, out: names } = sortPatterns(patterns)
+  const { files: all, unmatched } = await findFiles(wanted)
   // What is left out may be hidden, and then it cannot be listed.
   const globs = names.filter(one => /[*?[{]/.test(one)).map(one => flow.glob(one).catch(() => []))
   const out = new Set((await Promise.all(globs)).flat())

@@ -1,4 +1,6 @@
 // Whole files, as text for a prompt. An agent that is given only a name may never open the file.
+import { UNREADABLE, sortPatterns } from '../files.js'
+import { dedupe } from '../lists.js'
 import { dataAmong } from './data.js'
 import { HIDDEN } from './hiding.js'
 import { LINE, PART, shownPath } from './parts.js'
@@ -28,12 +30,23 @@ export async function readWhole(path) {
   }
 }
 
-const asPathspec = one => (one.startsWith(':!') ? `:(glob,exclude)${one.slice(2)}` : `:(glob)${one}`)
+/** git knows no braces, as in "*.{js,ts}". */
+function spellings(pattern) {
+  const [, before, inside, after] = pattern.match(/^(.*?)\{([^{}]*,[^{}]*)\}(.*)$/s) ?? []
+  return inside ? inside.split(',').flatMap(one => spellings(before + one + after)) : [pattern]
+}
 
-/** The files that `patterns` would stand for if no rule hid them, as unseen. */
+const isAfar = pattern => /^(\/|~|\.\.)/.test(pattern)
+
+/** The source files that `patterns` would stand for if no rule hid them, as unseen. */
 export async function hiddenIn(patterns) {
-  const inside = patterns.filter(one => !/^(:!)?(\/|~|\.\.)/.test(one))
-  if (inside.length < patterns.length && inside.every(one => one.startsWith(':!'))) return []
-  const hidden = await flow.hidden(inside.map(asPathspec))
-  return hidden.map(({ path }) => ({ path, why: HIDDEN, source: true }))
+  const { wanted, out } = sortPatterns(dedupe([...patterns, ...patterns.flatMap(spellings)]))
+  const leaving = out.filter(one => !isAfar(one)).map(one => `:(glob,exclude)${one}`)
+  const ask = some => (some.length ? flow.hidden(some.map(one => `:(glob)${one}`), leaving) : [])
+  // Only git can tell whether these lead into the repository, and it refuses those that do not.
+  const afar = wanted.filter(isAfar).map(one => ask([one]).catch(() => []))
+  const hidden = (await Promise.all([ask(wanted.filter(one => !isAfar(one))), ...afar])).flat()
+  return dedupe(hidden, 'path')
+    .filter(({ path }) => !UNREADABLE.test(path))
+    .map(({ path }) => ({ path, why: HIDDEN, source: true }))
 }
