@@ -80,6 +80,18 @@ def test_the_set_up_runs_again_when_a_file_that_it_read_changes(flow, cluster, s
     assert worker.log.count("setting up") == 3
 
 
+def test_the_set_up_runs_again_when_a_link_leads_to_another_file(flow, cluster):
+    (flow.workspace / "deps.txt").symlink_to("cpu.txt")
+    flow.repo({".gitignore": ".venv\n", "cpu.txt": "cpu", "gpu.txt": "gpu"})
+    cluster.start_worker("--setup", "mkdir .venv; cat deps.txt > .venv/all").ready()
+    source = """
+        const installed = async () => (await flow.exec('cat .venv/all')).stdout
+        const before = await installed()
+        await flow.exec('ln -sf gpu.txt deps.txt', { grants: ['write'] })
+        return [before, await installed()]"""
+    assert flow.run(source, "--allow", "write", *cluster.flags).result == ["cpu", "gpu"]
+
+
 def test_a_set_up_that_failed_is_tried_again_once_any_file_changes(flow, cluster):
     flow.repo({"deps.lock": "mended later\n"})
     worker = cluster.start_worker("--setup", "sh install.sh").ready()

@@ -63,6 +63,8 @@ def files_below(top: str, entries: Shelf, leaving: Iterable[str]) -> Shelf:
 
 def inputs_of(opened: set[str], files: Shelf) -> Inputs:
     """What reads every file of a folder, as of patches, would read a new one too. Slow."""
+    # Linux names only the file that a link led to.
+    opened = opened | {path for path, one in files.items() if one.target}
     whole = [folder for folder, paths in _by_folder(files).items() if opened.issuperset(paths)]
     return _digests([*opened, *whole], files)
 
