@@ -210,6 +210,13 @@ def test_what_is_no_pass_holds_the_agent_and_reaches_the_person(flow, agent, sou
     assert ("decision" in replies[2], "NOT verified" in replies[2]["systemMessage"]) == (False, True)
 
 
+@pytest.mark.parametrize(("outcome", "mends"), [("unverified", False), ("rejected", True)])
+def test_the_agent_is_not_told_to_mend_what_only_dead_agents_left_open(flow, agent, outcome, mends):
+    flow.api.reply = lambda request: error(400)
+    said = agent.stop(flow.script(f"await agent('x'); flow.verdict('{outcome}', 'So.')"))["reason"]
+    assert ("Mend the cause" in said, "Tell the user plainly" in said) == (mends, not mends)
+
+
 def test_a_grant_that_was_not_allowed_is_denied(flow, agent):
     agent.stop(flow.script("return [await flow.need('write'), await flow.need('web')]"), "--allow", "web")
 

@@ -14,12 +14,14 @@ from flowrun.core.errors import FlowrunError, UsageError
 from flowrun.core.folders import state_home
 from flowrun.core.text import clip, printable
 from flowrun.record.runs import RunFiles
+from flowrun.record.state import RunState
 from flowrun.run.steering.client import stop_run, wait_for_end
 from flowrun.serve.brief import brief, headline, succeeded
 from flowrun.serve.hook.check import HookCheck
 from flowrun.serve.hook.protocol import HookEvent, Ruling
 from flowrun.serve.hook.session import AgentSession, base_of, files_of, keep, recall, same_place, session_file
 from flowrun.views.document import open_run
+from flowrun.views.tally import agents
 
 _MEND = (
     "Mend the cause in the code, and do not weaken the check. Then finish again, and flowrun will verify it."
@@ -121,12 +123,11 @@ class StopGate:
         await asyncio.to_thread(wait_for_end, _run(session.run), self.deadline - time.monotonic())
         with open_run(_run(session.run)) as document:
             state = document.state
-            advice = {"running": _WAIT, "suspended": "", "interrupted": ""}.get(state.status, _MEND)
             return _Standing(
                 passed=succeeded(state),
                 headline=f"{headline(state)} See: flowrun show {session.run}",
                 report=brief(document),
-                advice="" if state.created.simulated else advice,
+                advice=_advice(state),
             )
 
     def _hold(self, session: AgentSession, standing: _Standing, files: str) -> Ruling:
@@ -146,6 +147,15 @@ class StopGate:
             with suppress(UsageError):
                 await asyncio.to_thread(stop_run, _run(session.run))
             session.run = None
+
+
+def _advice(state: RunState) -> str:
+    if state.created.simulated or state.status in ("suspended", "interrupted"):
+        return ""
+    if state.status == "running":
+        return _WAIT
+    # No edit brings a dead agent back.
+    return "" if state.status != "rejected" and agents(state.failures) else _MEND
 
 
 def _run(id: str) -> RunFiles:
