@@ -278,3 +278,9 @@ def test_dismiss_takes_a_result_from_elsewhere_and_refuses_what_it_cannot_record
     for _ in range(2):
         assert flow.cli("dismiss", shop.saved, known.upper(), "--why", 'A "b"\nc').code == 0
     assert json.loads((flow.workspace / DISMISSED).read_text())["why"] == 'A "b"\nc'
+
+
+def test_dismiss_says_that_an_earlier_releases_review_has_no_ids(flow):
+    flow.run("return { summary: '', findings: [{ title: 'Tax', path: 'tax.py', line: 1, severity: 'P1' }] }")
+    out = flow.cli("dismiss", "last", "1", "--why", "No.")
+    assert (out.code, "have no ids" in out.stderr) == (2, True)

@@ -51,6 +51,11 @@ def _find(result: Any, name: str) -> tuple[dict[str, Any], dict[str, Any]]:
     match result:
         case {"findings": list(items), "subject": {"tree": tree}, "covered": {"places": dict(places)}}:
             findings = [one for one in items if isinstance(one, dict) and isinstance(one.get("id"), str)]
+        case {"findings": [{"severity": _} as first, *_]} if "id" not in first:
+            raise UsageError(
+                "its findings have no ids, so it is a review by an earlier flowrun, or another workflow. "
+                "Run flowrun review.js, and dismiss one of its findings"
+            )
         case _:
             raise UsageError("that is not the result of a finished review, so it has no finding to dismiss")
     if tree is None:
