@@ -479,3 +479,15 @@ def test_a_faulty_suite_is_refused_before_anything_is_spent(suite, row, message)
 def test_a_faulty_set_up_is_refused_before_the_others_spend(suite, setup):
     out = opinion(suite, f"--setup={setup}")
     assert (out.code, f'"{setup}"' in out.stderr, suite.api.requests) == (2, True, [])
+
+
+def test_a_link_that_leads_out_of_the_copy_is_named_before_any_claim(suite):
+    suite.write("shared/rates.py", "")
+    (suite.workspace / "calc/rates.py").symlink_to("../shared/rates.py")
+    (suite.workspace / "calc/alias.py").symlink_to("calc.py")
+
+    out = opinion(suite)
+
+    [note] = out.result["notes"]
+    assert ("calc/rates.py" in note, "alias.py" in note) == (True, False)
+    assert out.stderr.index("These links") < out.stderr.index("[1/5]")

@@ -1,11 +1,14 @@
 """Keeps the truth from agents: they work in copies that lack it, and can read nothing else of the user's."""
 
 import json
+import os
+import stat
 from collections.abc import Sequence
 from pathlib import Path
 
 from flowrun.authoring.cases.workspace import commit_all, copy_files
 from flowrun.authoring.eval.suite import KnownClaim
+from flowrun.core.disk import walk
 from flowrun.core.errors import UsageError
 from flowrun.core.folders import bundled, state_home
 from flowrun.core.text import decode
@@ -54,6 +57,13 @@ async def copy_workspace(source: Path, target: Path, suite: Path, claims: Sequen
         )
     await commit_all(target)
     return left_out
+
+
+def links_out(source: Path, target: Path) -> list[Path]:
+    """The workspace's links that lead out of its copy. What is there may tell the truth, and stays."""
+    links = (relative for relative, status in walk(target) if stat.S_ISLNK(status.st_mode))
+    inside = target.resolve()
+    return [source / one for one in links if not Path(os.path.realpath(target / one)).is_relative_to(inside)]
 
 
 async def telling_paths(suite: Path) -> list[Path]:

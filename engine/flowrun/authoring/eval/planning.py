@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from flowrun.authoring.eval.hiding import copy_workspace, sealed, telling_paths
+from flowrun.authoring.eval.hiding import copy_workspace, links_out, sealed, telling_paths
 from flowrun.authoring.eval.store import EvalPlan, EvalSetUp, Evaluation
 from flowrun.authoring.eval.suite import KnownClaim, find_suite, read_suite
 from flowrun.core.disk import remove_tree
 from flowrun.core.errors import UsageError
 from flowrun.core.folders import bundled, state_home
-from flowrun.core.text import read_text
+from flowrun.core.text import read_text, shorten
 from flowrun.definitions.settings import Settings, load_settings
 from flowrun.definitions.workflows.catalog import find_workflow
 from flowrun.run.hooks import Hooks
@@ -51,9 +51,15 @@ async def plan_evaluation(suite_name: str, wanted: Sequence[WantedSetUp]) -> Eva
     with ExitStack() as undo:
         undo.callback(_remove_folders, evaluation)
         left_out: list[Path] = []
+        links: list[Path] = []
         for source, name in copies.items():
             left_out += await copy_workspace(Path(source), evaluation.copies / name, suite, claims)
+            links += links_out(Path(source), evaluation.copies / name)
         others = sorted({str(path) for path in left_out if path.resolve() != suite.resolve()})
+        notes = [f"Hidden from agents, as they may tell the truth: {', '.join(others)}"] * bool(others)
+        if links:
+            named = shorten(", ".join(sorted(map(str, links))), 1000)
+            notes.append(f"These links lead out of the agents' copy, which lacks what is there: {named}")
         plan = EvalPlan(
             suite=str(suite),
             folder=str(Path.cwd()),
@@ -61,7 +67,7 @@ async def plan_evaluation(suite_name: str, wanted: Sequence[WantedSetUp]) -> Eva
             claims=claims,
             setups=setups,
             copies=copies,
-            notes=[f"Hidden from agents, as they may tell the truth: {', '.join(others)}"] * bool(others),
+            notes=notes,
         )
         evaluation.save(plan)
         undo.pop_all()

@@ -31,6 +31,7 @@ def carry_on(evaluation: Evaluation, limits: Mapping[str, Any], *, as_json: bool
         if not quiet:
             work = f"{count(len(plan.claims), 'claim')}, {count(len(plan.setups), 'set-up')}"
             err.lines([line((evaluation.id, "bold"), f"  {work}{' (simulated)' * plan.simulated}")])
+            err.lines([fact("Note", note) for note in plan.notes])
         asyncio.run(until_signalled(evaluator.execute(), evaluator.interrupt))
     scores = score(evaluation, evaluator.outcomes)
     wants_json = as_json or not out.is_terminal
