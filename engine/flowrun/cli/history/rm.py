@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 def command(*, runs: tuple[str, ...], older_than: float | None, force: bool) -> None:
     """Remove runs, with their temp folders and worktrees.
 
-    What they cost stays in `flowrun cost`. --older-than keeps live runs and those that hold work of yours.
+    What they cost stays in `flowrun cost`. --older-than keeps live runs, worktrees with changes and displaced
+    files. What agents left in /tmp goes, even a file that they moved there.
     """
     if bool(runs) == (older_than is not None):
         raise click.UsageError("name the runs or give --older-than" + ", but not both" * bool(runs))
