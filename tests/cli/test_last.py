@@ -1,5 +1,6 @@
 """Which run `last` means."""
 
+import contextlib
 import json
 
 import pytest
@@ -14,10 +15,22 @@ def other(flow):
 
 def test_last_prefers_a_run_of_this_folder_to_a_later_one(flow, other):
     flow.run("return args", "here")
-    flow.run("return args", "there", "-C", other)
+    with contextlib.chdir(other):
+        flow.run("return args", "there")
     out = flow.cli("resume", "last", "-q")
     assert (out.result, out.stderr) == ("here", "")
     assert flow.cli("resume", "last", "-C", other).result == "there"
+
+
+def test_a_later_run_that_was_begun_here_for_another_folder_is_not_passed_over_in_silence(flow, other):
+    flow.run("return args", "here")
+    flow.run("return args", "there", "-C", other)
+    later = flow.cli("runs", "--json").result[0]["id"]
+
+    out = flow.cli("show", "last", "--json")
+
+    note = " ".join(out.stderr.split())
+    assert (out.result["result"], f"not the later run {later}" in note) == ("here", True)
 
 
 def test_in_a_subfolder_last_prefers_the_folder_around_it(flow, other, monkeypatch):

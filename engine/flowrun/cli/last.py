@@ -26,7 +26,7 @@ def named_evaluation(name: str) -> "Evaluation | None":
 
 
 def named_run(name: str, *, here: Path | None = None, as_event: bool = False) -> RunFiles:
-    """Says so on standard error, whatever --quiet says, if `last` is a run of another folder."""
+    """Says so on standard error, whatever --quiet says, if `last` may not be the run that is meant."""
     if name.strip().lower() != "last":
         _refuse_evaluation(name)
 

@@ -64,6 +64,8 @@ class AttemptStarted(Event):
     """The id of the run that --reuse named."""
     servers: dict[str, str] = {}
     """By provider, a digest of the variable that can name its server. An address may hold a secret."""
+    folder: str = ""
+    """Where its command was given, which under -C is not the workspace."""
     bundled: str = ""
     """A digest of the bundled workflows as they were installed."""
     source: str = ""

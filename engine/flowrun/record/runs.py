@@ -142,15 +142,21 @@ def find_run(home: Path, name: str, *, here: Path | None = None, tell: Tell = _l
 def _last(home: Path, here: Path, tell: Tell) -> list[RunFiles]:
     """The latest run of this folder, else of the nearest folder around it, else of any."""
     latest: dict[Path, tuple[RunFiles, RunCreated]] = {}
+    passed_over: str | None = None
     for files in all_runs(home):
         try:
             with Record(files.record) as record:
                 created = record.get(RunCreated, 1, full=False)
+                attempt = record.last(AttemptStarted, full=False)
         except RecordError:
             # It may be this folder's.
             return [files]
         if Path(created.workspace) == here:
+            if passed_over:
+                tell(f"`last` is this folder's run {files.id}, and not {passed_over}", created)
             return [files]
+        if attempt and attempt.folder == str(here) and not passed_over:
+            passed_over = f"the later run {files.id} that you began here for {created.workspace}"
         latest.setdefault(Path(created.workspace), (files, created))
     for folder in (*here.parents, *latest):
         if folder in latest:

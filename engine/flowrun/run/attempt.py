@@ -167,6 +167,7 @@ class Attempt:
                 own_models=list(self._launch.hooks.models),
                 reuse=self._launch.reuse,
                 servers={name: digest_of(os.environ.get(one)) for name, one in URL_VARIABLES.items()},
+                folder=_current_folder(),
                 bundled=bundled_digest(),
                 source=self._launch.workflow.source,
             )
@@ -205,3 +206,10 @@ class Attempt:
 
     def _resume_command(self, flags: Sequence[str]) -> str:
         return shlex.join(["flowrun", "resume", self._files.id, *flags])
+
+
+def _current_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return ""
