@@ -1,6 +1,6 @@
-"""Prints the benchmark tables. Arguments name the measures to take; the default is all.
+"""Prints the benchmark tables. Arguments name the measures; the default is the main table and `tools`.
 
-`tools` is the table with Claude Code. Its programs and sizes can be named too: `tools sandlock 2000`.
+`tools` is the table of agents that use tools. Its programs and sizes can be named too: `tools sandlock 2000`.
 `workers` is the table on workers.
 """
 
@@ -9,14 +9,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks.measures import MEASURES
+from tests.benchmarks.measures import MAIN, ON_REQUEST
 from tests.benchmarks.peer.table import PROGRAMS, SIZES, print_table
 from tests.benchmarks.rig import Rig
 from tests.harness import ROOT
 
-known = {measure.__name__: measure for measure in MEASURES}
+known = {measure.__name__: measure for measure in (*MAIN, *ON_REQUEST)}
 of_tools = ("tools", *PROGRAMS, *map(str, SIZES))
-asked = sys.argv[1:] or [*known, "workers", "tools"]
+asked = sys.argv[1:] or [*(measure.__name__ for measure in MAIN), "tools"]
 if unknown := set(asked) - {*known, "workers", *of_tools}:
     sys.exit(f"no measure {', '.join(unknown)}. There are: {', '.join([*known, 'workers', *of_tools])}")
 

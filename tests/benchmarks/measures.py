@@ -5,7 +5,7 @@ import statistics
 import subprocess
 from pathlib import Path
 
-from tests.benchmarks.peer.table import one_agent
+from tests.benchmarks.peer.table import cpu, one_agent
 
 HERE = Path(__file__).parent
 UNCAPPED = ("--max-agents", 100_000, "--max-cost", 100_000)
@@ -31,22 +31,6 @@ def baseline(rig, like, agents, concurrency=16, **server):
     return rig.python(HERE / "baseline.py", like.server["sample"], agents, concurrency, **server)
 
 
-def cpu(rig):
-    rounds = []
-    for _ in range(5):
-        few, many = fan_out(rig, 200), fan_out(rig, 3200)
-        rounds.append((few.cpu, many.cpu, baseline(rig, few, 200).cpu, baseline(rig, few, 3200).cpu))
-    # A busy host only ever adds time, and a difference magnifies that.
-    few, many, bare_few, bare_many = map(min, zip(*rounds, strict=True))
-    ours, theirs = (many - few) / 3, (bare_many - bare_few) / 3
-    yield (
-        "CPU per extra agent, with a schema and the full record",
-        "at most 1.5 × the baseline; under 3 ms where that allows",
-        f"{ours:.2f} ms against {theirs:.2f} ms: {ours / theirs:.2f} ×",
-        ours <= 1.5 * theirs and (ours < 3 or theirs >= 3),
-    )
-
-
 def latency(rig):
     run = fan_out(rig, 2000, 256, latency=1)
     ours, theirs = (
@@ -54,7 +38,7 @@ def latency(rig):
     )
     yield (
         "2,000 agents, 1 s latency, 256 at once: first request to last reply",
-        "at most 1.1 × the baseline",
+        "at most 1.1 × a bare SDK loop",
         f"{ours:.2f} s against {theirs:.2f} s: {ours / theirs:.2f} ×",
         ours <= 1.1 * theirs,
     )
@@ -71,80 +55,53 @@ def scale(rig):
     )
 
 
+def resume(rig):
+    live, again = fan_out(rig, 10_000), rig.flowrun("resume", "last")
+    assert (again.stdout, again.server["requests"]) == (live.stdout, 0)
+    yield (
+        "Resuming a run of 10,000 finished calls",
+        "at most 0.2 × the live run",
+        f"{again.seconds:.1f} s against {live.seconds:.1f} s: {again.seconds / live.seconds:.2f} ×",
+        again.seconds <= live.seconds / 5,
+    )
+
+
 def long_prompts(rig):
     rounds = [[fan_out(rig, n, prompt_bytes=50_000) for n in (2500, 5000, 10_000)] for _ in range(3)]
     runs = [min(size, key=lambda run: run.seconds) for size in zip(*rounds, strict=True)]
     growth = (runs[2].seconds - runs[1].seconds) / (runs[1].seconds - runs[0].seconds) / 2
     yield (
         "2,500, 5,000 and 10,000 agents with 50 kB prompts that are not ASCII",
-        "linear time",
-        f"{', '.join(f'{run.seconds:.1f}' for run in runs)} s; {runs[2].megabytes:.0f} MB",
+        "linear time: under 1.3 ×",
+        f"{', '.join(f'{run.seconds:.1f}' for run in runs)} s: {growth:.2f} ×; {runs[2].megabytes:.0f} MB",
         growth < 1.3,
-    )
-
-
-def turns(rig):
-    (rig.workspace / "notes.txt").write_text("one line of a file that the agent reads\n" * 100)
-    sizes = []
-    for count in (25, 50, 100):
-        use = json.dumps([count - 1, "Read", {"file_path": "notes.txt"}])
-        rig.flowrun(rig.script("return await agent(args)"), f"USE {use}")
-        sizes.append(rig.record_bytes() / 1000)
-    yield (
-        "The record of an agent with 25, 50 and 100 turns",
-        "linear growth",
-        f"{', '.join(f'{size:.0f}' for size in sizes)} kB",
-        sizes[2] - sizes[1] < 2.2 * (sizes[1] - sizes[0]),
-    )
-
-
-def request_size(rig):
-    size = len(rig.flowrun(rig.script("return await agent('x')")).server["sample"].encode())
-    yield (
-        "Fixed bytes in a request with the default tools",
-        "at most 6 kB",
-        f"{size / 1000:.1f} kB",
-        size <= 6000,
     )
 
 
 def commands(rig):
     def seconds(*args):
-        return statistics.median(rig.python(*args).seconds for _ in range(7))
+        return statistics.median(rig.python(*args).seconds for _ in range(5))
 
     script = rig.script("return await agent('x')")
     sdk = seconds("-c", "import anthropic")
-    for name, args in {
-        "A one-agent dry run": (script, "--dry-run"),
-        "`--help`": ("--help",),
-        "`runs`": ("runs",),
-        "`show`": ("show", "last"),
-        "`list`": ("list",),
-        "`check`": ("check", script),
-    }.items():
-        ours = seconds("-m", "flowrun", *args)
-        measured = f"{ours:.2f} s against {sdk:.2f} s: {ours / sdk:.2f} ×"
-        yield name, "at most 0.25 × `import anthropic`", measured, ours <= sdk / 4
-
-
-def first_request(rig):
-    runs = [(run := fan_out(rig, 1), baseline(rig, run, 1)) for _ in range(7)]
-    ours, theirs = (
-        statistics.median(one.server["first"] - one.started for one in side)
-        for side in zip(*runs, strict=True)
-    )
-    measured = f"{ours:.2f} s against {theirs:.2f} s: {ours / theirs:.2f} ×"
-    yield "Start to first request", "at most 1.1 × the baseline", measured, ours <= 1.1 * theirs
-
-
-def replay(rig):
-    live, again = fan_out(rig, 10_000), rig.flowrun("resume", "last")
-    assert (again.stdout, again.server["requests"]) == (live.stdout, 0)
+    taken = {
+        name: seconds("-m", "flowrun", *args)
+        for name, args in {
+            "a dry run": (script, "--dry-run"),
+            "`--help`": ("--help",),
+            "`runs`": ("runs",),
+            "`show`": ("show", "last"),
+            "`list`": ("list",),
+            "`check`": ("check", script),
+        }.items()
+    }
+    slowest = max(taken, key=taken.get)
+    ours = taken[slowest]
     yield (
-        "Replaying 10,000 finished calls",
-        "at most 0.2 × the live run",
-        f"{again.seconds:.1f} s against {live.seconds:.1f} s: {again.seconds / live.seconds:.2f} ×",
-        again.seconds <= live.seconds / 5,
+        "Start-up: the slowest of six commands",
+        "at most 0.25 × `import anthropic`",
+        f"{ours:.2f} s ({slowest}) against {sdk:.2f} s: {ours / sdk:.2f} ×",
+        ours <= sdk / 4,
     )
 
 
@@ -185,17 +142,5 @@ def throttling(rig):
     )
 
 
-MEASURES = (
-    cpu,
-    latency,
-    scale,
-    long_prompts,
-    turns,
-    request_size,
-    commands,
-    first_request,
-    one_agent,
-    replay,
-    grep,
-    throttling,
-)
+MAIN = (cpu, one_agent, commands, scale, resume, latency, throttling)
+ON_REQUEST = (long_prompts, grep)

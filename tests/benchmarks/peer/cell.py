@@ -1,7 +1,7 @@
-"""Runs one program beside the API double, checks its tools' results, and prints its CPU and wall seconds.
+"""Runs one program beside the API double, checks that it did the work, and prints its CPU and wall seconds.
 
-It is started in a new network namespace. Arguments: the workspace, the number of its files, and then the
-command. With no files, there is one agent, which answers at once.
+It is started in a new network namespace. Arguments: the workspace, the numbers of its files and of the
+agents, and then the command. With no files, the agents call no tool.
 """
 
 import contextlib
@@ -16,6 +16,7 @@ import struct
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 from tests.benchmarks.peer import project
@@ -23,6 +24,7 @@ from tests.doubles.messages_api import MessagesApi, text, tool
 from tests.doubles.request import of_type, text_of
 
 _SET_CHILD_SUBREAPER, _SET_INTERFACE_FLAGS, _UP = 36, 0x8914, 1
+_RETURNED = re.compile(r"bench-answers=(\d+)")
 
 
 class Model(MessagesApi):
@@ -31,7 +33,7 @@ class Model(MessagesApi):
     def __init__(self, workspace, files):
         super().__init__(self._reply, keep=False)
         self._workspace, self._files = workspace, files
-        self.finished, self.wrong = set(), []
+        self.finished, self.wrong = Counter(), []
 
     async def handle(self, connection, path, headers, data):
         await super().handle(connection, path.partition("?")[0], headers, data)
@@ -42,7 +44,11 @@ class Model(MessagesApi):
     def _reply(self, request):
         if "Workflow" in request.tools:
             script = str(self._workspace / "bench.js")
-            return text("Started.") if request.turn else tool("Workflow", scriptPath=script)
+            if not request.turn:
+                return tool("Workflow", scriptPath=script)
+            # The peer gives the script's result only to its main agent, and prints what that says.
+            returned = _RETURNED.search(json.dumps(request.messages))
+            return text(returned[0] if returned else "Started.")
         if not (named := re.search(r"bench-agent-(\d+)", request.prompt)) or "Bash" not in request.tools:
             return text("ok")
         steps = project.steps(int(named[1]), self._workspace, self._files) if self._files else []
@@ -52,11 +58,11 @@ class Model(MessagesApi):
         for (_, given, expected), result in zip(steps, results, strict=True):
             if result.get("is_error") or text_of(result["content"]).count(expected) != 1:
                 self.wrong.append(f"{given} gave {result}")
-        self.finished.add(named[1])
-        return text("done")
+        self.finished[int(named[1])] += 1
+        return text(f"done {named[1]}")
 
 
-def main(workspace, files, *command):
+def main(workspace, files, agents, *command):
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "this network has more than loopback"
     with socket.socket() as any_socket:
         fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
@@ -74,7 +80,10 @@ def main(workspace, files, *command):
                 os.wait()
     assert ran.returncode == 0, (ran.stdout + ran.stderr)[-2000:]
     assert not model.wrong, model.wrong[0][:2000]
-    assert len(model.finished) == project.agents(int(files)), f"only {len(model.finished)} agents finished"
+    once = sum(model.finished[number] == 1 for number in range(int(agents)))
+    assert once == int(agents), f"of {agents} agents, {once} were answered exactly once"
+    returned = set(_RETURNED.findall(ran.stdout))
+    assert returned == {agents}, f"the script did not get all {agents} answers: {ran.stdout[-2000:]}"
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(json.dumps({"cpu": usage.ru_utime + usage.ru_stime, "wall": wall}))
 

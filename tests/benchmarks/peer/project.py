@@ -1,17 +1,15 @@
 """A made-up project, and what each agent does in it. No two agents read or seek the same thing."""
 
+import os
 import subprocess
 
 AGENTS = 32
 _IN_A_FOLDER = 20
 
-_SCRIPT = """export const meta = { name: 'bench', description: 'Agents that use tools' }
-return await parallel(Array.from({ length: AGENTS }, (_, n) => () => agent(`Be bench-agent-${n}.`)))
+_SCRIPT = """export const meta = { name: 'bench', description: 'A benchmark' }
+const all = await parallel(Array.from({ length: AGENTS }, (_, n) => () => agent(`Be bench-agent-${n}.`)))
+return `bench-answers=${all.filter((answer, n) => answer === `done ${n}`).length}`
 """
-
-
-def agents(files):
-    return AGENTS if files else 1
 
 
 def _name(number, top="src"):
@@ -26,7 +24,7 @@ def _source(number):
     )
 
 
-def make(workspace, files, environment):
+def make(workspace, files, agents):
     """`files` are committed. The ignored ones repeat their text, so a search that enters them is wrong."""
     workspace.mkdir(parents=True, exist_ok=True)
     for top, count in (("src", files), ("node_modules", files * 3 // 2)):
@@ -36,11 +34,11 @@ def make(workspace, files, environment):
             path.write_text(_source(number))
     (workspace / ".gitignore").write_text("node_modules/\n.env\n")
     (workspace / ".env").write_text("TOKEN=none\n")
-    (workspace / "bench.js").write_text(_SCRIPT.replace("AGENTS", str(agents(files))))
+    (workspace / "bench.js").write_text(_SCRIPT.replace("AGENTS", str(agents)))
     git = ["git", "-c", "user.name=Bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]
     # Packed, as a clone is.
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"], ["repack", "-adq"]):
-        subprocess.run([*git, *arguments], cwd=workspace, env=environment, check=True)
+        subprocess.run([*git, *arguments], cwd=workspace, env={"PATH": os.environ["PATH"]}, check=True)
 
 
 def steps(agent, workspace, files):
