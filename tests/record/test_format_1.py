@@ -49,3 +49,20 @@ def test_it_resumes_with_one_request(old_run):
     out, sent = old_run.resume()
     assert (out.code, len(sent), old_run.api.requests[0].turn) == (3, 1, 1)
     assert out.result == ["the rate is 8 percent\n", "yes", "written", True, None, "finished"]
+
+
+def test_it_stays_format_1_until_a_resume_writes_to_it(old_run):
+    """Its release can go on with it after a mere look, and refuses it once it has events of today."""
+
+    def version():
+        with closing(sqlite3.connect(old_run.state / "runs/00000001.sqlite")) as db:
+            return db.execute("PRAGMA user_version").fetchone()[0]
+
+    assert [old_run.cli(command).code for command in ("runs", "show", "cost")] == [0, 0, 0]
+    assert old_run.cli("resume", "last", "--redo", "no such label").code == 2
+    assert version() == 1
+
+    old_run.write("made.txt", "by the writer\n")
+    old_run.resume()
+
+    assert (version(), old_run.show()["status"]) == (2, "partial")

@@ -18,7 +18,7 @@ def test_the_record_is_one_private_file_with_a_version_and_no_key(flow):
     assert path.parent.stat().st_mode & 0o077 == 0
     assert not any(b"dummy-key" in file.read_bytes() for file in flow.state.rglob("*") if file.is_file())
     with closing(sqlite3.connect(path)) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+        assert db.execute("PRAGMA user_version").fetchone() == (2,)
 
 
 @pytest.mark.slow

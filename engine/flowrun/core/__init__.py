@@ -1,3 +1,3 @@
 """What every other package shares: errors, text, schemas, and plain data."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

@@ -14,6 +14,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX events_by_type ON events (type)",
         "CREATE INDEX events_by_call ON events (call) WHERE call IS NOT NULL",
     ),
+    # 0.2.0 only added events, fields and settings. The number makes 0.1.0 refuse what it cannot follow.
+    (),
 )
 FORMAT_VERSION = len(MIGRATIONS)
 

@@ -13,7 +13,7 @@ from flowrun.core.disk import status_of
 from flowrun.core.errors import RecordError
 from flowrun.core.text import well_formed
 from flowrun.record.events import EVENT_TYPES, CallEvent, Event, RunCreated
-from flowrun.record.migrations import FORMAT_VERSION, migrate, version_of
+from flowrun.record.migrations import FORMAT_VERSION, MIGRATIONS, migrate, version_of
 
 E = TypeVar("E", bound=Event)
 Row = tuple[int, str, int | None, str, str | None]
@@ -28,7 +28,8 @@ class Record(AbstractContextManager["Record"]):
         try:
             self._db = _connect(path)
             version = version_of(self._db)
-            if 0 < version < FORMAT_VERSION:
+            # One that can be read as it is stays so until it is written to, and its release can still use it.
+            if version > 0 and any(MIGRATIONS[version:]):
                 migrate(self._db)
         except sqlite3.Error as error:
             raise self._unreadable(error) from None
@@ -39,6 +40,7 @@ class Record(AbstractContextManager["Record"]):
                 if version
                 else "it is not a run record"
             )
+        self._is_older = version < FORMAT_VERSION
 
     @classmethod
     def create(cls, path: Path, created: RunCreated) -> Self:
@@ -64,6 +66,9 @@ class Record(AbstractContextManager["Record"]):
 
     def write(self, rows: Sequence[Row]) -> None:
         """Adds all the rows or none. Raises sqlite3.Error."""
+        if self._is_older:
+            migrate(self._db)
+            self._is_older = False
         with self._db:
             self._db.execute("BEGIN")
             self._db.executemany(_INSERT, rows)
