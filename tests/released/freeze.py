@@ -3,7 +3,7 @@
 Run it once for each release, from the top of a checkout, with a Python that has that release installed:
 
     python -m venv ../release
-    ../release/bin/pip install 'CHECKOUT_OF_THE_RELEASE[screenshot]' pytest
+    ../release/bin/pip install 'CHECKOUT_OF_THE_RELEASE[mcp,screenshot]' pytest
     ../release/bin/python -m tests.released.freeze
 
 First teach the observers and the scenarios what is new in the release. Read what it writes before you commit
@@ -20,6 +20,7 @@ from pathlib import Path
 from unittest import mock
 
 import flowrun
+from flowrun.record.events import EVENT_TYPES
 from tests.doubles.messages_api import MessagesApi
 from tests.harness import ROOT, Flow
 from tests.released import frozen
@@ -67,23 +68,33 @@ def freeze_copies():
         frozen.save(RELEASE, "copies", counts)
 
 
-def freeze_record(name):
-    scenario = scenarios.SCENARIOS[name]
+@contextlib.contextmanager
+def recorded(place, scripts, record):
+    """Saves what `record` leaves. Gives the flow, and a function that saves more beside it."""
 
     def save(part, value):
-        frozen.save(RELEASE, f"records/{name}/{part}", value)
+        frozen.save(RELEASE, f"{place}/{part}", value)
 
     with fresh_flow() as flow:
         flow.repo(scenarios.FILES)
-        folder = shutil.copytree(scenarios.SCRIPTS / name, flow.workspace.parent / "scripts")
+        folder = shutil.copytree(scenarios.SCRIPTS / scripts, flow.workspace.parent / "scripts")
         flow.api.reply = scenarios.reply_until_the_quota
-        flow.cli("run", folder / "main.js", *scenario.attempts[0])
-        for flags in scenario.attempts[1:]:
-            flow.cli("resume", "last", *flags)
+        record(flow, folder / "main.js")
 
-        dump, files = snapshot.take(flow)
+        dumps, files = snapshot.take(flow)
         save("files", files)
-        (FOLDER / "records" / name / "record.sql").write_text(dump)
+        for name, dump in dumps.items():
+            (FOLDER / place / name).write_text(dump)
+        flow.api.reply = scenarios.reply
+        yield flow, save
+        # Only what the resume sent back is needed, to sign it again.
+        later = [one.body for one in flow.api.requests if one.turn]
+        save("requests", json.loads(snapshot.portable(flow, json.dumps(later))))
+
+
+def freeze_record(name):
+    scenario = scenarios.SCENARIOS[name]
+    with recorded(f"records/{name}", name, scenario.record) as (flow, save):
         views = reading.json_views(flow)
         save("json-views", views)
         labels = {call["label"] for call in views["show"]["calls"] if call["kind"] == "agent"}
@@ -91,14 +102,22 @@ def freeze_record(name):
         shown = reading.text_views(flow)
         save("text-views", {view: [word for word in words if word in text] for view, text in shown.items()})
 
-        flow.api.reply = scenarios.reply
         resumed = reading.resumed(flow, scenario.resume)
         assert flow.show()["error"] is None, resumed["result"]
         save("resumed", {"flags": scenario.resume, **resumed})
-        save(
-            "requests",
-            [json.loads(snapshot.portable(flow, json.dumps(one.body))) for one in flow.api.requests],
-        )
+
+
+def freeze_evaluation():
+    with recorded("evaluations/half-finished", "evaluation", scenarios.begin_an_evaluation) as (flow, save):
+        save("json-view", reading.evaluation_view(flow))
+        resumed = reading.evaluation_resumed(flow)
+        assert resumed["exit"] == 0, resumed
+        save("resumed", resumed)
+
+
+def unrecorded_events():
+    dumps = "".join(path.read_text() for path in FOLDER.rglob("*.sql"))
+    return [kind for kind in EVENT_TYPES if f",'{kind}'," not in dumps]
 
 
 def main():
@@ -111,6 +130,9 @@ def main():
     freeze_copies()
     for name in scenarios.SCENARIOS:
         freeze_record(name)
+    freeze_evaluation()
+    if missing := unrecorded_events():
+        sys.exit(f"no record holds {', '.join(missing)}. Extend a scenario, remove {FOLDER}, and try again")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ def project(flow, release):
     return flow
 
 
+@pytest.mark.slow(but=["0.1.0", "my-starter"])
 @pytest.mark.parametrize(("release", "name"), COPIES)
 def test_a_copy_passes_its_cases(project, release, name):
     out = project.cli("test", name)

@@ -9,7 +9,10 @@ RECORDS = [
     (release, path.name) for release in RELEASES for path in sorted((HERE / release / "records").iterdir())
 ]
 
-pytestmark = pytest.mark.parametrize(("release", "name"), RECORDS)
+pytestmark = [
+    pytest.mark.parametrize(("release", "name"), RECORDS),
+    pytest.mark.slow(but=["0.1.0", "steered", "reused"]),
+]
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ must leave what it said of the earlier releases as it was.
 
 from functools import partial
 
-from tests.released.observers import bundled, commands, javascript, outputs, python_api, settings
+from tests.released.observers import bundled, commands, javascript, live, outputs, python_api, settings
 
 OBSERVERS = {
     "commands": commands.commands,
@@ -18,18 +18,26 @@ OBSERVERS = {
     "settings/defaults": settings.defaults,
     "settings/flags": settings.flags,
     "settings/machine-variables": settings.machine_variables,
+    "settings/other-keys": settings.other_keys,
     "settings/project-keys": settings.project_keys,
     "settings/python-options": settings.python_options,
     "settings/variables": settings.variables,
     "json/catalog": outputs.catalog_outputs,
+    "json/eval": outputs.evaluation_outputs,
+    "json/history": outputs.history_outputs,
     "json/run": outputs.run_outputs,
+    "live/hook": live.hook,
+    "live/mcp": live.mcp_tools,
+    "live/steering": live.steering,
     "python/names": python_api.python_names,
     "python/program": python_api.python_program,
     "javascript/globals": javascript.script_globals,
     "javascript/library": javascript.library,
     "javascript/library-keys": javascript.library_keys,
     "javascript/options": javascript.call_options,
+    "javascript/trial": javascript.trial,
     "bundled/agent-types": bundled.bundled_agent_types,
     "bundled/args": bundled.bundled_args,
+    "bundled/gate": bundled.review_gate,
     **{f"bundled/results/{name}": partial(bundled.bundled_result, name=name) for name in bundled.ARGS},
 }

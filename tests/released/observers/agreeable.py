@@ -16,9 +16,10 @@ class Page(LoopbackServer):
 class Agreeable:
     """Unlike a dry run's, its answers stay the same when a prompt is reworded."""
 
-    def __init__(self, url=None, *, runs_commands=False):
+    def __init__(self, url=None, *, runs_commands=False, answers=None):
         self._url = url
         self._runs_commands = runs_commands
+        self._answers = answers or {}
 
     async def complete(self, request, progress):
         offered = {tool.name: tool.input_schema for tool in request.tools}
@@ -38,6 +39,7 @@ class Agreeable:
             return _using(steps)
         if "StructuredOutput" in offered:
             known = {"evidence": cited, "path": FILE, "url": self._url, "taste": False, "kind": "spec"}
+            known |= self._answers
             return _using([("StructuredOutput", _filled(offered["StructuredOutput"], known))])
         return flowrun.Reply(content=[{"type": "text", "text": LINE}])
 

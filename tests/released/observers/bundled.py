@@ -1,5 +1,6 @@
 """The workflows and agent types that come with flowrun."""
 
+import json
 import os
 import re
 import shutil
@@ -60,3 +61,27 @@ def bundled_result(flow, name):
         allow = ["commit", "web", f"web={page.url.removeprefix('http://')}"]
         outcome = flowrun.run_workflow(f"flowrun:{name}", ARGS[name], allow=allow, models={"all": model})
     return {"status": outcome.status, "error": outcome.error, "result": shape(outcome.result)}
+
+
+def review_gate(flow):
+    """A team keeps its dismissals for years, so the line must stay as it is, and go on counting."""
+
+    def review(**args):
+        args |= {"base": "HEAD", "dimensions": ["correctness"], "failOn": "P1"}
+        return flowrun.run_workflow("flowrun:review", args, models={"all": Agreeable()})
+
+    flow.repo({FILE: ""})
+    flow.write(FILE, LINE)
+    first = review()
+    github = flow.cli("report", "--format", "github").result
+    dismissed = flow.cli("dismiss", "last", first.result["findings"][0]["id"], "--why", "It is meant.")
+    line = json.loads((flow.workspace / ".flowrun/dismissed.jsonl").read_text())
+    flow.git("add", ".flowrun")
+    flow.git("commit", "-q", "-m", "Dismiss")
+    second = review(since=first.result)
+    return {
+        "report --format github": shape(github),
+        "dismiss": {"exit": dismissed.code, "line": line},
+        "endings": [[one.exit_code, one.result["findings"][0]["state"]] for one in (first, second)],
+        "result": shape(first.result, second.result),
+    }

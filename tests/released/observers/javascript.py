@@ -38,16 +38,31 @@ def library(flow):
 
 def library_keys(flow):
     """A recorded call is found by its key, so a new one would make a resumed run pay again."""
-    keys = {}
-
-    class Noting(Agreeable):
-        async def complete(self, request, progress):
-            keys[request.key] = True
-            return await super().complete(request, progress)
-
+    model = _Noting()
     flow.repo({FILE: LINE})
-    flowrun.run_workflow(SCRIPTS / "library.js", {}, models={"all": Noting()}, allow=["write"])
-    return dict(sorted(keys.items()))
+    flowrun.run_workflow(SCRIPTS / "library.js", {}, models={"all": model}, allow=["write"])
+    return model.keys()
+
+
+def trial(flow):
+    control = {"edits": [{"path": FILE, "old": "8", "new": "9"}]}
+    model = _Noting(answers={"experiment": {"command": f"grep -q 8 {FILE}", "control": control}})
+    flow.repo({FILE: LINE})
+    outcome = flowrun.run_workflow(SCRIPTS / "trial.js", {}, models={"all": model})
+    assert outcome.error is None, outcome.error
+    shapes = {name: shape(value) for name, value in outcome.result["shapes"].items()}
+    return outcome.result | {"shapes": shapes, "keys": model.keys()}
+
+
+class _Noting(Agreeable):
+    _keys = ()
+
+    async def complete(self, request, progress):
+        self._keys += (request.key,)
+        return await super().complete(request, progress)
+
+    def keys(self):
+        return dict.fromkeys(sorted(self._keys), True)
 
 
 def _run(flow, script, args, **options):

@@ -66,6 +66,46 @@ def _replies():
     return reply
 
 
+def history_outputs(flow):
+    """Two runs that differ in every part. The second reuses an answer of the first."""
+    flow.repo({"notes.txt": "the rate is 8 percent\n"})
+    flow.api.reply = lambda request: text(request.prompt)
+    source = (SCRIPTS / "history.js").read_text()
+    flow.run(source, "-a", "side=before")
+    first = flow.show()["id"]
+    edited = flow.script(f"// Edited.\n{source}")
+    out = flow.cli("run", edited, "-a", "side=after", "--reuse", first, "--events", "jsonl")
+    return {
+        "--events jsonl": shape(list(map(json.loads, out.stderr.splitlines()))),
+        "show --json": shape(flow.show(), opaque=("options", "args", "result")),
+        "diff --json": shape(flow.cli("diff", first, "last", "--json").result),
+        "cost --json": shape(flow.cli("cost", "--json").result),
+        "exits": {
+            "diff": flow.cli("diff", first, "last").code,
+            "diff, an unknown run": flow.cli("diff", first, "nonsense").code,
+            "run, --reuse of an unknown run": flow.cli("run", edited, "--reuse", "nonsense").code,
+            "rm --older-than": flow.cli("rm", "--older-than", "30d").code,
+        },
+    }
+
+
+def evaluation_outputs(flow):
+    flow.write("shop/notes.txt", "the rate is 8 percent\n")
+    claims = [{"workspace": "shop", "claim": claim, "truth": claim == "One."} for claim in ("One.", "Two.")]
+    suite = flow.write("suite.jsonl", "\n".join(map(json.dumps, claims)))
+    judge = flow.script("if (await agent(args)) flow.verdict('confirmed')")
+    flow.api.reply = lambda request: error(400) if request.prompt == "Two." else text("ok")
+    stops = {"a cap is reached": flow.cli("eval", suite, "--setup", judge, "--max-agents", 0)}
+    stops["a claim fails"] = flow.cli("resume", "last", "--max-agents", 9)
+    flow.api.reply = lambda request: text("ok")
+    stops["all are judged"] = flow.cli("resume", "last")
+    return {
+        "eval --json": shape(*(out.result for out in stops.values()), opaque=("args",)),
+        "endings": {name: [out.code, out.result["status"]] for name, out in stops.items()},
+        "exit with an unknown suite": flow.cli("eval", "nonsense").code,
+    }
+
+
 def catalog_outputs(flow):
     # Between them, these give each key every type that it can have.
     flow.write(".flowrun/workflows/broken.js", "export const meta = { name: nonsense() }")

@@ -22,6 +22,14 @@ _TOGETHER = {
 }
 """These show side by side in one run. Each of the others decides how a run goes."""
 _ALONE = {"max_cost": 0, "max_agents": 0, "dry_run": True}
+_OTHERS = {
+    "via": "api",
+    "wait_for_quota": True,
+    "require_shell": False,
+    "command_memory_mb": 4000,
+    "command_processes": 100,
+}
+"""These show only with a program, a failure or a long wait. That they are read is all that is observed."""
 
 
 def config_keys(flow):
@@ -51,6 +59,19 @@ def flags(flow):
 
 def python_options(flow):
     return _effects(flow, lambda values, script: flowrun.run_workflow(script, **values).exit_code)
+
+
+def other_keys(flow):
+    script = flow.script("return 1")
+
+    def under(key, value):
+        with mock.patch.dict(os.environ, {f"FLOWRUN_{key.upper()}": _word(value)}):
+            return flow.cli("run", script).code
+
+    found = {f"FLOWRUN_{key.upper()}=nonsense": under(key, "nonsense") for key in _OTHERS}
+    # No server is named beside the store, so nothing is reached.
+    flow.config(_toml(_OTHERS | {"temporal": "", "store": str(flow.home)}))
+    return found | {f"in config.toml: {', '.join(_OTHERS)}, temporal, store": flow.cli("run", script).code}
 
 
 def project_keys(flow):

@@ -30,6 +30,7 @@ def json_views(flow):
         "show": run,
         "show CALL": calls,
         "runs": json.loads(_printed(flow, "runs", "--json")),
+        "cost": json.loads(_printed(flow, "cost", "--by", "model", "--json")),
         "sarif": json.loads(_printed(flow, "report", "--format", "sarif"), object_hook=_without_prose),
     }
 
@@ -64,6 +65,20 @@ def resumed(flow, flags):
         "requests": [[one.prompt, one.turn, one.model, one.status] for one in flow.api.requests],
         "files": {path.name: path.read_text() for path in files},
         "calls": [[call["id"], call["status"], call["replayed"]] for call in flow.show()["calls"]],
+    }
+
+
+def evaluation_view(flow):
+    return json.loads(_printed(flow, "show", "last", "--json"))
+
+
+def evaluation_resumed(flow):
+    flow.api.requests.clear()
+    out = flow.cli("resume", "last")
+    return {
+        "exit": out.code,
+        "requests": [[one.prompt, one.turn, one.model, one.status] for one in flow.api.requests],
+        **{key: out.result[key] for key in ("status", "counts", "notes")},
     }
 
 

@@ -1,6 +1,6 @@
 """A run with all that it needs, as text that does not depend on where it was made.
 
-The record is an SQL dump. The workspace, the scripts and the run's own folder are in one JSON file, with
+A record is an SQL dump. The workspace, the scripts and the run's own folder are in one JSON file, with
 git's objects and indexes spelled out, so that every id comes back the same.
 """
 
@@ -14,16 +14,21 @@ import zlib
 from contextlib import closing
 from types import SimpleNamespace
 
+from flowrun.core.folders import bundled
 from tests.doubles.prefix import Prefixes, signature
 from tests.released import frozen
 
 PLACEHOLDER = "/FOLDER"
-_PLACES = ("workspace", "scripts", "state/work")
-_NOT_NEEDED = re.compile(r"\.git/(.*/)?(hooks|logs|branches|description|info/exclude|COMMIT_EDITMSG)\b")
+_PLACES = ("workspace", "scripts", "state/work", "state/ledger", "state/evals", "state/runs")
+_NOT_NEEDED = re.compile(
+    r"\.git/(.*/)?(hooks|logs|branches|description|info/exclude|COMMIT_EDITMSG)\b|^state/runs/\w+\."
+)
 _OBJECT = re.compile(r"objects/[0-9a-f]{2}/[0-9a-f]{38}$")
 
 
 def portable(flow, text):
+    # An evaluation's settings name the bundled suites, to hide them.
+    text = text.replace(str(bundled("suites")), "/INSTALLED/suites")
     return text.replace(str(flow.workspace.parent), PLACEHOLDER)
 
 
@@ -32,13 +37,10 @@ def _local(flow, text):
 
 
 def take(flow):
-    """Gives the only run's dump, and the files."""
-    [record] = flow.state.glob("runs/*.sqlite")
-    with closing(sqlite3.connect(record)) as db:
-        [version] = db.execute("PRAGMA user_version").fetchone()
-        dump = "\n".join([f"PRAGMA user_version = {version};", *db.iterdump(), ""])
+    """Gives each run's dump, by the name of its file, and the files."""
+    first, *others = sorted(path.stem for path in flow.state.glob("runs/*.sqlite"))
     top = flow.workspace.parent
-    files = {"run": record.stem, "folders": [], "texts": {}, "objects": {}, "indexes": {}}
+    files = {"run": first, "other runs": others, "folders": [], "texts": {}, "objects": {}, "indexes": {}}
     for path in sorted(path for place in _PLACES for path in (top / place).rglob("*")):
         name = str(path.relative_to(top))
         if _NOT_NEEDED.search(name):
@@ -51,11 +53,21 @@ def take(flow):
             files["indexes"][name] = _git(path, "ls-files", "--stage").splitlines()
         else:
             files["texts"][name] = portable(flow, path.read_text())
-    return portable(flow, dump), files
+    return {name: _dump(flow, run) for run, name in _dump_names(files).items()}, files
 
 
-def restore(flow, release, name):
-    files, top = frozen.load(release, f"records/{name}/files"), flow.workspace.parent
+def _dump_names(files):
+    return {files["run"]: "record.sql"} | {run: f"{run}.sql" for run in files.get("other runs", ())}
+
+
+def _dump(flow, run):
+    with closing(sqlite3.connect(flow.state / "runs" / f"{run}.sqlite")) as db:
+        [version] = db.execute("PRAGMA user_version").fetchone()
+        return portable(flow, "\n".join([f"PRAGMA user_version = {version};", *db.iterdump(), ""]))
+
+
+def restore(flow, release, name, kind="records"):
+    files, top = frozen.load(release, f"{kind}/{name}/files"), flow.workspace.parent
     contents = {path: _local(flow, text).encode() for path, text in files["texts"].items()}
     contents |= {path: _packed(path, **one) for path, one in files["objects"].items()}
     for folder in (*files["folders"], "state/runs"):
@@ -66,13 +78,15 @@ def restore(flow, release, name):
     for path, entries in files["indexes"].items():
         _git(top / path, "update-index", "--index-info", stdin="".join(f"{one}\n" for one in entries))
 
-    dump = _local(flow, (frozen.HERE / release / "records" / name / "record.sql").read_text())
-    for body in frozen.load(release, f"records/{name}/requests"):
-        for old, new in _signed_again(json.loads(_local(flow, json.dumps(body)))):
+    bodies = json.loads(_local(flow, json.dumps(frozen.load(release, f"{kind}/{name}/requests"))))
+    signatures = [pair for body in bodies for pair in _signed_again(body)]
+    for run, file in _dump_names(files).items():
+        dump = _local(flow, (frozen.HERE / release / kind / name / file).read_text())
+        for old, new in signatures:
             dump = dump.replace(old, new)
-    with closing(sqlite3.connect(flow.state / "runs" / f"{files['run']}.sqlite")) as db:
-        db.executescript(dump)
-        db.execute("PRAGMA journal_mode = WAL")
+        with closing(sqlite3.connect(flow.state / "runs" / f"{run}.sqlite")) as db:
+            db.executescript(dump)
+            db.execute("PRAGMA journal_mode = WAL")
 
 
 def _signed_again(body):

@@ -32,7 +32,7 @@ const ofAgent = {
   timeoutMs: [60000],
   stallMs: [60000],
 }
-const ofExec = { stdin: ['text'], cwd: ['.'], timeoutMs: [60000], grants: [['write']], worktree: [tree] }
+const ofExec = { stdin: ['text'], cwd: ['.'], timeoutMs: [60000], grants: [['write']], worktree: [tree], local: [true] }
 
 return {
   options: {

@@ -1,0 +1,1 @@
+await Promise.race([flow.exec('sleep 60', { label: 'abandoned' }), flow.glob('*.txt')])
