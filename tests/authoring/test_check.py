@@ -200,6 +200,12 @@ def test_every_file_is_reported_with_places_and_the_worst_exit_code(flow):
     assert [flow.cli("check", name).code for name in ("good.js", "faulty.js", "absent.js")] == [0, 1, 2]
 
 
+def test_await_before_a_callee_in_parentheses_is_no_unknown_global(flow):
+    script = flow.script("const [one, two] = [() => 1, () => 2]\nreturn await (args ? one : two)(args, 1)")
+    out = flow.cli("check", script)
+    assert out.code == 0, out.stdout
+
+
 def test_the_bundled_workflows_have_no_findings(flow):
     reports = flow.cli("check", *folders.bundled("workflows").glob("*.js"), "--json").result
     assert reports

@@ -27,7 +27,8 @@ def known_globals(files: Sequence[Scopes]) -> set[str]:
     runtime = Runtime(Engine(dukpy_folder()), {})
     known = set(runtime.evaluate(b"Object.getOwnPropertyNames(globalThis).join()").split(","))
     runtime.close()
-    known = {*known.difference(_REMOVED), *DIALECT, *ADDED, *_PRESENT}
+    # The parser takes `await (f)(x)` for a call of something named await.
+    known = {*known.difference(_REMOVED), *DIALECT, *ADDED, *_PRESENT, "await"}
     for scopes in files:
         known.update(name for name, uses in scopes.globals.items() if any(map(_is_tested, uses)))
         known.update(text_of(name) for name in _members_used(scopes, "globalThis"))
