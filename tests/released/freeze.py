@@ -30,6 +30,7 @@ from tests.released.records import reading, scenarios, snapshot
 RELEASE = flowrun.__version__
 FOLDER = frozen.HERE / RELEASE
 _COPIES = {"my-review": ["--from", "review"], "my-starter": []}
+_CASE, _CASES_KEPT = "\n  - name: ", 5
 _GIT_DATES = {f"GIT_{role}_DATE": "2020-01-01T00:00:00Z" for role in ("AUTHOR", "COMMITTER")}
 
 
@@ -59,7 +60,11 @@ def freeze_copies():
     with fresh_flow() as flow:
         counts = {}
         for name, flags in _COPIES.items():
-            made, tested = flow.cli("new", name, *flags), flow.cli("test", name)
+            made = flow.cli("new", name, *flags)
+            # The first cases go furthest, and all of them would take minutes for each release.
+            cases = flow.workspace / f".flowrun/workflows/{name}.test.yaml"
+            cases.write_text(_CASE.join(cases.read_text().split(_CASE)[: 1 + _CASES_KEPT]) + "\n")
+            tested = flow.cli("test", name)
             assert made.code == tested.code == 0, made.stderr + tested.stdout
             counts[name] = {"cases": tested.stdout.count("\n  ok ")}
         # The type declarations are for editors; no run reads them.

@@ -29,7 +29,7 @@ def json_views(flow):
     return {
         "show": run,
         "show CALL": calls,
-        "runs": json.loads(_printed(flow, "runs", "--json")),
+        "runs": json.loads(_printed(flow, "runs", "--json"), object_hook=_without_size),
         "cost": json.loads(_printed(flow, "cost", "--by", "model", "--json")),
         "sarif": json.loads(_printed(flow, "report", "--format", "sarif"), object_hook=_without_prose),
     }
@@ -88,3 +88,8 @@ def _digest(value):
 
 def _without_prose(part):
     return {key: "(prose)" if key == "text" else value for key, value in part.items()}
+
+
+def _without_size(run):
+    """It depends on the file system."""
+    return {key: value for key, value in run.items() if key != "size"}

@@ -3,6 +3,7 @@
 Earlier releases' records are resumed against the same replies, so a reply that is here stays as it is.
 """
 
+import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -89,7 +90,7 @@ SCENARIOS = {
     "finished": Scenario(_attempts([]), []),
     "steered": Scenario(_steer, ["--answer", "yes"]),
     "reused": Scenario(_reuse, []),
-    "dry": Scenario(_attempts(["--dry-run"]), []),
+    "dry": Scenario(_attempts(["--dry-run"], ["--redo", "first"]), []),
 }
 
 
@@ -133,12 +134,12 @@ _TURNS = {
     "Warm up": [text("warmed up")],
     "Note the rate": [tools(_append("noted", first="sleep 1; ")), text("the rate is noted")],
     "Cite the rate": [tools(_READ), _cite(8)],
-    "Leave a note": [tools(_append("note")), text("the note is left")],
+    "Leave a note": [tools(_append("note", first="touch $TMPDIR/scrap; ")), text("the note is left")],
     "Hang": [stall()],
     "Try the rate": [
-        tools(_READ, ("Experiment", _EXPERIMENT)),
+        tools(_READ, ("Experiment", _EXPERIMENT), _append("discarded"), ("Read", {"file_path": "~/.ssh/id"})),
         text("I have tried it."),
-        result({"evidence": [{"ref": "t1", "quote": "8 percent"}, {"ref": "t2"}]}),
+        result({"evidence": json.dumps([{"ref": "t1", "quote": "8 percent"}, {"ref": "t2"}])}),
     ],
     "Look again": [tools(_READ), text("I have looked")],
     "Decline": [Refusal([], category="cyber", explanation="It is not allowed.")],

@@ -1,7 +1,7 @@
 // A person skips, answers and stops calls of this run, and at last stops the run while it asks.
 const skipped = await agent('Run out.', { label: 'skipped' })
 const answer = await flow.ask('Which rate?')
-const noted = await agent('Leave a note.', { label: 'allowed alone' })
+const noted = await agent('Leave a note.', { label: 'allowed alone', unknownOption: true })
 const stopped = await agent('Hang.', { label: 'stopped' })
 
 await flow.need('write')
@@ -21,6 +21,7 @@ const { evidence } = await agent('Try the rate.', {
   schema: { type: 'object', properties: { evidence: { type: 'array' } } },
 })
 const hidden = await flow.hidden()
+await flow.read('missing.txt').catch(() => null)
 const [lost] = await parallel([() => undefined.rate])
 await workflow('hasty')
 
