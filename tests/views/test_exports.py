@@ -128,6 +128,13 @@ def test_sarif_of_a_review_whose_reviewers_died_is_no_clean_bill(flow, any_back_
     assert (run["results"], run["invocations"][0]["executionSuccessful"]) == ([], False)
 
 
+@pytest.mark.parametrize("complete", [True, False])
+def test_sarif_of_a_rejected_review_is_whole_only_if_it_lost_no_reviewer(flow, complete):
+    found = {"summary": "", "findings": [finding("Real", "confirmed", path="a.py")]}
+    flow.run(returning(found | {"covered": {"complete": complete}}, "flow.verdict('rejected')"))
+    assert sarif(flow)["invocations"][0]["executionSuccessful"] is complete
+
+
 @pytest.mark.parametrize(
     ("outcomes", "before", "is_whole"),
     [(["unverified"], "", True), (["unverified"], "await agent('REFUSE-ME');", False), ([], "", False)],

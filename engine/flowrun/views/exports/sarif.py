@@ -45,7 +45,7 @@ def sarif_report(document: RunDocument) -> dict[str, Any]:
     notices = [
         {"level": level, "message": _message(said)} for level, said in _notices(state, verdicts, alerts)
     ]
-    whole = _looked_at_all(state, alerts)
+    whole = _looked_at_all(state, document.result, alerts)
     run = {
         "tool": {"driver": {"name": "flowrun", "version": state.created.version, "rules": rules}},
         "automationDetails": {"id": f"{printable(state.created.name)}/{state.created.id}"},
@@ -58,10 +58,14 @@ def sarif_report(document: RunDocument) -> dict[str, Any]:
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
-def _looked_at_all(state: RunState, alerts: list[Finding]) -> bool:
+def _looked_at_all(state: RunState, result: Any, alerts: list[Finding]) -> bool:
     """If not, the lack of an alert must not read as a clean bill: a code scanner would close it."""
     if state.created.simulated or state.faults:
         return False
+    match result:
+        # A review that lost one reviewer is still rejected for what the others found.
+        case {"covered": {"complete": False}}:
+            return False
     if state.status == "unverified":
         # Its findings may be undecided. Any other cause is work that was not done.
         return not state.failures and any(one.outcome == "unverified" for one in alerts)
