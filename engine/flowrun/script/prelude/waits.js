@@ -18,6 +18,7 @@ export const unawaited = new Map()
 let serial = 0
 let current = null
 let unseen = false
+let kind = NativePromise
 
 const point = (from, id) => ({ serial: ++serial, from, id })
 
@@ -66,16 +67,37 @@ function pointOf(promise, before) {
   return settledAt.get(promise) ?? before
 }
 
+const ignore = () => {}
+const leaveUnhandled = (error) => NativePromise.reject(error)
+
+/** What `then()` makes for `react` in place of a new promise, which nothing would read and which takes 600 bytes. */
+class Unchained {
+  static [Symbol.species] = Unchained
+  constructor(start) {
+    start(ignore, leaveUnhandled)
+  }
+}
+
+function react(promise, reaction) {
+  const before = kind
+  kind = Unchained
+  try {
+    unwatched(() => then.call(promise, reaction, reaction))
+  } finally {
+    kind = before
+  }
+}
+
+function resume(promise, before) {
+  const now = (current = meet([before, pointOf(promise, before)]))
+  react(done, () => void (current = now))
+}
+
 /** Its reaction runs just before the waiter's own, and the second just before the jobs that the waiter queues. */
 function watch(promise) {
   unawaited.delete(promise)
-  const before = current
-  const resume = () => {
-    const now = (current = meet([before, pointOf(promise, before)]))
-    unwatched(() => then.call(done, () => void (current = now)))
-  }
   try {
-    unwatched(() => then.call(promise, resume, resume))
+    react(promise, resume.bind(null, promise, current))
   } catch {
     // It only inherits from a promise, or is a proxy of one.
   }
@@ -106,7 +128,7 @@ export function installWaits(id) {
   Object.defineProperty(NativePromise.prototype, 'constructor', {
     get() {
       if (!unseen) watch(this)
-      return NativePromise
+      return kind
     },
     set(value) {
       Object.defineProperty(this, 'constructor', { value, writable: true, enumerable: true, configurable: true })
