@@ -22,7 +22,7 @@ DISPLAY = ("NO_COLOR", "FORCE_COLOR", "GITHUB_ACTIONS", "COLUMNS")
 
 
 # As the command sets it. With the SDKs imported, each full collection takes a good part of a second.
-gc.set_threshold(50_000, 20, 20)
+gc.set_threshold(25_000, 8, 20)
 
 
 # Under nohup or `&` these are ignored, and the commands that tests start would inherit that.

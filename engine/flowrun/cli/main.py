@@ -105,7 +105,7 @@ def cli() -> None:
 
 def main() -> None:
     # A run keeps most of what it allocates, so frequent collections cost much and find little.
-    gc.set_threshold(50_000, 20, 20)
+    gc.set_threshold(25_000, 8, 20)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -10,6 +10,7 @@ from flowrun.record import events as e
 CallStatus = Literal["queued", "running", "completed", "failed", "interrupted", "abandoned"]
 ENDED = ("completed", "partial", "rejected", "unverified", "failed")
 _NO_USAGE = Usage.model_construct()
+_COUNTS = tuple(Usage.model_fields)
 # A resume may record these as it begins, so they are no sign of life of a killed one.
 _BETWEEN_ATTEMPTS = (
     e.WorkspaceSeen,
@@ -66,7 +67,8 @@ class CallState:
     error: str | None = None
     rejects: bool = False
     turns: int = 0
-    usage: Usage = field(default_factory=lambda: _NO_USAGE)
+    _used: tuple[int, ...] = ()
+    """The counts of its `usage`, in order. A `Usage` takes seven times the memory."""
     cost: float | None = 0.0
     activity: str = ""
     throttled: bool = False
@@ -91,6 +93,14 @@ class CallState:
     ran_commands: bool = False
     reused: e.CallReused | None = None
     not_reused: e.ReuseDeclined | None = None
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(**dict(zip(_COUNTS, self._used, strict=True))) if self._used else _NO_USAGE
+
+    def use(self, more: Usage) -> None:
+        total = self.usage + more if self._used else more
+        self._used = tuple(getattr(total, name) for name in _COUNTS)
 
     @property
     def acted(self) -> bool:
@@ -339,7 +349,7 @@ class RunState:
         )
 
     def _spend(self, call: CallState, event: e.Spending) -> None:
-        call.usage = event.usage if call.usage is _NO_USAGE else call.usage + event.usage
+        call.use(event.usage)
         self.usage += event.usage
         call.turns += isinstance(event, e.Replied)
         call.throttled = isinstance(event, e.Retried)

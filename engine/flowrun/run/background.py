@@ -88,7 +88,7 @@ if __name__ == "__main__":
     # The run is nobody's child, so a starter that lives long has no process to collect.
     if os.fork():
         os._exit(0)
-    gc.set_threshold(50_000, 20, 20)
+    gc.set_threshold(25_000, 8, 20)
     pipe = os.fdopen(os.dup(1), "wb")
     with open(os.devnull, "r+b") as nothing:
         for stream in (0, 1):

@@ -2,21 +2,22 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Any
 
 from flowrun.core.errors import ScriptError, Suspend
 from flowrun.definitions.settings import Settings
 from flowrun.record import events as e
 from flowrun.record.recorder import Recorder
+from flowrun.record.state import CallState
 from flowrun.run.calls.agents import Agents
 from flowrun.run.calls.plans import AgentPlan, Plan
 from flowrun.run.calls.steps import Steps
 from flowrun.run.replay.lineage import Misplaced
 from flowrun.run.replay.matching import CallMatcher, Waiting, settlement_of
+from flowrun.run.schedule.cache_groups import CacheGroup
 from flowrun.run.schedule.limits import DRY_RUN_ROUNDS
 from flowrun.run.schedule.scheduler import Job, Scheduler
 from flowrun.run.schedule.streak import StreakFound
@@ -212,12 +213,8 @@ class Driver:
     def _expect(self, waiting: Waiting) -> None:
         self._waiting[waiting.id] = self._by_key[waiting.key] = waiting
         if (call := waiting.call) and (plan := waiting.plan):
-            work = (
-                partial(self.agents.run, call, plan, waiting.group)
-                if isinstance(plan, AgentPlan)
-                else partial(self.steps.run, call, plan)
-            )
-            waiting.job = Job(call, work, partial(self._finished, waiting.id))
+            live = _LiveCall(self, waiting.id, call, plan, waiting.group)
+            waiting.job = Job(call, live.work, live.finished)
             self._held.append((waiting.job, plan))
         else:
             (self._ready if waiting.delay is None else self._timers)[waiting.id] = waiting
@@ -237,3 +234,22 @@ class Driver:
         if waiting := self._waiting.get(request):
             waiting.settlement = settlement_of(request, finished)
             self._ready[waiting.id] = waiting
+
+
+@dataclass(slots=True, eq=False)
+class _LiveCall:
+    """What a job needs. Thousands wait in the queue, and two partials would take three times the memory."""
+
+    driver: Driver
+    request: int
+    call: CallState
+    plan: Plan
+    group: CacheGroup | None
+
+    def work(self) -> Awaitable[e.CallFinished]:
+        if isinstance(self.plan, AgentPlan):
+            return self.driver.agents.run(self.call, self.plan, self.group)
+        return self.driver.steps.run(self.call, self.plan)
+
+    def finished(self, finished: e.CallFinished) -> None:
+        self.driver._finished(self.request, finished)
