@@ -231,3 +231,20 @@ def test_an_empty_script_is_an_error_and_no_pass(flow):
     out = flow.run("\n")
     assert (out.code, out.stdout) == (2, "")
     assert "the file is empty" in out.stderr
+
+
+def test_a_file_is_imported_as_text_and_never_run_or_checked(flow):
+    flow.script("\ufeff# Rules\r\nUse `Date.now()` ${never} /(/\r\n", "rules.md")
+    source = "import rules from './rules.md' with { type: 'text' }\nreturn rules"
+
+    assert flow.run(source).result == "# Rules\nUse `Date.now()` ${never} /(/\n"
+    assert flow.cli("check", flow.script(source)).code == 0
+
+
+@pytest.mark.parametrize("name", [".env", "lib.js"])
+def test_other_files_are_not_imported_as_text(flow, name):
+    flow.script("KEY=1", name)
+
+    out = flow.run(f"import text from './{name}' with {{ type: 'text' }}\nreturn text")
+
+    assert (out.code, "only .md, .txt" in out.stderr) == (2, True)

@@ -24,7 +24,9 @@ from flowrun.script.locate import at_syntax_error, declared_twice
 from flowrun.script.quickjs import Engine, Modules, Runtime, Thrown
 
 _FRAME = re.compile(r"^ +at (?:[^\n]*? \()??(/[^\n]*):(\d+):(\d+)\)?$", re.MULTILINE)
-_IMPORTABLE = (".js", ".mjs", ".json")
+_CODE = (".js", ".mjs")
+# Not any file, since a workflow may lie beside secrets that the rules keep from its steps.
+_TEXT = (".md", ".txt", ".py", ".sh", ".cjs")
 
 
 @dataclass
@@ -32,6 +34,8 @@ class Module:
     source: Source
     code: bytes
     imports: dict[str, str] = field(default_factory=dict)
+    is_data: bool = False
+    """An imported file of JSON or text, which is its default export."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,12 +107,8 @@ def is_bundled(path: Path) -> bool:
     return any(path.is_relative_to(folders.bundled(name)) for name in ("workflows", "schemas"))
 
 
-def _is_json(path: Path) -> bool:
-    return path.suffix.lower() == ".json"
-
-
 def _imports(module: Module) -> list[Import]:
-    return [] if _is_json(module.source.path) else list(imports_of(module.source))
+    return [] if module.is_data else list(imports_of(module.source))
 
 
 def _resolve(found: Import, importer: Source, workflow: Path) -> Path:
@@ -133,15 +133,21 @@ def _resolve(found: Import, importer: Source, workflow: Path) -> Path:
         raise LoadError(
             place, f"cannot import '{specifier}': no such file.{did_you_mean(target.name, names)}"
         )
-    if target.suffix.lower() not in _IMPORTABLE:
-        raise LoadError(place, f"cannot import '{specifier}': only .js, .mjs and .json files can be imported")
+    if target.suffix.lower() not in (_TEXT if found.as_text else (*_CODE, ".json")):
+        raise LoadError(
+            place,
+            f"cannot import '{specifier}': only .js, .mjs and .json files can be imported, "
+            f"and with {{ type: 'text' }} only {', '.join(_TEXT)}",
+        )
     return target
 
 
 def _read_module(path: Path) -> Module:
     source = Source(path, read_text(path))
-    if not _is_json(path):
+    if path.suffix.lower() in _CODE:
         return Module(source, module_code(source))
+    if path.suffix.lower() in _TEXT:
+        return Module(source, f"export default {json.dumps(source.text)}".encode(), is_data=True)
     try:
         parse_json(source.text)
     except json.JSONDecodeError as error:
@@ -149,7 +155,7 @@ def _read_module(path: Path) -> Module:
         raise LoadError(Place(source, offset), f"invalid JSON: {error.msg}") from None
     except ValueError as error:
         raise LoadError(Place(source, 0), f"invalid JSON: {error}") from None
-    return Module(source, f"export default JSON.parse({json.dumps(source.text)})".encode())
+    return Module(source, f"export default JSON.parse({json.dumps(source.text)})".encode(), is_data=True)
 
 
 def _check_syntax(modules: dict[str, Module]) -> None:
@@ -164,7 +170,7 @@ def _check_syntax(modules: dict[str, Module]) -> None:
         in_wrapper = int(_FRAME.findall(error.stack)[0][1]) > place.source.text.rstrip().count("\n") + 1
         raise _syntax_error(place, str(error), in_wrapper=in_wrapper)
     # A bad regular expression comes with no place.
-    for source in (module.source for module in modules.values()):
+    for source in (module.source for module in modules.values() if not module.is_data):
         for node in walk(source.root):
             if node.type == "regex" and _compile(engine, {"regex": (node.text or b"", {})}, "regex"):
                 raise LoadError(source.place(node), f"{error} in this regular expression")
@@ -214,7 +220,7 @@ def _check_imported_names(modules: dict[str, Module]) -> None:
 def _exports(name: str, modules: dict[str, Module], seen: set[str]) -> set[str] | None:
     """None if that cannot be told."""
     module = modules[name]
-    if _is_json(module.source.path):
+    if module.is_data:
         return {"default"}
     if module.source.root.has_error:
         return None

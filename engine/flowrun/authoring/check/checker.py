@@ -58,8 +58,7 @@ def check(
 def _sources(workflow: Workflow) -> Iterator[Source]:
     yield workflow.main
     for module in list(workflow.modules.values())[1:]:
-        path = module.source.path
-        if path.suffix.lower() != ".json" and not is_bundled(path):
+        if not module.is_data and not is_bundled(module.source.path):
             yield module.source
 
 

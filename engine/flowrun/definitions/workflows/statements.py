@@ -26,6 +26,7 @@ class Import:
     names: list[tuple[str, Node]]
     """What it takes from the other file."""
     passes_all_on: bool
+    as_text: bool
 
 
 def imports_of(source: Source) -> Iterator[Import]:
@@ -41,7 +42,9 @@ def imports_of(source: Source) -> Iterator[Import]:
                 elif part.type in ("named_imports", "export_clause"):
                     names += [(_name(one, "name"), one) for one in parts_of(part)]
         passes_all_on = any(child.type == "*" for child in statement.children)
-        yield Import(statement, specifier, literal(specifier), names, passes_all_on)
+        attributes = source.data[specifier.end_byte : statement.end_byte]
+        as_text = bool(re.search(rb"type\W*:\s*['\"]text['\"]", attributes))
+        yield Import(statement, specifier, literal(specifier), names, passes_all_on, as_text)
 
 
 def exported_names(source: Source) -> dict[str, str]:

@@ -52,7 +52,8 @@ class Reach:
         """The certain ones first. A name that has served this run is not among them."""
         args = self.args if workflow is self.main else None
         # Every script that imports 'flowrun' has all of that library, and uses little of it.
-        sources = [one.source for one in workflow.modules.values() if not is_bundled(one.source.path)]
+        code = (one.source for one in workflow.modules.values() if not one.is_data)
+        sources = [source for source in code if not is_bundled(source.path)]
         for source in dict.fromkeys([workflow.main, *sources]):
             if len(source.data) > _LARGEST:
                 continue
