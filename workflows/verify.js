@@ -50,6 +50,11 @@ export const meta = {
         default: false,
         description: 'First try a test that one call with no tools drafts. The skeptics get the claims that this leaves.',
       },
+      skeptics: {
+        type: 'boolean',
+        default: true,
+        description: 'With false, a claim that no check or draft settles is unverified, and costs no more.',
+      },
       test: { type: 'string', description: "The command of the project's tests, for the skeptics to know." },
       timeoutMs: {
         type: 'integer',
@@ -125,6 +130,8 @@ phase('Verify')
 const { models, require, test, timeoutMs: experimentMs } = args
 const background = shown?.parts.length === 1 ? shown.parts[0].text : shown?.overview
 const shared = { models, require, test, experimentMs }
+const unheard = { outcome: 'unverified', basis: 'reading', reason: 'No check or drafted test settles it.', votes: [], evidence: [] }
+const leave = args.skeptics ? trial : () => unheard
 const findings = await Promise.all(
   claims.map(async (item, index) => {
     const { claim, path, line } = item
@@ -133,7 +140,7 @@ const findings = await Promise.all(
     const drafted = args.draft && !item.check && (await draft(claim, { source: path, model: models[0], label, experimentMs }))
     const judged = await (item.check
       ? runCheck(item)
-      : drafted || trial(claim, { ...shared, context: given ? background : item.context, admits, label }))
+      : drafted || leave(claim, { ...shared, context: given ? background : item.context, admits, label }))
     return { title: claim, path, line, ...judged }
   }),
 )

@@ -40,7 +40,7 @@ FILES = {
     "src/geo/square.py": "from .units import SIDES\n\n\ndef around(side):\n    return side * SIDES\n",
     "test_calc.py": "import calc\n",
 }
-DRAFTER, EXAMINER, SKEPTIC = "You turn a claim", "You are an examiner", "You are a skeptic"
+DRAFTER, EXAMINER, SKEPTIC = "You turn a claim", "You compare a claim", "You are a skeptic"
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def verify(flow, claim, *drafts, shows=True, flags=("-a", "draft=true")):
         if DRAFTER in request.system:
             return result(left.pop(0) if len(left) > 1 else left[0]) if left else error(400)
         if EXAMINER in request.system:
-            return error(400) if shows is None else result({"reason": "It holds.", "shows": shows})
+            return error(400) if shows is None else result({"matches": shows})
         return result({"outcome": "unverified", "reason": "No idea.", "evidence": []})
 
     flow.api.reply = reply
@@ -83,6 +83,7 @@ def verify(flow, claim, *drafts, shows=True, flags=("-a", "draft=true")):
         ("half(-1) raises ValueError", "assert raises(ValueError, lambda: half(-1))", "rejected"),
         ("around(2) returns 8", "assert around(2) == 8", "confirmed"),
         ("last([1, 2], 0) is empty", "assert.deepEqual(last([1, 2], 0), []);", "rejected"),
+        ("last([1, 2], 0) has 5 items", "assert.equal(last([1, 2], 0).length, 5)", "rejected"),
         ("last() refuses -1", "assert.throws(() => last([1], -1), RangeError)", "confirmed"),
         ("first([7, 8]) is 8", "console.assert(first([7, 8]) === 8)", "rejected"),
         ("twice(2) is 4", "const { twice } = require('./old.cjs')\nassert(twice(2) === 4)", "confirmed"),
@@ -188,7 +189,7 @@ def test_of_a_long_file_only_the_named_code_is_shown(project):
 
     [request] = asked(project, DRAFTER)
     assert (finding["outcome"], "n // 2" in request.prompt) == ("confirmed", True)
-    assert len(request.system + request.prompt) < 2000
+    assert len(request.system + request.prompt) < 3000
 
 
 @pytest.mark.slow
@@ -227,3 +228,9 @@ def test_a_claim_that_names_nothing_gets_the_source_but_no_hidden_files(flow, an
 
     [request] = asked(flow, DRAFTER)
     assert ("n // 2" in request.prompt, "A-WORKFLOW" in request.prompt) == (True, False)
+
+
+def test_without_skeptics_what_the_draft_leaves_is_unverified(project):
+    out, finding = verify(project, "half(4) is 2", "", flags=("-a", "draft=true", "-a", "skeptics=false"))
+
+    assert (out.code, finding["outcome"], len(project.api.requests)) == (6, "unverified", 1)

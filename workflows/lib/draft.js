@@ -3,15 +3,17 @@ import { attempt } from './attempts.js'
 import { findCode } from './draft/code.js'
 import { candidates, search } from './draft/controls.js'
 import { FALSE } from './draft/languages.js'
+import { UNMOVED, drafting, examining } from './draft/prompts.js'
 import { runExperiment } from './examiner.js'
 import { shape } from './shapes.js'
-import { fence, paragraphs } from './text.js'
+import { fence, paragraphs, shellWord } from './text.js'
 
 const DRAFTS = 3
 const MOST_MS = 120_000
 const QUOTED = 600
 
-const TEST = shape({ test: 'The lines of the test.' })
+// A local server enforces the length, which cuts short a model that repeats itself.
+const TEST = shape({ test: { type: 'string', maxLength: 600 } })
 // Asked for only once the engine has found no control, so that a first draft has one field to get right.
 const WITH_CONTROL = {
   ...TEST,
@@ -22,36 +24,14 @@ const WITH_CONTROL = {
   },
 }
 
-const task = ({ name, examples }) => `Write a ${name} test that passes if the claim is true, and fails if it is false.
-Take the inputs and the expected result from the claim, not from the code. One assertion is usually enough.
-The code is already imported. Write plain statements, such as:
-
-${examples}
-
-If no test can check the claim, leave the test empty.`
-
-const FLIP = 'If the test is right, also give a `line` of the code and a `replacement` for it that would make it'
-const UNMOVED = {
-  passed: `It passed however the code was changed, so it checks nothing. Assert on what the code in the claim does.
-${FLIP} fail.`,
-  failed: `It failed however the code was changed, so the mistake may be in the test.
-${FLIP} pass.`,
-}
-
-const QUESTIONS = {
-  passes: `The test passed. Does that show that the claim is true? It does only if the test checks all that the claim
-says, on the project's own code. A few examples do not prove a claim about all cases, unless the code has no others.`,
-  fails: `The test failed on an assertion. Does that show that the claim is false? It does only if the test uses the
-project's code as a real caller could, and the assertion that failed expects just what the claim says.`,
-}
-
 const printed = ({ stderr }) => stderr.trim().slice(-QUOTED) || '(no output)'
 
 /** Gives a conclusive `experiment`, or a `problem` to hand back. It gives neither if another draft would not help. */
 async function tryOut(answer, code, { label, timeoutMs }) {
   const { language, modules } = code
   const test = language.asserting(answer.test.replace(/^\s*```.*\n|\n```\s*$/g, '').trim())
-  const run = { command: language.command, files: language.files(test, modules), timeoutMs }
+  const command = [language.command, ...modules.flat().map(shellWord)].join(' ')
+  const run = { command, files: language.files(test), timeoutMs }
   const { asIs, edit } = await search(run, candidates(code, test, answer), `control for ${label}`)
   if (!asIs || asIs.timedOut) return {}
   if (![0, FALSE].includes(asIs.code)) {
@@ -67,21 +47,14 @@ async function tryOut(answer, code, { label, timeoutMs }) {
 }
 
 /** The engine has shown that the test rests on the code. Whether it says what the claim says is a judgement. */
-async function examine(exhibits, { experiment, test }, options) {
-  const { outcome, asIs } = experiment.result
-  const prompt = paragraphs(
-    exhibits,
-    fence('The test', test),
-    outcome === 'fails' && fence('What it printed', printed(asIs)),
-    QUESTIONS[outcome],
-  )
-  const schema = shape({ reason: 'One sentence.', shows: { type: 'boolean' } })
-  const asked = agent(prompt, { ...options, agentType: 'flowrun:examiner', readOnly: true, schema })
+async function examine(claim, { experiment, test }, options) {
+  const { outcome } = experiment.result
+  const schema = shape({ matches: { type: 'boolean' } })
+  const asked = agent(examining(claim, test, outcome), { ...options, agentType: 'flowrun:draft-examiner', readOnly: true, schema })
   const answer = await asked.catch(() => null)
-  if (!answer?.shows) return null
+  if (!answer?.matches) return null
   const shown = outcome === 'passes' ? 'confirmed' : 'rejected'
-  const examiner = { call: asked.call, outcome: shown, reason: answer.reason }
-  // The examiner's words may go against the run, so the finding gives the run.
+  const examiner = { call: asked.call, outcome: shown, reason: 'The test asserts what the claim says.' }
   const reason = `This test ${outcome}: ${test}`
   return { outcome: shown, basis: 'experiment', reason, votes: [], evidence: [], experiment, examiner }
 }
@@ -90,19 +63,17 @@ async function examine(exhibits, { experiment, test }, options) {
 export async function draft(claim, { source, model, label, experimentMs }) {
   const code = await findCode(claim, { source, label })
   if (!code) return null
-  const exhibits = paragraphs(...code.shown.map(({ path, text }) => fence(path, text)), fence('The claim', claim))
   const [tests, timeoutMs] = [new Set(), Math.min(experimentMs, MOST_MS)]
   let last = {}
   for (let number = 1; number <= DRAFTS; number++) {
     const name = `${label}:draft${number > 1 ? ` ${number}` : ''}`
-    const prompt = paragraphs(exhibits, task(code.language), last.test && fence('Your last test', last.test), last.problem)
     const options = { label: name, model, agentType: 'flowrun:drafter', readOnly: true, schema: last.schema ?? TEST }
-    const answer = await attempt(prompt, options)
+    const answer = await attempt(drafting(claim, code, last), options)
     if (!answer?.test.trim() || tests.has(JSON.stringify(answer))) return null
     tests.add(JSON.stringify(answer))
     const tried = await tryOut(answer, code, { label: name, timeoutMs })
     // A refusal is final: to draft again would be to ask until some examiner agrees.
-    if (tried.experiment) return examine(exhibits, tried, { label: `${label}:draft examiner`, model })
+    if (tried.experiment) return examine(claim, tried, { label: `${label}:draft examiner`, model })
     if (!tried.problem) return null
     last = { ...tried, test: answer.test }
   }

@@ -4,10 +4,9 @@ import { runExperiment } from '../examiner.js'
 import { dedupe } from '../lists.js'
 import { shellWord } from '../text.js'
 import { indentOf } from './code.js'
-import { FALSE } from './languages.js'
+import searcher from './search.sh' with { type: 'text' }
 
 const MOST = 60
-const CPU_SECONDS = 10
 const SCRIPT = 'flowrun_draft_search.sh'
 
 const SWAPS = {
@@ -29,7 +28,9 @@ function expectedIn(test) {
 
 /** Each gives the texts that may stand in for a line. The likeliest to flip a test come first. */
 function mutations(language, test) {
-  const values = dedupe([...expectedIn(test), ...language.constants])
+  const expected = expectedIn(test)
+  const lengths = /\blen\(|\.length\b/.test(test) ? expected.filter(value => /^\d+$/.test(value)) : []
+  const values = dedupe([...expected, ...lengths.map(language.ofLength), ...language.constants])
   const errors = dedupe(test.match(/\b\w*(Error|Exception)\b/g) ?? (/throws|rejects/.test(test) ? ['Error'] : []))
   const endings = [...values.map(value => `return ${value}`), ...errors.map(language.raising)]
   const isCalled = line => (line.split('(')[0].match(/\w+/g) ?? []).some(word => test.includes(`${word}(`))
@@ -77,25 +78,12 @@ function asEdit({ file: { path, text: whole, lines }, at, text }) {
   }
 }
 
-// It ends as the test does on the code as it is, and prints the number of the first change that flips it.
-const script = (command, changes) => `run() (ulimit -t ${CPU_SECONDS}; exec ${command} </dev/null >/dev/null)
-run; as_is=$?
-case $as_is in 0) flipped=${FALSE} ;; ${FALSE}) flipped=0 ;; *) exit $as_is ;; esac
-try() {
-  cp "$2" flowrun_draft_kept || return
-  { awk "NR < $3" flowrun_draft_kept; printf '%s\\n' "$4"; awk "NR > $3" flowrun_draft_kept; } > "$2"
-  run 2>/dev/null
-  if [ $? = $flipped ]; then echo "$1"; exit $as_is; fi
-  cat flowrun_draft_kept > "$2"
-}
-${changes.map(({ file, at, text }, index) => `try ${index} ${shellWord(`./${file.path}`)} ${at + 1} ${shellWord(text)}`).join('\n')}
-exit $as_is
-`
-
 /** Gives the test's run `asIs`, if it could run, and the `edit` that flips it, if one does. */
 export async function search({ command, files, timeoutMs }, changes, label) {
+  const tries = changes.map(({ file, at, text }, index) => ['try', index, shellWord(`./${file.path}`), at + 1, shellWord(text)])
+  const script = [searcher, ...tries.map(words => words.join(' ')), ''].join('\n')
   // An experiment, unlike flow.exec, never runs without a layer, so the changes cannot reach the real files.
-  const searching = { command: `sh ${SCRIPT}`, files: { ...files, [SCRIPT]: script(command, changes) }, timeoutMs }
+  const searching = { command: `sh ${SCRIPT} ${shellWord(command)}`, files: { ...files, [SCRIPT]: script }, timeoutMs }
   const { asIs } = (await runExperiment(searching, { label })).result
   const found = changes[Number.parseInt(asIs?.stdout)]
   return { asIs, edit: found && asEdit(found) }
