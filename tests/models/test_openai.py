@@ -257,3 +257,15 @@ def test_a_transcript_shows_reasoning_but_no_signature(flow):
 
     assert [one["text"] for one in shown["transcript"] if one["type"] == "thinking"] == ["Let me look."]
     assert flow.api.requests[0].seal(0) not in str(shown)
+
+
+@pytest.mark.parametrize(("tools", "formatted"), [([], True), (["Read"], False)])
+def test_format_first_holds_an_agent_with_no_tools_to_its_schema_at_once(flow, tools, formatted):
+    flow.config(f'[providers.small]\nbase_url = "{flow.api.url}/v1"\nformat_first = true')
+    flow.api.reply = lambda _: text('{"value": true}')
+    source = f"return await agent('Is it?', {{ tools: {tools}, schema: {{ type: 'boolean' }} }})"
+
+    assert flow.run(source, "--model", "small/local-model").result is True
+    [request] = flow.api.requests
+    assert ("response_format" in request.body, not request.tools) == (formatted, formatted)
+    assert ('"boolean"' in request.system) == formatted

@@ -33,6 +33,8 @@ class Provider(Data):
     project: str | None = None
     workspace_id: str | None = None
     max_tokens: Annotated[int, Field(gt=0)] | None = None
+    format_first: bool = False
+    """An agent with no tools gets its schema as the output format from its first request."""
 
     def type_as(self, name: str) -> ProviderType:
         return self.type or next((known for known in _TYPES if known == name), "openai")

@@ -1,4 +1,4 @@
-"""Fetches a SmolLM2 checkpoint and writes it as an 8-bit GGUF file for llama.cpp.
+"""Fetches a checkpoint of SmolLM2 or SmolLM3, and writes it as a GGUF file for llama.cpp.
 
 python convert.py HuggingFaceTB/SmolLM2-135M-Instruct model.gguf
 """
@@ -10,26 +10,33 @@ from pathlib import Path
 import gguf
 import ml_dtypes  # noqa: F401  Teaches numpy the checkpoint's bfloat16.
 import numpy
-from huggingface_hub import hf_hub_download
+from huggingface_hub import snapshot_download
 from safetensors import safe_open
 
-EIGHT_BITS = gguf.GGMLQuantizationType.Q8_0
-# The checkpoint's own template leaves tools out without a word.
-TEMPLATE = Path(__file__).with_name("tools.jinja")
+# By `model_type`: the network, how text is split, the weights' precision, and a chat template.
+# The checkpoints' own templates leave out tools, or earlier calls of them, without a word.
+KINDS = {
+    "llama": (gguf.MODEL_ARCH.LLAMA, "smollm", "Q8_0", "smollm2.jinja"),
+    "smollm3": (gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe", "Q4_0", "smollm3.jinja"),
+}
 
 
 def convert(repository, target):
-    config, tokenizer = (
-        json.loads(Path(hf_hub_download(repository, name)).read_bytes())
-        for name in ("config.json", "tokenizer.json")
-    )
+    described = ["config.json", "tokenizer.json"]
+    folder = Path(snapshot_download(repository, allow_patterns=[*described, "model*.safetensors"]))
+    config, tokenizer = (json.loads((folder / name).read_bytes()) for name in described)
+    network, splitting, precision, template = KINDS[config["model_type"]]
     # Written under another name first, so that a broken download never looks like a model.
     unfinished = target.with_suffix(".part")
-    writer = gguf.GGUFWriter(unfinished, "llama")
+    writer = gguf.GGUFWriter(unfinished, gguf.MODEL_ARCH_NAMES[network])
     writer.add_name(repository)
     describe_network(writer, config)
-    describe_tokenizer(writer, config, tokenizer)
-    add_weights(writer, config, hf_hub_download(repository, "model.safetensors"))
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{precision}"])
+    describe_tokenizer(writer, config, tokenizer, splitting)
+    writer.add_chat_template(Path(__file__).with_name(template).read_text())
+    names = gguf.get_tensor_name_map(network, config["num_hidden_layers"])
+    for shard in sorted(folder.glob("model*.safetensors")):
+        add_weights(writer, config, shard, names, precision)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -52,30 +59,27 @@ def describe_network(writer, config):
     for key, add in settings.items():
         add(config[key])
     writer.add_rope_dimension_count(head_size(config))
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
 
 
-def describe_tokenizer(writer, config, tokenizer):
-    by_id = {id: token for token, id in tokenizer["model"]["vocab"].items()}
-    kinds = [gguf.TokenType.NORMAL] * len(by_id)
+def describe_tokenizer(writer, config, tokenizer, splitting):
+    tokens = {id: (text, gguf.TokenType.NORMAL) for text, id in tokenizer["model"]["vocab"].items()}
     for added in tokenizer["added_tokens"]:
-        if added["special"]:
-            kinds[added["id"]] = gguf.TokenType.CONTROL
+        kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+        tokens[added["id"]] = (added["content"], kind)
+    texts, kinds = zip(*(tokens[id] for id in range(len(tokens))), strict=True)
     merges = tokenizer["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list([by_id[id] for id in range(len(by_id))])
+    writer.add_tokenizer_pre(splitting)
+    writer.add_token_list(texts)
     writer.add_token_types(kinds)
     writer.add_token_merges([" ".join(pair) if isinstance(pair, list) else pair for pair in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(TEMPLATE.read_text())
 
 
-def add_weights(writer, config, path):
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+def add_weights(writer, config, path, names, precision):
     with safe_open(path, framework="numpy") as checkpoint:
         for key in checkpoint.keys():  # noqa: SIM118  It is no dict.
             name = names.get_name(key, try_suffixes=[".weight"])
@@ -85,7 +89,9 @@ def add_weights(writer, config, path):
             if weights.ndim == 1:
                 writer.add_tensor(name, weights)
             else:
-                writer.add_tensor(name, gguf.quantize(weights, EIGHT_BITS), raw_dtype=EIGHT_BITS)
+                # The embeddings also choose the next token, which suffers most from few bits.
+                kind = gguf.GGMLQuantizationType["Q8_0" if "embed_tokens" in key else precision]
+                writer.add_tensor(name, gguf.quantize(weights, kind), raw_dtype=kind)
 
 
 def head_size(config):

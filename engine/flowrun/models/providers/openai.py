@@ -1,5 +1,6 @@
 """OpenAI, and any server that speaks its Responses API or its chat completions."""
 
+import json
 import os
 import re
 
@@ -7,6 +8,7 @@ import httpx2
 import openai
 
 from flowrun.core.errors import CallFailed, CallRejected, Suspend
+from flowrun.core.messages import RESULT_TOOL, Request
 from flowrun.models.base import ContextFull
 from flowrun.models.exchange import Exchange
 from flowrun.models.names import split
@@ -32,6 +34,8 @@ class OpenAiBackend(HttpBackend):
         request = exchange.request
         if request.web_search is not None:
             raise CallRejected(f"{request.model} has no web search: only Claude's servers have")
+        if self.endpoint.config.format_first:
+            request = _with_format(request)
         refused = self._refused.get(request.model) or self._at_first(request.model)
         response, terms = await self._agree(
             Terms(request=request, limit=self.endpoint.config.max_tokens, refused=refused)
@@ -73,6 +77,15 @@ class OpenAiBackend(HttpBackend):
                     raise of_responses from None
                 else:
                     raise
+
+
+def _with_format(request: Request) -> Request:
+    """A small model calls tools badly. Its server enforces a format, but does not show it to the model."""
+    if [tool.name for tool in request.tools] != [RESULT_TOOL]:
+        return request
+    schema = request.tools[0].input_schema
+    system = f"{request.system}\n\nReply with the input of {RESULT_TOOL} alone, as JSON: {json.dumps(schema)}"
+    return request.model_copy(update={"json_schema": schema, "system": system})
 
 
 def _client(endpoint: Endpoint) -> openai.AsyncOpenAI:
