@@ -234,3 +234,138 @@ def test_without_skeptics_what_the_draft_leaves_is_unverified(project):
     out, finding = verify(project, "half(4) is 2", "", flags=("-a", "draft=true", "-a", "skeptics=false"))
 
     assert (out.code, finding["outcome"], len(project.api.requests)) == (6, "unverified", 1)
+
+
+ALONE = ("-a", "draft=true", "-a", "skeptics=false")
+QUITS_PY = "import sys\n\n\ndef main():\n    sys.exit(0)\n"
+QUITS_JS = "export function main() {\n  process.exit(0)\n}\n"
+PARSE_PY = "def parse(text):\n    return text\n"
+PARSE_JS = "export function parse(text) {\n  return text\n}\n"
+BROKEN_PY = "import os\n\nRATE = os.environ['NO_SUCH']\n\n\ndef tax(n):\n    return n * RATE\n"
+LONG_PY = "def total(items):\n    return sum(items +\n               [0])\n"
+LONG_JS = "export function total(items) {\n  return Math.max(0\n    , ...items)\n}\n"
+
+
+@pytest.mark.slow(but=["ends-py"])
+@pytest.mark.parametrize(
+    ("files", "claim", "test"),
+    [
+        pytest.param({"app.py": QUITS_PY}, "main() returns 5", "assert main() == 5", id="ends-py"),
+        pytest.param({"app.mjs": QUITS_JS}, "main() returns 5", "assert.equal(main(), 5)", id="ends-js"),
+        pytest.param(
+            {"app.py": PARSE_PY},
+            "parse('') raises a ValueError that says empty",
+            "try:\n    parse('')\nexcept ValueError as error:\n    assert 'empty' in str(error)",
+            id="unreached-py",
+        ),
+        pytest.param(
+            {"app.mjs": PARSE_JS},
+            "parse('') throws an Error that says empty",
+            "try { parse('') } catch (error) { assert(error instanceof Error && /empty/.test(error)) }",
+            id="unreached-js",
+        ),
+        pytest.param(
+            {"app.py": BROKEN_PY},
+            "tax(1) applies RATE with no error",
+            "assert not raises(Exception, lambda: tax(1))",
+            id="not-imported-as-it-is",
+        ),
+        pytest.param(
+            {"app.py": LONG_PY},
+            "total(None) raises no error",
+            "assert not raises(Exception, lambda: total)",
+            id="not-imported-under-the-control-py",
+        ),
+        pytest.param(
+            {"app.mjs": LONG_JS},
+            "total(null) throws no error",
+            "assert.doesNotThrow(() => total)",
+            id="not-imported-under-the-control-js",
+        ),
+        pytest.param(
+            {"new.py": PARSE_PY, "old.py": "def parse(text):\n    return 7\n"},
+            "Unlike new.py, old.py has a parse() that returns 7",
+            "assert parse('a') == 7",
+            id="two-meanings-py",
+        ),
+        pytest.param(
+            {"a/util.py": PARSE_PY, "b/util.py": "def parse(text):\n    return 7\n"},
+            "Unlike a/util.py, b/util.py has a parse() that returns 7",
+            "assert parse('a') == 7",
+            id="two-modules-of-one-name",
+        ),
+        pytest.param(
+            {"new.mjs": PARSE_JS, "was.mjs": "export const parse = () => 7\n"},
+            "Unlike new.mjs, was.mjs has a parse() that returns 7",
+            "assert.equal(parse('a'), 7)",
+            id="two-meanings-js",
+        ),
+    ],
+)
+def test_only_an_assertion_that_ran_on_the_claims_code_decides(project, files, claim, test):
+    for name, text in files.items():
+        project.write(name, text)
+
+    out, finding = verify(project, claim, test, "", flags=ALONE)
+
+    assert (out.code, finding["outcome"]) == (6, "unverified")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("files", "claim", "test"),
+    [
+        ({"app.py": QUITS_PY}, "main() exits", "assert raises(SystemExit, main)"),
+        (
+            {},
+            "half('a') raises TypeError",
+            "try:\n    half('a')\n    assert False\nexcept TypeError:\n    pass",
+        ),
+        ({}, "first([7]) is 7", "import assert from 'node:assert'\nassert.equal(first([7]), 7)"),
+        ({"app.py": BROKEN_PY}, "unlike tax(), half(4) is 2", "assert half(4) == 2"),
+        ({"b.py": "def half(n):\n    return 0\n"}, "half(4) is 2", "assert calc.half(4) == 2"),
+        ({"b.py": "from calc import half\n"}, "half(4) in b.py and calc.py is 2", "assert half(4) == 2"),
+        ({"b.mjs": "export const process = n => n\n"}, "process(1) is 1", "assert.equal(process(1), 1)"),
+        ({"b.py": "def b():\n    return 1\n"}, "b() is 1", "assert b() == 1"),
+        ({"b.mjs": "export default function b() {\n  return 1\n}\n"}, "b() is 1", "assert.equal(b(), 1)"),
+    ],
+)
+def test_a_sound_test_in_an_unusual_form_still_decides(project, files, claim, test):
+    for name, text in files.items():
+        project.write(name, text)
+
+    assert verify(project, claim, test, "", flags=ALONE)[1]["outcome"] == "confirmed"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "text", "claim", "test"),
+    [
+        ("b.py", "CAP = 20\n", "CAP is 25", "assert CAP == 25"),
+        ("b.mjs", "export const cap = () => 20\n", "cap() is 25", "assert.equal(cap(), 25)"),
+    ],
+)
+def test_a_first_line_with_a_bom_and_crlf_can_be_the_control(project, name, text, claim, test):
+    project.write(name, text.replace("\n", "\r\n").encode("utf-8-sig"))
+
+    assert verify(project, claim, test, flags=ALONE)[1]["outcome"] == "rejected"
+
+
+@pytest.mark.slow
+def test_a_draft_changes_nothing_with_the_write_grant_and_a_resume_asks_nothing(project):
+    test = "open('ran', 'w')\nassert half(3) == 1.5"
+    verify(project, "half(3) is 1.5", "nonsense", test, flags=(*ALONE, "--allow", "write"))
+
+    out, prompts = project.resume()
+
+    assert (out.code, prompts, project.git("status", "--porcelain")) == (5, [], "")
+
+
+@pytest.mark.slow
+def test_a_users_copy_of_verify_drafts_too(project):
+    assert project.cli("new", "mine", "--from", "verify").code == 0
+    project.api.reply = lambda request: result(
+        {"test": "assert half(3) == 1.5"} if DRAFTER in request.system else {"matches": True}
+    )
+
+    assert project.cli("run", "mine", "half(3) is 1.5", *ALONE).code == 5

@@ -2,13 +2,14 @@
 import { attempt } from './attempts.js'
 import { findCode } from './draft/code.js'
 import { candidates, search } from './draft/controls.js'
-import { FALSE } from './draft/languages.js'
+import { FALSE, NOT_IMPORTED } from './draft/languages.js'
 import { UNMOVED, drafting, examining } from './draft/prompts.js'
 import { runExperiment } from './examiner.js'
 import { shape } from './shapes.js'
 import { fence, paragraphs, shellWord } from './text.js'
 
 const DRAFTS = 3
+const NO_SUCH_PROGRAM = 127
 const MOST_MS = 120_000
 const QUOTED = 600
 
@@ -33,7 +34,14 @@ async function tryOut(answer, code, { label, timeoutMs }) {
   const command = [language.command, ...modules.flat().map(shellWord)].join(' ')
   const run = { command, files: language.files(test), timeoutMs }
   const { asIs, edit } = await search(run, candidates(code, test, answer), `control for ${label}`)
-  if (!asIs || asIs.timedOut) return {}
+  if (!asIs || asIs.timedOut || asIs.code === NO_SUCH_PROGRAM) return {}
+  const broken = asIs.code - NOT_IMPORTED
+  if (modules[broken]) {
+    // It is left out of both arms. Otherwise a control could flip the test by mending or breaking an import.
+    const others = list => list.filter((_, index) => index !== broken)
+    const rest = { ...code, modules: others(modules), targets: others(code.targets) }
+    return rest.modules.length ? tryOut(answer, rest, { label, timeoutMs }) : {}
+  }
   if (![0, FALSE].includes(asIs.code)) {
     return { problem: paragraphs(fence('It crashed, which shows nothing', printed(asIs)), language.afterCrash) }
   }

@@ -27,6 +27,7 @@ _FRAME = re.compile(r"^ +at (?:[^\n]*? \()??(/[^\n]*):(\d+):(\d+)\)?$", re.MULTI
 _CODE = (".js", ".mjs")
 # Not any file, since a workflow may lie beside secrets that the rules keep from its steps.
 _TEXT = (".md", ".txt", ".py", ".sh", ".cjs")
+IMPORTABLE = (*_CODE, *_TEXT, ".json")
 
 
 @dataclass

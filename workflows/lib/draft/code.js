@@ -19,7 +19,7 @@ const namesIn = claim => dedupe(claim.match(/\b[a-z_]\w*(?=[(`])|(?<=[.`])[a-z_]
 function defining(names) {
   const name = `(${names.join('|')})`
   const keyword = `(def|class|function[*]?) +${name}[ (:{]`
-  return `${keyword}|^(export )?(const |let |var |(module[.])?exports[.])?${name}(:.*)? =|^ +(async |static |get )*${name}[(].*[{]`
+  return `${keyword}|^(\uFEFF)?(export )?(const |let |var |(module[.])?exports[.])?${name}(:.*)? =|^ +(async |static |get )*${name}[(].*[{]`
 }
 
 /** The numbers, from 0, of the lines of each definition that `pattern` finds. */
@@ -78,5 +78,7 @@ export async function findCode(claim, { source, label }) {
 
   const code = files.filter(({ isCode }) => isCode)
   const targets = code.some(({ open }) => open.length) ? code : code.map(file => ({ ...file, open: [...file.lines.keys()] }))
-  return { language, shown, targets, modules: code.map(({ path }) => language.module(path, all)) }
+  const modules = code.map(({ path }) => language.module(path, all))
+  // A test could not say which of two modules of one name it means.
+  return new Set(modules.map(([, name]) => name)).size < modules.length ? null : { language, shown, targets, modules }
 }

@@ -60,9 +60,11 @@ export function candidates({ language, targets }, test, { line: given, replaceme
   const changes = [own, ...mutations(language, test)].flatMap(mutate =>
     targets.flatMap(file =>
       file.open.flatMap(at => {
-        const [line, next = ''] = [file.lines[at], file.lines.slice(at + 1, at + 9).find(later => later.trim())]
+        const [, line, ending] = file.lines[at].match(/^(.*?)(\r?)$/s)
+        const next = file.lines.slice(at + 1, at + 9).find(later => later.trim()) ?? ''
         if (/^\s*(#|\/\/|\/?\*|"""|$)/.test(line)) return []
-        return mutate(line, next).filter(text => text !== line).map(text => ({ file, at, text }))
+        const others = mutate(line, next).filter(text => text !== line)
+        return others.map(text => ({ file, at, text: text.replace(/(?=\n)|$/g, ending) }))
       }),
     ),
   )

@@ -4,6 +4,8 @@ import pythonRunner from './runner.py' with { type: 'text' }
 
 /** A runner's exit code when an assertion of the test itself is false. */
 export const FALSE = 42
+/** Plus the number, from 0, of the module that a runner could not import. */
+export const NOT_IMPORTED = 50
 
 const stem = path => path.replace(/^.*\/|\.\w+$/g, '')
 const isBareComparison = test => !/assert|\n/.test(test) && /[=!]=|\s[<>]=?\s/.test(test)

@@ -6,7 +6,7 @@ from flowrun.core.folders import bundled
 from flowrun.record import events as e
 from flowrun.record.store import Record
 from flowrun.run.calls.plans import digest_of
-from flowrun.script.loader import is_bundled
+from flowrun.script.loader import IMPORTABLE, is_bundled
 
 
 def script_path(recorded: str) -> Path:
@@ -19,7 +19,8 @@ def script_path(recorded: str) -> Path:
 
 def bundled_digest() -> str:
     """Of them all, since many prompts lie in the modules that they share."""
-    return digest_of(*(path.read_text("utf-8") for path in sorted(bundled("workflows").rglob("*.js"))))
+    paths = (path for path in sorted(bundled("workflows").rglob("*")) if path.suffix in IMPORTABLE)
+    return digest_of(*(path.read_text("utf-8") for path in paths))
 
 
 def bundled_children(record: Record) -> list[str]:
