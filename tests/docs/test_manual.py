@@ -129,6 +129,7 @@ def test_the_sandbox_example_removes_nothing(flow):
 def test_a_script_runs(flow, example):
     flow.script("export const brief = ''", "lib/prompts.js")
     flow.script("[]", "rules.json")
+    flow.script("", "style.md")
     out = flow.run(example, "--dry-run")
     assert out.code == 0, out.stderr
 
