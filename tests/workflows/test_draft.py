@@ -105,7 +105,7 @@ def test_one_assertion_settles_a_claim_without_skeptics(project, claim, test, ou
     ("claim", "test", "told"),
     [
         ("half(3) is 1.5", "assert half(3) == 1.5 or True", "checks nothing"),
-        ("half(3) is 1.5", "def test_it():\n    assert half(3) == 1.5", "checks nothing"),
+        ("half(3) is 1.5", "def test_it():\n    assert half(3) == 1.5", "did not reach"),
         ("half(3) is 1.5", "assert double(2) == 4", "checks nothing"),
         ("half(4) is 2", "assert double(2) == 5", "may be in the test"),
         ("half(4) is 2", "half(4)\nassert False", "may be in the test"),
@@ -239,6 +239,7 @@ def test_without_skeptics_what_the_draft_leaves_is_unverified(project):
 ALONE = ("-a", "draft=true", "-a", "skeptics=false")
 QUITS_PY = "import sys\n\n\ndef main():\n    sys.exit(0)\n"
 QUITS_JS = "export function main() {\n  process.exit(0)\n}\n"
+QUITS_LATER_JS = "export async function main() {\n  await new Promise(setImmediate)\n  process.exit(1)\n}\n"
 PARSE_PY = "def parse(text):\n    return text\n"
 PARSE_JS = "export function parse(text) {\n  return text\n}\n"
 BROKEN_PY = "import os\n\nRATE = os.environ['NO_SUCH']\n\n\ndef tax(n):\n    return n * RATE\n"
@@ -300,6 +301,30 @@ LONG_JS = "export function total(items) {\n  return Math.max(0\n    , ...items)\
             "assert.equal(parse('a'), 7)",
             id="two-meanings-js",
         ),
+        pytest.param(
+            {"new.py": BROKEN_PY, "old.py": "def tax(n):\n    return 1\n"},
+            "Unlike old.py, new.py has a tax() that returns 7",
+            "assert tax(1) == 7",
+            id="one-of-two-not-imported",
+        ),
+        pytest.param(
+            {"app.mjs": QUITS_LATER_JS},
+            "main() resolves to 5",
+            "(async () => { assert.equal(await main(), 5) })()",
+            id="ends-later-js",
+        ),
+        pytest.param(
+            {"app.mjs": PARSE_JS},
+            "parse('') throws an Error that says empty",
+            "import assert from 'node:assert'\ntry { parse('') } catch (e) { assert(/empty/.test(e)) }",
+            id="unreached-own-assert-js",
+        ),
+        pytest.param(
+            {"app.py": PARSE_PY},
+            "parse('a') is 'a', and parse('') raises a ValueError",
+            "assert parse('a') == 'a'\ntry:\n    parse('')\nexcept ValueError as error:\n    assert error",
+            id="half-reached-py",
+        ),
     ],
 )
 def test_only_an_assertion_that_ran_on_the_claims_code_decides(project, files, claim, test):
@@ -322,7 +347,6 @@ def test_only_an_assertion_that_ran_on_the_claims_code_decides(project, files, c
             "try:\n    half('a')\n    assert False\nexcept TypeError:\n    pass",
         ),
         ({}, "first([7]) is 7", "import assert from 'node:assert'\nassert.equal(first([7]), 7)"),
-        ({"app.py": BROKEN_PY}, "unlike tax(), half(4) is 2", "assert half(4) == 2"),
         ({"b.py": "def half(n):\n    return 0\n"}, "half(4) is 2", "assert calc.half(4) == 2"),
         ({"b.py": "from calc import half\n"}, "half(4) in b.py and calc.py is 2", "assert half(4) == 2"),
         ({"b.mjs": "export const process = n => n\n"}, "process(1) is 1", "assert.equal(process(1), 1)"),

@@ -35,13 +35,8 @@ async function tryOut(answer, code, { label, timeoutMs }) {
   const run = { command, files: language.files(test), timeoutMs }
   const { asIs, edit } = await search(run, candidates(code, test, answer), `control for ${label}`)
   if (!asIs || asIs.timedOut || asIs.code === NO_SUCH_PROGRAM) return {}
-  const broken = asIs.code - NOT_IMPORTED
-  if (modules[broken]) {
-    // It is left out of both arms. Otherwise a control could flip the test by mending or breaking an import.
-    const others = list => list.filter((_, index) => index !== broken)
-    const rest = { ...code, modules: others(modules), targets: others(code.targets) }
-    return rest.modules.length ? tryOut(answer, rest, { label, timeoutMs }) : {}
-  }
+  // No other draft would mend an import.
+  if (modules[asIs.code - NOT_IMPORTED]) return {}
   if (![0, FALSE].includes(asIs.code)) {
     return { problem: paragraphs(fence('It crashed, which shows nothing', printed(asIs)), language.afterCrash) }
   }

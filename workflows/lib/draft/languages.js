@@ -7,6 +7,9 @@ export const FALSE = 42
 /** Plus the number, from 0, of the module that a runner could not import. */
 export const NOT_IMPORTED = 50
 
+// The runner can see the use of its own `assert` alone.
+const OWN_ASSERT = /(import assert from |const assert = require\()['"][\w:/]+['"]\)?/
+
 const stem = path => path.replace(/^.*\/|\.\w+$/g, '')
 const isBareComparison = test => !/assert|\n/.test(test) && /[=!]=|\s[<>]=?\s/.test(test)
 
@@ -39,7 +42,7 @@ const JAVASCRIPT = {
   afterCrash: 'Mend the test. If this very error goes against the claim, write: assert.doesNotThrow(() => ...)',
   command: 'node flowrun_draft_runner.cjs',
   module: path => [`./${path.split('/').map(encodeURIComponent).join('/')}`, stem(path)],
-  files: test => ({ 'flowrun_draft.mjs': `${test}\n`, 'flowrun_draft_runner.cjs': nodeRunner }),
+  files: test => ({ 'flowrun_draft.mjs': `${test.replace(OWN_ASSERT, '')}\n`, 'flowrun_draft_runner.cjs': nodeRunner }),
   asserting: test => (isBareComparison(test) ? `assert(${test.replace(/;$/, '')})` : test),
   opensFunction: /^(?!\s*(\}|(if|for|while|switch)\b)).*(\)|=>)\s*\{\s*$/,
   constants: ['true', 'false', 'null', "''"],

@@ -1,6 +1,5 @@
 // Runs flowrun_draft.mjs with the exports of some modules at hand. The arguments are pairs of a URL and a name.
 const assert = require('node:assert/strict')
-const { readFileSync } = require('node:fs')
 // The project may export these names too.
 const { console, process } = globalThis
 
@@ -10,8 +9,7 @@ const FALSE = 42
 const NOT_IMPORTED = 50
 
 const unclear = new Set()
-// The use of an `assert` that the test imports for itself cannot be seen.
-let reached = /(from|require\()\s*['"](node:)?assert\b/.test(readFileSync('flowrun_draft.mjs', 'utf8'))
+let reached = false
 let code
 
 function end(number, message) {
@@ -48,7 +46,8 @@ async function run(pairs) {
   }
   for (const owner of [globalThis, console]) Object.defineProperty(owner, 'assert', { get: () => (reached = true) && assert })
   await import('./flowrun_draft.mjs')
-  code = 0
+  // Work that the test did not await may still exit.
+  process.once('beforeExit', () => (code = 0))
 }
 
 process.on('uncaughtException', fail)

@@ -34,18 +34,19 @@ for folder, name in zip(sys.argv[1::2], sys.argv[2::2]):  # noqa: B905  The proj
     unclear |= {key for key, value in own.items() if names.setdefault(key, value) is not value}
 del sys.argv[1:]
 
-reached = []
+reached = set()
 scope = {name.split(".")[-1]: module for name, module in modules.items()}
 scope.update({key: value for key, value in names.items() if key not in unclear})
-scope.update(raises=raises, __name__="__main__", __file__=TEST, __reached__=lambda: reached.append(1))
+scope.update(raises=raises, __name__="__main__", __file__=TEST, __reached__=reached.add)
 try:
     with open(TEST, "rb") as file:
         tree = ast.parse(file.read(), TEST)
     # `assert False` marks a place that must not be reached.
     asserts = [node for node in ast.walk(tree) if isinstance(node, ast.Assert)]
     asserts = [node for node in asserts if not isinstance(node.test, ast.Constant)]
-    for node in asserts:
-        node.test = ast.BoolOp(ast.Or(), [ast.Call(ast.Name("__reached__", ast.Load()), [], []), node.test])
+    for number, node in enumerate(asserts):
+        noting = ast.Call(ast.Name("__reached__", ast.Load()), [ast.Constant(number)], [])
+        node.test = ast.BoolOp(ast.Or(), [noting, node.test])
     exec(compile(ast.fix_missing_locations(tree), TEST, "exec", optimize=0), scope)
 # Code that exits with 0 has not passed the test.
 except BaseException as error:
@@ -55,5 +56,5 @@ except BaseException as error:
     if isinstance(error, NameError) and unclear:
         print(f"Several modules have these, so name the module: {sorted(unclear)}", file=sys.stderr)
     sys.exit(FALSE if isinstance(error, AssertionError) and frames[-1].filename == TEST else 1)
-if asserts and not reached:
-    sys.exit("The test reached none of its assertions, so it checks nothing.")
+if len(reached) < len(asserts):
+    sys.exit("The test did not reach all its assertions, so it checks too little.")
