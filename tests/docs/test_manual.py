@@ -70,14 +70,14 @@ def test_the_command_reference_has_not_drifted():
 
 def test_the_readmes_commands_do_what_it_says(flow, monkeypatch):
     monkeypatch.chdir(ROOT)
-    true, skeptics, false, show = commands("".join(blocks(PAGES[0], "sh")))
+    drafted, _, true, skeptics, false, show = commands("".join(blocks(PAGES[0], "sh")))
+    by_experiment, by_check = blocks(PAGES[0], "text")
     with monkeypatch.context() as keyless:
         keyless.delenv("ANTHROPIC_API_KEY")
         assert flow.cli(*true).code == 0
         rejected = flow.cli(*false)
         assert (rejected.code, "60.80" in rejected.stdout, "64.80" in rejected.stdout) == (5, True, True)
-        [shown] = blocks(PAGES[0], "text")
-        assert all(line in flow.cli(*show).stdout for line in shown.splitlines())
+        assert all(line in flow.cli(*show).stdout for line in by_check.splitlines())
         assert flow.cli(*skeptics, "--dry-run").code == 0
     assert flow.api.requests == []
 
@@ -85,6 +85,12 @@ def test_the_readmes_commands_do_what_it_says(flow, monkeypatch):
     flow.api.reply = skeptic(first_line, "invoice.py")
     assert flow.cli(*skeptics).code == 0
     assert flow.cli(*show).stdout.count("It is so.") >= 9
+
+    flow.api.reply = lambda request: result(
+        {"matches": True} if "You compare" in request.system else {"test": "assert shipping(50) == 0"}
+    )
+    assert flow.cli(*drafted).code == 5
+    assert by_experiment in flow.cli(*show).stdout
 
 
 def test_getting_started_runs_from_top_to_bottom(flow):

@@ -57,7 +57,7 @@ async function examine(claim, { experiment, test }, options) {
   const answer = await asked.catch(() => null)
   if (!answer?.matches) return null
   const shown = outcome === 'passes' ? 'confirmed' : 'rejected'
-  const examiner = { call: asked.call, outcome: shown, reason: 'The test asserts what the claim says.' }
+  const examiner = { call: asked.call, outcome: shown, reason: `The claim is ${shown === 'confirmed'}, since the test asserts what it says.` }
   const reason = `This test ${outcome}: ${test}`
   return { outcome: shown, basis: 'experiment', reason, votes: [], evidence: [], experiment, examiner }
 }
