@@ -100,8 +100,8 @@ def test_a_drafted_test_counts_under_the_basis_of_experiment(suite):
     suite.write("suite.jsonl", "\n".join(lines()[::2][:2]))
 
     def reply(request):
-        if "You are an examiner" in request.system:
-            return result({"reason": "It is so.", "shows": True})
+        if "You compare a claim" in request.system:
+            return result({"matches": True})
         return result({"test": "assert half(4) == 2" if truth_of(request) else "assert half(3) == 1.5"})
 
     suite.api.reply = reply
